@@ -1,0 +1,50 @@
+"""Predict how people game a classifier, and train one that holds up.
+
+Names load on first use, so that importing the package, or `prosf --help`, does not import JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prosf_jax.actions import Mahalanobis, Rules
+    from prosf_jax.agents import Population, Prospect, Rational
+    from prosf_jax.evaluation import Metrics, evaluate
+    from prosf_jax.learning import History, Trained, baselines, train
+    from prosf_jax.models import Linear
+    from prosf_jax.response import Response, best_response
+
+__all__ = [
+    "History",
+    "Linear",
+    "Mahalanobis",
+    "Metrics",
+    "Population",
+    "Prospect",
+    "Rational",
+    "Response",
+    "Rules",
+    "Trained",
+    "baselines",
+    "best_response",
+    "evaluate",
+    "train",
+]
+
+_PACKAGES = ("agents", "actions", "models", "response", "evaluation", "learning", "data")
+
+
+def __getattr__(name: str) -> object:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in __all__:
+        # Each package imports only those before it, so this loads no more than is needed.
+        for package in map(__getattr__, _PACKAGES):
+            if hasattr(package, name):
+                globals()[name] = getattr(package, name)
+                return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,0 +1,142 @@
+"""Argument checks. Shapes are always checked, values only where they are not being traced."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+Parameter = float | Array
+"""One number for everybody, or an array with one entry per agent."""
+
+
+def concrete(value: object) -> np.ndarray | None:
+    """The value on the host, or None inside a JAX transformation."""
+    try:
+        return np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return None
+
+
+def floats(name: str, value: object) -> Array:
+    """`value` as a floating array of at least single precision."""
+    known = None if isinstance(value, Array) else _rectangular(name, value)
+    if known is not None and known.dtype.kind not in "biuf":
+        try:
+            if known.dtype.kind != "O" or value is None:
+                raise TypeError
+            known = known.astype(float)
+        except (TypeError, ValueError):
+            raise TypeError(f"{name} must hold real numbers; got {_brief(value)}") from None
+    if known is not None and known.dtype.kind != "f":
+        known = known.astype(float)
+    array = jnp.asarray(value if known is None else known)
+    if not jnp.issubdtype(array.dtype, jnp.floating):
+        return array.astype(float)
+    return array if array.dtype.itemsize >= 4 else array.astype(jnp.float32)
+
+
+def _rectangular(name: str, value: object) -> np.ndarray | None:
+    try:
+        return concrete(value)
+    except ValueError:
+        raise ValueError(f"{name} must be a rectangular array; its rows differ in length") from None
+
+
+def _brief(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else f"a {type(value).__name__}"
+
+
+def require(name: str, value: object, allowed: str, holds: Callable[[Any], ArrayLike]) -> None:
+    """Refuse `value` unless `holds` is true of every entry, naming the first that fails."""
+    known = concrete(value)
+    if known is None:
+        return
+    failed = ~np.asarray(holds(known))
+    if failed.any():
+        index = tuple(int(i) for i in np.argwhere(failed)[0])
+        place = f" at {name}{list(index)}" if index else ""
+        raise ValueError(f"{name} must be {allowed}; got {float(known[index]):g}{place}")
+
+
+def require_finite(name: str, value: object) -> None:
+    require(name, value, "finite", np.isfinite)
+
+
+def parameter(
+    name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
+) -> Parameter:
+    """A scalar or per-agent number in (low, high], or in [low, high] if `closed`."""
+    array = floats(name, value)
+    if array.ndim > 1:
+        raise ValueError(
+            f"{name} must be a number or have one entry per agent, shape (n,); "
+            f"got shape {array.shape}"
+        )
+    if high < np.inf:
+        allowed = f"in {'[' if closed else '('}{low:g}, {high:g}]"
+    else:
+        allowed = f"finite and {'at least' if closed else 'above'} {low:g}"
+    above = np.greater_equal if closed else np.greater
+    plain = isinstance(value, int | float | np.number)
+    require(
+        name,
+        value if plain else array,
+        allowed,
+        lambda v: np.isfinite(v) & above(v, low) & (v <= high),
+    )
+    # A Python float prints well and takes the precision of whatever it meets.
+    return float(np.asarray(value)) if plain else array
+
+
+def number(name: str, value: object, *, high: float = np.inf) -> Parameter:
+    """One number in [0, high]."""
+    if shape := floats(name, value).shape:
+        raise ValueError(f"{name} must be a single number; got shape {shape}")
+    return parameter(name, value, high=high, closed=True)
+
+
+def count(name: str, value: object, *, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return int(value)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
+
+
+def rows(x: object) -> Array:
+    """`x` as an (n, d) floating array."""
+    array = floats("x", x)
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise ValueError(f"x must have shape (n, d), one row per agent; got shape {array.shape}")
+    return array
+
+
+def labels(y: object, num_rows: int) -> Array:
+    """`y` as a boolean array, true where the label is favourable."""
+    array = floats("y", y)
+    if array.shape != (num_rows,):
+        raise ValueError(f"y must have shape ({num_rows},), one label per row; got {array.shape}")
+    if num_rows == 0:
+        raise ValueError("x and y have no rows")
+    require("y", array, "1 (favourable) or 0", lambda v: (v == 0) | (v == 1))
+    return array == 1
+
+
+def random_key(key: object, purpose: str) -> Array:
+    """`key` as a typed PRNG key, with `purpose` saying why one is needed."""
+    if isinstance(key, Array):
+        if jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key) and key.shape == ():
+            return key
+        if key.dtype == jnp.uint32 and key.ndim == 1:
+            return jax.random.wrap_key_data(key)
+    raise ValueError(
+        f"key must be one PRNG key, such as jax.random.key(0), {purpose}; got {_brief(key)}"
+    )

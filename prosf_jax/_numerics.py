@@ -1,0 +1,32 @@
+"""Operations that stay finite, with their gradients, at the zero where every stayer sits.
+
+Each masks its input: masking only the output would still send 0 * inf through the gradient.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def power(base: ArrayLike, exponent: ArrayLike) -> Array:
+    """`base ** exponent` for a base of at least zero, with slope zero at zero."""
+    zero = jnp.less_equal(base, 0)
+    return jnp.where(zero, 0.0, jnp.exp(exponent * jnp.log(jnp.where(zero, 1.0, base))))
+
+
+def root(square: Array) -> Array:
+    """The square root, with slope zero at zero."""
+    zero = square <= 0
+    return jnp.where(zero, 0.0, jnp.sqrt(jnp.where(zero, 1.0, square)))
+
+
+def divide(top: ArrayLike, bottom: Array, otherwise: ArrayLike = 0.0) -> Array:
+    """`top / bottom`, or `otherwise` where `bottom` is zero."""
+    zero = bottom == 0
+    return jnp.where(zero, otherwise, top / jnp.where(zero, 1.0, bottom))
+
+
+def dot(a: Array, b: Array) -> Array:
+    """A product at full precision, which accelerators do not give by default."""
+    return jnp.dot(a, b, precision=jax.lax.Precision.HIGHEST)

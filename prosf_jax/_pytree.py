@@ -1,0 +1,77 @@
+"""Frozen dataclasses that are pytrees and check their arguments only when a person builds them."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+
+T = TypeVar("T")
+
+STATIC = {"static": True}
+"""Field metadata for a value that shapes the compiled program instead of flowing through it."""
+
+
+class _Mask(tuple[bool, ...]):
+    """A static boolean array in a form that JAX can hash."""
+
+
+def _hashable(value: Hashable | np.ndarray) -> Hashable:
+    return _Mask(value.tolist()) if isinstance(value, np.ndarray) else value
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+def record(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass and a pytree.
+
+    `jax.tree_util.register_dataclass` calls the constructor on every unflatten, so a range check
+    would refuse a gradient (a negative `kappa`) or an `in_axes` tree. This one bypasses it.
+    """
+    made: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
+    fields = dataclasses.fields(made)
+    static = [field.name for field in fields if field.metadata.get("static")]
+    leaves = [field.name for field in fields if field.name not in static]
+
+    def flatten(self: T) -> tuple[list[tuple[Hashable, object]], tuple[Hashable, ...]]:
+        children: list[tuple[Hashable, object]] = [
+            (jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in leaves
+        ]
+        return children, tuple(_hashable(getattr(self, name)) for name in static)
+
+    def unflatten(fixed: tuple[Hashable, ...], children: Iterable[object]) -> T:
+        self = object.__new__(cls)
+        thawed = [np.array(value) if isinstance(value, _Mask) else value for value in fixed]
+        assign(self, **dict(zip(leaves + static, [*children, *thawed], strict=True)))
+        return self
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+    return cls
+
+
+def assign(self: object, **values: object) -> None:
+    """Set fields of a frozen record while it is being built."""
+    for name, value in values.items():
+        object.__setattr__(self, name, value)
+
+
+def cast(tree: T, dtype: DTypeLike) -> T:
+    """Give every floating leaf the same dtype, so that none promotes the others."""
+
+    def convert(leaf: jax.Array) -> jax.Array:
+        floating = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+        return jnp.asarray(leaf, dtype) if floating else leaf
+
+    return jax.tree.map(convert, tree)
+
+
+def select(condition: jax.Array, chosen: T, otherwise: T) -> T:
+    """`where` over two trees, with `condition` running along the leading axes of each leaf."""
+
+    def pick(a: jax.Array, b: jax.Array) -> jax.Array:
+        trailing = max(jnp.ndim(a), jnp.ndim(b)) - condition.ndim
+        return jnp.where(condition.reshape(condition.shape + (1,) * trailing), a, b)
+
+    return jax.tree.map(pick, chosen, otherwise)

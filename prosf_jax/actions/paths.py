@@ -1,0 +1,151 @@
+"""Cheapest paths: for each gain in a linear score, the least costly move of one row."""
+
+from dataclasses import field
+from typing import NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._numerics import divide, root
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.actions.rules import Box
+
+
+class Stop(NamedTuple):
+    """A place on a path: the features, what the score has gained, and what that has cost."""
+
+    point: Array
+    gain: Array
+    cost: Array
+
+
+class Path(Protocol):
+    """A path ends where the rules stop it; asking for more than that gives its end."""
+
+    @property
+    def limit(self) -> Array:
+        """The most that the score can gain, possibly `inf`."""
+
+    def for_gain(self, gain: Array) -> Stop:
+        """The cheapest move that gains this much."""
+
+    def for_cost(self, cost: Array) -> Stop:
+        """The move that gains the most for this cost."""
+
+
+@record
+class StraightPath:
+    """A ray on which each unit of cost moves by `direction` and gains `rate`."""
+
+    row: Array
+    direction: Array
+    rate: Array
+
+    @property
+    def limit(self) -> Array:
+        return jnp.where(self.rate > 0, jnp.inf, jnp.zeros_like(self.rate))
+
+    def for_gain(self, gain: Array) -> Stop:
+        return self.for_cost(divide(gain, self.rate))
+
+    def for_cost(self, cost: Array) -> Stop:
+        cost = jnp.where(self.rate > 0, cost, 0.0)
+        return Stop(self.row + cost * self.direction, cost * self.rate, cost)
+
+
+@record
+class ClippedPath:
+    """`clip(row + level * weights / metric)`, the cheapest path in a box for a diagonal metric.
+
+    As the level rises, features stop at their bounds one by one. Once it is known which have
+    stopped, the gain is linear in the level and the squared cost is linear in its square.
+
+    Attributes:
+        row: Where the path starts.
+        free: The features that may move; the arrays below cover only those.
+        box: Their intervals.
+        pace: How far each moves per level.
+        share: What each gains per level, in `unit`s, and costs per squared level.
+        room: How far each may move, `inf` if it has no bound.
+        end: Where it then stands.
+        end_gain: What it has then gained, in `unit`s.
+        end_square: What it has then added to the squared cost.
+        unit: The scale taken out of the weights, so that squares neither overflow nor vanish.
+    """
+
+    row: Array
+    free: np.ndarray = field(metadata=STATIC)
+    box: Box
+    pace: Array
+    share: Array
+    room: Array
+    end: Array
+    end_gain: Array
+    end_square: Array
+    unit: Array
+
+    @classmethod
+    def build(cls, row: Array, weights: Array, metric: Array, box: Box) -> "ClippedPath":
+        free = np.flatnonzero(box.free)
+        start, weights, metric = row[free], weights[free], metric[free]
+        inner = Box(box.low[free], box.high[free], box.free[free], box.bounded)
+        worth = jax.lax.stop_gradient(jnp.abs(weights) / jnp.sqrt(metric))
+        unit = jnp.where(worth.max() > 0, worth.max(), 1.0)
+        # A feature worth less than the rounding of the best one would overflow the level.
+        useful = worth > jnp.finfo(row.dtype).eps * unit
+        weights = jnp.where(useful, weights / unit, 0.0)
+        bound = jnp.where(weights > 0, inner.high, inner.low)
+        endless = useful & jnp.isinf(bound)
+        end = jnp.where(useful & ~endless, bound, start)
+        step = end - start
+        return cls(
+            row=row,
+            free=box.free,
+            box=inner,
+            pace=weights / metric,
+            share=weights**2 / metric,
+            room=jnp.where(endless, jnp.inf, jnp.abs(step)),
+            end=end,
+            end_gain=weights * step,
+            end_square=metric * step**2,
+            unit=unit,
+        )
+
+    @property
+    def limit(self) -> Array:
+        return jnp.where(jnp.isinf(self.room).any(), jnp.inf, self.unit * self.end_gain.sum())
+
+    def for_gain(self, gain: Array) -> Stop:
+        # Rounding must not leave a feature just short of its bound at the end of the path.
+        return self._reach(gain / self.unit, (self.room == 0) | (gain >= self.limit), squared=False)
+
+    def for_cost(self, cost: Array) -> Stop:
+        return self._reach(cost**2, self.room == 0, squared=True)
+
+    def _reach(self, total: Array, stopped: Array, *, squared: bool) -> Stop:
+        """Raise the level until the gain, or the squared cost, is `total`."""
+        fixed, target = jax.lax.stop_gradient((self, total))
+
+        def grow(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            before, _ = state
+            level = fixed._level(before, target, squared)
+            after = before | (level * jnp.abs(fixed.pace) > fixed.room)
+            return after, jnp.any(after != before)
+
+        # Each round underestimates the level, so the stopped set only grows: d rounds at most.
+        stopped, _ = jax.lax.while_loop(lambda state: state[1], grow, (stopped, jnp.asarray(True)))
+        level = self._level(stopped, total, squared)
+        moving = self.box.clip(self.row[np.flatnonzero(self.free)] + level * self.pace)
+        moved = jnp.where(stopped, self.end, moving)
+        return Stop(
+            jnp.where(self.free, moved[np.maximum(np.cumsum(self.free) - 1, 0)], self.row),
+            self.unit * jnp.where(stopped, self.end_gain, self.share * level).sum(),
+            root(jnp.where(stopped, self.end_square, self.share * level * level).sum()),
+        )
+
+    def _level(self, stopped: Array, total: Array, squared: bool) -> Array:
+        done = jnp.where(stopped, self.end_square if squared else self.end_gain, 0.0).sum()
+        level = divide(total - done, jnp.where(stopped, 0.0, self.share).sum())
+        return root(level) if squared else jnp.where(level < 0, 0.0, level)

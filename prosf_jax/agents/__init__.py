@@ -1,0 +1,17 @@
+"""What people want. Nothing here knows about features."""
+
+from prosf_jax.agents.population import Population
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents.rational import Rational
+from prosf_jax.agents.value import reference_point, value
+from prosf_jax.agents.weighting import prelec, tversky_kahneman
+
+__all__ = [
+    "Population",
+    "Prospect",
+    "Rational",
+    "prelec",
+    "reference_point",
+    "tversky_kahneman",
+    "value",
+]

@@ -1,0 +1,61 @@
+"""What makes an object an agent, and helpers for parameters that differ from row to row."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._checks import Parameter
+
+T = TypeVar("T")
+
+
+class Agent(Protocol):
+    """A pytree whose leaves are scalars or have one entry per agent.
+
+    It may have a `noise`, which says how it forms beliefs; see `Prospect`.
+    """
+
+    def utility(self, belief_before: Array, belief_after: Array, cost: Array) -> Array:
+        """The worth of paying `cost` to change one's belief in acceptance, a logit."""
+
+
+def noise_of(agent: Agent) -> Parameter | None:
+    return getattr(agent, "noise", None)
+
+
+def is_uniform(agents: object) -> bool:
+    """Whether everybody shares the same parameters."""
+    return all(jnp.ndim(leaf) == 0 for leaf in jax.tree.leaves(agents))
+
+
+def take(agents: T, index: Array) -> T:
+    """The parameters of the rows in `index`."""
+    return jax.tree.map(lambda leaf: leaf[index] if jnp.ndim(leaf) else leaf, agents)
+
+
+def each(function: Callable[..., T], agent: Agent, *arrays: object) -> T:
+    """Map `function(agent, *entries)` over rows, giving each row its own parameters."""
+    leaves, structure = jax.tree.flatten(agent)
+    axes = [0 if jnp.ndim(leaf) else None for leaf in leaves]
+    mapped = jax.vmap(
+        lambda own, entries: function(structure.unflatten(own), *entries), in_axes=(axes, 0)
+    )
+    return mapped(leaves, arrays)
+
+
+def check_rows(agent: Agent, num_rows: int) -> None:
+    """Refuse parameters that are neither scalars nor one per row."""
+    for path, leaf in jax.tree.leaves_with_path(agent):
+        if leaf is agent:
+            raise TypeError(
+                f"{type(agent).__name__} must be a pytree; decorate it with "
+                "jax.tree_util.register_dataclass"
+            )
+        if jnp.shape(leaf) not in ((), (num_rows,)):
+            raise ValueError(
+                f"{type(agent).__name__}{jax.tree_util.keystr(path)} must be a number or have "
+                f"shape ({num_rows},), one entry per row of x; got shape {jnp.shape(leaf)}"
+            )

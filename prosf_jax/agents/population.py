@@ -1,0 +1,99 @@
+"""Mixtures of agent types, and the paper's three regimes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax import _checks
+from prosf_jax._checks import Parameter
+from prosf_jax._pytree import assign, record
+from prosf_jax.agents.agent import Agent
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents.rational import Rational
+
+REGIMES = ("rational", "behavioural", "mixed")
+_GROUPS = ((2.0, 0.70), (2.25, 0.75), (1.8, 0.65))  # (kappa, gamma), from Appendix G.3
+
+
+@record
+class Population:
+    """Agent types in given shares, as `(share, agent)` pairs whose shares sum to 1.
+
+    `move_noise` (Eq. 60) is the standard deviation of a Gaussian error added to each feature of
+    every mover who is not `Rational`.
+
+    >>> Population([(0.25, Rational(cost_weight=1.0)), (0.75, Rational(cost_weight=2.0))]).shares
+    (0.25, 0.75)
+    """
+
+    shares: tuple[Parameter, ...]
+    agents: tuple[Agent, ...]
+    move_noise: Parameter | None
+
+    def __init__(
+        self, members: Iterable[tuple[Parameter, Agent]], *, move_noise: Parameter | None = None
+    ) -> None:
+        try:
+            pairs = [(share, agent) for share, agent in members]
+        except (TypeError, ValueError):
+            pairs = []
+        if not pairs or not all(hasattr(agent, "utility") for _, agent in pairs):
+            raise ValueError("a Population needs a list of one or more (share, agent) pairs")
+        shares = tuple(_checks.number("share", s, high=1.0) for s, _ in pairs)
+        _checks.require("the sum of the shares", sum(shares), "1", lambda v: abs(v - 1) < 1e-5)
+        if move_noise is not None:
+            move_noise = _checks.number("move_noise", move_noise)
+            if isinstance(move_noise, float) and move_noise == 0:
+                move_noise = None
+        assign(self, shares=shares, agents=tuple(a for _, a in pairs), move_noise=move_noise)
+
+    @classmethod
+    def regime(
+        cls,
+        name: str,
+        *,
+        reach: Parameter = 3.0,
+        noise: Parameter | None = 0.05,
+        rational_share: float = 0.2,
+        move_noise: Parameter | None = None,
+    ) -> "Population":
+        """The paper's "rational", "behavioural" or "mixed" population.
+
+        `reach` is the move whose cost equals the benefit of acceptance, the same for every type.
+        `noise` is that of `Prospect`, and `rational_share` applies to the mixed regime.
+        """
+        _checks.choice("regime", name, REGIMES)
+        reach = _checks.parameter("reach", reach)
+        _checks.number("rational_share", rational_share, high=1.0)
+        rational = Rational(cost_weight=2 / reach)
+        usual = Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
+        groups = [replace(usual, kappa=kappa, gamma=gamma) for kappa, gamma in _GROUPS]
+        members: list[tuple[Parameter, Agent]] = []
+        share = {"rational": 1.0, "behavioural": 0.0, "mixed": rational_share}[name]
+        if name != "behavioural":
+            members.append((share, rational))
+        if name != "rational":
+            members += [((1 - share) / len(groups), group) for group in groups]
+        return cls(members, move_noise=move_noise)
+
+
+def as_population(agents: Agent | Population) -> Population:
+    if isinstance(agents, Population):
+        return agents
+    if not hasattr(agents, "utility") or isinstance(agents, type):
+        raise TypeError(
+            "agent must be a Prospect, a Rational, a Population or another pytree with a "
+            f"utility method; got {type(agents).__name__}"
+        )
+    return Population([(1.0, agents)])
+
+
+def deal(population: Population, key: Array, num_rows: int) -> Array:
+    """Draw each row's type, as an index into `population.agents`."""
+    ends = jnp.cumsum(jnp.asarray(population.shares))
+    draws = jax.random.uniform(key, (num_rows, 1), ends.dtype) * ends[-1]
+    return jnp.sum(draws >= ends[np.newaxis, :-1], axis=1)

@@ -1,0 +1,6 @@
+"""Tables: the named data sets, and their encoding as arrays."""
+
+from prosf_jax.data.catalogue import NAMES, load
+from prosf_jax.data.dataset import Dataset, Split
+
+__all__ = ["NAMES", "Dataset", "Split", "load"]

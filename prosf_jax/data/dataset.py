@@ -1,0 +1,108 @@
+"""A labelled table, and its division into rows to train on and rows to test on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax import _checks
+from prosf_jax.actions.mahalanobis import Mahalanobis
+from prosf_jax.actions.rules import Rules
+from prosf_jax.data.encoding import Column, Encoder, is_number
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Arrays for `train` and `evaluate`, encoded and scaled by the training rows alone.
+
+    Attributes:
+        x_train: The (n, d) training rows.
+        y_train: Their labels, 1 for favourable.
+        x_test: The held-out rows.
+        y_test: Their labels.
+        names: What each of the d features is.
+        rules: The data set's rules, in the encoded units.
+        cost: Euclidean distance in standard deviations.
+    """
+
+    x_train: np.ndarray
+    y_train: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    names: tuple[str, ...]
+    rules: Rules
+    cost: Mahalanobis
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A table in its own units.
+
+    Attributes:
+        name: What to call it.
+        features: The columns that a classifier may use, numbers and categories.
+        labels: 1 where a row has the favourable outcome, 0 elsewhere.
+        favourable: That outcome, in words.
+        ignored: Columns of the source that are not features.
+        notes: Its credit, and anything that was guessed or that a user should know.
+    """
+
+    name: str
+    features: pd.DataFrame = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    favourable: str
+    ignored: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    _movable: Mapping[str, Column] = field(default_factory=dict, repr=False)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's kind: "number", "category" or "ignored"."""
+        kinds = {
+            str(name): "number" if is_number(cells) else "category"
+            for name, cells in self.features.items()
+        }
+        return kinds | dict.fromkeys(self.ignored, "ignored")
+
+    @property
+    def movable(self) -> tuple[str, ...]:
+        """The columns that people can change."""
+        return tuple(name for name in self.features if name in self._movable)
+
+    def split(self, *, seed: int = 0, test_share: float = 0.2) -> Split:
+        """Hold out about `test_share` of each label. Identical rows stay on one side."""
+        _checks.parameter("test_share", test_share, high=0.9)
+        held = self._hold_out(_checks.count("seed", seed, least=0), test_share)
+        encoder = Encoder.fit(self.features[~held], self._movable)
+        x = encoder.encode(self.features)
+        return Split(
+            x_train=x[~held],
+            y_train=self.labels[~held],
+            x_test=x[held],
+            y_test=self.labels[held],
+            names=encoder.names,
+            rules=encoder.rules,
+            cost=Mahalanobis(np.ones(x.shape[1], np.float32)),
+        )
+
+    def _hold_out(self, seed: int, share: float) -> np.ndarray:
+        group = self.features.groupby(list(self.features), dropna=False, sort=False).ngroup()
+        sizes = np.bincount(group)
+        mostly_favourable = np.bincount(group, self.labels) > sizes / 2
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        held = np.zeros(len(sizes), bool)
+        for side in False, True:
+            members = order[mostly_favourable[order] == side]
+            room = share * sizes[members].sum()
+            for member, size in zip(members.tolist(), sizes[members].tolist(), strict=True):
+                # A group is taken if that brings the count closer to its target.
+                if size < 2 * room:
+                    held[member], room = True, room - size
+        rows = held[group]
+        if not rows.any() or len(np.unique(self.labels[~rows])) < 2:
+            raise ValueError(
+                f"{self.name} has too few distinct rows ({len(sizes)}) of each label to hold out "
+                f"{share:.0%} and train on the rest"
+            )
+        return rows

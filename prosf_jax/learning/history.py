@@ -1,0 +1,58 @@
+"""What training returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prosf_jax.models.linear import Linear
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """A model that training could have returned.
+
+    Attributes:
+        start: Where its descent began: "given", "undefended" or "shifted".
+        step: How many steps it had taken.
+        accuracy: On the exact responses of the validation rows.
+        model: The model itself.
+    """
+
+    start: str
+    step: int
+    accuracy: float
+    model: Linear = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """How training went.
+
+    Attributes:
+        loss: For each start, the loss at every step. It is annealed, so it need not fall.
+        checkpoints: Every model that was judged.
+        chosen: The one that was returned.
+    """
+
+    loss: dict[str, np.ndarray] = field(repr=False)
+    checkpoints: tuple[Checkpoint, ...] = field(repr=False)
+    chosen: Checkpoint
+
+    @property
+    def kept_start(self) -> bool:
+        """Whether no step improved on a starting model, which was returned untrained."""
+        return self.chosen.step == 0
+
+    def __str__(self) -> str:
+        start, step = self.chosen.start, self.chosen.step
+        if self.kept_start:
+            return f"kept the {start} starting model, as no step improved on it"
+        return f"chose step {step} from the {start} starting model"
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The trained `model` and its `history`."""
+
+    model: Linear
+    history: History

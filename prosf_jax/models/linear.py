@@ -1,0 +1,41 @@
+"""The linear classifier."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax._numerics import dot
+from prosf_jax._pytree import assign, record
+
+
+@record
+class Linear:
+    """`score = row @ weights + bias`, accepted when it is at least 0.
+
+    >>> float(Linear([1.0, 2.0], -1.0)([3.0, 0.5]))
+    3.0
+    """
+
+    weights: Array
+    bias: Array
+
+    def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
+        slopes, offset = _checks.floats("weights", weights), _checks.floats("bias", bias)
+        if slopes.ndim != 1 or slopes.size == 0:
+            raise ValueError(f"weights must have shape (d,); got shape {slopes.shape}")
+        if offset.ndim != 0:
+            raise ValueError(f"bias must be a single number; got shape {offset.shape}")
+        offset = offset.astype(slopes.dtype)
+        _checks.require_finite("weights", slopes)
+        _checks.require_finite("bias", offset)
+        assign(self, weights=slopes, bias=offset)
+
+    def __call__(self, row: ArrayLike) -> Array:
+        """The score of one row, or of each row of a matrix."""
+        row = jnp.asarray(row)
+        if row.shape[-1:] != self.weights.shape:
+            raise ValueError(
+                f"the model has {len(self.weights)} weights, but its input has shape {row.shape}"
+            )
+        return dot(row, self.weights) + self.bias

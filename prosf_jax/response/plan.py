@@ -1,0 +1,121 @@
+"""How much agents would spend, when each unit of cost raises their belief at a fixed rate."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax.agents.agent import Agent, each, is_uniform
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.response import table
+from prosf_jax.response.line import leap
+
+_LEAST_ROWS = 16384  # With fewer, searching for each costs little and compiles much faster.
+_TOLERANCE = 5e-6  # The error in utility that a table may have.
+_FAR = 1e30
+
+
+class Plan(NamedTuple):
+    """Each agent's best leap.
+
+    Attributes:
+        rise: How far it raises the belief, 0 if there is no leap.
+        advantage: Its utility, less that of staying.
+        staying: The utility of staying.
+        converged: Whether the search met its tolerance.
+    """
+
+    rise: Array
+    advantage: Array
+    staying: Array
+    converged: Array
+
+
+def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
+    """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
+    if (
+        reference is None
+        and type(agent) is Prospect
+        and is_uniform((agent, rate))
+        and len(start) >= _LEAST_ROWS
+        and start.dtype == jnp.float32
+    ):
+        return _tabulated(agent, start, rate)
+    return _searched(agent, start, rate, start if reference is None else reference)
+
+
+def _searched(
+    agent: Agent, start: Array, rate: Array, reference: Array, found: Array | None = None
+) -> Plan:
+    def one(agent: Agent, start: Array, rate: Array, reference: Array, found: Array | None) -> Plan:
+        def curve(belief: Array) -> Array:
+            return agent.utility(reference, belief, (belief - start) / rate)
+
+        belief, converged = leap(curve, start, jnp.full_like(start, jnp.inf), found)
+        staying = agent.utility(reference, start, jnp.zeros_like(start))
+        advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
+        return Plan(belief - start, advantage, staying, converged)
+
+    return each(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
+
+
+@jax.custom_jvp
+def _tabulated(agent: Prospect, start: Array, rate: Array) -> Plan:
+    """Interpolate if that is exact to the tolerance for this agent type, and search if not."""
+    curves, trusted = _build(agent, rate)
+    # Out here it is computed once; inside the branch it would be fused into every look-up.
+    place = table.locate(start, agent.bins)
+
+    def interpolate() -> Plan:
+        destination, advantage, staying = (table.look_up(curve, place) for curve in curves)
+        # An advantage within the table's error might really be a loss.
+        advantage = jnp.where(advantage > _TOLERANCE, advantage, jnp.minimum(advantage, 0))
+        return Plan(jnp.maximum(destination - start, 0), advantage, staying, ~jnp.isnan(start))
+
+    return jax.lax.cond(trusted, interpolate, lambda: _searched(agent, start, rate, start))
+
+
+@_tabulated.defjvp
+def _tabulated_jvp(
+    primals: tuple[Prospect, Array, Array], tangents: tuple[Prospect, Array, Array]
+) -> tuple[Plan, Plan]:
+    """Differentiate the optimality condition, not the interpolation."""
+    known = _tabulated(*primals)
+    found = primals[1] + jnp.where(known.advantage > 0, known.rise, 0.0)
+
+    def exact(agent: Prospect, start: Array, rate: Array) -> Plan:
+        return _searched(agent, start, rate, start, found)
+
+    return known, jax.jvp(exact, primals, tangents)[1]
+
+
+def _build(agent: Prospect, rate: Array) -> tuple[tuple[Array, Array, Array], Array]:
+    """Parabolas for the destination, advantage and utility of staying, and whether they hold.
+
+    They fail where one peak overtakes another inside a cell, or where agents beyond the table's
+    range would still act.
+    """
+    starts, references, cells = table.grid(agent.bins)
+    nodes = _searched(agent, starts, rate, references)
+    idle = jnp.all(nodes.advantage[cells] <= 0, axis=0) & jnp.any(nodes.rise[cells] == 0, axis=0)
+    destination = table.fit((starts + nodes.rise)[cells])
+    advantage = table.fit(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))
+    staying = table.fit(nodes.staying[cells])
+
+    def error(fraction: Array) -> Array:
+        start, reference = table.at(table.fit(starts[cells]), fraction), references[cells[0]]
+        stay = agent.utility(reference, start, jnp.zeros_like(start))
+        belief = jnp.maximum(table.at(destination, fraction), start)
+        real = agent.utility(reference, belief, (belief - start) / rate) - stay
+        promised = table.at(advantage, fraction)
+        wrong = jnp.where(idle, 0.0, jnp.maximum(real, 0) - jnp.maximum(promised, 0))
+        return jnp.maximum(jnp.abs(wrong), jnp.abs(stay - table.at(staying, fraction))).max()
+
+    ends = jnp.asarray([0, len(starts) - 1])
+    far = jnp.asarray([-_FAR, _FAR], starts.dtype)
+    drift = agent.utility(far, far, jnp.zeros_like(far)) - nodes.staying[ends]
+    worst = jax.vmap(error)(jnp.asarray([0.1, 0.3, 0.7, 0.9], starts.dtype)).max()
+    flat = (jnp.abs(drift) <= _TOLERANCE) & (nodes.advantage[ends] <= 0)
+    trusted = nodes.converged.all() & flat.all() & (worst <= _TOLERANCE)
+    return (destination, advantage, staying), trusted
