@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-Parameter = float | Array
+Parameter = float | Array | np.ndarray
 """One number for everybody, or an array with one entry per agent."""
 
 

@@ -29,8 +29,8 @@ class Rules:
     """
 
     _: KW_ONLY
-    lower: Array | None = None
-    upper: Array | None = None
+    lower: Array | np.ndarray | None = None
+    upper: Array | np.ndarray | None = None
     frozen: np.ndarray | None = field(default=None, metadata=STATIC)
     increase_only: np.ndarray | None = field(default=None, metadata=STATIC)
     decrease_only: np.ndarray | None = field(default=None, metadata=STATIC)

@@ -5,6 +5,7 @@ from typing import Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
@@ -31,7 +32,7 @@ def is_uniform(agents: object) -> bool:
     return all(jnp.ndim(leaf) == 0 for leaf in jax.tree.leaves(agents))
 
 
-def take(agents: T, index: Array) -> T:
+def take(agents: T, index: Array | np.ndarray) -> T:
     """The parameters of the rows in `index`."""
     return jax.tree.map(lambda leaf: leaf[index] if jnp.ndim(leaf) else leaf, agents)
 
@@ -41,7 +42,8 @@ def each(function: Callable[..., T], agent: Agent, *arrays: object) -> T:
     leaves, structure = jax.tree.flatten(agent)
     axes = [0 if jnp.ndim(leaf) else None for leaf in leaves]
     mapped = jax.vmap(
-        lambda own, entries: function(structure.unflatten(own), *entries), in_axes=(axes, 0)
+        lambda own, entries: function(jax.tree.unflatten(structure, own), *entries),
+        in_axes=(axes, 0),
     )
     return mapped(leaves, arrays)
 

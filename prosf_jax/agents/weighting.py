@@ -45,4 +45,4 @@ def prelec(belief: ArrayLike, *, gamma: ArrayLike = 0.7, eta: ArrayLike = 1.0) -
     sure = jnp.greater(belief, 35)
     surprise = -jax.nn.log_sigmoid(jnp.where(sure, 0.0, belief))
     log_surprise = jnp.where(sure, jnp.negative(belief), jnp.log(surprise))
-    return jnp.exp(-eta * jnp.exp(gamma * log_surprise))
+    return jnp.exp(-jnp.exp(log_surprise * gamma) * eta)

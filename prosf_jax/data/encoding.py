@@ -1,7 +1,7 @@
 """From a table in its own units to standardised arrays, and its rules along with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ class _Number:
         limit = None
         if self.rule is not None and self.spread > 0:
             ends = self._standard(_warp(np.array([self.rule.lower, self.rule.upper]), self.rule))
-            limit = Column(*ends.tolist(), self.rule.increase_only, self.rule.decrease_only)
+            limit = replace(self.rule, lower=ends[0], upper=ends[1])
         return [limit, None][: len(self.names)]
 
     def _standard(self, values: np.ndarray) -> np.ndarray:
@@ -86,7 +86,10 @@ class _Category:
 
     @property
     def names(self) -> list[str]:
-        return [f"{self.name} = {level}" if level else f"{self.name} is missing" for level in self.levels]
+        return [
+            f"{self.name} = {level}" if level else f"{self.name} is missing"
+            for level in self.levels
+        ]
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         codes = pd.Index(self.levels).get_indexer(_levels(cells))

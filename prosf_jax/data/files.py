@@ -30,11 +30,14 @@ class File:
     advice: str = ""
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("PROSF_CACHE") or pooch.os_cache("prosf_jax")).expanduser()
+
+
 def locate(file: File) -> Path:
     """A local copy of `file`, downloaded if need be."""
     given = os.environ.get("PROSF_DATA")
-    root = Path(given or os.environ.get("PROSF_CACHE") or pooch.os_cache("prosf_jax")).expanduser()
-    folder = root / file.folder
+    folder = (Path(given).expanduser() if given else cache_folder()) / file.folder
     if file.address is not None and not given:
         return _download(file, file.address, folder)
     for name in file.names:

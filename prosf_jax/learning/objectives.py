@@ -43,7 +43,9 @@ class Frozen:
     @staticmethod
     def of(model: Linear, sample: Sample, key: Array) -> "Frozen":
         population, geometry = sample.game.population, sample.game.survey(model, sample.x)
-        moved = [respond(geometry, agent, population.move_noise, key) for agent in population.agents]
+        moved = [
+            respond(geometry, agent, population.move_noise, key) for agent in population.agents
+        ]
         features = jnp.stack([response.features for response in moved], axis=1)
         return Frozen(features, sample.favourable, jnp.asarray(population.shares))
 

@@ -29,7 +29,7 @@ class Sample:
     travels: tuple[Travel | None, ...]
 
     @jax.jit
-    def take(self, index: ArrayLike) -> "Sample":
+    def take(self, index: Array | np.ndarray) -> "Sample":
         x, favourable, population, travels = take(
             (self.x, self.favourable, self.game.population, self.travels), index
         )

@@ -35,7 +35,8 @@ def shift_by_travel(model: Linear, sample: Sample) -> float | None:
     if any(travel is None for travel in sample.travels):
         return None
     scores = np.asarray(reachable_scores(model, sample), float).ravel()
-    worth = np.outer(sample.game.population.shares, np.where(sample.favourable, 1, -1)).ravel()
+    shares = np.array(sample.game.population.shares)
+    worth = np.outer(shares, np.where(sample.favourable, 1, -1)).ravel()
     levels, level = np.unique(scores, return_inverse=True)
     # Entry i is the gain from accepting levels i and above; the last accepts nobody.
     gains = np.append(np.cumsum(np.bincount(level, worth)[::-1])[::-1], 0)

@@ -29,8 +29,8 @@ from prosf_jax.models.linear import Linear
 OBJECTIVES = ("decision", "response", "frozen")
 
 _LEARNING_RATE = 0.1
-_SMOOTHING = (0.3, 0.05)  # At the first step and the last.
-_FLOOR = (1e-3, 1.0)
+_SMOOTHING = (0.1, 0.01)  # At the first step and the last.
+_FLOOR = (0.03, 3.0)
 _RIDGE = 1.0
 
 
@@ -46,7 +46,7 @@ def train(
     objective: str = "decision",
     optimiser: optax.GradientTransformation | None = None,
     steps: int = 600,
-    batch_size: int | None = 4096,
+    batch_size: int | None = 1024,
     rounds: int = 4,
     safeguard: bool = True,
     validation: float = 0.2,
@@ -84,7 +84,9 @@ def train(
     _checks.number("validation", validation, high=0.9)
     if optimiser is not None and not isinstance(optimiser, optax.GradientTransformation):
         raise TypeError(f"optimiser must be one of optax's, as optax.adam(0.1); got {optimiser!r}")
-    split_key, step_key, noise_key = jax.random.split(_checks.random_key(key, "to seed training"), 3)
+    split_key, step_key, noise_key = jax.random.split(
+        _checks.random_key(key, "to seed training"), 3
+    )
     model, fitting = prepare(model, x, y, population, cost, rules)
     judging = fitting
     if safeguard and validation > 0:
@@ -156,7 +158,10 @@ def _descend(
             most_steps=int(np.diff(ends).max()),
             batch_size=schedule.batch_size,
         )
-        model, trace = coordinates.original(state.parameters), np.r_[trace, np.asarray(losses)[:count]]
+        model, trace = (
+            coordinates.original(state.parameters),
+            np.r_[trace, np.asarray(losses)[:count]],
+        )
         if not all(np.isfinite(part).all() for part in (trace, *jax.tree.leaves(model))):
             raise FloatingPointError(
                 f"training from the {name} model diverged by step {len(trace)}; "

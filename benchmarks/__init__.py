@@ -1,0 +1,1 @@
+"""Speed, as ratios to a floor that is timed in the same run."""

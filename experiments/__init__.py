@@ -1,0 +1,1 @@
+"""Seeded experiments on real data. Each prints its table and writes its numbers."""

@@ -1,0 +1,63 @@
+"""Default training beside its baselines, against the mixed population, over five splits."""
+
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import prosf_jax as psf
+from prosf_jax.data import Split, load
+from prosf_jax.learning.naive import undefended
+
+
+class Case(NamedTuple):
+    data: str
+    rules: bool = False
+    uneven: bool = False
+
+
+CASES = {
+    "Adult": Case("adult", rules=True),
+    "Adult, no rules": Case("adult"),
+    "Credit": Case("credit", rules=True),
+    "Credit, no rules": Case("credit"),
+    "Spambase, no rules": Case("spambase"),
+    "Spambase, no rules, uneven costs": Case("spambase", uneven=True),
+}
+SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "test_share": 0.2}
+
+
+def uneven_cost(split: Split) -> psf.Mahalanobis:
+    """Logistic regression's three largest weights are ten times cheaper to move than the rest."""
+    weights = undefended(jax.numpy.asarray(split.x_train), split.y_train == 1).weights
+    metric = np.full(len(weights), 25.0)
+    metric[np.argsort(-np.abs(weights))[:3]] = 0.25
+    return psf.Mahalanobis(metric)
+
+
+def trial(case: Case, seed: int) -> dict[str, float]:
+    """The held-out accuracy of each classifier on one split."""
+    split = load(case.data).split(seed=seed, test_share=0.2)
+    population = psf.Population.regime("mixed", reach=3.0, noise=0.05)
+    cost = uneven_cost(split) if case.uneven else split.cost
+    rules, key = split.rules if case.rules else None, jax.random.key(seed)
+    blank = psf.Linear(np.zeros(len(split.names)), 0.0)
+    problem = blank, split.x_train, split.y_train, population, cost
+    models = psf.baselines(*problem, rules=rules, key=key)
+    models["prosf"] = psf.train(*problem, rules=rules, key=key).model
+    held_out = split.x_test, split.y_test, population, cost
+    return {
+        name: float(psf.evaluate(model, *held_out, rules=rules).accuracy)
+        for name, model in models.items()
+    }
+
+
+def run(*, quick: bool) -> Iterator[dict[str, object]]:
+    for name, case in list(CASES.items())[-1 if quick else 0 :]:
+        trials = []
+        for seed in range(1 if quick else 5):
+            print(f"{name}: seed {seed}", file=sys.stderr)
+            trials.append(trial(case, seed))
+        yield {"case": name, **{model: [each[model] for each in trials] for model in trials[0]}}

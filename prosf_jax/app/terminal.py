@@ -1,0 +1,91 @@
+"""Showing progress and results in a terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from prosf_jax.app import job
+
+_DETAILS = {
+    "false_acceptances": "wrongly accepted",
+    "false_rejections": "wrongly rejected",
+    "moved": "moved",
+}
+
+
+def printable(text: str) -> str:
+    """`text` without control characters, which a file could use to rewrite the screen."""
+    return "".join(mark if mark.isprintable() else " " for mark in text)
+
+
+@contextmanager
+def progress() -> Iterator["job.Progress"]:
+    """Report on standard error: a bar on a terminal, and one line per stage in a log."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    live = console.is_terminal
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=1.0)
+
+    def report(stage: str, done: float) -> None:
+        if not live and stage != bar.tasks[0].description:
+            console.print(stage)
+        bar.update(task, description=stage, completed=done)
+
+    if live:
+        with bar:
+            yield report
+    else:
+        yield report
+
+
+def show(summary: "job.Summary") -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def say(text: str = "", style: str | None = None) -> None:
+        console.print(printable(text), style=style)
+
+    assumed, movable = summary.assumptions, summary.movable
+    say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
+    if movable:
+        more = f" and {len(movable) - 6} more" if len(movable) > 6 else ""
+        say(f"People can change {', '.join(movable[:6])}{more}.")
+    else:
+        say("No column can change, so every population gives the same result.")
+    say(f"Assumed, in standard deviations: reach {assumed.reach:g}, noise {assumed.noise:g}.")
+
+    say()
+    say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
+    rows = {
+        name: [f"{100 * a:.1f}" for a in row.values()] for name, row in summary.accuracy.items()
+    }
+    console.print(_table(list(summary.accuracy["prosf"]), rows))
+
+    say()
+    say("Against the mixed population (% of applicants)", "bold")
+    rows = {
+        name: [*(f"{100 * row[field]:.1f}" for field in _DETAILS), f"{row['burden']:.2f}"]
+        for name, row in summary.mixed.items()
+    }
+    console.print(_table([*_DETAILS.values(), "burden"], rows))
+
+    say()
+    say("Burden: how far, in standard deviations, a deserving applicant moves on average.")
+    say(f"Training {summary.training}.")
+    for note in summary.notes:
+        say(note)
+
+
+def _table(headings: list[str], rows: dict[str, list[str]]) -> Table:
+    table = Table("classifier", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    for name, cells in rows.items():
+        table.add_row(name, *cells, style="bold" if name == "prosf" else None)
+    return table

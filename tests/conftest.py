@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep out of the user's cache, and compile each program once."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROSF_CACHE", str(folder))
+        jax.config.update("jax_compilation_cache_dir", str(base / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        yield
+
+
+@pytest.fixture
+def real_data():
+    """The folder of real data sets. Where it is required, its absence is a failure."""
+    folder = os.environ.get("PROSF_DATA")
+    if folder and Path(folder).is_dir():
+        return Path(folder).resolve()
+    stop = pytest.fail if os.environ.get("PROSF_REQUIRE_DATA") else pytest.skip
+    return stop("needs the real data sets in a folder named by PROSF_DATA")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield

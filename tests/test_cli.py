@@ -1,0 +1,141 @@
+"""The command line, run as a user would run it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from prosf_jax.app.cli import app
+from prosf_jax.data.loans import loans
+
+ROOT = Path(__file__).parents[1]
+
+
+def prosf(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, **{"cwd": ROOT} | options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def check_summary(summary, rows):
+    assert summary["rows"] == rows
+    assert list(summary["accuracy"]) == ["majority", "undefended", "shifted", "rational", "prosf"]
+    for row in summary["accuracy"].values():
+        assert list(row) == ["static", "rational", "behavioural", "mixed"]
+        assert all(0 <= value <= 1 for value in row.values())
+    return {name: row["mixed"] for name, row in summary["accuracy"].items()}
+
+
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path)
+    site = tmp_path / "site"
+    python(
+        "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, *tmp_path.glob("*.whl")
+    )
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert python("-c", "import prosf_jax; print(prosf_jax.__file__)", **options).startswith(
+        str(site)
+    )
+    summary = json.loads(python(site / "bin/prosf", "demo", "--json", **options))
+    mixed = check_summary(summary, 6000)
+    assert mixed["prosf"] > mixed["shifted"] > mixed["undefended"]
+
+
+def test_training_on_a_file_prints_tables_and_writes_the_summary(tmp_path):
+    dataset, path = loans(1, 600), tmp_path / "loans.csv"
+    frame = dataset.features[["savings", "housing", "age"]].rename(
+        columns={"savings": "[red]pay\x1b"}
+    )
+    frame.assign(repaid=np.where(dataset.labels, "Yes", "No")).to_csv(path)
+    result = prosf(
+        "train",
+        path,
+        "--target",
+        "repaid",
+        "--favourable",
+        "yes",
+        "--ignore",
+        "age",
+        "--out",
+        tmp_path / "out",
+    )
+    assert result.exit_code == 0, result.output
+    assert "Training against the mixed population" in result.stderr
+    assert "People can change [red]pay ." in result.stdout
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    check_summary(summary, 600)
+    assert summary["columns"] == {
+        "column 1": "ignored",
+        "[red]pay\x1b": "number",
+        "housing": "category",
+        "age": "ignored",
+    }
+    cells = [f"{100 * value:.1f}" for value in summary["accuracy"]["prosf"].values()]
+    assert ["prosf", *cells] in [line.split() for line in result.stdout.splitlines()]
+
+
+def test_the_readme_shows_what_adult_really_gives(real_data):
+    result = prosf("train", "--dataset", "adult", "--json")
+    summary = json.loads(result.stdout)
+    check_summary(summary, 48_842)
+    readme = [line.split() for line in (ROOT / "README.md").read_text().splitlines()]
+    for name, row in summary["accuracy"].items():
+        shown = next(cells[1:] for cells in readme if cells[:1] == [name])
+        # Another processor or JAX release rounds differently, and may end at another checkpoint.
+        assert float(shown[-1]) == pytest.approx(100 * row["mixed"], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train"], "either a FILE or --dataset"),
+        (["train", "a.csv"], "needs --target"),
+        (["train", "absent.csv", "--target", "y", "--favourable", "1"], "absent.csv: No such file"),
+        (["train", "--dataset", "iris"], "one of 'adult', 'credit'"),
+        (["train", "--dataset", "adult", "--target", "y"], "not with --dataset"),
+        (["demo", "--reach", "0"], "reach must be finite and above 0"),
+        (["demo", "--noise", "nan", "--json"], "noise must be finite"),
+        (["demo", "--out", ROOT / "README.md"], "README.md: File exists"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(arguments, message):
+    result = prosf(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_heavy_libraries_load_only_when_needed():
+    script = """
+import sys, prosf_jax
+from typer.testing import CliRunner
+from prosf_jax.app.cli import app
+assert "demo" in CliRunner().invoke(app, ["--help"]).stdout
+print("jax" in sys.modules)
+[getattr(prosf_jax, name) for name in ("best_response", "evaluate", "train")]
+print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
+"""
+    assert python("-c", script).split() == ["False", "[]"]
+
+
+def test_the_benchmarks_run():
+    results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
+    assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in results)
+    assert results[0]["case"] == "prospect"
+
+
+def test_the_experiments_run(real_data, tmp_path):
+    printed = python("-m", "experiments", "all", "--quick", "--out", tmp_path)
+    row = json.loads((tmp_path / "defence-quick.json").read_text())["rows"][0]
+    assert f"{100 * row['prosf'][0]:.2f}" in printed

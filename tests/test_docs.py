@@ -1,0 +1,41 @@
+"""Every example in the manual and in the docstrings runs, and prints what it says."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+import prosf_jax
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_on_a_page(page, request, capsys):
+    code = "\n".join(examples(page))
+    if "data.load(" in code:
+        request.getfixturevalue("real_data")
+    exec(compile(code, str(page), "exec"), {"__name__": __name__})
+    promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
+    assert capsys.readouterr().out.splitlines() == promised
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_the_docstrings():
+    names = [info.name for info in pkgutil.walk_packages(prosf_jax.__path__, "prosf_jax.")]
+    results = [doctest.testmod(importlib.import_module(n)) for n in names if "__main__" not in n]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
