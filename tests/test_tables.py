@@ -52,9 +52,10 @@ def test_a_clean_table(read):
         CLEAN.replace("\n", ",,\n\n,,,,\n"),
         "Loans of 2024\n\nX1,X2,X3,X4,Y\n" + CLEAN,
         CLEAN.replace("yes", "YES.", 3).replace("Bern", "BERN", 2),
+        CLEAN.replace("ü", "u\u0308", 2).replace("Bern", "Bern.", 1),
         gzip.compress(CLEAN.encode()),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_ways_of_saving_give_the_same_table(read, content):
     clean, other = read(CLEAN), read(content)
@@ -82,6 +83,7 @@ def test_empty_cells_lose_no_row_and_are_reported(read):
         (CLEAN.replace("1037.75", "lots"), {}, "line 3, column 'income': 'lots'"),
         (CLEAN.replace("1037.75", "1e99"), {}, "too large"),
         (CLEAN.replace("1037.75", "1,037.75"), {}, "line 3: 6 cells, but the header has 5"),
+        (CLEAN.replace("yes", '"yes', 1), {}, "a stray quote"),
         (CLEAN + "1,2\n", {}, "line 32: 2 cells"),
         (CLEAN + CLEAN, {}, "line 32 repeats the column names"),
         (CLEAN.replace("cards", "Income"), {}, "2 columns called 'income'"),
@@ -90,7 +92,7 @@ def test_empty_cells_lose_no_row_and_are_reported(read):
         (b"PK\x03\x04", {}, "not a text table"),
         (gzip.compress(CLEAN.encode())[:40], {}, "damaged gzip"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_cannot_be_read_is_named(read, content, options, message):
     with pytest.raises(ValueError, match=message):

@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -17,8 +18,8 @@ _PREAMBLE = 30  # The header is sought in this many lines.
 
 
 def fold(text: str) -> str:
-    """`text` without the differences of case and spacing that people do not mean."""
-    return " ".join(text.split()).casefold()
+    """`text` without the differences of case, spacing and encoding that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def read_grid(path: Path, target: str, notes: list[str]) -> tuple[pd.DataFrame, str]:
@@ -40,6 +41,8 @@ def read_grid(path: Path, target: str, notes: list[str]) -> tuple[pd.DataFrame, 
         notes.append(f"The column names are on line {top}; the lines above it were skipped.")
     body = {line: cells for line, cells in rows.items() if line > top}
     for line, cells in body.items():
+        if any("\n" in cell and cell.count(delimiter) >= len(names) - 1 for cell in cells):
+            raise ValueError(f"{path}: a stray quote runs rows together, up to line {line}")
         if any(cells[len(names) :]) or any(names[len(cells) :]):
             raise ValueError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {len(names)}; "

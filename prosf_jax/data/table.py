@@ -88,7 +88,7 @@ def _feature(cells: pd.Series, delimiter: str, notes: list[str]) -> pd.Series | 
     if missing := int(cells.isna().sum()):
         policy = "form a category" if numbers is None else "take the median and are flagged"
         notes.append(f"Empty cells in {name!r} ({missing:,}) {policy}.")
-    return cells if numbers is None else numbers
+    return cells.str.rstrip(".") if numbers is None else numbers
 
 
 def _is_identifier(numbers: pd.Series) -> bool:
