@@ -73,7 +73,7 @@ def test_the_losses_tend_to_those_of_exact_responses():
     population = psf.Population(members)
     _, sample = prepare(model, x, y, population, COST, None)
     exact = sum(share * cross_entropy(model, x, y, agent).mean() for share, agent in members)
-    assert jax.jit(response_loss)(model, sample, 1e-5, KEY) == pytest.approx(float(exact), 1e-4)
+    assert jax.jit(response_loss)(model, sample, 1e-8, KEY) == pytest.approx(float(exact), 1e-4)
     assert frozen_loss(model, Frozen.of(model, sample, KEY)) == pytest.approx(float(exact), 1e-4)
     # With a sharp model and a high floor, the decision loss is the error rate over the floor.
     sharp = psf.Linear(model.weights * 1e4, model.bias * 1e4)
