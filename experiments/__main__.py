@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments import defence
+from experiments import defence, networks
 
-EXPERIMENTS = {"defence": defence}
+EXPERIMENTS = {"defence": defence, "networks": networks}
 
 
 def _cell(value: object) -> str:

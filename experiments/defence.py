@@ -1,6 +1,5 @@
 """Default training beside its baselines, against the mixed population, over five splits."""
 
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,8 +7,9 @@ import jax
 import numpy as np
 
 import prosf_jax as psf
+from experiments.seeds import over_seeds
 from prosf_jax.data import Split, load
-from prosf_jax.learning.naive import undefended
+from prosf_jax.learning.naive import logistic_regression
 
 
 class Case(NamedTuple):
@@ -31,14 +31,15 @@ SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "test_share": 0.
 
 def uneven_cost(split: Split) -> psf.Mahalanobis:
     """Logistic regression's three largest weights are ten times cheaper to move than the rest."""
-    weights = undefended(jax.numpy.asarray(split.x_train), split.y_train == 1).weights
+    weights = logistic_regression(*map(jax.numpy.asarray, (split.x_train, split.y_train))).weights
     metric = np.full(len(weights), 25.0)
     metric[np.argsort(-np.abs(weights))[:3]] = 0.25
     return psf.Mahalanobis(metric)
 
 
-def trial(case: Case, seed: int) -> dict[str, float]:
+def trial(name: str, seed: int) -> dict[str, float]:
     """The held-out accuracy of each classifier on one split."""
+    case = CASES[name]
     split = load(case.data).split(seed=seed, test_share=0.2)
     population = psf.Population.regime("mixed", reach=3.0, noise=0.05)
     cost = uneven_cost(split) if case.uneven else split.cost
@@ -55,9 +56,5 @@ def trial(case: Case, seed: int) -> dict[str, float]:
 
 
 def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for name, case in list(CASES.items())[-1 if quick else 0 :]:
-        trials = []
-        for seed in range(1 if quick else 5):
-            print(f"{name}: seed {seed}", file=sys.stderr)
-            trials.append(trial(case, seed))
-        yield {"case": name, **{model: [each[model] for each in trials] for model in trials[0]}}
+    for name in list(CASES)[-1 if quick else 0 :]:
+        yield over_seeds(name, 1 if quick else 5, trial)

@@ -7,24 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from prosf_jax.actions import Mahalanobis, Rules
+    from prosf_jax.actions import Mahalanobis, Rules, Squared, Switching, WeightedL1
     from prosf_jax.agents import Population, Prospect, Rational
     from prosf_jax.evaluation import Metrics, evaluate
     from prosf_jax.learning import History, Trained, baselines, train
     from prosf_jax.models import Linear
-    from prosf_jax.response import Response, best_response
+    from prosf_jax.models.mlp import MLP
+    from prosf_jax.response import FiniteChoice, ProjectedGradient, Response, best_response
 
 __all__ = [
+    "MLP",
+    "FiniteChoice",
     "History",
     "Linear",
     "Mahalanobis",
     "Metrics",
     "Population",
+    "ProjectedGradient",
     "Prospect",
     "Rational",
     "Response",
     "Rules",
+    "Squared",
+    "Switching",
     "Trained",
+    "WeightedL1",
     "baselines",
     "best_response",
     "evaluate",
@@ -37,6 +44,8 @@ _PACKAGES = ("agents", "actions", "models", "response", "evaluation", "learning"
 def __getattr__(name: str) -> object:
     if name in _PACKAGES:
         return import_module(f"{__name__}.{name}")
+    if name == "MLP":  # Apart from the other models, because it imports flax.
+        return import_module(f"{__name__}.models.mlp").MLP
     if name in __all__:
         # Each package imports only those before it, so this loads no more than is needed.
         for package in map(__getattr__, _PACKAGES):

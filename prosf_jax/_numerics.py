@@ -27,6 +27,6 @@ def divide(top: ArrayLike, bottom: Array, otherwise: ArrayLike = 0.0) -> Array:
     return jnp.where(zero, otherwise, top / jnp.where(zero, 1.0, bottom))
 
 
-def dot(a: Array, b: Array) -> Array:
+def dot(a: ArrayLike, b: ArrayLike) -> Array:
     """A product at full precision, which accelerators do not give by default."""
     return jnp.dot(a, b, precision=jax.lax.Precision.HIGHEST)

@@ -75,3 +75,12 @@ def select(condition: jax.Array, chosen: T, otherwise: T) -> T:
         return jnp.where(condition.reshape(condition.shape + (1,) * trailing), a, b)
 
     return jax.tree.map(pick, chosen, otherwise)
+
+
+def as_pytree(name: str, function: T) -> T:
+    """A callable in a form that passes through `jit`: as it is, if it is a pytree already."""
+    if not callable(function) or isinstance(function, type):
+        raise TypeError(f"{name} must be a function or a callable pytree; got {function!r}")
+    opaque = any(leaf is function for leaf in jax.tree.leaves(function))
+    wrapped: Any = jax.tree_util.Partial(function) if opaque else function
+    return wrapped

@@ -44,7 +44,7 @@ def best_on_line(options, start, rate):
 
 def norm(steps, metric):
     metric = np.diag(metric) if np.ndim(metric) == 1 else metric
-    return np.sqrt(np.einsum("...i,ij,...j", steps, metric, steps))
+    return np.sqrt(np.sum((steps @ np.asarray(metric)) * steps, axis=-1))
 
 
 def random_metric(random, d, full):

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.learning.naive import undefended
+from prosf_jax.learning.naive import logistic_regression
 from prosf_jax.learning.objectives import Frozen, decision_loss, frozen_loss, response_loss
+from prosf_jax.learning.rounds import SMOOTHING
 from prosf_jax.learning.sample import prepare
-from prosf_jax.learning.training import _SMOOTHING
 from tests import oracle
 
 KEY = jax.random.key(0)
@@ -44,11 +44,11 @@ def cosine(a, b):
 )
 def test_the_smoothed_gradient_points_the_way_of_the_exact_population_loss(agent):
     x, y = population_data(200_000)
-    plain = undefended(x, y)
+    plain = logistic_regression(x, y)
     _, sample = prepare(plain, x[:50_000], y[:50_000], agent, COST, None)
     exact = jax.jit(lambda theta, x, y: cross_entropy(linear(theta), x, y, agent))
     smooth = jax.jit(
-        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, _SMOOTHING[1], KEY))
+        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, SMOOTHING[1], KEY))
     )
     cosines = []
     for theta in (

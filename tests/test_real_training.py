@@ -1,9 +1,9 @@
-"""The default training against the shifted threshold, held out, over five splits of real data."""
+"""The default training against the shifted threshold, held out, over several splits."""
 
 import numpy as np
 import pytest
 
-from experiments.defence import CASES, trial
+from experiments import defence, networks
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,15 @@ from experiments.defence import CASES, trial
     ],
 )
 def test_default_training_holds_up(real_data, case, least_gain):
-    trials = [trial(CASES[case], seed) for seed in range(5)]
+    trials = [defence.trial(case, seed) for seed in range(5)]
     assert np.mean([each["prosf"] - each["shifted"] for each in trials]) >= least_gain
+
+
+@pytest.mark.parametrize(
+    ("case", "least_gain"), [("Curved boundary", 0), ("Spambase, no rules, uneven costs", 0.03)]
+)
+def test_a_network_trained_through_the_response_holds_up(request, case, least_gain):
+    if case.startswith("Spambase"):
+        request.getfixturevalue("real_data")
+    trials = [networks.trial(case, seed) for seed in range(3)]
+    assert np.mean([each["prosf MLP"] - each["shifted MLP"] for each in trials]) >= least_gain

@@ -148,10 +148,19 @@ def test_a_missing_value_is_an_error_or_under_jit_a_flag():
         ({"agent": psf.Rational(cost_weight=[1, 2])}, r"Rational.cost_weight must .* \(2000,\)"),
         ({"agent": "rational"}, "agent must be a Prospect"),
         ({"agent": psf.Population.regime("mixed")}, "key must be one PRNG key"),
-        (
-            {"cost": psf.Mahalanobis(np.eye(4) + 1), "rules": psf.Rules(**MASKS)},
-            "need a diagonal metric",
-        ),
+        ({"model": lambda row: row}, r"model\(row\) must be one floating-point score"),
+        ({"model": WEIGHTS}, "model must be a function"),
+        ({"model": psf.MLP(3, key=KEY)}, "the model takes 3 features"),
+        ({"cost": lambda row, moved: moved - row}, "must be one number"),
+        ({"cost": lambda row, moved: moved @ moved}, r"cost\(row, row\) must be 0"),
+        ({"cost": psf.WeightedL1([1.0])}, "prices has 1 entries, but x has 4"),
+        ({"rules": psf.Rules(one_hot=[(3, 4)])}, "one_hot names feature 4"),
+        ({"rules": psf.Rules(integer=[0, 1, 0, 0])}, r"x must be whole.* at x\[0, 1\]"),
+        ({"rules": psf.Rules(one_hot=[(0, 1)]), "x": np.ones((2, 4))}, r"one_hot, but x\[0\] has"),
+        ({"solver": "fast"}, "solver must be a ProjectedGradient"),
+        ({"solver": psf.FiniteChoice()}, "FiniteChoice needs candidates"),
+        ({"solver": psf.FiniteChoice(tau=1.0), "candidates": X[:3]}, "key must be one PRNG key"),
+        ({"candidates": np.ones((5, 2, 4))}, r"candidates must have shape \(2000, m, 4\)"),
     ],
 )
 def test_parts_that_do_not_fit_are_named(change, message):

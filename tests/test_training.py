@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
 from prosf_jax.learning import loop
-from prosf_jax.learning.threshold import raised
+from prosf_jax.learning.coordinates import raised
 
 KEY = jax.random.key(0)
 BLANK, COST = psf.Linear(np.zeros(3), 0.0), psf.Mahalanobis([0.1, 25.0, 25.0])

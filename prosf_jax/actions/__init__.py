@@ -1,6 +1,7 @@
 """What people can do. Nothing here knows about psychology."""
 
-from prosf_jax.actions.mahalanobis import Mahalanobis
+from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
+from prosf_jax.actions.prices import Switching, WeightedL1
 from prosf_jax.actions.rules import Rules
 
-__all__ = ["Mahalanobis", "Rules"]
+__all__ = ["Mahalanobis", "Rules", "Squared", "Switching", "WeightedL1"]

@@ -1,4 +1,4 @@
-"""The Mahalanobis cost."""
+"""The Mahalanobis cost, and its square."""
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,8 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._numerics import divide, dot, root
 from prosf_jax._pytree import assign, record
-from prosf_jax.actions.paths import ClippedPath, Path, StraightPath
-from prosf_jax.actions.rules import Box
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.paths import ClippedPath, Path, SquaredPath, StraightPath
 
 _LEAST_VARIANCE = 1e-4
 """In any direction of the standardised data: moving where nobody varies is dear, yet finite."""
@@ -67,15 +67,16 @@ class Mahalanobis:
             return root(dot(step**2, self.metric))
         return root(jnp.sum(dot(step, self.metric) * step, axis=-1))
 
-    def cheapest_path(self, row: Array, weights: Array, box: Box) -> Path:
-        """The cheapest way for `row` to raise a linear score."""
+    def _check(self, num_features: int) -> None:
+        if len(self.metric) != num_features:
+            shape = self.metric.shape
+            raise ValueError(f"the metric has shape {shape}, but x has {num_features} features")
+
+    def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
         if box.bounded:
-            if self.metric.ndim == 2:
-                raise ValueError(
-                    "bounds and directions need a diagonal metric, of shape (d,); "
-                    "try Mahalanobis.from_data(x, diagonal=True)"
-                )
-            return ClippedPath.build(row, weights, self.metric, box)
+            return (
+                None if self.metric.ndim == 2 else ClippedPath.build(row, weights, self.metric, box)
+            )
         weights = jnp.where(box.free, weights, 0.0)
         # Squaring very large or very small weights would leave the floating-point range.
         size = jax.lax.stop_gradient(jnp.abs(weights).max())
@@ -91,6 +92,35 @@ class Mahalanobis:
         # when an ill-conditioned solve is not.
         direction = divide(direction, self(jnp.zeros_like(row), direction))
         return StraightPath(row, direction, size * dot(weights, direction))
+
+
+@record
+class Squared:
+    """`step' M step`, which makes short moves cheap. `metric` is as in `Mahalanobis`.
+
+    >>> float(Squared([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
+    25.0
+    """
+
+    _norm: Mahalanobis
+
+    def __init__(self, metric: ArrayLike) -> None:
+        assign(self, _norm=Mahalanobis(metric))
+
+    @property
+    def metric(self) -> Array:
+        return self._norm.metric
+
+    def __call__(self, row: Array, moved_row: Array) -> Array:
+        """The cost of moving one row."""
+        return self._norm(row, moved_row) ** 2
+
+    def _check(self, num_features: int) -> None:
+        self._norm._check(num_features)
+
+    def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
+        path = self._norm._path(row, weights, box)
+        return None if path is None else SquaredPath(path)
 
 
 def _check_definite(metric: np.ndarray) -> None:

@@ -9,8 +9,10 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import divide, root
-from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions.rules import Box
+from prosf_jax._pytree import STATIC, record, select
+from prosf_jax.actions.box import Box
+
+_FEW = 12  # Up to this many features, trying every leg of a clipped path beats a loop.
 
 
 class Stop(NamedTuple):
@@ -35,6 +37,13 @@ class Path(Protocol):
         """The move that gains the most for this cost."""
 
 
+def spread(part: Array, mask: np.ndarray, row: Array) -> Array:
+    """`row` with the entries in `mask` replaced by `part`. Unlike a scatter, this gather fuses."""
+    if mask.all() or not mask.any():
+        return part if mask.all() else row
+    return jnp.where(mask, part[np.maximum(np.cumsum(mask) - 1, 0)], row)
+
+
 @record
 class StraightPath:
     """A ray on which each unit of cost moves by `direction` and gains `rate`."""
@@ -53,6 +62,22 @@ class StraightPath:
     def for_cost(self, cost: Array) -> Stop:
         cost = jnp.where(self.rate > 0, cost, 0.0)
         return Stop(self.row + cost * self.direction, cost * self.rate, cost)
+
+
+class _Leg(NamedTuple):
+    """A stretch of a clipped path: what its stopped features add up to, and the others' share."""
+
+    gain: Array
+    square: Array
+    share: Array
+
+    def climb(self, total: Array, squared: bool) -> Array:
+        """The level, or its square, at which this leg would reach `total`."""
+        return (total - (self.square if squared else self.gain)) * divide(1.0, self.share)
+
+    def level(self, total: Array, squared: bool) -> Array:
+        climb = self.climb(total, squared)
+        return root(climb) if squared else jnp.where(climb < 0, 0.0, climb)
 
 
 @record
@@ -119,33 +144,65 @@ class ClippedPath:
 
     def for_gain(self, gain: Array) -> Stop:
         # Rounding must not leave a feature just short of its bound at the end of the path.
-        return self._reach(gain / self.unit, (self.room == 0) | (gain >= self.limit), squared=False)
+        return self._reach(gain / self.unit, gain >= self.limit, squared=False)
 
     def for_cost(self, cost: Array) -> Stop:
-        return self._reach(cost**2, self.room == 0, squared=True)
+        finished = ~jnp.isinf(self.room).any() & (cost**2 >= self.end_square.sum())
+        return self._reach(cost**2, finished, squared=True)
 
-    def _reach(self, total: Array, stopped: Array, *, squared: bool) -> Stop:
+    def _reach(self, total: Array, finished: Array, *, squared: bool) -> Stop:
         """Raise the level until the gain, or the squared cost, is `total`."""
+        find = self._try_all if len(self.room) <= _FEW else self._stop_in_rounds
+        leg = select(finished, self._leg(np.ones(len(self.room), bool)), find(total, squared))
+        level = leg.level(total, squared)
+        moving = self.box.clip(self.row[np.flatnonzero(self.free)] + level * self.pace)
+        return Stop(
+            spread(jnp.where(finished, self.end, moving), self.free, self.row),
+            self.unit * (leg.gain + leg.share * level),
+            root(leg.square + leg.share * level * level),
+        )
+
+    def _leg(self, stopped: Array | np.ndarray) -> _Leg:
+        gain, square = (jnp.where(stopped, e, 0.0).sum() for e in (self.end_gain, self.end_square))
+        return _Leg(gain, square, jnp.where(stopped, 0.0, self.share).sum())
+
+    def _try_all(self, total: Array, squared: bool) -> _Leg:
+        """Any wrong leg underestimates the level, so the right one gives the highest."""
+        last = jax.lax.stop_gradient(divide(self.room, jnp.abs(self.pace)))
+        legs = jax.vmap(lambda own: self._leg(last < own))(last)
+        best, *others = map(_Leg, *legs)
+        for leg in others:
+            best = select(leg.climb(total, squared) > best.climb(total, squared), leg, best)
+        return best
+
+    def _stop_in_rounds(self, total: Array, squared: bool) -> _Leg:
+        """Each round underestimates the level, so the stopped set only grows: d rounds at most."""
         fixed, target = jax.lax.stop_gradient((self, total))
 
         def grow(state: tuple[Array, Array]) -> tuple[Array, Array]:
             before, _ = state
-            level = fixed._level(before, target, squared)
+            level = fixed._leg(before).level(target, squared)
             after = before | (level * jnp.abs(fixed.pace) > fixed.room)
             return after, jnp.any(after != before)
 
-        # Each round underestimates the level, so the stopped set only grows: d rounds at most.
-        stopped, _ = jax.lax.while_loop(lambda state: state[1], grow, (stopped, jnp.asarray(True)))
-        level = self._level(stopped, total, squared)
-        moving = self.box.clip(self.row[np.flatnonzero(self.free)] + level * self.pace)
-        moved = jnp.where(stopped, self.end, moving)
-        return Stop(
-            jnp.where(self.free, moved[np.maximum(np.cumsum(self.free) - 1, 0)], self.row),
-            self.unit * jnp.where(stopped, self.end_gain, self.share * level).sum(),
-            root(jnp.where(stopped, self.end_square, self.share * level * level).sum()),
-        )
+        start = fixed.room == 0, jnp.asarray(True)
+        return self._leg(jax.lax.while_loop(lambda state: state[1], grow, start)[0])
 
-    def _level(self, stopped: Array, total: Array, squared: bool) -> Array:
-        done = jnp.where(stopped, self.end_square if squared else self.end_gain, 0.0).sum()
-        level = divide(total - done, jnp.where(stopped, 0.0, self.share).sum())
-        return root(level) if squared else jnp.where(level < 0, 0.0, level)
+
+@record
+class SquaredPath:
+    """Another path, at the square of its cost."""
+
+    inner: Path
+
+    @property
+    def limit(self) -> Array:
+        return self.inner.limit
+
+    def for_gain(self, gain: Array) -> Stop:
+        stop = self.inner.for_gain(gain)
+        return stop._replace(cost=stop.cost**2)
+
+    def for_cost(self, cost: Array) -> Stop:
+        stop = self.inner.for_cost(root(cost))
+        return stop._replace(cost=stop.cost**2)

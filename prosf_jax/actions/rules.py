@@ -1,6 +1,9 @@
 """What may change, and how far."""
 
-from dataclasses import KW_ONLY, field, fields
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, field
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,12 +12,12 @@ from jax import Array
 from prosf_jax import _checks
 from prosf_jax._pytree import STATIC, assign, record
 
-_MASKS = ("frozen", "increase_only", "decrease_only")
+_MASKS = ("frozen", "increase_only", "decrease_only", "integer")
 
 
 @record
 class Rules:
-    """Limits on a move. Each is optional and has one entry per feature.
+    """Limits on a move. Each is optional, and all but `one_hot` have one entry per feature.
 
     A row that starts outside its bounds may stay, or move towards them, but not further out.
 
@@ -24,6 +27,9 @@ class Rules:
         frozen: True where a feature cannot change.
         increase_only: True where it cannot fall.
         decrease_only: True where it cannot rise.
+        integer: True where it is a whole number, as counts and ordinal categories are.
+        one_hot: For each category, the indices of its 0/1 features. A row with none of them set
+            may stay so.
 
     The masks choose the solver, so they are static; the bounds are pytree leaves.
     """
@@ -34,11 +40,15 @@ class Rules:
     frozen: np.ndarray | None = field(default=None, metadata=STATIC)
     increase_only: np.ndarray | None = field(default=None, metadata=STATIC)
     decrease_only: np.ndarray | None = field(default=None, metadata=STATIC)
+    integer: np.ndarray | None = field(default=None, metadata=STATIC)
+    one_hot: Sequence[Sequence[int]] = field(default=(), metadata=STATIC)
+    _spans: tuple[float, ...] | None = field(default=None, init=False, repr=False, metadata=STATIC)
 
     def __post_init__(self) -> None:
         given = {name: getattr(self, name) for name in ("lower", "upper")}
         assign(self, lower=_bound("lower", self.lower, 1), upper=_bound("upper", self.upper, -1))
         assign(self, **{name: _mask(name, getattr(self, name)) for name in _MASKS})
+        assign(self, one_hot=index_groups(() if self.one_hot is None else self.one_hot))
         sizes = _sizes(self)
         if len(set(sizes.values())) > 1:
             found = ", ".join(f"{name} has {size}" for name, size in sizes.items())
@@ -47,9 +57,43 @@ class Rules:
             low, high = _checks.concrete(given["lower"]), _checks.concrete(given["upper"])
             if low is not None and high is not None:
                 _refuse(low > high, "has its lower bound above its upper bound")
+                self._check_whole(low, high)
         if self.increase_only is not None and self.decrease_only is not None:
             both = self.increase_only & self.decrease_only
             _refuse(both, "is both increase_only and decrease_only; mark it frozen instead")
+        for name, side, test in ("lower", "above", np.greater), ("upper", "below", np.less):
+            bound = None if given[name] is None else _checks.concrete(given[name])
+            if bound is not None:
+                check_features(self, len(bound))
+                level = 0 if name == "lower" else 1
+                clash = kinds(self, len(bound)).grouped & test(bound, level)
+                _refuse(clash, f"is one_hot, but has its {name} bound {side} {level}")
+
+    def _check_whole(self, low: np.ndarray, high: np.ndarray) -> None:
+        if self.integer is not None:
+            spans = np.where(self.integer, np.floor(high) - np.ceil(low), 0)
+            _refuse(spans < 0, "is integer, but has no whole number between its bounds")
+            # The solver tries every value of a short range, so it must know the range statically.
+            assign(self, _spans=tuple(spans.tolist()))
+
+
+def index_groups(given: Iterable[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
+    """Disjoint groups of feature indices."""
+    try:
+        groups = tuple(tuple(map(operator.index, group)) for group in given)
+    except TypeError:
+        raise ValueError(
+            f"one_hot must be a list of index groups, as [(3, 4, 5)]; got {given!r}"
+        ) from None
+    seen: set[int] = set()
+    for group in groups:
+        if len(group) < 2 or min(group) < 0:
+            raise ValueError(f"a one_hot group needs two or more indices from 0 up; got {group}")
+        for index in group:
+            if index in seen:
+                raise ValueError(f"feature {index} is listed twice in one_hot")
+            seen.add(index)
+    return groups
 
 
 def _bound(name: str, given: object, inward: int) -> Array | None:
@@ -85,7 +129,7 @@ def _refuse(broken: np.ndarray, reason: str) -> None:
 
 
 def _sizes(rules: Rules) -> dict[str, int]:
-    entries = {item.name: getattr(rules, item.name) for item in fields(rules)}
+    entries = {name: getattr(rules, name) for name in ("lower", "upper", *_MASKS)}
     return {name: len(entry) for name, entry in entries.items() if entry is not None}
 
 
@@ -93,49 +137,60 @@ def check_features(rules: Rules, num_features: int) -> None:
     for name, size in _sizes(rules).items():
         if size != num_features:
             raise ValueError(f"rules.{name} has {size} entries, but x has {num_features} features")
+    check_groups(rules.one_hot, num_features)
 
 
-@record
-class Box:
-    """The interval that each feature of one row may move in.
+def check_groups(groups: Iterable[Sequence[int]], num_features: int) -> None:
+    for group in groups:
+        if max(group) >= num_features:
+            raise ValueError(f"one_hot names feature {max(group)}, but there are {num_features}")
 
-    Attributes:
-        low: The least values, `-inf` where there is no limit.
-        high: The greatest values.
-        free: False where the interval is known, without tracing, to be one point.
-        bounded: Whether any free feature may have a limit.
+
+def check_values(rules: Rules, x: Array) -> None:
+    """Refuse rows that are not whole, or not one-hot, where the rules say that they are."""
+    kind = kinds(rules, x.shape[1])
+    known = _checks.concrete(x) if kind.discrete.any() else None
+    if known is None:
+        return
+    allowed = "whole in its integer and one-hot features (so do not standardise those)"
+    _checks.require("x", known, allowed, lambda v: ~kind.discrete[np.newaxis] | (v == v.round()))
+    for group in kind.groups:
+        cells = known[:, group]
+        broken = (cells < 0).any(axis=1) | (cells.sum(axis=1) > 1)
+        if broken.any():
+            row = int(np.argmax(broken))
+            raise ValueError(f"features {group} are one_hot, but x[{row}] has {cells[row]} there")
+
+
+class Kinds(NamedTuple):
+    """The static part of the rules, with every mask filled in.
+
+    `integer`, `grouped` and `groups` cover only what can really change.
     """
 
-    low: Array
-    high: Array
-    free: np.ndarray = field(metadata=STATIC)
-    bounded: bool = field(metadata=STATIC)
+    frozen: np.ndarray
+    rising: np.ndarray
+    falling: np.ndarray
+    integer: np.ndarray
+    grouped: np.ndarray
+    groups: tuple[tuple[int, ...], ...]
 
-    def clip(self, point: Array) -> Array:
-        """The nearest point in the box. Unlike `jnp.clip`, it keeps whole gradients at a tie."""
-        inside = jnp.where(point <= self.low, self.low, point)
-        return jnp.where(point >= self.high, self.high, inside)
+    @property
+    def discrete(self) -> np.ndarray:
+        return self.integer | self.grouped
 
 
-def _filled(mask: np.ndarray | None, num_features: int) -> np.ndarray:
-    return np.zeros(num_features, bool) if mask is None else mask
+def kinds(rules: Rules, num_features: int) -> Kinds:
+    nowhere = np.zeros(num_features, bool)
+    masks = [getattr(rules, name) for name in _MASKS]
+    frozen, rising, falling, integer = (nowhere if mask is None else mask for mask in masks)
+    groups = tuple(tuple(group) for group in rules.one_hot if not frozen[list(group)].all())
+    grouped = np.isin(np.arange(num_features), [index for group in groups for index in group])
+    return Kinds(frozen, rising, falling, integer & ~frozen & ~grouped, grouped, groups)
 
 
 def is_bounded(rules: Rules, num_features: int) -> bool:
-    """Whether the rules do more than freeze features."""
-    frozen, rising, falling = (_filled(getattr(rules, name), num_features) for name in _MASKS)
+    """Whether any feature that can move has a bound or a direction."""
+    kind = kinds(rules, num_features)
     limited = rules.lower is not None or rules.upper is not None
-    return bool(np.any((limited | rising | falling) & ~frozen))
-
-
-def box_around(row: Array, rules: Rules) -> Box:
-    """Where the rules let `row` go. The box always holds the row itself."""
-    frozen, rising, falling = (_filled(getattr(rules, name), len(row)) for name in _MASKS)
-    low = -jnp.inf if rules.lower is None else rules.lower
-    high = jnp.inf if rules.upper is None else rules.upper
-    return Box(
-        jnp.where(frozen | rising | (row < low), row, low),
-        jnp.where(frozen | falling | (row > high), row, high),
-        ~frozen,
-        is_bounded(rules, len(row)),
-    )
+    return bool(np.any((limited | kind.rising | kind.falling) & ~kind.frozen))

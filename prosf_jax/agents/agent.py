@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax.agents.rational import Rational
 
 T = TypeVar("T")
 
@@ -27,6 +28,11 @@ def noise_of(agent: Agent) -> Parameter | None:
     return getattr(agent, "noise", None)
 
 
+def acts_on_distance(agent: Agent) -> bool:
+    """Whether only the model's decisions matter to it, and not the size of its scores."""
+    return isinstance(agent, Rational) or noise_of(agent) is not None
+
+
 def is_uniform(agents: object) -> bool:
     """Whether everybody shares the same parameters."""
     return all(jnp.ndim(leaf) == 0 for leaf in jax.tree.leaves(agents))
@@ -37,7 +43,7 @@ def take(agents: T, index: Array | np.ndarray) -> T:
     return jax.tree.map(lambda leaf: leaf[index] if jnp.ndim(leaf) else leaf, agents)
 
 
-def each(function: Callable[..., T], agent: Agent, *arrays: object) -> T:
+def each(function: Callable[..., T], agent: object, *arrays: object) -> T:
     """Map `function(agent, *entries)` over rows, giving each row its own parameters."""
     leaves, structure = jax.tree.flatten(agent)
     axes = [0 if jnp.ndim(leaf) else None for leaf in leaves]

@@ -8,12 +8,13 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import record
-from prosf_jax.actions.mahalanobis import Mahalanobis
+from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.evaluation.outcomes import Outcomes, accuracy, outcomes
-from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
+from prosf_jax.response.solvers import Solver
 from prosf_jax.response.survey import check_model, set_up
 
 
@@ -50,23 +51,25 @@ class Metrics:
 
 
 def evaluate(
-    model: Linear,
+    model: Model,
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population | None,
-    cost: Mahalanobis,
+    cost: Cost,
     *,
     rules: Rules | None = None,
     anticipated: Agent | Population | None = None,
     key: Array | None = None,
+    solver: Solver | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Metrics:
     """Judge `model` on labels `y` (1 is favourable) after `population` has answered it.
 
     Types are averaged over exactly, and None means that nobody moves. `anticipated` is whom the
-    model was trained against; without it, `ode` and `ude` are 0. `key` draws any `move_noise`,
-    and has seed 0 by default.
+    model was trained against; without it, `ode` and `ude` are 0. `key` draws any `move_noise` or
+    softmax choice, and has seed 0 by default. `solver` and `candidates` are as in `best_response`.
 
-    >>> from prosf_jax import Rational
+    >>> from prosf_jax import Linear, Mahalanobis, Rational
     >>> model, x, y = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1]
     >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
     0.75
@@ -79,7 +82,7 @@ def evaluate(
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:
             return _unmoved(model, rows)
-        _, _, game = set_up(model, rows, agents, cost, rules)
+        _, _, game = set_up(model, rows, agents, cost, rules, solver, candidates)
         return outcomes(game.survey(model, rows), game.population, draws)
 
     real = after(population)
@@ -87,7 +90,7 @@ def evaluate(
 
 
 @jax.jit
-def _unmoved(model: Linear, rows: Array) -> Outcomes:
+def _unmoved(model: Model, rows: Array) -> Outcomes:
     score = jax.vmap(model)(rows)
     nothing = jnp.zeros_like(score)
     return Outcomes((score >= 0) + nothing, nothing, nothing, ~jnp.isfinite(score) + nothing)

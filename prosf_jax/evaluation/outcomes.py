@@ -10,6 +10,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.response.best import respond
+from prosf_jax.response.finite import Menu
 from prosf_jax.response.geometry import Geometry
 
 
@@ -22,7 +23,7 @@ class Outcomes(NamedTuple):
     unconverged: Array
 
 
-def outcomes(geometry: Geometry, population: Population, key: Array) -> Outcomes:
+def outcomes(geometry: Geometry | Menu, population: Population, key: Array) -> Outcomes:
     # One compiled function per kind of agent serves all its types, which a single jit would not.
     parts = [
         _weighted(geometry, agent, share, population.move_noise, key)
@@ -33,7 +34,11 @@ def outcomes(geometry: Geometry, population: Population, key: Array) -> Outcomes
 
 @jax.jit
 def _weighted(
-    geometry: Geometry, agent: Agent, share: Parameter, move_noise: Parameter | None, key: Array
+    geometry: Geometry | Menu,
+    agent: Agent,
+    share: Parameter,
+    move_noise: Parameter | None,
+    key: Array,
 ) -> Outcomes:
     response = respond(geometry, agent, move_noise, key)
     events = response.accepted, response.moved, response.cost, ~response.converged

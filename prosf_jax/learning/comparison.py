@@ -4,45 +4,40 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.actions.mahalanobis import Mahalanobis
+from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.agents.rational import Rational
-from prosf_jax.learning.naive import majority, undefended
+from prosf_jax.learning.naive import without_training
 from prosf_jax.learning.sample import prepare
-from prosf_jax.learning.threshold import best_shift, raised
 from prosf_jax.learning.training import train
-from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
 
 
 def baselines(
-    model: Linear,
+    model: Model,
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population,
-    cost: Mahalanobis,
+    cost: Cost,
     *,
     key: Array,
     rules: Rules | None = None,
     rational: Agent | Population | None = None,
-) -> dict[str, Linear]:
+) -> dict[str, Model]:
     """Fit the simple alternatives to `train`, from the same arguments.
 
     Returns:
-        "majority", which gives everyone the commoner decision; "undefended", logistic regression;
+        "majority", which gives everyone the commoner decision; "undefended", a model of the
+        same kind fitted to the unmoved rows;
         "shifted", the same with the threshold that is most accurate on the exact responses of
         `population`; and "rational", from `train` against `rational`. That defaults to the first
         `Rational` type of the population, and is left out if there is none.
     """
     key = _checks.random_key(key, "to seed training")
     model, sample = prepare(model, x, y, population, cost, rules)
-    plain = undefended(sample.x, sample.favourable)
-    fitted = {
-        "majority": majority(sample.x, sample.favourable),
-        "undefended": plain,
-        "shifted": raised(plain, best_shift(plain, sample, key)),
-    }
+    fitted = without_training(model, sample, key)
     if rational is None:
         types = sample.game.population.agents
         rational = next((agent for agent in types if isinstance(agent, Rational)), None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Checkpoint:
     start: str
     step: int
     accuracy: float
-    model: Linear = field(repr=False)
+    model: Model = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,5 +54,5 @@ class History:
 class Trained:
     """The trained `model` and its `history`."""
 
-    model: Linear
+    model: Model
     history: History

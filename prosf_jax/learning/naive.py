@@ -1,12 +1,30 @@
-"""Classifiers that take no notice of gaming."""
+"""Classifiers that are not trained against gaming."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from prosf_jax._pytree import cast
-from prosf_jax.learning.coordinates import Coordinates
+from prosf_jax.learning.coordinates import Coordinates, raised
+from prosf_jax.learning.objectives import Frozen, frozen_loss
+from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
+from prosf_jax.learning.sample import Sample, hold_out
+from prosf_jax.learning.threshold import best_shift
 from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
+
+_STEPS = 2000
+
+
+def without_training(model: Model, sample: Sample, key: Array) -> dict[str, Model]:
+    """The majority, the undefended model, and that model at its best threshold."""
+    plain = undefended(model, sample, key)
+    return {
+        "majority": majority(sample.x, sample.favourable),
+        "undefended": plain,
+        "shifted": raised(plain, best_shift(plain, sample, key)),
+    }
 
 
 def majority(x: Array, favourable: Array) -> Linear:
@@ -15,7 +33,23 @@ def majority(x: Array, favourable: Array) -> Linear:
     return Linear(jnp.zeros(x.shape[1], x.dtype), bias)
 
 
-def undefended(x: Array, favourable: Array) -> Linear:
+def undefended(model: Model, sample: Sample, key: Array) -> Model:
+    """A model like the given one, fitted to the rows as they stand.
+
+    A linear one is logistic regression. Any other descends from the given weights, and stops
+    where its cross-entropy on a tenth of the rows, held out, is least.
+    """
+    if isinstance(model, Linear):
+        return logistic_regression(sample.x, sample.favourable)
+    share = max(0.1, 4 / len(sample.x))
+    fitting, judging = map(sample.take, hold_out(sample.favourable, share, key))
+    schedule = Schedule("static", default_optimiser(model, _STEPS), _STEPS, _STEPS // 50, 256)
+    reached = (candidate for candidate, _ in descend("given", model, fitting, schedule, key))
+    unmoved, loss = Frozen.unmoved(judging), jax.jit(frozen_loss)
+    return min(reached, key=lambda candidate: float(loss(candidate, unmoved)))
+
+
+def logistic_regression(x: Array, favourable: Array) -> Linear:
     """Logistic regression on the standardised features, with a unit ridge penalty."""
     from sklearn.linear_model import LogisticRegression
 

@@ -7,13 +7,14 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import record
 from prosf_jax.learning.sample import Sample
-from prosf_jax.models.linear import Linear
 from prosf_jax.response.best import respond
+from prosf_jax.response.finite import Menu
+from prosf_jax.response.geometry import Model
 from prosf_jax.response.smooth import Lottery, smooth_response
 
 
 def decision_loss(
-    model: Linear, sample: Sample, smoothing: Parameter, floor: Parameter, key: Array
+    model: Model, sample: Sample, smoothing: Parameter, floor: Parameter, key: Array
 ) -> Array:
     """Minus the log of the chance that the final decision is right, plus `floor`.
 
@@ -26,7 +27,7 @@ def decision_loss(
     return -(jnp.logaddexp(right, jnp.log(floor)) - jnp.log1p(floor)).mean()
 
 
-def response_loss(model: Linear, sample: Sample, smoothing: Parameter, key: Array) -> Array:
+def response_loss(model: Model, sample: Sample, smoothing: Parameter, key: Array) -> Array:
     """Eq. 14: the cross-entropy where agents end up, through the smooth response."""
     lottery = _mixture(model, sample, smoothing, key, by_travel=False)
     return _cross_entropy(lottery.score, jnp.exp(lottery.log_weight), sample.favourable)
@@ -41,7 +42,7 @@ class Frozen:
     shares: Array
 
     @staticmethod
-    def of(model: Linear, sample: Sample, key: Array) -> "Frozen":
+    def of(model: Model, sample: Sample, key: Array) -> "Frozen":
         population, geometry = sample.game.population, sample.game.survey(model, sample.x)
         moved = [
             respond(geometry, agent, population.move_noise, key) for agent in population.agents
@@ -49,30 +50,44 @@ class Frozen:
         features = jnp.stack([response.features for response in moved], axis=1)
         return Frozen(features, sample.favourable, jnp.asarray(population.shares))
 
+    @staticmethod
+    def unmoved(sample: Sample) -> "Frozen":
+        return Frozen(sample.x[:, jnp.newaxis], sample.favourable, jnp.ones(1, sample.x.dtype))
+
     def take(self, index: Array) -> "Frozen":
         return Frozen(self.x[index], self.favourable[index], self.shares)
 
 
-def frozen_loss(model: Linear, frozen: Frozen) -> Array:
+def frozen_loss(model: Model, frozen: Frozen) -> Array:
     """Algorithm 1: the cross-entropy on responses that do not follow the model."""
     scores = jax.vmap(jax.vmap(model), in_axes=1)(frozen.x)
     return _cross_entropy(scores, frozen.shares[:, jnp.newaxis], frozen.favourable)
 
 
+@jax.jit
+def reachable_scores(model: Model, sample: Sample) -> Array:
+    """The (types, n) highest scores within the travel of each type that has one."""
+    geometry, shape = sample.game.geometry(model, sample.x), sample.favourable.shape
+    budgets = [jnp.broadcast_to(t.distance, shape) for t in sample.travels if t is not None]
+    return jax.vmap(lambda budget: geometry.furthest(budget).score)(jnp.stack(budgets))
+
+
 def _mixture(
-    model: Linear, sample: Sample, smoothing: Parameter, key: Array, *, by_travel: bool
+    model: Model, sample: Sample, smoothing: Parameter, key: Array, *, by_travel: bool
 ) -> Lottery:
     """The options of all types, each weighted by its type's share."""
-    population, geometry = sample.game.population, sample.game.survey(model, sample.x)
+    game, population = sample.game, sample.game.population
+    geometry = game.geometry(model, sample.x) if by_travel else game.survey(model, sample.x)
+    assert not isinstance(geometry, Menu)
+    travels = sample.travels if by_travel else [None] * len(sample.travels)
+    reachable = iter(reachable_scores(model, sample) if any(travels) else ())
     parts = []
-    for share, agent, travel in zip(
-        population.shares, population.agents, sample.travels, strict=True
-    ):
-        if by_travel and travel is not None:
-            best = geometry.furthest(jnp.broadcast_to(travel.distance, sample.favourable.shape))
-            lottery = Lottery(best.score[jnp.newaxis], jnp.zeros_like(best.score)[jnp.newaxis])
-        else:
+    for share, agent, travel in zip(population.shares, population.agents, travels, strict=True):
+        if travel is None:
             lottery = smooth_response(geometry, agent, smoothing, population.move_noise, key)
+        else:
+            score = next(reachable)[jnp.newaxis]
+            lottery = Lottery(score, jnp.zeros_like(score))
         parts.append(lottery._replace(log_weight=lottery.log_weight + jnp.log(share)))
     return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
 

@@ -9,12 +9,13 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._pytree import record
-from prosf_jax.actions.mahalanobis import Mahalanobis
+from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent, take
 from prosf_jax.agents.population import Population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes
-from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
+from prosf_jax.response.solvers import ProjectedGradient
 from prosf_jax.response.survey import Game, set_up
 from prosf_jax.response.travel import Travel, travel
 
@@ -35,21 +36,30 @@ class Sample:
         )
         return Sample(x, favourable, replace(self.game, population=population), travels)
 
-    def outcomes(self, model: Linear, key: Array) -> Outcomes:
+    def searched_by(self, solver: ProjectedGradient) -> "Sample":
+        return replace(self, game=replace(self.game, solver=solver))
+
+    def outcomes(self, model: Model, key: Array) -> Outcomes:
         return outcomes(self.game.survey(model, self.x), self.game.population, key)
 
 
 def prepare(
-    model: Linear,
+    model: Model,
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population,
-    cost: Mahalanobis,
+    cost: Cost,
     rules: Rules | None,
-) -> tuple[Linear, Sample]:
+) -> tuple[Model, Sample]:
     """Check a training problem."""
     model, rows, game = set_up(model, x, population, cost, rules)
     _checks.require_finite("x", rows)
+    leaves = jax.tree.leaves(model)
+    if not leaves or any(jax.numpy.result_type(leaf) != rows.dtype for leaf in leaves):
+        raise TypeError(
+            "a model to train must be a pytree of floating-point arrays, such as a Linear, an MLP "
+            "or jax.tree_util.Partial(function, parameters)"
+        )
     favourable = _checks.labels(y, len(rows))
     if len(np.unique(favourable)) < 2:
         raise ValueError(f"y needs both labels to train on; every row is {int(favourable[0])}")

@@ -1,24 +1,20 @@
 """Moving a model's threshold to where it is most accurate after gaming."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from prosf_jax.evaluation.outcomes import accuracy
+from prosf_jax.learning.coordinates import raised
+from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.sample import Sample
-from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model
 
 _GRID = 24
 _ZOOMS = 3
 
 
-def raised(model: Linear, shift: float) -> Linear:
-    """`model`, accepting only from a score of `shift` upwards."""
-    return Linear(model.weights, model.bias - shift)
-
-
-def best_shift(model: Linear, sample: Sample, key: Array) -> float:
+def best_shift(model: Model, sample: Sample, key: Array) -> float:
     """The shift with the greatest accuracy on the sample's exact responses."""
     estimate = shift_by_travel(model, sample)
     gapless = all(travel is not None and travel.gapless for travel in sample.travels)
@@ -27,7 +23,7 @@ def best_shift(model: Linear, sample: Sample, key: Array) -> float:
     return _search(model, sample, key, 0.0 if estimate is None else estimate)
 
 
-def shift_by_travel(model: Linear, sample: Sample) -> float | None:
+def shift_by_travel(model: Model, sample: Sample) -> float | None:
     """The best shift if each agent gets the highest score within its travel, by one sort.
 
     That is exact when no type's accepted distances have gaps. None if a type has no travel.
@@ -45,16 +41,7 @@ def shift_by_travel(model: Linear, sample: Sample) -> float | None:
     return float(cuts[np.argmax(gains)])
 
 
-@jax.jit
-def reachable_scores(model: Linear, sample: Sample) -> Array:
-    """The (types, n) highest scores within each type's travel."""
-    geometry = sample.game.survey(model, sample.x)
-    shape = sample.favourable.shape
-    budgets = [jnp.broadcast_to(t.distance, shape) for t in sample.travels if t is not None]
-    return jax.vmap(lambda budget: geometry.furthest(budget).score)(jnp.stack(budgets))
-
-
-def _search(model: Linear, sample: Sample, key: Array, estimate: float) -> float:
+def _search(model: Model, sample: Sample, key: Array, estimate: float) -> float:
     """A grid from accepting everyone to accepting no one, refined around its best point."""
     tried: dict[float, float] = {}
 

@@ -8,14 +8,16 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import record, select
-from prosf_jax.actions.mahalanobis import Mahalanobis
-from prosf_jax.actions.rules import Rules, box_around
+from prosf_jax.actions.box import box_around
+from prosf_jax.actions.cost import Cost
+from prosf_jax.actions.rules import Rules, kinds
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population, deal
 from prosf_jax.agents.rational import Rational
-from prosf_jax.models.linear import Linear
-from prosf_jax.response.geometry import Geometry, Move
+from prosf_jax.response.finite import Menu
+from prosf_jax.response.geometry import Geometry, Model, Move
 from prosf_jax.response.options import options
+from prosf_jax.response.solvers import FiniteChoice, Solver
 from prosf_jax.response.survey import set_up
 
 
@@ -43,29 +45,38 @@ class Response:
 
 
 def best_response(
-    model: Linear,
+    model: Model,
     x: ArrayLike,
     agent: Agent | Population,
-    cost: Mahalanobis,
+    cost: Cost,
     *,
     rules: Rules | None = None,
     key: Array | None = None,
+    solver: Solver | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Response:
     """How the rows of `x`, shape (n, d), answer `model`. Composes with `jit`, `vmap` and `grad`.
+
+    `model` is any JAX function of one row, and `cost` any of a row and its moved version. With no
+    `solver`, a linear model is solved exactly where it can be, and anything else by
+    `ProjectedGradient`. `candidates`, of shape (n, m, d) or (m, d), are extra seeds for that, or
+    the whole menu for `FiniteChoice`.
 
     `key` deals out a population's types and draws its `move_noise`; one agent type needs none.
     Gradients say how far movers go. They cannot say who starts to move, which is a jump.
 
+    >>> from prosf_jax import Linear, Mahalanobis
     >>> model, agent = Linear([1.0, 0.0], -1.0), Rational(cost_weight=1.0)
     >>> x = [[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]
     >>> best_response(model, x, agent, Mahalanobis([1.0, 1.0])).moved.tolist()
     [False, True, False]
     """
-    model, rows, game = set_up(model, x, agent, cost, rules)
+    model, rows, game = set_up(model, x, agent, cost, rules, solver, candidates)
     population = game.population
     types, noise_key = None, None
-    if len(population.agents) > 1 or population.move_noise is not None:
-        purpose = "to deal out a population's types and move noise"
+    drawn = isinstance(solver, FiniteChoice) and solver.tau is not None
+    if drawn or len(population.agents) > 1 or population.move_noise is not None:
+        purpose = "to draw a population's types, move noise or a softmax choice"
         type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
         types = deal(population, type_key, len(rows))
     geometry = game.survey(model, rows)
@@ -82,12 +93,16 @@ def best_response(
 
 @jax.jit
 def respond(
-    geometry: Geometry, agent: Agent, move_noise: Parameter | None, key: Array | None
+    geometry: Geometry | Menu, agent: Agent, move_noise: Parameter | None, key: Array | None
 ) -> Response:
     """The best response of every row, all being of one type."""
-    choice = options(geometry, agent)
+    if isinstance(geometry, Menu):
+        choice = geometry.choose(agent, None if key is None else jax.random.fold_in(key, 1))
+        moved = choice.possible
+    else:
+        choice = options(geometry, agent)
+        moved = choice.possible & (choice.advantage > 0)
     leap = jitter(geometry, agent, choice.leap, move_noise, key)
-    moved = choice.possible & (choice.advantage > 0)
     score = jnp.where(moved, leap.score, geometry.score)
     return Response(
         features=select(moved, leap.features, geometry.x),
@@ -101,14 +116,19 @@ def respond(
 
 
 def jitter(
-    geometry: Geometry, agent: Agent, move: Move, move_noise: Parameter | None, key: Array | None
+    geometry: Geometry | Menu,
+    agent: Agent,
+    move: Move,
+    move_noise: Parameter | None,
+    key: Array | None,
 ) -> Move:
-    """Eq. 60: the move as carried out, with a Gaussian error and then within the rules again."""
+    """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
     if move_noise is None or key is None or isinstance(agent, Rational):
         return move
 
     def one(row: Array, aim: Array, error: Array) -> tuple[Array, Array, Array]:
-        point = box_around(row, geometry.rules).clip(aim + move_noise * error)
+        box = box_around(row, geometry.rules).pinned(kinds(geometry.rules, len(row)).discrete, aim)
+        point = box.clip(aim + move_noise * error)
         return point, geometry.model(point), geometry.cost(row, point)
 
     errors = jax.random.normal(key, move.features.shape, move.features.dtype)

@@ -5,11 +5,11 @@ from typing import NamedTuple, Protocol
 
 from jax import Array
 
+from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 
 Model = Callable[[Array], Array]
-Cost = Callable[[Array, Array], Array]
 
 
 class Move(NamedTuple):

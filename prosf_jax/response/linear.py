@@ -8,13 +8,31 @@ from jax import Array
 
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
+from prosf_jax.actions.box import box_around
+from prosf_jax.actions.cost import Cost, path_of
+from prosf_jax.actions.greedy import GreedyPath
 from prosf_jax.actions.mahalanobis import Mahalanobis
 from prosf_jax.actions.paths import Path, Stop, StraightPath
-from prosf_jax.actions.rules import Rules, box_around
+from prosf_jax.actions.rules import Rules, kinds
 from prosf_jax.agents.agent import Agent, each
 from prosf_jax.models.linear import Linear
-from prosf_jax.response.geometry import Move
+from prosf_jax.response.geometry import Model, Move
 from prosf_jax.response.line import leap
+
+
+def is_exact(model: Model, cost: Cost, rules: Rules, num_features: int) -> bool:
+    """Whether the response reduces to a choice of how far to follow one known path."""
+    if not isinstance(model, Linear) or kinds(rules, num_features).discrete.any():
+        return False
+    if isinstance(cost, Mahalanobis) and cost.metric.ndim == 1:
+        return True  # The usual case, which need not pay for tracing.
+
+    def path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
+        # An accepted row's distance is measured rules aside, so that path is needed too.
+        lawless = path_of(cost, weights, weights, box_around(weights, Rules()))
+        return lawless and path_of(cost, weights, weights, box_around(weights, rules))
+
+    return jax.eval_shape(path, cost, model.weights, rules) is not None
 
 
 @record
@@ -23,7 +41,7 @@ class LinearGeometry:
 
     model: Linear
     x: Array
-    cost: Mahalanobis
+    cost: Cost
     rules: Rules
 
     @property
@@ -36,15 +54,24 @@ class LinearGeometry:
         return path.rate if isinstance(path, StraightPath) else None
 
     def distance(self) -> tuple[Array, Array]:
-        def one(row: Array, score: Array) -> Array:
-            up = self._path(row)
-            down = self.cost.cheapest_path(row, -self.model.weights, box_around(row, Rules()))
-            rejected = score < 0
-            ahead = _price(up, jnp.where(rejected, -score, 0.0))
-            behind = _price(down, jnp.where(rejected, 0.0, score))
-            return jnp.where(rejected, ahead, jnp.where(down.limit > 0, -behind, -jnp.inf))
+        def ahead(row: Array, needed: Array) -> Array:
+            path = self._path(row)
+            return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
 
-        return jax.vmap(one)(self.x, self.score), jnp.isfinite(self.score)
+        rejected = self.score < 0
+        costs = jax.vmap(ahead)(self.x, jnp.where(rejected, -self.score, 0.0))
+        return jnp.where(rejected, costs, -self.retreat().cost), jnp.isfinite(self.score)
+
+    def retreat(self) -> Stop:
+        """Each accepted row's nearest point of the boundary, rules aside; at cost `inf` if none."""
+
+        def one(row: Array, score: Array) -> Stop:
+            path = path_of(self.cost, row, -self.model.weights, box_around(row, Rules()))
+            assert path is not None
+            stop = path.for_gain(jnp.where(score < 0, 0.0, score))
+            return stop._replace(cost=jnp.where(path.limit > 0, stop.cost, jnp.inf))
+
+        return jax.vmap(one)(self.x, self.score)
 
     def walk(self, spend: Array) -> Move:
         return self._along(lambda path, spend: path.for_cost(spend), spend)
@@ -74,18 +101,22 @@ class LinearGeometry:
 
             end = score + path.limit
             belief, converged = leap(curve, score, end)
-            stop = path.for_gain(jnp.where(belief >= end, path.limit, belief - score))
+            gain = belief - score
+            if isinstance(path, GreedyPath):
+                # A peak at a corner of the path moves with that corner.
+                corner = path.corners[jnp.argmin(jnp.abs(path.corners - gain))]
+                rounding = 32 * jnp.finfo(gain.dtype).eps * (1 + jnp.abs(belief) + jnp.abs(score))
+                gain = jnp.where(jnp.abs(corner - gain) <= rounding, corner, gain)
+            stop = path.for_gain(jnp.where(belief >= end, path.limit, gain))
             return Move(stop.point, score + stop.gain, stop.cost, converged)
 
         return each(one, agent, self.x, self.score, reference)
 
     def _path(self, row: Array) -> Path:
-        return self.cost.cheapest_path(row, self.model.weights, box_around(row, self.rules))
+        path = path_of(self.cost, row, self.model.weights, box_around(row, self.rules))
+        assert path is not None
+        return path
 
     def _along(self, go: Callable[[Path, Array], Stop], amount: Array) -> Move:
         stop = jax.vmap(lambda row, amount: go(self._path(row), amount))(self.x, amount)
         return Move(stop.point, self.score + stop.gain, stop.cost, jnp.isfinite(self.score))
-
-
-def _price(path: Path, gain: Array) -> Array:
-    return jnp.where(gain <= path.limit, path.for_gain(gain).cost, jnp.inf)

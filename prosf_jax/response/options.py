@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from prosf_jax._checks import Parameter
 from prosf_jax.agents.agent import Agent, each, noise_of
 from prosf_jax.agents.rational import Rational
 from prosf_jax.response.geometry import Geometry, Move
@@ -36,7 +37,11 @@ def belief_before(geometry: Geometry, agent: Agent) -> Array:
     noise = noise_of(agent)
     if noise is None:
         return geometry.score
-    distance, _ = geometry.distance()
+    return belief_from(geometry.distance()[0], noise)
+
+
+def belief_from(distance: Array, noise: Parameter) -> Array:
+    """The belief of an agent who knows its distance to acceptance to within `noise`."""
     endless = jnp.isinf(distance)
     belief = -jnp.where(endless, 0.0, distance) / noise
     belief = jnp.where(endless, -jnp.sign(distance) * _CERTAIN, belief)

@@ -1,72 +1,135 @@
-"""Check that the parts of a problem fit together, and choose the geometry that solves it."""
+"""Check that the parts of a problem fit together, and choose the solver for it."""
 
+from typing import TypeVar
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._pytree import cast, record
-from prosf_jax.actions.mahalanobis import Mahalanobis
-from prosf_jax.actions.rules import Rules, check_features, is_bounded
-from prosf_jax.agents.agent import Agent, check_rows
+from prosf_jax._pytree import as_pytree, cast, record
+from prosf_jax.actions.cost import Cost, check_cost
+from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
+from prosf_jax.actions.rules import Rules, check_features, check_values, is_bounded, kinds
+from prosf_jax.agents.agent import Agent, acts_on_distance, check_rows, noise_of
 from prosf_jax.agents.population import Population, as_population
 from prosf_jax.models.linear import Linear
-from prosf_jax.response.geometry import Geometry
-from prosf_jax.response.linear import LinearGeometry
+from prosf_jax.response.finite import Menu
+from prosf_jax.response.geometry import Geometry, Model
+from prosf_jax.response.linear import LinearGeometry, is_exact
+from prosf_jax.response.searched import SearchedGeometry
+from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient, Solver
+
+M = TypeVar("M", bound=Model)
 
 
 @record
 class Game:
-    """Everything that a classifier is up against: who plays, at what cost, by which rules."""
+    """Everything that a classifier is up against: who plays, at what cost, and how they search."""
 
     population: Population
-    cost: Mahalanobis
+    cost: Cost
     rules: Rules
+    solver: Solver | None = None
+    candidates: Array | None = None
 
-    def survey(self, model: Linear, x: Array) -> Geometry:
-        return LinearGeometry(model, x, self.cost, self.rules)
+    def is_exact(self, model: Model, num_features: int) -> bool:
+        return self.solver is None and is_exact(model, self.cost, self.rules, num_features)
+
+    def geometry(self, model: Model, x: Array) -> Geometry:
+        """The fastest geometry that is right, with nothing searched for yet."""
+        assert not isinstance(self.solver, FiniteChoice)
+        if isinstance(model, Linear) and self.is_exact(model, x.shape[1]):
+            return LinearGeometry(model, x, self.cost, self.rules)
+        offered = x[:0] if self.candidates is None else self.candidates
+        solver = self.solver or ProjectedGradient()
+        return SearchedGeometry(model, x, self.cost, self.rules, solver, offered)
+
+    def survey(self, model: Model, x: Array) -> Geometry | Menu:
+        """What the population chooses from, with any search that its types share done once."""
+        if isinstance(self.solver, FiniteChoice):
+            assert self.candidates is not None
+            return Menu(model, x, self.cost, self.rules, self.solver, self.candidates)
+        geometry = self.geometry(model, x)
+        agents = self.population.agents
+        if isinstance(geometry, SearchedGeometry) and any(map(acts_on_distance, agents)):
+            return geometry.surveyed(both_sides=any(noise_of(a) is not None for a in agents))
+        return geometry
 
 
 def set_up(
-    model: Linear, x: object, agents: Agent | Population, cost: Mahalanobis, rules: Rules | None
-) -> tuple[Linear, Array, Game]:
+    model: M,
+    x: object,
+    agents: Agent | Population,
+    cost: Cost,
+    rules: Rules | None,
+    solver: Solver | None = None,
+    candidates: object = None,
+) -> tuple[M, Array, Game]:
     """The model, rows and game, checked against each other and in one precision."""
     model, rows = check_model(model, x)
     num_rows, num_features = rows.shape
     population = as_population(agents)
     for agent in population.agents:
         check_rows(agent, num_rows)
-    if not isinstance(cost, Mahalanobis):
-        raise TypeError(f"cost must be a Mahalanobis; got {type(cost).__name__}")
-    if len(cost.metric) != num_features:
-        raise ValueError(
-            f"the metric has shape {cost.metric.shape}, but x has {num_features} features"
-        )
     rules = Rules() if rules is None else rules
     if not isinstance(rules, Rules):
         raise TypeError(f"rules must be a Rules or None; got {type(rules).__name__}")
     check_features(rules, num_features)
-    if is_bounded(rules, num_features):
+    check_values(rules, rows)
+    cost = as_pytree("cost", cost)
+    check_cost(cost, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(num_features, rows.dtype))
+    if is_bounded(rules, num_features) or kinds(rules, num_features).discrete.any():
         cost = _diagonal_if_possible(cost)
-    return model, rows, cast(Game(population, cost, rules), rows.dtype)
-
-
-def check_model(model: Linear, x: object) -> tuple[Linear, Array]:
-    """The model and rows, in the finer of their two precisions."""
-    rows = _checks.rows(x)
-    if not isinstance(model, Linear):
-        raise TypeError(f"model must be a Linear; got {type(model).__name__}")
-    if jnp.shape(model.weights) != rows.shape[1:]:
-        raise ValueError(
-            f"the model's weights have shape {jnp.shape(model.weights)}, "
-            f"but x has {rows.shape[1]} features"
+    if not isinstance(solver, Solver | None):
+        raise TypeError(
+            f"solver must be a ProjectedGradient, a FiniteChoice or None; got {solver!r}"
         )
-    dtype = jnp.promote_types(rows.dtype, jnp.result_type(model.weights))
+    if candidates is None and isinstance(solver, FiniteChoice):
+        raise ValueError("FiniteChoice needs candidates, of shape (n, m, d) or (m, d)")
+    offered = None if candidates is None else _check_candidates(candidates, rows)
+    game = cast(Game(population, cost, rules, solver, offered), rows.dtype)
+    if num_rows == 0 and not game.is_exact(model, num_features):
+        raise ValueError("x has no rows")
+    return model, rows, game
+
+
+def check_model(model: M, x: object) -> tuple[M, Array]:
+    """The model and rows, in the finer of their two precisions."""
+    rows, model = _checks.rows(x), as_pytree("model", model)
+    if isinstance(model, Linear):
+        if jnp.shape(model.weights) != rows.shape[1:]:
+            raise ValueError(
+                f"the model's weights have shape {jnp.shape(model.weights)}, "
+                f"but x has {rows.shape[1]} features"
+            )
+        precision = jnp.result_type(model.weights)
+    else:
+        row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
+        score = jax.eval_shape(lambda model, row: model(row), model, row)
+        if getattr(score, "shape", None) != () or not jnp.issubdtype(score.dtype, jnp.floating):
+            raise ValueError(f"model(row) must be one floating-point score; got {score}")
+        precision = score.dtype
+    dtype = jnp.promote_types(rows.dtype, precision)
     return cast(model, dtype), rows.astype(dtype)
 
 
-def _diagonal_if_possible(cost: Mahalanobis) -> Mahalanobis:
+def _check_candidates(candidates: object, rows: Array) -> Array:
+    offered, (n, d) = _checks.floats("candidates", candidates), rows.shape
+    if offered.ndim < 2 or offered.shape[:-2] not in ((), (n,)) or offered.shape[-1] != d:
+        raise ValueError(
+            f"candidates must have shape ({n}, m, {d}) or (m, {d}); got {offered.shape}"
+        )
+    _checks.require_finite("candidates", offered)
+    return offered
+
+
+def _diagonal_if_possible(cost: Cost) -> Cost:
+    """A diagonal matrix as a vector, in which form it keeps the exact solver under bounds."""
+    if not isinstance(cost, Mahalanobis | Squared):
+        return cost
     metric = _checks.concrete(cost.metric)
     if metric is None or metric.ndim == 1 or np.count_nonzero(metric) > len(metric):
         return cost
-    return Mahalanobis(np.diag(metric))
+    return type(cost)(np.diag(metric))

@@ -1,0 +1,68 @@
+"""What the rules allow one particular row."""
+
+from dataclasses import field
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.actions.rules import Rules, is_bounded, kinds
+
+
+@record
+class Box:
+    """The interval that each feature of one row may move in.
+
+    Attributes:
+        low: The least values, `-inf` where there is no limit.
+        high: The greatest values.
+        free: False where the interval is known, without tracing, to be one point.
+        bounded: Whether any free feature may have a limit.
+    """
+
+    low: Array
+    high: Array
+    free: np.ndarray = field(metadata=STATIC)
+    bounded: bool = field(metadata=STATIC)
+
+    def clip(self, point: Array) -> Array:
+        """The nearest point in the box. Unlike `jnp.clip`, it keeps whole gradients at a tie."""
+        inside = jnp.where(point <= self.low, self.low, point)
+        return jnp.where(point >= self.high, self.high, inside)
+
+    def holds(self, point: Array) -> Array:
+        return jnp.all((point >= self.low) & (point <= self.high))
+
+    def pinned(self, mask: np.ndarray, point: Array) -> "Box":
+        """This box with the features in `mask` held at their values in `point`."""
+        free = self.free & ~mask
+        low, high = (jnp.where(mask, point, end) for end in (self.low, self.high))
+        return Box(low, high, free, self.bounded and bool(free.any()))
+
+
+def box_around(row: Array, rules: Rules) -> Box:
+    """Where the rules let `row` go, whole numbers aside. The box always holds the row itself."""
+    kind = kinds(rules, len(row))
+    low = jnp.full_like(row, -jnp.inf) if rules.lower is None else rules.lower
+    high = jnp.full_like(row, jnp.inf) if rules.upper is None else rules.upper
+    if kind.discrete.any():
+        low = jnp.where(kind.discrete, jnp.ceil(low), low)
+        high = jnp.where(kind.discrete, jnp.floor(high), high)
+    return Box(
+        jnp.where(kind.frozen | kind.rising | (row < low), row, low),
+        jnp.where(kind.frozen | kind.falling | (row > high), row, high),
+        ~kind.frozen,
+        is_bounded(rules, len(row)),
+    )
+
+
+def obeys(row: Array, point: Array, rules: Rules) -> Array:
+    """Whether the rules let `row` move to `point`."""
+    kind = kinds(rules, len(row))
+    allowed = box_around(row, rules).holds(point)
+    allowed &= jnp.all(~kind.discrete | (point == jnp.round(point)))
+    for group in map(np.array, kind.groups):
+        one = jnp.all(point[group] >= 0) & (point[group].sum() == 1)
+        allowed &= one | jnp.all(point[group] == row[group])
+    return allowed

@@ -1,0 +1,40 @@
+"""What makes a callable a cost, and what a solver may ask of one."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax import _checks
+from prosf_jax._numerics import divide, dot
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.paths import Path, StraightPath
+
+Cost = Callable[[Array, Array], Array]
+"""A pytree called on a row and its moved version. It is 0 at rest and rises along any ray."""
+
+
+def path_of(cost: Cost, row: Array, weights: Array, box: Box) -> Path | None:
+    """The cheapest way for `row` to raise a linear score, or None if that takes a search."""
+    if hasattr(cost, "_path"):
+        return cost._path(row, weights, box)
+    if not hasattr(cost, "cheapest_direction") or box.bounded or not box.free.all():
+        return None
+    flat = jnp.all(weights == 0)
+    step = cost.cheapest_direction(jnp.where(flat, 1.0, weights))
+    direction = step * divide(1.0, cost(jnp.zeros_like(row), step))
+    return StraightPath(row, direction, dot(weights, direction))
+
+
+def check_cost(cost: Cost, row: Array, *, at_rest: bool = True) -> None:
+    """Refuse a cost that does not fit rows like this one."""
+    if hasattr(cost, "_check"):
+        cost._check(len(row))
+        return
+    shape = jax.eval_shape(lambda cost: cost(row, row), cost).shape
+    if shape != ():
+        raise ValueError(f"cost(row, moved_row) must be one number; got shape {shape}")
+    if at_rest:
+        resting = cost(row, row)
+        _checks.require("cost(row, row)", resting, "0", lambda v: abs(v) < 1e-5)

@@ -1,0 +1,1 @@
+"""The general solver: projected gradient from many seeds, for any model, cost and rules."""

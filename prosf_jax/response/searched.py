@@ -1,0 +1,183 @@
+"""Where agents can go when that takes a search: any model, any cost, any rules."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._pytree import record, select
+from prosf_jax.actions.box import box_around, obeys
+from prosf_jax.actions.cost import Cost
+from prosf_jax.actions.prices import Switching
+from prosf_jax.actions.rules import Rules, is_bounded, kinds
+from prosf_jax.agents.agent import Agent, each, take
+from prosf_jax.models.linear import Linear
+from prosf_jax.response.geometry import Model, Move
+from prosf_jax.response.linear import LinearGeometry, is_exact
+from prosf_jax.response.search.descent import Found
+from prosf_jax.response.search.goals import HOPELESS, Furthest, Goal, Nearest, Summit
+from prosf_jax.response.search.seeds import Bank
+from prosf_jax.response.search.solve import solve
+from prosf_jax.response.search.space import Space, metric_of, units_of
+from prosf_jax.response.search.stride import stride
+from prosf_jax.response.solvers import ProjectedGradient
+
+T = TypeVar("T")
+
+
+class _Boundary(NamedTuple):
+    """Each row's cheapest point on the other side of the boundary, and its signed distance."""
+
+    point: Array
+    distance: Array
+    converged: Array
+
+
+@record
+class SearchedGeometry:
+    """The `Geometry` that projected gradient finds.
+
+    `boundary` is the costly part, and the same for every type of agent, so `surveyed` stores it.
+    """
+
+    model: Model
+    x: Array
+    cost: Cost
+    rules: Rules
+    solver: ProjectedGradient
+    candidates: Array
+    boundary: _Boundary | None = None
+
+    @property
+    def score(self) -> Array:
+        return jax.vmap(self.model)(self.x)
+
+    @property
+    def rate(self) -> None:
+        return None
+
+    @partial(jax.jit, static_argnames="both_sides")
+    def surveyed(self, *, both_sides: bool) -> "SearchedGeometry":
+        """With the distances of rejected rows stored, and of accepted ones if `both_sides`."""
+        return replace(self, boundary=self._boundary(both_sides))
+
+    def distance(self) -> tuple[Array, Array]:
+        boundary = self._boundary()
+        return boundary.distance, boundary.converged
+
+    def arrive(self) -> Move:
+        point, distance, converged = self._boundary()
+        # An accepted row has no use for its distance, so that search cannot fail it.
+        rejected = self.score < 0
+        point = select(rejected & jnp.isfinite(distance), point, self.x)
+        return self._move(point, converged | ~rejected)
+
+    def walk(self, spend: Array) -> Move:
+        boundary, units = self._boundary(), self._units()
+
+        def one(row: Array, score: Array, boundary: _Boundary, spend: Array) -> Array:
+            space = self._space(row, units, self.rules, 1.0)
+            discrete = kinds(self.rules, len(row)).discrete
+            spend = jnp.where(jnp.isfinite(boundary.distance), spend, 0.0)
+            # An accepted agent retreats from the boundary, by the cheapest path that it is allowed.
+            normal = jax.grad(self.model)(boundary.point)
+            smooth = space.pinned(discrete, row)
+            retreat = smooth.path(normal).for_cost(spend).point
+            target = jnp.where(score < 0, boundary.point, retreat)
+            return stride(space, discrete, target, spend)
+
+        return self._move(jax.vmap(one)(self.x, self.score, boundary, spend), boundary.converged)
+
+    def furthest(self, budget: Array) -> Move:
+        found = self._solve(lambda _, budget: Furthest(budget), None, budget)
+        return self._move(select(found.rank < HOPELESS, found.point, self.x), found.converged)
+
+    def climb(self, agent: Agent, reference: Array) -> Move:
+        found = self._solve(Summit, agent, reference, self.score)
+        return self._move(select(found.rank < HOPELESS, found.point, self.x), found.converged)
+
+    def _boundary(self, both_sides: bool = True) -> _Boundary:
+        if self.boundary is not None:
+            return self.boundary
+        num_features, rejected = self.x.shape[1], self.score < 0
+        kind = kinds(self.rules, num_features)
+        sign = jnp.where(rejected, 1, -1).astype(self.x.dtype)
+        lawless = not (is_bounded(self.rules, num_features) or (kind.frozen | kind.discrete).any())
+        active = rejected | (both_sides and lawless)
+        found = self._solve(lambda _: Nearest(), None, sign=sign, active=active)
+        if both_sides and not lawless:
+            found = select(rejected, found, self._back(~rejected))
+        move = self._move(found.point, found.converged)
+        distance = sign * jnp.where(found.rank < HOPELESS, move.cost, jnp.inf)
+        return _Boundary(found.point, distance, move.converged)
+
+    def _back(self, accepted: Array) -> Found:
+        """The nearest rejected points, rules aside."""
+        exact = is_exact(self.model, self.cost, Rules(), self.x.shape[1])
+        if not (exact and isinstance(self.model, Linear)):
+            down = jnp.full_like(self.score, -1)
+            lawless = replace(self, rules=Rules())
+            return lawless._solve(lambda _: Nearest(), None, sign=down, active=accepted)
+        stop = LinearGeometry(self.model, self.x, self.cost, Rules()).retreat()
+        return Found(stop.point, jnp.minimum(stop.cost, HOPELESS), jnp.isfinite(self.score))
+
+    def _units(self) -> Array:
+        centre = jnp.nan_to_num(jnp.nanmean(self.x, axis=0))
+        return units_of(*jax.lax.stop_gradient((self.cost, centre)))
+
+    def _space(self, row: Array, units: Array, rules: Rules, sign: Array | float) -> Space:
+        switching = isinstance(self.cost, Switching) and not rules.one_hot
+        kinked = switching or metric_of(self.cost) is None
+        sign = jnp.asarray(sign, row.dtype)
+        return Space(self.model, sign, self.cost, row, box_around(row, rules), units, kinked)
+
+    def _move(self, point: Array, converged: Array) -> Move:
+        score = jax.vmap(self.model)(point)
+        # A cost need not have a gradient at rest.
+        moved = jnp.any(point != self.x, axis=1)
+        cost = jax.vmap(self.cost)(self.x, select(moved, point, self.x + self._units()[np.newaxis]))
+        return Move(point, score, jnp.where(moved, cost, 0.0), converged & jnp.isfinite(self.score))
+
+    def _solve(
+        self,
+        goal: Callable[..., Goal],
+        agent: Agent | None,
+        *arrays: Array,
+        sign: Array | None = None,
+        active: Array | None = None,
+    ) -> Found:
+        """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
+        units, bank = self._units(), Bank.of(self.x, self.score)
+        signs = jnp.ones_like(self.score) if sign is None else sign
+        wanted = jnp.isfinite(self.score) & (True if active is None else active)
+
+        def one(agent: Agent | None, index: Array) -> Found:
+            row = self.x[index]
+            offered = self.candidates[index] if self.candidates.ndim == 3 else self.candidates
+            allowed = jax.vmap(lambda point: obeys(row, point, self.rules))(offered)
+            fixed = kinds(self.rules, len(row)).discrete[np.newaxis] & ~allowed[:, np.newaxis]
+            offered = jnp.where(fixed, row[np.newaxis], offered)
+            space = self._space(row, units, self.rules, signs[index])
+            own = goal(agent, *(array[index] for array in arrays))
+            return solve(space, self.rules, own, bank, offered, self.solver, wanted[index])
+
+        # A chunk runs until its slowest agent is done, so agents with nothing to do go together.
+        order = jnp.arange(len(self.x)) if active is None else jnp.argsort(~wanted)
+        return _chunked(
+            lambda index: each(one, take(agent, index), index), order, self.solver.chunk
+        )
+
+
+def _chunked(function: Callable[[Array], T], order: Array, size: int) -> T:
+    """`function` of all indices, called on equal chunks of `order`, so that it compiles once."""
+    count = len(order)
+    size = min(size, count)
+    chunks = jnp.pad(order, (0, -count % size), mode="edge").reshape(-1, size)
+    results = jax.lax.map(function, chunks)
+    place = jnp.zeros_like(order).at[order].set(jnp.arange(count, dtype=order.dtype))
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[place], results)
