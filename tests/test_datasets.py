@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import xlwt
 
+from prosf_jax.actions.rules import check_values, kinds
 from prosf_jax.data import NAMES, Dataset, catalogue, load
 from prosf_jax.data.encoding import Column
 
@@ -37,8 +38,12 @@ def test_each_data_set_has_its_published_counts(real_data, name):
     assert split.y_test.mean() == pytest.approx(favourable / rows, abs=0.01)
     assert np.isfinite(split.x_train).all()
     assert all(split.rules.frozen[split.names.index(feature)] for feature in frozen)
-    for column, fixed in zip(split.x_train.T, split.rules.frozen, strict=True):
-        assert fixed or len(np.unique(column)) > 10
+    kind = kinds(split.rules, len(split.names))
+    assert kind.discrete.any() == (name != "spambase")
+    for rows in split.x_train, split.x_test:
+        check_values(split.rules, rows)
+    for column in split.x_train.T[~kind.frozen & ~kind.discrete]:
+        assert len(np.unique(column)) > 20
 
 
 def test_repeated_rows_stay_on_one_side(real_data):
@@ -140,7 +145,7 @@ def test_a_failed_download_says_where_to_put_the_file(publisher):
 
 def test_credit_arrives_as_a_zipped_workbook_with_two_header_rows(publisher):
     source = catalogue._SOURCES["credit"]
-    names = ["ID", *source.codes, *source.movable, source.target]
+    names = list(dict.fromkeys(["ID", *source.codes, *source.movable, source.target]))
     book, content = xlwt.Workbook(), io.BytesIO()
     sheet = book.add_sheet("Data")
     for column, name in enumerate(names):

@@ -27,6 +27,7 @@ class _Source:
     favourable: str
     notes: tuple[str, ...]
     movable: Mapping[str, Column] = field(default_factory=dict)
+    others: Column | None = None  # The rule for every column that `movable` does not name.
     codes: tuple[str, ...] = ()  # Categories that are written as numbers.
     ignored: tuple[str, ...] = ()
 
@@ -76,6 +77,9 @@ _SOURCES = {
         favourable="income above $50K",
         notes=("Adult: Becker and Kohavi (1996), UCI Machine Learning Repository, CC BY 4.0.",),
         movable={
+            "workclass": Column(),
+            "education-num": Column(1, 16, increase_only=True, whole=True),
+            "occupation": Column(),
             "capital-gain": Column(0, 99_999),
             "capital-loss": Column(0),
             "hours-per-week": Column(1, 99),
@@ -98,7 +102,8 @@ _SOURCES = {
         favourable="no default",
         notes=("Credit: Yeh (2009), UCI Machine Learning Repository, CC BY 4.0.",),
         movable={f"BILL_AMT{month}": Column(0) for month in range(1, 7)}
-        | {f"PAY_AMT{month}": Column(0) for month in range(1, 7)},
+        | {f"PAY_AMT{month}": Column(0) for month in range(1, 7)}
+        | {"EDUCATION": Column(), "PAY_0": Column(-1, 8, decrease_only=True, whole=True)},
         codes=("SEX", "EDUCATION", "MARRIAGE"),
         ignored=("ID",),
     ),
@@ -116,7 +121,15 @@ _SOURCES = {
         labels={1: 1, 2: 0},
         favourable="a good credit risk",
         notes=("German Credit: Hofmann (1994), UCI Machine Learning Repository, CC BY 4.0.",),
-        movable={"duration": Column(4, 72), "amount": Column(250)},
+        movable={
+            "duration": Column(4, 72, whole=True),
+            "purpose": Column(),
+            "amount": Column(250),
+            "savings": Column(),
+            "instalment-rate": Column(1, 4, whole=True),
+            "existing-credits": Column(1, 4, whole=True),
+            "telephone": Column(),
+        },
     ),
     "spambase": _Source(
         files=(
@@ -152,7 +165,12 @@ _SOURCES = {
         labels={0: 1, 1: 0},
         favourable="no diabetes, as an insurer would see it",
         notes=("Diabetes: Teboul, from the CDC's 2015 BRFSS survey, CC0.",),
-        movable={"BMI": Column(12, 98)},
+        movable={"BMI": Column(12, 98), "GenHlth": Column(1, 5, whole=True)}
+        | dict.fromkeys(("MentHlth", "PhysHlth"), Column(0, 30, whole=True))
+        | dict.fromkeys(
+            ("Smoker", "PhysActivity", "Fruits", "Veggies", "HvyAlcoholConsump"),
+            Column(0, 1, whole=True),
+        ),
         ignored=("ID",),
     ),
     "paysim": _Source(
@@ -175,7 +193,8 @@ _SOURCES = {
         movable=dict.fromkeys(
             ("amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "newbalanceDest"),
             Column(0, log=True),
-        ),
+        )
+        | {"type": Column()},
         ignored=("nameOrig", "nameDest", "isFlaggedFraud"),
     ),
     "tuandromd": _Source(
@@ -192,6 +211,8 @@ _SOURCES = {
         target="Label",
         labels={"goodware": 1, "malware": 0, 0: 1, 1: 0},  # Two versions circulate.
         favourable="goodware",
+        # An app can ask for a permission that it does not need, but not drop one that it does.
+        others=Column(0, 1, increase_only=True, whole=True),
         notes=(
             "TUANDROMD: Borah and Bhattacharyya (2020), UCI Machine Learning Repository, "
             "CC BY 4.0.",
@@ -210,6 +231,7 @@ def load(name: str) -> Dataset:
     source = _SOURCES[name]
     frame = pd.concat([_read(name, locate(file)) for file in source.files], ignore_index=True)
     features = frame.drop(columns=[source.target, *source.ignored])
+    rest = dict.fromkeys(features, source.others) if source.others else {}
     return Dataset(
         name=name,
         features=features.astype(dict.fromkeys(source.codes, "string")),
@@ -217,7 +239,7 @@ def load(name: str) -> Dataset:
         favourable=source.favourable,
         ignored=source.ignored,
         notes=source.notes,
-        _movable=source.movable,
+        _movable={**rest, **source.movable},
     )
 
 
@@ -228,7 +250,7 @@ def _read(name: str, path: Path) -> pd.DataFrame:
         for column in (source.target, *source.movable, *source.codes, *source.ignored):
             if column not in frame:
                 raise ValueError(f"it has no column {column!r}")
-            if column in source.movable and not is_number(frame[column]):
+            if source.movable.get(column, Column()) != Column() and not is_number(frame[column]):
                 raise ValueError(f"its column {column!r} holds text")
         strange = frame[source.target][~frame[source.target].isin(list(source.labels))]
         if len(strange):

@@ -23,7 +23,7 @@ class Split:
         y_test: Their labels.
         names: What each of the d features is.
         rules: The data set's rules, in the encoded units.
-        cost: Euclidean distance in standard deviations.
+        cost: Euclidean distance in standard deviations, a change of category counting as one.
     """
 
     x_train: np.ndarray
@@ -83,7 +83,7 @@ class Dataset:
             y_test=self.labels[held],
             names=encoder.names,
             rules=encoder.rules,
-            cost=Mahalanobis(np.ones(x.shape[1], np.float32)),
+            cost=encoder.cost,
         )
 
     def _hold_out(self, seed: int, share: float) -> np.ndarray:

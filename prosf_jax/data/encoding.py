@@ -1,4 +1,4 @@
-"""From a table in its own units to standardised arrays, and its rules along with it."""
+"""From a table in its own units to arrays, and its rules and costs along with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,31 +6,47 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from prosf_jax.actions.mahalanobis import Mahalanobis
 from prosf_jax.actions.rules import Rules
 
 
 @dataclass(frozen=True)
 class Column:
-    """How a numeric column may move, in its own units. Other columns are frozen.
+    """How a column may move, in its own units. A column without one is frozen.
 
-    With `log`, the column is modelled as `log(1 + value)`, which suits heavy tails.
+    With `log`, it is modelled as `log(1 + value)`, which suits heavy tails. A category takes the
+    defaults, and may then change to any other level.
     """
 
     lower: float = -np.inf
     upper: float = np.inf
     increase_only: bool = False
     decrease_only: bool = False
+    whole: bool = False
     log: bool = False
 
 
 @dataclass(frozen=True)
+class _Feature:
+    """An encoded feature: its rule in those units (None if frozen) and its entry in the metric."""
+
+    name: str
+    rule: Column | None = None
+    metric: float = 1.0
+
+
+@dataclass(frozen=True)
 class _Number:
-    """A standardised column. An empty cell takes the median, and sets a frozen flag."""
+    """A standardised column. An empty cell takes the median, and sets a frozen flag.
+
+    One that moves by whole numbers must stay whole, so it is only centred on a whole number, and
+    its standard deviation goes into the metric instead.
+    """
 
     name: str
     rule: Column | None
     median: float
-    mean: float
+    centre: float
     spread: float
     flagged: bool
 
@@ -38,39 +54,37 @@ class _Number:
     def fit(cls, cells: pd.Series, rule: Column | None) -> "_Number":
         values = _warp(cells.to_numpy(float, na_value=np.nan), rule)
         known = values[~np.isnan(values)]
+        flagged = len(known) < len(values)
         if len(known) == 0 or np.ptp(known) == 0:
-            # A constant has no standard deviation to price a move in, so it stays put.
-            level = float(known[0]) if len(known) else 0.0
-            return cls(str(cells.name), rule, level, level, 0.0, len(known) < len(values))
-        statistics = float(np.median(known)), float(known.mean()), float(known.std())
-        return cls(str(cells.name), rule, *statistics, len(known) < len(values))
-
-    @property
-    def names(self) -> list[str]:
-        return [self.name, f"{self.name} is missing"] if self.flagged else [self.name]
+            return cls(str(cells.name), rule, 0.0, 0.0, 0.0, flagged)
+        middles = np.array([np.median(known), known.mean()])
+        median, centre = middles.round() if rule and rule.whole else middles
+        return cls(str(cells.name), rule, median, centre, float(known.std()), flagged)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         values = cells.to_numpy(float, na_value=np.nan)
         missing = np.isnan(values)
         filled = np.where(missing, self.median, _warp(values, self.rule))
-        return np.column_stack([self._standard(filled), missing][: len(self.names)])
+        return np.column_stack([self._standard(filled), missing][: 1 + self.flagged])
 
     @property
-    def limits(self) -> list[Column | None]:
-        """Its rules in standardised units, None where frozen."""
-        limit = None
+    def features(self) -> list[_Feature]:
+        own = _Feature(self.name)
+        # A constant has no standard deviation to price a move in, so it stays put.
         if self.rule is not None and self.spread > 0:
             ends = self._standard(_warp(np.array([self.rule.lower, self.rule.upper]), self.rule))
-            limit = replace(self.rule, lower=ends[0], upper=ends[1])
-        return [limit, None][: len(self.names)]
+            rule = replace(self.rule, lower=ends[0], upper=ends[1])
+            own = _Feature(self.name, rule, self.spread**-2 if rule.whole else 1.0)
+        return [own, _Feature(f"{self.name} is missing")][: 1 + self.flagged]
 
     def _standard(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.mean) / self.spread if self.spread else np.zeros_like(values)
+        if self.spread == 0:
+            return np.zeros_like(values)
+        return (values - self.centre) / (1 if self.rule and self.rule.whole else self.spread)
 
 
 def _warp(values: np.ndarray, rule: Column | None) -> np.ndarray:
-    logged = rule is not None and rule.log
-    return np.sign(values) * np.log1p(np.abs(values)) if logged else values
+    return np.sign(values) * np.log1p(np.abs(values)) if rule and rule.log else values
 
 
 @dataclass(frozen=True)
@@ -79,25 +93,28 @@ class _Category:
 
     name: str
     levels: tuple[str, ...]
+    movable: bool
 
     @classmethod
-    def fit(cls, cells: pd.Series) -> "_Category":
-        return cls(str(cells.name), tuple(sorted(_levels(cells).unique())))
-
-    @property
-    def names(self) -> list[str]:
-        return [
-            f"{self.name} = {level}" if level else f"{self.name} is missing"
-            for level in self.levels
-        ]
+    def fit(cls, cells: pd.Series, rule: Column | None) -> "_Category":
+        levels = tuple(sorted(_levels(cells).unique()))
+        return cls(str(cells.name), levels, rule is not None and len(levels) > 1)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         codes = pd.Index(self.levels).get_indexer(_levels(cells))
         return codes[:, np.newaxis] == np.arange(len(self.levels))
 
     @property
-    def limits(self) -> list[Column | None]:
-        return [None] * len(self.levels)
+    def features(self) -> list[_Feature]:
+        # A switch changes two indicators, and so costs 1. Nobody can switch to being missing.
+        return [
+            _Feature(
+                f"{self.name} = {level}" if level else f"{self.name} is missing",
+                Column(decrease_only=not level) if self.movable else None,
+                0.5,
+            )
+            for level in self.levels
+        ]
 
 
 def _levels(cells: pd.Series) -> pd.Series:
@@ -118,29 +135,43 @@ class Encoder:
     def fit(cls, frame: pd.DataFrame, movable: Mapping[str, Column]) -> "Encoder":
         return cls(
             tuple(
-                _Number.fit(cells, movable.get(name)) if is_number(cells) else _Category.fit(cells)
+                (_Number if is_number(cells) else _Category).fit(cells, movable.get(name))
                 for name, cells in frame.items()
             )
         )
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(name for part in self.parts for name in part.names)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         blocks = [part.encode(frame[part.name]) for part in self.parts]
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
     @property
+    def _features(self) -> list[_Feature]:
+        return [feature for part in self.parts for feature in part.features]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self._features)
+
+    @property
+    def cost(self) -> Mahalanobis:
+        return Mahalanobis(np.array([feature.metric for feature in self._features], np.float32))
+
+    @property
     def rules(self) -> Rules:
-        limits = [limit for part in self.parts for limit in part.limits]
-        ranges = pd.DataFrame([limit or Column() for limit in limits])
+        ranges = pd.DataFrame([feature.rule or Column() for feature in self._features])
         lower, upper = (ranges[end].to_numpy(np.float32) for end in ("lower", "upper"))
+        starts = np.cumsum([0, *(len(part.features) for part in self.parts)]).tolist()
         return Rules(
-            frozen=np.array([limit is None for limit in limits]),
+            frozen=np.array([feature.rule is None for feature in self._features]),
             # Leaving out bounds that bind nothing keeps the response on its fastest path.
             lower=lower if np.isfinite(lower).any() else None,
             upper=upper if np.isfinite(upper).any() else None,
             increase_only=ranges["increase_only"].to_numpy(),
             decrease_only=ranges["decrease_only"].to_numpy(),
+            integer=ranges["whole"].to_numpy(),
+            one_hot=[
+                range(starts[index], starts[index + 1])
+                for index, part in enumerate(self.parts)
+                if isinstance(part, _Category) and part.movable
+            ],
         )

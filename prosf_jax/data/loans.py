@@ -37,5 +37,7 @@ def loans(seed: int, size: int = 6000) -> Dataset:
             "stated income": Column(0, log=True),
             "savings": Column(0, log=True),
             "card utilisation": Column(0, 1),
+            "open cards": Column(0, 12, whole=True),
+            "housing": Column(),
         },
     )
