@@ -41,7 +41,7 @@ def test_implicit_gradients_match_finite_differences(x64, agent, cost, rules):
         {
             "full": psf.Mahalanobis(np.eye(3) + 0.3),
             "diagonal": psf.Mahalanobis([1.0, 0.5, 2.0]),
-            "l1": psf.WeightedL1([1.0, 2.0, 0.5], down=[0.7, 1.5, 1.0]),
+            "l1": psf.WeightedL1([0.3, 3.0, 0.2], down=[0.2, 2.5, 0.4]),
         }[cost],
         {
             "none": None,

@@ -144,11 +144,13 @@ class ClippedPath:
 
     def for_gain(self, gain: Array) -> Stop:
         # Rounding must not leave a feature just short of its bound at the end of the path.
-        return self._reach(gain / self.unit, gain >= self.limit, squared=False)
+        finished = gain >= self.limit
+        return self._reach(jnp.where(finished, 0.0, gain) / self.unit, finished, squared=False)
 
     def for_cost(self, cost: Array) -> Stop:
         finished = ~jnp.isinf(self.room).any() & (cost**2 >= self.end_square.sum())
-        return self._reach(cost**2, finished, squared=True)
+        # Past the end a cost may be too large to square.
+        return self._reach(jnp.where(finished, 0.0, cost) ** 2, finished, squared=True)
 
     def _reach(self, total: Array, finished: Array, *, squared: bool) -> Stop:
         """Raise the level until the gain, or the squared cost, is `total`."""
