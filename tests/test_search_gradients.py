@@ -33,8 +33,11 @@ AGENTS = {
 )
 def test_implicit_gradients_match_finite_differences(x64, agent, cost, rules):
     random = np.random.default_rng(1)
-    x = np.clip(random.normal(size=(64, 3)), LOWER + 0.1, UPPER - 0.1)
-    x[:, 1] = x[:, 1].round() if rules == "integer" else x[:, 1]
+    x = np.minimum(random.normal(size=(64, 3)), UPPER - 0.1)
+    if rules == "integer":
+        x[:, 1] = x[:, 1].round()
+    else:  # With whole numbers too, repeated rows would put the threshold exactly on one of them.
+        x = np.maximum(x, LOWER + 0.1)
     parts = (
         random_network(random, x),
         AGENTS[agent],
