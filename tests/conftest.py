@@ -5,6 +5,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+from experiments.memory import release_programs
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -20,6 +22,11 @@ def private_cache(tmp_path_factory):
         jax.config.update("jax_compilation_cache_dir", str(base / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
         yield
+
+
+@pytest.fixture(autouse=True)
+def room_for_programs():
+    release_programs()
 
 
 @pytest.fixture
