@@ -1,42 +1,47 @@
 """`python -m experiments NAME`."""
 
 import argparse
-import json
+from importlib import import_module
 from pathlib import Path
+from typing import cast
 
-import numpy as np
+from experiments.harness.journal import Journal
+from experiments.harness.runner import Experiment, run
+from experiments.harness.scope import Scope
+from prosf_jax.app.compiled import remember_compilations
 
-from experiments import defence, networks
+_MODULES = {
+    "paper": "table1 table2 table5 table6 figure2c sensitivity repeated learned bounds variation",
+    "own": "cost_weight objectives convergence recovery gambles defence networks",
+}
+EXPERIMENTS = {
+    name.replace("_", "-"): cast(Experiment, import_module(f"experiments.{package}.{name}"))
+    for package, names in _MODULES.items()
+    for name in names.split()
+}
 
-EXPERIMENTS = {"defence": defence, "networks": networks}
 
-
-def _cell(value: object) -> str:
-    if not isinstance(value, list):
-        return str(value)
-    spread = f" ± {100 * np.std(value, ddof=1):.1f}" if len(value) > 1 else ""
-    return f"{100 * np.mean(value):.2f}{spread}"
-
-
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments")
     parser.add_argument("name", choices=["list", "all", *EXPERIMENTS])
-    parser.add_argument("--quick", action="store_true", help="one case and one seed")
-    parser.add_argument("--out", type=Path, default=Path("results"), help="where numbers go")
-    arguments = parser.parse_args()
-    for name, experiment in EXPERIMENTS.items():
-        if arguments.name == "list":
-            print(f"{name}: {experiment.__doc__}")
-        elif arguments.name in (name, "all"):
-            arguments.out.mkdir(parents=True, exist_ok=True)
-            rows: list[dict[str, object]] = []
-            for row in experiment.run(quick=arguments.quick):
-                if not rows:
-                    print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
-                print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
-                rows.append(row)
-                path = arguments.out / f"{name}{'-quick' if arguments.quick else ''}.json"
-                path.write_text(json.dumps({"settings": experiment.SETTINGS, "rows": rows}))
+    parser.add_argument("--quick", action="store_true", help="one small case, to see that it runs")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="where results go")
+    parser.add_argument("--fresh", action="store_true", help="reuse nothing from earlier runs")
+    arguments = parser.parse_args(argv)
+    if arguments.name == "list":
+        print("\n".join(f"{name:13}{each.__doc__}" for name, each in EXPERIMENTS.items()))
+        return
+    out = arguments.out / "quick" if arguments.quick else arguments.out
+    remember_compilations()
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        journal = Journal(out / "journal.jsonl", fresh=arguments.fresh)
+        for name in EXPERIMENTS if arguments.name == "all" else [arguments.name]:
+            print(run(name, EXPERIMENTS[name], Scope(arguments.quick), journal, out / name))
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"Error: {error}\n")
+    except KeyboardInterrupt:
+        parser.exit(130, "Interrupted. The same command resumes from here.\n")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from prosf_jax.actions import Mahalanobis, Rules, Squared, Switching, WeightedL1
     from prosf_jax.agents import Population, Prospect, Rational
-    from prosf_jax.evaluation import Metrics, evaluate
-    from prosf_jax.learning import History, Trained, baselines, train
+    from prosf_jax.evaluation import Metrics, Mismatch, evaluate, mismatch
+    from prosf_jax.learning import (
+        Fit,
+        History,
+        Play,
+        Trained,
+        baselines,
+        fit_behaviour,
+        repeated_play,
+        train,
+    )
     from prosf_jax.models import Linear
     from prosf_jax.models.mlp import MLP
     from prosf_jax.response import FiniteChoice, ProjectedGradient, Response, best_response
@@ -18,10 +27,13 @@ if TYPE_CHECKING:
 __all__ = [
     "MLP",
     "FiniteChoice",
+    "Fit",
     "History",
     "Linear",
     "Mahalanobis",
     "Metrics",
+    "Mismatch",
+    "Play",
     "Population",
     "ProjectedGradient",
     "Prospect",
@@ -35,6 +47,9 @@ __all__ = [
     "baselines",
     "best_response",
     "evaluate",
+    "fit_behaviour",
+    "mismatch",
+    "repeated_play",
     "train",
 ]
 

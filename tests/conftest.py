@@ -5,7 +5,7 @@ import jax
 import pytest
 from hypothesis import settings
 
-from experiments.memory import release_programs
+from experiments.harness.memory import release_programs
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from experiments import defence, networks
+from experiments.own import defence, networks
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def obeys(row: Array, point: Array, rules: Rules) -> Array:
     """Whether the rules let `row` move to `point`."""
     kind = kinds(rules, len(row))
     allowed = box_around(row, rules).holds(point)
-    allowed &= jnp.all(~kind.discrete | (point == jnp.round(point)))
+    if kind.discrete.any():  # Otherwise XLA spends seconds folding a batch of constant masks.
+        allowed &= jnp.all(~kind.discrete | (point == jnp.round(point)))
     for group in map(np.array, kind.groups):
         one = jnp.all(point[group] >= 0) & (point[group].sum() == 1)
         allowed &= one | jnp.all(point[group] == row[group])

@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from prosf_jax.app import terminal
 
 if TYPE_CHECKING:
+    from prosf_jax.app.job import Progress
     from prosf_jax.data.dataset import Dataset
 
 app = typer.Typer(
@@ -28,6 +31,9 @@ Noise = Annotated[
     float, typer.Option(help="How well people know their distance to acceptance, likewise.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the split and the training.")]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also write the results to DIR/summary.json.")
@@ -74,15 +80,17 @@ def train(
     favourable: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Its value that people want.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
-    ] = None,
+    ignore: Ignore = None,
     dataset: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
             help="Instead of FILE: adult, credit, german, spambase, diabetes, paysim or tuandromd.",
         ),
+    ] = None,
+    behaviour: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
     ] = None,
     reach: Reach = 3.0,
     noise: Noise = 0.05,
@@ -108,7 +116,71 @@ def train(
             )
         return read_table(file, target=target, favourable=favourable, ignore=ignore or ())
 
-    _run(read, reach, noise, seed, as_json, out)
+    _run(read, reach, noise, seed, as_json, out, behaviour)
+
+
+@app.command()
+def fit_behaviour(
+    before: Annotated[
+        Path, typer.Argument(metavar="BEFORE", help="A table of people as they first were.")
+    ],
+    after: Annotated[
+        Path, typer.Argument(metavar="AFTER", help="The same people once they could react.")
+    ],
+    score: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The column of BEFORE with your classifier's score."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The least score that is accepted.")
+    ] = None,
+    accept_below: Annotated[
+        bool, typer.Option("--accept-below", help="Scores up to the threshold are accepted.")
+    ] = False,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Without scores: the column of BEFORE with decisions."),
+    ] = None,
+    favourable: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The decision that people want.")
+    ] = None,
+    identifier: Annotated[
+        str | None,
+        typer.Option("--id", metavar="COL", help="Pair rows by this column, not by their order."),
+    ] = None,
+    frozen: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column whose changes nobody chose; may repeat."),
+    ] = None,
+    ignore: Ignore = None,
+    reach: Reach = 3.0,
+    noise: Noise = 0.05,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the held-out rows.")] = 0,
+    as_json: Json = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write DIR/behaviour.json.")
+    ] = None,
+) -> None:
+    """Learn how people behave from their rows before and after they met your classifier."""
+    by_score = score is not None and threshold is not None and target is favourable is None
+    by_decision = target is not None and favourable is not None and score is threshold is None
+    if not (by_score or (by_decision and not accept_below)):
+        _refuse(
+            "say which classifier people faced: --score COL with --threshold, or else --target "
+            "COL with --favourable"
+        )
+    with _refusals():
+        with _working(out) as progress:
+            from prosf_jax.app import behaviour, job
+            from prosf_jax.app.scorecard import Threshold
+            from prosf_jax.data.moves import read_moves
+
+            verdict = str(score if by_score else target)
+            moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or ())
+            rule = Threshold(threshold, accept_below) if threshold is not None else None
+            assumptions = job.Assumptions(reach, noise, seed)
+            summary = behaviour.run(moves, rule or str(favourable), assumptions, progress)
+        _deliver(summary, terminal.show_behaviour, as_json, out, behaviour.FILE)
 
 
 def _run(
@@ -118,27 +190,56 @@ def _run(
     seed: int,
     as_json: bool,
     out: Path | None,
+    saved: Path | None = None,
 ) -> None:
-    try:
-        with terminal.progress() as progress:
-            progress("Reading the data", 0.0)
-            from prosf_jax.app import job
+    with _refusals():
+        with _working(out) as progress:
+            from prosf_jax.app import behaviour, job
 
-            dataset = read()
-            if out is not None:
-                out.mkdir(parents=True, exist_ok=True)
-            _remember_compilations()
-            summary = job.run(dataset, job.Assumptions(reach, noise, seed), progress)
-        text = json.dumps(summary.as_dict(), indent=2, allow_nan=False)
-        if as_json:
-            typer.echo(text)
-        else:
-            terminal.show(summary)
+            fitted = None
+            if saved is not None:
+                if (reach, noise) != (3.0, 0.05):
+                    _refuse("--behaviour brings its own reach and noise; leave those options out")
+                reach, noise, fitted = behaviour.load(saved)
+            summary = job.run(read(), job.Assumptions(reach, noise, seed), progress, fitted)
+        _deliver(summary, terminal.show, as_json, out, "summary.json")
+
+
+@contextmanager
+def _working(out: Path | None) -> Iterator["Progress"]:
+    with terminal.progress() as progress:
+        progress("Reading the data", 0.0)
+        from prosf_jax.app.compiled import remember_compilations
+
         if out is not None:
-            # Renaming means that an earlier summary is never left half overwritten.
-            draft = out / f".summary.{os.getpid()}.json"
-            draft.write_text(text + "\n")
-            draft.replace(out / "summary.json")
+            out.mkdir(parents=True, exist_ok=True)
+        remember_compilations()
+        yield progress
+
+
+def _deliver(
+    summary: Any,  # noqa: ANN401
+    show: Callable[[Any], None],
+    as_json: bool,
+    out: Path | None,
+    name: str,
+) -> None:
+    text = json.dumps(asdict(summary), indent=2, allow_nan=False)
+    if as_json:
+        typer.echo(text)
+    else:
+        show(summary)
+    if out is not None:
+        # Renaming means that an earlier file is never left half overwritten.
+        draft = out / f".{os.getpid()}.{name}"
+        draft.write_text(text + "\n")
+        draft.replace(out / name)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ValueError as error:
@@ -148,20 +249,3 @@ def _run(
 def _refuse(cause: str) -> NoReturn:
     typer.echo(f"Error: {terminal.printable(cause)}", err=True)
     raise typer.Exit(2)
-
-
-def _remember_compilations() -> None:
-    """Keep compiled programs between runs, unless JAX has been given a cache of its own."""
-    import jax
-
-    from prosf_jax.data.files import cache_folder
-
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = cache_folder() / "compiled"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # A read-only home only makes the next run slower.
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

@@ -1,7 +1,7 @@
 """The main job: train every classifier on one table, and judge each against every population."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 import jax
 import numpy as np
@@ -42,12 +42,15 @@ class Summary:
     training: str
     notes: list[str]
 
-    def as_dict(self) -> dict[str, object]:
-        return asdict(self)
 
-
-def run(dataset: Dataset, assumptions: Assumptions, progress: Progress) -> Summary:
-    regimes = {
+def run(
+    dataset: Dataset,
+    assumptions: Assumptions,
+    progress: Progress,
+    fitted: dict[str, Population] | None = None,
+) -> Summary:
+    """`fitted` has a population for each regime, in place of the paper's."""
+    regimes = fitted or {
         name: Population.regime(name, reach=assumptions.reach, noise=assumptions.noise)
         for name in REGIMES
     }
@@ -71,7 +74,7 @@ def run(dataset: Dataset, assumptions: Assumptions, progress: Progress) -> Summa
     progress("Judging on held-out rows", 0.85)
     accuracy: Table = {name: {} for name in models}
     mixed: Table = {}
-    notes = list(dataset.notes)
+    notes = [*dataset.notes, *["People behave as fitted from their moves."] * bool(fitted)]
     for name, model in models.items():
         for regime, population in {"static": None, **regimes}.items():
             metrics = evaluate(

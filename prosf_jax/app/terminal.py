@@ -10,12 +10,20 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from prosf_jax.app import job
+    from prosf_jax.app import behaviour, job
 
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
     "false_rejections": "wrongly rejected",
     "moved": "moved",
+}
+_MEANINGS = {
+    "alpha": "curvature for gains",
+    "beta": "curvature for losses",
+    "kappa": "loss aversion",
+    "gamma": "sense of odds",
+    "tau": "consistency",
+    "rational_share": "share rational",
 }
 
 
@@ -45,14 +53,11 @@ def progress() -> Iterator["job.Progress"]:
         yield report
 
 
-def show(summary: "job.Summary") -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+def say(text: str = "", style: str | None = None) -> None:
+    Console(markup=False, highlight=False, emoji=False).print(printable(text), style=style)
 
-    def say(text: str = "", style: str | None = None) -> None:
-        console.print(printable(text), style=style)
 
-    assumed, movable = summary.assumptions, summary.movable
-    say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
+def _game(movable: list[str], assumed: "job.Assumptions") -> None:
     if movable:
         more = f" and {len(movable) - 6} more" if len(movable) > 6 else ""
         say(f"People can change {', '.join(movable[:6])}{more}.")
@@ -60,12 +65,17 @@ def show(summary: "job.Summary") -> None:
         say("No column can change, so every population gives the same result.")
     say(f"Assumed, in standard deviations: reach {assumed.reach:g}, noise {assumed.noise:g}.")
 
+
+def show(summary: "job.Summary") -> None:
+    say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
+    _game(summary.movable, summary.assumptions)
+
     say()
     say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
     rows = {
         name: [f"{100 * a:.1f}" for a in row.values()] for name, row in summary.accuracy.items()
     }
-    console.print(_table(list(summary.accuracy["prosf"]), rows))
+    _table(["classifier", *summary.accuracy["prosf"]], rows)
 
     say()
     say("Against the mixed population (% of applicants)", "bold")
@@ -73,7 +83,7 @@ def show(summary: "job.Summary") -> None:
         name: [*(f"{100 * row[field]:.1f}" for field in _DETAILS), f"{row['burden']:.2f}"]
         for name, row in summary.mixed.items()
     }
-    console.print(_table([*_DETAILS.values(), "burden"], rows))
+    _table(["classifier", *_DETAILS.values(), "burden"], rows)
 
     say()
     say("Burden: how far, in standard deviations, a deserving applicant moves on average.")
@@ -82,10 +92,41 @@ def show(summary: "job.Summary") -> None:
         say(note)
 
 
-def _table(headings: list[str], rows: dict[str, list[str]]) -> Table:
-    table = Table("classifier", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in headings:
+def show_behaviour(summary: "behaviour.Summary") -> None:
+    say(f"{summary.rows:,} people, of whom {summary.moved:.1%} changed something", "bold")
+    _game(summary.movable, summary.assumptions)
+
+    say()
+    rows = {}
+    for name, meaning in _MEANINGS.items():
+        error, shown = summary.standard_errors[name], f"{summary.estimates[name]:.3f}"
+        if error is None or name in summary.unidentified:
+            rows[f"{meaning} ({name})"] = ["unknown", ""]
+        else:
+            spread = "at its limit" if name in summary.at_limit else f"{error:.3f}"
+            rows[f"{meaning} ({name})"] = [shown, spread]
+    _table(["parameter", "estimate", "standard error"], rows)
+
+    say()
+    say("Predicting the moves of a held-out fifth", "bold")
+    rows = {
+        name: [f"{held.log_likelihood:.3f}", f"{held.deviation:.3f}"]
+        for name, held in summary.comparison.items()
+    }
+    _table(["people are", "log-likelihood", "deviation"], rows)
+
+    say()
+    say("A higher log-likelihood is better, as is a lower deviation from where people ended.")
+    say("The baseline moves at random for the first, and stays put for the second.")
+    say(f"{summary.unexplained:.0%} of the movement lies off the cheapest paths to acceptance.")
+    for note in summary.notes:
+        say(note)
+
+
+def _table(headings: list[str], rows: dict[str, list[str]]) -> None:
+    table = Table(headings[0], box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings[1:]:
         table.add_column(heading, justify="right")
     for name, cells in rows.items():
         table.add_row(name, *cells, style="bold" if name == "prosf" else None)
-    return table
+    Console(markup=False, highlight=False, emoji=False).print(table)

@@ -74,6 +74,9 @@ class Dataset:
         """Hold out about `test_share` of each label. Identical rows stay on one side."""
         _checks.parameter("test_share", test_share, high=0.9)
         held = self._hold_out(_checks.count("seed", seed, least=0), test_share)
+        return self._split(held)
+
+    def _split(self, held: np.ndarray) -> Split:
         encoder = Encoder.fit(self.features[~held], self._movable)
         x = encoder.encode(self.features)
         return Split(
@@ -86,8 +89,13 @@ class Dataset:
             cost=encoder.cost,
         )
 
+    def _groups(self) -> np.ndarray:
+        """A number for each row, which identical rows share."""
+        same = self.features.groupby(list(self.features), dropna=False, sort=False)
+        return same.ngroup().to_numpy()
+
     def _hold_out(self, seed: int, share: float) -> np.ndarray:
-        group = self.features.groupby(list(self.features), dropna=False, sort=False).ngroup()
+        group = self._groups()
         sizes = np.bincount(group)
         mostly_favourable = np.bincount(group, self.labels) > sizes / 2
         order = np.random.default_rng(seed).permutation(len(sizes))

@@ -20,23 +20,20 @@ def read_table(path: Path, *, target: str, favourable: str, ignore: Sequence[str
     """Read a delimited text file. Every guess ends up in the result's `notes`."""
     notes: list[str] = []
     grid, delimiter = read_grid(path, target, notes)
-    names = {fold(name): name for name in grid}
-    for name in ignore:
-        if fold(name) not in names:
-            raise ValueError(f"cannot ignore {name!r}; the columns are {listing(list(grid), 40)}")
-    target = names[fold(target)]
-    labels = _labels(grid.pop(target), favourable, notes)
-    features, unwanted = {}, set(map(fold, ignore))
+    unwanted = {named(grid, name, "ignore") for name in ignore}
+    target = named(grid, target, "predict")
+    labels = read_labels(grid.pop(target), favourable, notes)
+    features = {}
     for name, text in grid.items():
-        if fold(name) not in unwanted:
-            column = _feature(folded(text), delimiter, notes)
+        if name not in unwanted:
+            column = read_feature(folded(text), delimiter, notes)
             if column is not None:
                 features[name] = column
     if not features:
         raise ValueError(f"{path} has no column left to predict {target!r} from")
     frame = pd.DataFrame(features).reset_index(drop=True)
     numbers = [name for name in frame if is_number(frame[name])]
-    codes = [name for name in numbers if _may_be_codes(frame[name])]
+    codes = [name for name in numbers if may_be_codes(frame[name])]
     if codes:
         notes.append(f"Frozen, since a few values may be codes: {listing(codes)}.")
     return Dataset(
@@ -50,7 +47,15 @@ def read_table(path: Path, *, target: str, favourable: str, ignore: Sequence[str
     )
 
 
-def _labels(text: pd.Series, favourable: str, notes: list[str]) -> np.ndarray:
+def named(grid: pd.DataFrame, name: str, verb: str) -> str:
+    """The column that a person means by `name`."""
+    for column in grid:
+        if fold(column) == fold(name):
+            return str(column)
+    raise ValueError(f"cannot {verb} {name!r}; the columns are {listing(list(grid), 40)}")
+
+
+def read_labels(text: pd.Series, favourable: str, notes: list[str]) -> np.ndarray:
     empty = folded(text).isna()
     if empty.any():
         raise ValueError(
@@ -72,7 +77,7 @@ def _labels(text: pd.Series, favourable: str, notes: list[str]) -> np.ndarray:
     return chosen.to_numpy(np.int32)
 
 
-def _feature(cells: pd.Series, delimiter: str, notes: list[str]) -> pd.Series | None:
+def read_feature(cells: pd.Series, delimiter: str, notes: list[str]) -> pd.Series | None:
     """The column as numbers or categories, or None if it is no use as a feature."""
     name, levels = cells.name, cells.nunique()
     if levels == 0 or is_date(cells):
@@ -96,6 +101,6 @@ def _is_identifier(numbers: pd.Series) -> bool:
     return bool((named and numbers.is_unique) or (np.diff(numbers) == 1).all())
 
 
-def _may_be_codes(numbers: pd.Series) -> bool:
+def may_be_codes(numbers: pd.Series) -> bool:
     values = numbers.dropna().unique()
     return len(values) <= 2 or (len(values) <= _MOST_CODES and bool((values % 1 == 0).all()))

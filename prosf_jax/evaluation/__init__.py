@@ -1,5 +1,6 @@
 """How a classifier fares once people have answered it."""
 
 from prosf_jax.evaluation.metrics import Metrics, evaluate
+from prosf_jax.evaluation.theory import Mismatch, mismatch
 
-__all__ = ["Metrics", "evaluate"]
+__all__ = ["Metrics", "Mismatch", "evaluate", "mismatch"]

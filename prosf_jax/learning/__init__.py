@@ -1,7 +1,19 @@
-"""Training classifiers that hold up, and the baselines to compare them with."""
+"""Training classifiers that hold up, their baselines, and learning how people behave."""
 
 from prosf_jax.learning.comparison import baselines
+from prosf_jax.learning.fitting.behaviour import fit_behaviour
+from prosf_jax.learning.fitting.result import Fit
 from prosf_jax.learning.history import History, Trained
+from prosf_jax.learning.repeated import Play, repeated_play
 from prosf_jax.learning.training import train
 
-__all__ = ["History", "Trained", "baselines", "train"]
+__all__ = [
+    "Fit",
+    "History",
+    "Play",
+    "Trained",
+    "baselines",
+    "fit_behaviour",
+    "repeated_play",
+    "train",
+]

@@ -49,13 +49,14 @@ def undefended(model: Model, sample: Sample, key: Array) -> Model:
     return min(reached, key=lambda candidate: float(loss(candidate, unmoved)))
 
 
-def logistic_regression(x: Array, favourable: Array) -> Linear:
-    """Logistic regression on the standardised features, with a unit ridge penalty."""
+def logistic_regression(x: Array, favourable: Array, ridge: float = 1.0) -> Linear:
+    """Logistic regression on the standardised features, with a ridge penalty."""
     from sklearn.linear_model import LogisticRegression
 
     coordinates = Coordinates.of(x)
     standard = np.asarray(x, float) - np.asarray(coordinates.centre)
     standard /= np.asarray(coordinates.spread)
     solver = "newton-cholesky" if x.shape[1] <= 1000 else "newton-cg"
-    fitted = LogisticRegression(solver=solver, tol=1e-6).fit(standard, np.asarray(favourable))
+    fitted = LogisticRegression(C=1 / ridge, solver=solver, tol=1e-6)
+    fitted.fit(standard, np.asarray(favourable))
     return coordinates.original(cast(Linear(fitted.coef_[0], fitted.intercept_[0]), x.dtype))

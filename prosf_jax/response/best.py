@@ -79,15 +79,22 @@ def best_response(
         purpose = "to draw a population's types, move noise or a softmax choice"
         type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
         types = deal(population, type_key, len(rows))
-    geometry = game.survey(model, rows)
-    response = respond(geometry, population.agents[0], population.move_noise, noise_key)
-    for index, member in enumerate(population.agents[1:], start=1):
-        other = respond(geometry, member, population.move_noise, noise_key)
-        response = select(jnp.asarray(types == index), other, response)
+    response = respond_by_type(game.survey(model, rows), population, types, noise_key)
     # Checking the rows only after a failure saves a pass over them.
     converged = _checks.concrete(response.converged)
     if converged is not None and not converged.all():
         _checks.require_finite("x", rows)
+    return response
+
+
+def respond_by_type(
+    geometry: Geometry | Menu, population: Population, types: Array | None, key: Array | None
+) -> Response:
+    """The best response of every row, as the type that `types` gives it."""
+    response = respond(geometry, population.agents[0], population.move_noise, key)
+    for index, member in enumerate(population.agents[1:], start=1):
+        other = respond(geometry, member, population.move_noise, key)
+        response = select(jnp.asarray(types == index), other, response)
     return response
 
 

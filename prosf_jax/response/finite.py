@@ -1,5 +1,8 @@
 """Choosing among given candidates."""
 
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +18,17 @@ from prosf_jax.response.options import Options, belief_from
 from prosf_jax.response.solvers import FiniteChoice
 
 _ENTRIES = 2**22  # Agents are taken in batches whose candidates hold about this many numbers.
+
+T = TypeVar("T")
+
+
+class Offers(NamedTuple):
+    """The row itself, and then each of its candidates."""
+
+    score: Array
+    cost: Array
+    belief: Array
+    allowed: Array
 
 
 @record
@@ -32,18 +46,17 @@ class Menu:
     def score(self) -> Array:
         return jax.vmap(self.model)(self.x)
 
+    def offers(self, agent: Agent) -> Offers:
+        """What every row sees, with shape (n, 1 + m)."""
+        return self._over_rows(lambda index: self._offers(take(agent, index), self._points(index)))
+
     def choose(self, agent: Agent, key: Array | None) -> Options:
         """Each row's choice as its leap, `possible` only if it was preferred to staying."""
 
         def one(index: Array) -> Options:
-            row = self.x[index]
-            offered = self.candidates[index] if self.candidates.ndim == 3 else self.candidates
-            points = jnp.concatenate([row[np.newaxis], offered])
-            allowed = jax.vmap(lambda point: obeys(row, point, self.rules))(points)
-            allowed = (allowed & jnp.any(points != row[np.newaxis], axis=1)).at[0].set(True)
-            scores, costs = jax.vmap(self.model)(points), self._costs(row, points)
-            own = take(agent, index)
-            beliefs = self._beliefs(own, points, scores, costs, allowed)
+            own, points = take(agent, index), self._points(index)
+            scores, costs, beliefs, allowed = self._offers(own, points)
+            allowed = (allowed & jnp.any(points != points[:1], axis=1)).at[0].set(True)
             values = jax.vmap(lambda *move: own.utility(beliefs[0], *move))(beliefs, costs)
             appeal = values
             if self.solver.tau is not None and key is not None:
@@ -53,8 +66,20 @@ class Menu:
             move = Move(points[best], scores[best], costs[best], jnp.isfinite(scores).all())
             return Options(move, best > 0, values[best] - values[0], values[0], beliefs[best])
 
+        return self._over_rows(one)
+
+    def _over_rows(self, function: Callable[[Array], T]) -> T:
         batch = max(_ENTRIES // (self.x.shape[1] * (self.candidates.shape[-2] + 1)), 1)
-        return jax.lax.map(one, jnp.arange(len(self.x)), batch_size=batch)
+        return jax.lax.map(function, jnp.arange(len(self.x)), batch_size=batch)
+
+    def _points(self, index: Array) -> Array:
+        offered = self.candidates[index] if self.candidates.ndim == 3 else self.candidates
+        return jnp.concatenate([self.x[index][np.newaxis], offered])
+
+    def _offers(self, agent: Agent, points: Array) -> Offers:
+        allowed = jax.vmap(lambda point: obeys(points[0], point, self.rules))(points)
+        scores, costs = jax.vmap(self.model)(points), self._costs(points[0], points)
+        return Offers(scores, costs, self._beliefs(agent, points, scores, costs, allowed), allowed)
 
     def _costs(self, row: Array, points: Array) -> Array:
         # A cost need not have a gradient at rest.

@@ -1,13 +1,21 @@
 """Default training beside its baselines, against the mixed population, over five splits."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 
 import prosf_jax as psf
-from experiments.seeds import over_seeds
+from experiments.harness.figures import dots, panels
+from experiments.harness.journal import Journal
+from experiments.harness.runner import Report
+from experiments.harness.scope import Scope
+from experiments.harness.tables import pivot
+from experiments.harness.trials import Row, Task
 from prosf_jax.data import Split, load
 from prosf_jax.learning.naive import logistic_regression
 
@@ -55,6 +63,22 @@ def trial(name: str, seed: int) -> dict[str, float]:
     }
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for name in list(CASES)[-1 if quick else 0 :]:
-        yield over_seeds(name, 1 if quick else 5, trial)
+@dataclass(frozen=True)
+class Defended:
+    case: str
+    seed: int
+
+    def run(self, journal: Journal) -> list[Row]:
+        results = trial(self.case, self.seed)
+        return [{"classifier": name, "accuracy": value} for name, value in results.items()]
+
+
+def tasks(scope: Scope) -> Iterator[Task]:
+    for case, seed in product(list(CASES)[-1 if scope.quick else 0 :], scope.repeats(5)):
+        yield {"data": case, "seed": seed}, Defended(case, seed)
+
+
+def report(frame: pd.DataFrame) -> Report:
+    title = "Held-out accuracy (%) against the mixed population"
+    figure = panels(frame.assign(people="mixed"), "data", "people", dots, title, height=1.9)
+    return Report({title: pivot(frame, ["data"], "classifier")}, figure)

@@ -1,14 +1,16 @@
 """An MLP trained through the response, judged by a stronger search than it trained against."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 
 import prosf_jax as psf
-from experiments.defence import uneven_cost
-from experiments.seeds import over_seeds
+from experiments.harness.journal import Journal
+from experiments.harness.scope import Scope
+from experiments.harness.trials import Row, Task
+from experiments.own import defence
 from prosf_jax.data import Split, load
 from prosf_jax.learning.naive import without_training
 from prosf_jax.learning.sample import prepare
@@ -32,7 +34,7 @@ def problem(case: str, seed: int) -> Split:
         return curved(seed)
     if case.startswith("Spambase"):
         split = load("spambase").split(seed=seed)
-        return replace(split, rules=psf.Rules(), cost=uneven_cost(split))
+        return replace(split, rules=psf.Rules(), cost=defence.uneven_cost(split))
     split, random = load("adult").split(seed=seed), np.random.default_rng(seed)
     train = random.choice(len(split.y_train), 4000, replace=False)
     test = random.choice(len(split.y_test), 1000, replace=False)
@@ -69,6 +71,21 @@ def trial(case: str, seed: int) -> dict[str, float]:
     return results | {"unconverged": float(metrics.unconverged)}
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for case, seeds in list(SEEDS.items())[: 1 if quick else None]:
-        yield over_seeds(case, 1 if quick else seeds, trial)
+@dataclass(frozen=True)
+class Networked:
+    case: str
+    seed: int
+
+    def run(self, journal: Journal) -> list[Row]:
+        results = trial(self.case, self.seed)
+        failed = {"unconverged": results.pop("unconverged")}
+        return [{"classifier": name, "accuracy": value} | failed for name, value in results.items()]
+
+
+def tasks(scope: Scope) -> Iterator[Task]:
+    for case in scope.some(*SEEDS):
+        for seed in scope.repeats(SEEDS[case]):
+            yield {"data": case, "seed": seed}, Networked(case, seed)
+
+
+report = defence.report

@@ -1,0 +1,1 @@
+"""What every experiment shares: jobs that resume, folds, tables and figures."""

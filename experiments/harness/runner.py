@@ -1,0 +1,61 @@
+"""Running one experiment, and writing its numbers, settings, tables and figure."""
+
+import json
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from experiments.harness.journal import Journal
+from experiments.harness.scope import Scope
+from experiments.harness.tables import markdown
+from experiments.harness.trials import Task
+from prosf_jax.app.terminal import progress
+
+
+class Report(NamedTuple):
+    """Tables by their captions, and a figure."""
+
+    tables: dict[str, pd.DataFrame]
+    figure: Figure
+
+
+class Experiment(Protocol):
+    """A module whose docstring says what it measures."""
+
+    @property
+    def SETTINGS(self) -> object: ...
+
+    def tasks(self, scope: Scope) -> Iterable[Task]: ...
+
+    def report(self, frame: pd.DataFrame) -> Report: ...
+
+
+def run(name: str, experiment: Experiment, scope: Scope, journal: Journal, folder: Path) -> str:
+    """Work through the tasks, write the results to `folder`, and return the tables."""
+    tasks, rows = list(experiment.tasks(scope)), []
+    known = sum(job in journal for _, job in tasks)
+    with progress() as tell:
+        for index, (labels, job) in enumerate(tasks):
+            stage = f"{name}, {labels['data']} ({known} of {len(tasks)} results are reused)"
+            tell(stage, index / len(tasks))
+            rows += [labels | row for row in journal.result(job)]
+    frame = pd.DataFrame(rows)
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(folder / "numbers.csv", index=False)
+    versions = {package: version(package) for package in ("prosf-jax", "jax")}
+    settings = {"quick": scope.quick, "versions": versions, "settings": experiment.SETTINGS}
+    (folder / "settings.json").write_text(json.dumps(settings, indent=2) + "\n")
+
+    tables, figure = experiment.report(frame)
+    parts = [f"# {experiment.__doc__}"]
+    parts += [f"{caption}\n\n{markdown(table)}" for caption, table in tables.items()]
+    if "unconverged" in frame:
+        parts.append(f"Most unconverged in any result: {frame['unconverged'].max():.2%}.")
+    text = "\n\n".join(parts) + "\n"
+    (folder / "tables.md").write_text(text, encoding="utf-8")
+    figure.savefig(folder / "figure.png", dpi=100)
+    return text

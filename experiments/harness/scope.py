@@ -1,0 +1,32 @@
+"""How much of an experiment to run."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SIX = ("adult", "credit", "diabetes", "german", "spambase", "paysim")
+"""The paper's data sets, in its order. It calls PaySim "Synthetic"."""
+
+ABLATED = ("credit", "paysim")
+"""Those of its ablations (Appendix G.3)."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Everything, or if `quick` just enough to show that the experiment runs."""
+
+    quick: bool
+
+    def data(self, *names: str) -> tuple[str, ...]:
+        return ("german",) if self.quick else names
+
+    def repeats(self, count: int) -> range:
+        return range(1 if self.quick else count)
+
+    def some(self, *values: T) -> tuple[T, ...]:
+        return values[:1] if self.quick else values
+
+    @property
+    def steps(self) -> int:
+        return 40 if self.quick else 600

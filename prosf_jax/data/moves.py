@@ -1,0 +1,162 @@
+"""A user's two tables of the same people, before and after they could react."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.cells import as_label, as_numbers, folded
+from prosf_jax.data.encoding import Column, is_number
+from prosf_jax.data.grid import fold, listing, read_grid
+from prosf_jax.data.table import may_be_codes, named, read_feature
+
+_ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Paired rows in their own units, indexed by their line in the first file.
+
+    Attributes:
+        before: The features as they were.
+        after: The same afterwards.
+        verdicts: The text of the column that says how the classifier judged `before`.
+        delimiter: What separated the first file's cells.
+        movable: The rule for each column that people changed.
+        notes: Whatever was guessed.
+    """
+
+    before: pd.DataFrame
+    after: pd.DataFrame
+    verdicts: pd.Series
+    delimiter: str
+    movable: dict[str, Column]
+    notes: list[str]
+
+
+def read_moves(
+    before: Path,
+    after: Path,
+    verdict: str,
+    identifier: str | None,
+    ignore: Sequence[str],
+    frozen: Sequence[str],
+) -> Moves:
+    """Read and pair two delimited text files. Only the first needs the column `verdict`."""
+    notes: list[str] = []
+    first, first_mark = read_grid(before, verdict, notes)
+    unwanted = {named(first, name, "ignore") for name in ignore}
+    fixed = {named(first, name, "freeze") for name in frozen}
+    key = None if identifier is None else named(first, identifier, "pair rows by")
+    verdicts = first.pop(named(first, verdict, "read"))
+    with _blaming(before):
+        wanted = [name for name in first if name not in unwanted and name != key]
+        read = {name: read_feature(folded(first[name]), first_mark, notes) for name in wanted}
+    old = {name: cells for name, cells in read.items() if cells is not None}
+    if not old:
+        raise ValueError(f"{before} has no column left that a classifier could use")
+
+    second, second_mark = read_grid(after, next(iter(old)), notes)
+    spellings = {fold(name): name for name in first}
+    second = second.rename(columns=lambda name: spellings.get(fold(name), name))
+    if absent := [name for name in [*old, key] if name is not None and name not in second]:
+        raise ValueError(f"{after} lacks {listing(absent)}, which {before} has")
+    if key is not None:
+        second = second.loc[_partners(first[key], second[key], before, after)]
+    else:
+        unread = [name for name in first if name not in old and name in second]
+        _check_order(first[unread], second[unread], before, after)
+
+    new, movable = {}, {}
+    for name, cells in old.items():
+        with _blaming(after):
+            later = _like(cells, folded(second[name]), second_mark).set_axis(cells.index)
+        blank = cells.isna() | later.isna()
+        if lost := int((cells.isna() != later.isna()).sum()):
+            notes.append(f"Cells of {name!r} empty in one file ({lost:,}) count as unchanged.")
+        same = blank | _same(cells, later) | (name in fixed)
+        new[name] = cells.where(same, later)
+        if not same.all():
+            movable[name] = _rule(pd.concat([cells, new[name]]))
+    if not movable:
+        raise ValueError(f"nothing that people may change differs between {before} and {after}")
+    notes = list(dict.fromkeys(notes))
+    return Moves(pd.DataFrame(old), pd.DataFrame(new), verdicts, first_mark, movable, notes)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}, {error}") from None
+
+
+def _partners(first: pd.Series, second: pd.Series, before: Path, after: Path) -> pd.Index:
+    """The line of the second file that has each line of the first's identifier."""
+    ours, theirs = (cells.map(_identity) for cells in (first, second))
+    for path, cells, keys, others in (before, first, ours, theirs), (after, second, theirs, ours):
+        for broken, reason in (
+            (keys == "", "is empty"),
+            (keys.duplicated(), "is used twice"),
+            (~keys.isin(others), "is not in the other file"),
+        ):
+            if broken.any():
+                line = broken.idxmax()
+                raise ValueError(
+                    f"{path}, line {line}: {cells.name} {cells[line]!r} {reason} "
+                    f"({broken.sum():,} such lines); each person needs one line in each file"
+                )
+    return second.index[pd.Index(theirs).get_indexer(ours)]
+
+
+def _identity(text: str) -> str:
+    # Long runs of digits would lose their last ones as floating-point numbers.
+    text = fold(text)
+    return str(int(text)) if text.isdecimal() else as_label(text)
+
+
+def _check_order(first: pd.DataFrame, second: pd.DataFrame, before: Path, after: Path) -> None:
+    """Refuse to pair by order if the lengths, or any identifiers, say that it would be wrong."""
+    advice = "pair the rows with --id COL"
+    if len(first) != len(second):
+        raise ValueError(
+            f"{before} has {len(first):,} rows and {after} has {len(second):,}; they must hold "
+            f"the same people, in the same order unless you {advice}"
+        )
+    for name in first:
+        ours, theirs = (frame[name].map(_identity).to_numpy() for frame in (first, second))
+        if len(set(ours)) == len(ours) and set(ours) == set(theirs) and (ours != theirs).any():
+            raise ValueError(f"{name!r} is in another order in {after}; {advice}")
+
+
+def _like(before: pd.Series, cells: pd.Series, delimiter: str) -> pd.Series:
+    """Folded cells as the kind of column that `before` is."""
+    if is_number(before):
+        numbers = as_numbers(cells, delimiter)
+        if numbers is not None:
+            return numbers
+        strange = cells.notna() & pd.to_numeric(cells, errors="coerce").isna()
+        reason = "is not a number, as the column was before"
+    else:
+        cells = cells.str.rstrip(".")
+        strange = cells.notna() & ~cells.isin(before)
+        reason = "is a category that nobody had before, so its effect on the score is unknown"
+    if strange.any():
+        line = strange.idxmax()
+        raise ValueError(f"line {line}, column {cells.name!r}: {cells[line]!r} {reason}")
+    return cells
+
+
+def _same(before: pd.Series, after: pd.Series) -> pd.Series:
+    if is_number(before):
+        return (after - before).abs() <= _ROUNDING * before.std(ddof=0)
+    return (before == after).fillna(False).astype(bool)
+
+
+def _rule(cells: pd.Series) -> Column:
+    counted = is_number(cells) and may_be_codes(cells) and (cells.dropna() % 1 == 0).all()
+    return Column(np.nanmin(cells), np.nanmax(cells), whole=True) if counted else Column()

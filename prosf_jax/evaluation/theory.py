@@ -1,0 +1,154 @@
+"""The paper's theory of behavioural mismatch (Section 4, Appendices B to E), measured."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax.actions.cost import Cost
+from prosf_jax.actions.rules import Rules
+from prosf_jax.agents.agent import Agent
+from prosf_jax.agents.population import Population
+from prosf_jax.response.best import Response, respond
+from prosf_jax.response.geometry import Model
+from prosf_jax.response.solvers import Solver
+from prosf_jax.response.survey import check_model, set_up
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A set of agents who do not act as anticipated. Rates within an empty set are 0.
+
+    Attributes:
+        share: Of all agents.
+        disagreement: The share of them whose decision is not the anticipated one, tau.
+        anticipated_error: The error on them had they acted as anticipated, epsilon.
+        gap: Their real error, less that one.
+        bound: `disagreement - 2 * anticipated_error`, which `gap` is at least (Eqs. 29 and 39).
+        remainder: What all other agents add to the whole gap in error. Eqs. 30 and 40 leave it
+            out, so they can fail when it is negative.
+    """
+
+    share: float
+    disagreement: float
+    anticipated_error: float
+    gap: float
+    bound: float
+    remainder: float
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """What it costs a classifier that people differ from those it anticipated.
+
+    Attributes:
+        deployment_error: Its error on the real responses (Eq. 4).
+        anticipated_error: Its error on the anticipated ones.
+        abstention: Those who were expected to move, and stay (Eq. 23).
+        overshoot: Those who were expected to move, and pay more for a higher score (Eq. 34).
+        total_variation: Between the real and the anticipated distribution of moved rows and labels.
+            Rows that differ at all count as apart, so it says most when features are discrete.
+        excess_risk: Among all classifiers of those moved rows, the worst real error of one that is
+            best for the anticipated distribution, less the least real error. By Eq. 47 it is at
+            most twice `total_variation`.
+        unconverged: The share whose real or anticipated response missed the solver's tolerance.
+    """
+
+    deployment_error: float
+    anticipated_error: float
+    abstention: Departure
+    overshoot: Departure
+    total_variation: float
+    excess_risk: float
+    unconverged: float
+
+
+def mismatch(
+    model: Model,
+    x: ArrayLike,
+    y: ArrayLike,
+    population: Agent | Population,
+    cost: Cost,
+    *,
+    anticipated: Agent,
+    rules: Rules | None = None,
+    key: Array | None = None,
+    solver: Solver | None = None,
+    candidates: ArrayLike | None = None,
+) -> Mismatch:
+    """Compare how `population` answers `model` with how one `anticipated` type would.
+
+    The arguments are those of `evaluate`. The result is worked out on the host, so not under `jit`.
+
+    >>> from prosf_jax import Linear, Mahalanobis, Rational
+    >>> timid, bold = Rational(cost_weight=4.0), Rational(cost_weight=1.0)
+    >>> problem = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 1, 1, 1]
+    >>> mismatch(*problem, timid, Mahalanobis([1.0]), anticipated=bold).abstention.share
+    0.25
+    """
+    if isinstance(anticipated, Population) and len(anticipated.agents) > 1:
+        raise ValueError(
+            "anticipated must be one type of agent, so that each row has one expected move"
+        )
+    model, rows = check_model(model, x)
+    _checks.require_finite("x", rows)
+    favourable = np.asarray(_checks.labels(y, len(rows)))
+    draws = jax.random.key(0) if key is None else _checks.random_key(key, "to draw move noise")
+
+    def answers(agents: Agent | Population) -> tuple[Response, np.ndarray]:
+        """The responses with shape (types, n), and the weight of each."""
+        _, _, game = set_up(model, rows, agents, cost, rules, solver, candidates)
+        people, geometry = game.population, game.survey(model, rows)
+        each = [respond(geometry, agent, people.move_noise, draws) for agent in people.agents]
+        shares = np.array(people.shares, float)
+        weights = np.outer(shares / shares.sum(), np.full(len(rows), 1 / len(rows)))
+        return jax.tree.map(lambda *parts: np.stack(parts), *each), weights
+
+    (real, weights), (expected, even) = answers(population), answers(anticipated)
+    wrong, foreseen = real.accepted != favourable, expected.accepted != favourable
+    gaps = wrong.astype(float) - foreseen
+
+    def departure(members: ArrayLike) -> Departure:
+        inside = weights * members
+        share = float(inside.sum())
+        events = real.accepted != expected.accepted, foreseen, gaps
+        tau, epsilon, gap = (float((inside * event).sum() / (share or 1)) for event in events)
+        remainder = float(((weights - inside) * gaps).sum())
+        return Departure(share, tau, epsilon, gap, tau - 2 * epsilon, remainder)
+
+    further = (real.cost > expected.cost) & (real.score > expected.score)
+    variation, excess = _risks(real.features, weights, expected.features, even, favourable)
+    return Mismatch(
+        deployment_error=float((weights * wrong).sum()),
+        anticipated_error=float((even * foreseen).sum()),
+        abstention=departure(expected.moved & ~real.moved),
+        overshoot=departure(expected.moved & further),
+        total_variation=variation,
+        excess_risk=excess,
+        unconverged=float((weights * ~(real.converged & expected.converged)).sum()),
+    )
+
+
+def _risks(
+    real: ArrayLike,
+    real_weights: np.ndarray,
+    expected: ArrayLike,
+    expected_weights: np.ndarray,
+    favourable: np.ndarray,
+) -> tuple[float, float]:
+    """The total variation and the excess risk, from the mass of each label at each point."""
+    points = np.concatenate([real, expected]) + 0.0  # Adding zero makes -0.0 the same bytes as 0.0.
+    rows = np.ascontiguousarray(points).view(f"V{points.itemsize * points.shape[2]}").ravel()
+    distinct, place = np.unique(rows, return_inverse=True)
+    cells = 2 * place.reshape(points.shape[:2]) + favourable
+    actual, assumed = (
+        np.bincount(part.ravel(), mass.ravel(), 2 * len(distinct)).reshape(-1, 2)
+        for part, mass in ((cells[:-1], real_weights), (cells[-1:], expected_weights))
+    )
+    # Accepting errs on label 0 and rejecting on label 1. Either is optimal at a tie.
+    lean = assumed[:, 1] - assumed[:, 0]
+    risk = np.select([lean > 0, lean < 0], [actual[:, 0], actual[:, 1]], actual.max(axis=1))
+    return float(np.abs(actual - assumed).sum() / 2), float((risk - actual.min(axis=1)).sum())

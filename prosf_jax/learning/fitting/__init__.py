@@ -1,0 +1,1 @@
+"""Estimating how people behave from the moves that they made."""

@@ -1,0 +1,198 @@
+"""`fit_behaviour`: Eq. 15 by maximum likelihood, and how its accounts compare on held-out rows."""
+
+import warnings
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax._pytree import cast
+from prosf_jax.actions.cost import Cost
+from prosf_jax.actions.rules import Rules
+from prosf_jax.agents.agent import Agent, is_uniform, take
+from prosf_jax.agents.population import Population
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents.rational import Rational
+from prosf_jax.learning.fitting.estimation import Estimate, maximise, mean_log_likelihood
+from prosf_jax.learning.fitting.likelihood import Behaviour, Choices
+from prosf_jax.learning.fitting.observed import Observed, along_paths, among_candidates
+from prosf_jax.learning.fitting.result import Fit, HeldOut
+from prosf_jax.response.best import respond
+from prosf_jax.response.finite import Menu
+from prosf_jax.response.geometry import Geometry, Model
+from prosf_jax.response.searched import SearchedGeometry
+from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient
+from prosf_jax.response.survey import check_model, set_up
+
+
+def fit_behaviour(
+    model: Model,
+    x: ArrayLike,
+    candidates: ArrayLike | None = None,
+    chosen: ArrayLike | None = None,
+    cost: Cost | None = None,
+    *,
+    cost_weight: float,
+    noise: float | None,
+    bins: int = 5,
+    after: ArrayLike | None = None,
+    rules: Rules | None = None,
+    mixture: bool | None = None,
+    held_out: float | None = None,
+    key: Array | None = None,
+    solver: ProjectedGradient | None = None,
+) -> Fit:
+    """Estimate alpha, beta, kappa, gamma and tau from how people answered `model`.
+
+    Give either `candidates` and `chosen`, or `after`.
+
+    Args:
+        model: The classifier that people faced.
+        x: The (n, d) rows before they moved.
+        candidates: All that each row chose among, of shape (n, m, d) or (m, d). Staying is an
+            option only if the row itself is one of them.
+        chosen: The (n,) indices of the candidates that were taken.
+        cost: What a move costs. It is required.
+        cost_weight: The paper's lambda, which is held fixed since it trades off against kappa.
+        noise: How people form beliefs, as in `Prospect`.
+        bins: Levels of the reference point.
+        after: The (n, d) rows afterwards. Candidates are then built on each row's cheapest path.
+        rules: What may change. Candidates that break them are not on offer.
+        mixture: Also fit a share of rational agents. By default, only with `after`.
+        held_out: The share of rows to compare the accounts on, or 0 to skip that. By default 0.2
+            with `after` and 0 without. The estimates always use every row.
+        key: Draws those rows; seed 0 by default.
+        solver: With `after`, the search to use where there is no exact solver.
+    """
+    if cost is None:
+        raise TypeError("fit_behaviour needs a cost, such as cost=Mahalanobis.from_data(x)")
+    if (candidates is None) != (chosen is None) or (candidates is None) == (after is None):
+        raise ValueError("give either candidates and chosen, or after")
+    if solver is not None and (after is None or not isinstance(solver, ProjectedGradient)):
+        raise TypeError(f"solver must be a ProjectedGradient, and goes with after; got {solver!r}")
+    if not isinstance(mixture, bool | None):
+        raise TypeError(f"mixture must be True, False or None; got {mixture!r}")
+    usual = Prospect(cost_weight=cost_weight, noise=noise, bins=bins)
+    if not is_uniform(usual):
+        raise ValueError("cost_weight and noise must be single numbers, the same for every row")
+    mixed = after is not None if mixture is None else mixture
+    behaviour = Behaviour("mixture" if mixed else "prospect", usual)
+    share = 0.2 * (after is not None) if held_out is None else held_out
+    _checks.number("held_out", share, high=0.9)
+    draws = jax.random.key(0) if key is None else _checks.random_key(key, "to hold out rows")
+
+    with jax.enable_x64(True):
+        model, rows = check_model(model, x)
+        _checks.require_finite("x", rows)
+        if len(rows) == 0:
+            raise ValueError("x has no rows")
+        search = FiniteChoice() if after is None else solver
+        model, rows, game = set_up(model, cast(rows, float), usual, cost, rules, search, candidates)
+        geometry = game.survey(model, rows)
+        if isinstance(geometry, Menu):
+            observed = among_candidates(geometry, usual, chosen)
+        else:
+            if isinstance(geometry, SearchedGeometry) and noise is None:
+                geometry = geometry.surveyed(both_sides=True)
+            observed = along_paths(geometry, usual, _check_after(after, rows))
+        if not (observed.moved & np.asarray(observed.choices.chosen)).any():
+            raise ValueError(
+                "no row moved in a way that the rules allow and that raises its chance of "
+                "acceptance, so there is no behaviour to fit"
+            )
+        estimate = _estimate(behaviour, observed.choices)
+        comparison: dict[str, HeldOut] = {}
+        converged = estimate.converged
+        if share > 0:
+            comparison, settled = _compare(behaviour, geometry, observed, share, draws)
+            converged &= settled
+    if not converged:
+        warnings.warn("fit_behaviour stopped short of a maximum", RuntimeWarning, stacklevel=2)
+    return Fit(
+        agent=behaviour.prospect(estimate.values),
+        tau=estimate.values["tau"],
+        population=Population(_types(behaviour, estimate)),
+        rational_share=estimate.values.get("rational_share", 0.0),
+        estimates=estimate.values,
+        standard_errors=estimate.standard_errors,
+        unidentified=estimate.unidentified,
+        at_limit=estimate.at_limit,
+        log_likelihood=estimate.log_likelihood,
+        comparison=comparison,
+        unexplained=observed.unexplained,
+        converged=converged,
+    )
+
+
+def _check_after(after: object, rows: Array) -> Array:
+    moved = _checks.floats("after", after).astype(rows.dtype)
+    if moved.shape != rows.shape:
+        raise ValueError(f"after must have the shape of x, {rows.shape}; got {moved.shape}")
+    _checks.require_finite("after", moved)
+    return moved
+
+
+def _estimate(behaviour: Behaviour, choices: Choices) -> Estimate:
+    ranges = behaviour.ranges
+    first = maximise(behaviour, ranges, choices)
+    if behaviour.kind != "mixture" or "rational_tau" in first.at_limit + first.unidentified:
+        return first
+    # A careless rational type can soak up the prospect type's stray moves, which is a local
+    # optimum. So try again with one that is exact.
+    starts = first.values | {"rational_tau": ranges["rational_tau"].high}
+    again = {name: each._replace(start=starts[name]) for name, each in ranges.items()}
+    return max(first, maximise(behaviour, again, choices), key=lambda fit: fit.log_likelihood)
+
+
+def _types(behaviour: Behaviour, estimate: Estimate) -> list[tuple[float, Agent]]:
+    values, members = estimate.values, list[tuple[float, Agent]]()
+    share = values.get("rational_share", float(behaviour.kind == "rational"))
+    if behaviour.kind != "prospect":
+        members.append((share, Rational(cost_weight=values["rational_cost_weight"])))
+    if behaviour.kind != "rational":
+        members.append((1 - share, behaviour.prospect(values)))
+    return members
+
+
+def _compare(
+    behaviour: Behaviour, geometry: Geometry | Menu, observed: Observed, share: float, key: Array
+) -> tuple[dict[str, HeldOut], bool]:
+    """Fit each account on some rows and judge it on the rest, beside one that knows nothing."""
+    order = np.asarray(jax.random.permutation(key, len(geometry.x)))
+    held, kept = np.split(order, [round(share * len(order))])
+    if not (len(held) and len(kept)):
+        raise ValueError(f"held_out={share} cannot divide {len(order)} rows in two; pass 0")
+
+    def deviation(predicted: Array) -> float:
+        return float(np.linalg.norm((np.asarray(predicted) - observed.after)[held], axis=1).mean())
+
+    comparison = {"baseline": HeldOut(_at_random(observed, kept, held), deviation(geometry.x))}
+    converged = True
+    for kind in "rational", "prospect", "mixture":
+        account = Behaviour(kind, behaviour.usual)
+        estimate = _estimate(account, take(observed.choices, kept))
+        converged &= estimate.converged
+        comparison[kind] = HeldOut(
+            mean_log_likelihood(account, estimate.values, take(observed.choices, held)),
+            sum(
+                weight * deviation(respond(geometry, cast(agent, float), None, None).features)
+                for weight, agent in _types(account, estimate)
+            ),
+        )
+    return comparison, converged
+
+
+def _at_random(observed: Observed, kept: np.ndarray, held: np.ndarray) -> float:
+    """The log-likelihood if rejected and accepted rows each move at one rate, to any option."""
+    available, chosen = np.asarray(observed.choices.available), np.asarray(observed.choices.chosen)
+    moves, rests = available & observed.moved, available & ~observed.moved
+    movers, accepted = (chosen & moves).any(axis=1), np.asarray(observed.choices.before)[:, 0] >= 0
+    free = moves.any(axis=1) & rests.any(axis=1)
+    groups = (kept[free[kept] & (accepted[kept] == side)] for side in (False, True))
+    rates = np.array([(movers[group].sum() + 1) / (len(group) + 2) for group in groups])
+    rate = np.where(free, rates[accepted.astype(int)], moves.any(axis=1))
+    alike = np.where(movers[:, np.newaxis], moves, rests)
+    chance = np.where(movers, rate, 1 - rate) * (chosen & alike).sum(axis=1) / alike.sum(axis=1)
+    return float(np.log(chance[held]).mean())

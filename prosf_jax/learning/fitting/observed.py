@@ -1,0 +1,121 @@
+"""Observed moves as choices: among the caller's candidates, or among stops on the cheapest path."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax import _checks
+from prosf_jax._numerics import divide
+from prosf_jax.agents.agent import Agent, noise_of
+from prosf_jax.learning.fitting.likelihood import Choices
+from prosf_jax.response.finite import Menu
+from prosf_jax.response.geometry import Geometry
+from prosf_jax.response.line import unstretch
+from prosf_jax.response.options import belief_before
+
+_STOPS = np.arange(-24, 40) / 12
+"""Beliefs on the stretched scale: -7 to 26 logits, the boundary among them and closest near it."""
+
+
+class Observed(NamedTuple):
+    """The choices, and where each row ended.
+
+    Attributes:
+        choices: For the likelihood.
+        after: The (n, d) rows afterwards.
+        moved: An (n, m) mask of the options that leave the row.
+        unexplained: The cost from the matched options to `after`, as a share of all cost paid.
+    """
+
+    choices: Choices
+    after: np.ndarray
+    moved: np.ndarray
+    unexplained: float
+
+
+def among_candidates(menu: Menu, agent: Agent, chosen: object) -> Observed:
+    """Each row chose the candidate with this index."""
+    num_rows, count = len(menu.x), menu.candidates.shape[-2]
+    if count < 2:
+        raise ValueError(f"candidates must give each row at least 2 options; got {count}")
+    given = np.asarray(_checks.floats("chosen", chosen))
+    if given.shape != (num_rows,):
+        raise ValueError(
+            f"chosen must have shape ({num_rows},), one index into the candidates per row; got "
+            f"{given.shape}. For rows after the move, pass after= instead of candidates"
+        )
+    allowed = f"a whole number from 0 to {count - 1}"
+    _checks.require("chosen", given, allowed, lambda v: np.isin(v, np.arange(count)))
+    index = np.arange(num_rows), given.astype(int)
+    offers = jax.jit(Menu.offers)(menu, agent)
+    score, cost, belief, available = (part[:, 1:] for part in offers)
+    _checks.require_finite("the candidates' scores", score)
+    _checks.require_finite("the candidates' costs", cost)
+    if not (obeyed := np.asarray(available)[index]).all():
+        row = int(np.argmin(obeyed))
+        raise ValueError(f"row {row} chose candidate {index[1][row]}, which breaks the rules")
+    mask = jnp.asarray(given[:, np.newaxis] == np.arange(count))
+    choices = Choices(offers.belief[:, :1], belief, score >= 0, cost, available, mask)
+    points = np.broadcast_to(menu.candidates, (num_rows, count, menu.x.shape[1]))
+    return Observed(choices, points[index], np.asarray(cost > 0), 0.0)
+
+
+def along_paths(geometry: Geometry, agent: Agent, after: Array) -> Observed:
+    """Each row chose whichever is nearest to its row in `after`: staying, or a stop on its path.
+
+    The stops depend on the row, the model, the cost and the rules. They never depend on `after`,
+    since a menu built around the observed move makes that move look likelier than it was.
+    """
+    choices, misses, moved, converged = _stops(geometry, agent, after)
+    _checks.require_finite("the cost of reaching after", misses)
+    if not converged.all():
+        raise ValueError(
+            f"the search for the cheapest accepted point failed for {int((~converged).sum())} "
+            f"rows, first x[{int(converged.argmin())}]; pass a stronger ProjectedGradient as solver"
+        )
+    nearest = jnp.where(choices.available, misses, jnp.inf).min(axis=1, keepdims=True)
+    choices = choices._replace(chosen=choices.available & (misses == nearest))
+    unexplained = float(divide(nearest.sum(), misses[:, 0].sum()))
+    return Observed(choices, np.asarray(after), np.asarray(moved), unexplained)
+
+
+@jax.jit
+def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Array, Array, Array]:
+    """The options, the cost from each to `after`, which of them move, and which rows are solved."""
+    start, noise = belief_before(geometry, agent), noise_of(agent)
+    distance, converged = geometry.distance()
+    reachable = jnp.isfinite(distance)
+    if noise is None:
+        # The score gained per unit of cost on the way to the boundary, or failing that the usual.
+        rate = jnp.where(reachable & (distance != 0), -start / distance, jnp.nan)
+        rate = jnp.nan_to_num(jnp.where(rate > 0, rate, jnp.nanmedian(rate)), nan=1.0)
+    else:
+        rate = jnp.full_like(start, 1 / noise)
+
+    def stop(aim: Array) -> tuple[Array, ...]:
+        spend = (aim - start) / rate
+        available = (spend > 0) & (True if noise is None else reachable)
+        spend = jnp.where(available, spend, 0.0)
+        move = geometry.furthest(spend) if noise is None else geometry.walk(spend)
+        # Rounding must not decide whether the stop on the boundary is accepted.
+        accepted = (start >= 0) | (reachable & (aim >= 0))
+        # An agent who acts on distance weighs the move it plans, even if the rules cut it short.
+        belief, cost = (move.score, move.cost) if noise is None else (aim + 0 * spend, spend)
+        miss = jax.vmap(geometry.cost)(move.features, after)
+        return belief, accepted, cost, available, miss, move.cost > 0
+
+    yes = jnp.ones_like(start, bool)
+    staying = start, start >= 0, 0 * start, yes, jax.vmap(geometry.cost)(geometry.x, after), ~yes
+    stops = jax.lax.map(stop, unstretch(jnp.asarray(_STOPS, start.dtype)))
+    belief, accepted, cost, available, miss, moved = (
+        jnp.concatenate([first[np.newaxis], rest]).T
+        for first, rest in zip(staying, stops, strict=True)
+    )
+    if noise is None:
+        # Where a path ends, or waits for the next whole number, later stops repeat one option.
+        available = available.at[:, 1:].set(jnp.diff(jax.lax.cummax(cost, axis=1)) > 0)
+    choices = Choices(start[:, np.newaxis], belief, accepted, cost, available, available)
+    return choices, miss, moved, converged

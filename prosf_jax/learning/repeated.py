@@ -1,0 +1,124 @@
+"""Repeated play (Appendix F.5): people move, the classifier is trained again, and so on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax.actions.cost import Cost
+from prosf_jax.actions.rules import Rules
+from prosf_jax.agents.agent import Agent, take
+from prosf_jax.agents.population import Population, as_population, deal
+from prosf_jax.learning.sample import hold_out, prepare
+from prosf_jax.learning.training import train
+from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.geometry import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Play:
+    """The trace of repeated play. Each array has one entry per round, measured on held-out rows.
+
+    Attributes:
+        accuracy: Of that round's classifier, once people have answered it.
+        movement: The mean Euclidean length of that round's moves, stayers included.
+        moved: The share who moved in it.
+        changed: The share whose decision differs from the round before, or from before any move.
+        unconverged: The share whose response missed the solver's tolerance.
+        model: The last round's classifier.
+        features: Where all the rows ended.
+    """
+
+    accuracy: np.ndarray
+    movement: np.ndarray
+    moved: np.ndarray
+    changed: np.ndarray
+    unconverged: np.ndarray
+    model: Model = field(repr=False)
+    features: Array = field(repr=False)
+
+    @property
+    def settled(self) -> bool:
+        """Whether, in the last round, nobody moved and no decision changed."""
+        return bool(self.moved[-1] == 0 and self.changed[-1] == 0)
+
+
+def repeated_play(
+    model: Model,
+    x: ArrayLike,
+    y: ArrayLike,
+    population: Agent | Population,
+    cost: Cost,
+    *,
+    key: Array,
+    rules: Rules | None = None,
+    anticipated: Agent | Population | None = None,
+    turns: int = 20,
+    retrain: bool = True,
+    held_out: float | ArrayLike = 0.2,
+    **training: Any,  # noqa: ANN401
+) -> Play:
+    """Deploy `model`, let people answer it, train on where they now stand, and repeat.
+
+    Moves accumulate: each is paid for, and judged, from the last position. People keep their type
+    and their label throughout.
+
+    Args:
+        model: The classifier of the first round. Later ones start from the one before.
+        x: The (n, d) rows before anyone moves.
+        y: Their labels, 1 for favourable.
+        population: Who really plays.
+        cost: What a move costs.
+        key: Deals the types, and seeds the held-out rows, any move noise and the training.
+        rules: What may change.
+        anticipated: Whom training expects; by default `population`.
+        turns: The number of rounds.
+        retrain: False keeps `model` throughout, to show what retraining adds.
+        held_out: Rows that play but are never trained on: a share, or a mask of shape (n,).
+        **training: Passed to `train`.
+    """
+    turns = _checks.count("turns", turns)
+    keys = jax.random.split(_checks.random_key(key, "to deal types and seed training"), 4)
+    model, sample = prepare(model, x, y, population, cost, rules)
+    rows, favourable, people = sample.x, np.asarray(sample.favourable), sample.game.population
+    kept, held = _divide(held_out, sample.favourable, keys[0])
+    expected = people if anticipated is None else as_population(anticipated)
+    expected = take(prepare(model, x, y, expected, cost, rules)[1].game.population, kept)
+    types = deal(people, keys[1], len(rows))
+    decisions, trace = jax.vmap(model)(rows) >= 0, []
+    for turn in range(turns):
+        if retrain and turn > 0:
+            known = rows[kept], favourable[kept], expected, cost
+            model = train(model, *known, key=keys[2], rules=rules, **training).model
+        geometry = sample.game.survey(model, rows)
+        response = respond_by_type(geometry, people, types, jax.random.fold_in(keys[3], turn))
+        events = (
+            response.accepted == favourable,
+            np.linalg.norm(response.features - rows, axis=1),
+            response.moved,
+            response.accepted != decisions,
+            ~response.converged,
+        )
+        trace.append([np.asarray(event)[held].mean() for event in events])
+        rows, decisions = response.features, response.accepted
+    accuracy, movement, moved, changed, unconverged = np.array(trace).T
+    return Play(accuracy, movement, moved, changed, unconverged, model, rows)
+
+
+def _divide(held_out: object, favourable: Array, key: Array) -> tuple[np.ndarray, np.ndarray]:
+    if np.ndim(held_out) == 0:  # type: ignore[arg-type]
+        share = float(_checks.parameter("held_out", held_out, high=0.9))
+        if round(share * np.bincount(favourable).max()) == 0:
+            raise ValueError(f"held_out={share} holds out none of the {len(favourable)} rows")
+        return hold_out(favourable, share, key)
+    mask = np.asarray(held_out)
+    if mask.shape != favourable.shape or mask.dtype != bool or mask.all() or not mask.any():
+        raise ValueError(
+            f"held_out must be a share, or a boolean mask of shape {favourable.shape} that is true "
+            "for some rows and false for others"
+        )
+    return np.flatnonzero(~mask), np.flatnonzero(mask)
