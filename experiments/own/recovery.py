@@ -16,7 +16,8 @@ from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 
 TRUTH = {"alpha": 0.6, "beta": 0.8, "kappa": 1.7, "gamma": 0.6}
-TAU, SHARE, COST_WEIGHT, ROWS = 20.0, 0.3, 0.1, 4096
+TAU, SHARE, ROWS = 20.0, 0.3, 4096
+COST_WEIGHT = {None: 0.1, 0.05: 3**-0.7}  # About the two protocols' own, by the belief's noise.
 MOVES = {  # The belief's noise, and the move's.
     "exact moves, paper's belief": (None, None),
     "noisy moves, paper's belief": (None, 0.02),
@@ -36,9 +37,10 @@ class Recovered:
 
     def run(self, journal: Journal | None = None) -> list[Row]:
         noise, move_noise = MOVES.get(self.case, (None, None))
+        weight = COST_WEIGHT[noise]
         random, key = np.random.default_rng(self.seed), jax.random.key(self.seed)
         model, cost, x = psf.Linear(*MODEL), psf.Mahalanobis(COST), random.normal(size=(ROWS, 4))
-        agent = replace(psf.Prospect(cost_weight=COST_WEIGHT, noise=noise), **TRUTH)  # type: ignore[arg-type]
+        agent = replace(psf.Prospect(cost_weight=weight, noise=noise), **TRUTH)  # type: ignore[arg-type]
         if self.case == "menus":
             steps = random.normal(size=(ROWS, 8, 4)) * random.uniform(0, 1.5, (ROWS, 8, 1))
             steps[:, 0] = 0
@@ -49,7 +51,7 @@ class Recovered:
             ).features
             chosen = (menus == np.asarray(ends)[:, np.newaxis]).all(axis=2).argmax(axis=1)
             fit = psf.fit_behaviour(
-                model, menus[:, 0], menus, chosen, cost, cost_weight=COST_WEIGHT, noise=noise
+                model, menus[:, 0], menus, chosen, cost, cost_weight=weight, noise=noise
             )
             truth = TRUTH | {"tau": TAU}
         else:
@@ -58,7 +60,7 @@ class Recovered:
             x = x.astype(np.float32)
             after = psf.best_response(model, x, people, cost, key=key).features
             fit = psf.fit_behaviour(
-                model, x, after=after, cost=cost, cost_weight=COST_WEIGHT, noise=noise, held_out=0
+                model, x, after=after, cost=cost, cost_weight=weight, noise=noise, held_out=0
             )
             truth = TRUTH | {"rational_share": SHARE}
         return [
@@ -76,7 +78,7 @@ class Recovered:
 
 def tasks(scope: Scope) -> Iterator[Task]:
     for case in scope.some("menus", *MOVES):
-        for seed in scope.repeats(200 if case == "menus" else 10):
+        for seed in scope.repeats(200 if case == "menus" else 5):
             yield {"data": case, "seed": seed}, Recovered(case, seed)
 
 

@@ -29,7 +29,7 @@ SETTINGS = classifiers.SETTINGS | {"switched off by": OFF}
 
 def tasks(scope: Scope) -> Iterator[Task]:
     for data, fold, protocol in product(
-        scope.data(*ABLATED), scope.repeats(10), ("paper", "default")
+        scope.data(*ABLATED), scope.repeats(5), ("paper", "default")
     ):
         setting = Setting(data, fold, protocol, scope.steps)
         yield from judged(baselines(setting))

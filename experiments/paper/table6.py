@@ -19,7 +19,7 @@ SETTINGS = classifiers.SETTINGS | {"gamma and phi": PAIRS, "eta": 1}
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    for data, fold, protocol in product(scope.data(*SIX), scope.repeats(10), ("paper", "default")):
+    for data, fold, protocol in product(scope.data(*SIX), scope.repeats(5), ("paper", "default")):
         setting = Setting(data, fold, protocol, scope.steps)
         weighted = {}
         for gamma, phi in scope.some(*PAIRS):

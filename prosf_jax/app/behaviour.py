@@ -11,12 +11,12 @@ import numpy as np
 from prosf_jax import _checks
 from prosf_jax.agents.population import Population
 from prosf_jax.agents.prospect import Prospect
-from prosf_jax.agents.rational import Rational
 from prosf_jax.app.job import Assumptions, Progress
 from prosf_jax.app.scorecard import Threshold, from_decisions, from_scores
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.moves import Moves
 from prosf_jax.learning.fitting.behaviour import fit_behaviour
+from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.learning.fitting.result import HeldOut
 
 FILE = "behaviour.json"
@@ -115,15 +115,10 @@ def load(path: Path) -> tuple[float, float, dict[str, Population]]:
 def _people(saved: dict) -> tuple[float, float, dict[str, Population]]:
     values, noise = saved["estimates"], float(saved["assumptions"]["noise"])
     reach = float(_checks.parameter("reach", saved["assumptions"]["reach"]))
-    own = {name: values[name] for name in ("alpha", "beta", "kappa", "gamma")}
-    prospect = Prospect(cost_weight=reach**-Prospect.beta, noise=noise, **own)
-    # With no rational agent to learn it from, their cost weight is the assumed one.
-    seen = saved["standard_errors"]["rational_cost_weight"] is not None
-    rational = Rational(cost_weight=values["rational_cost_weight"] if seen else 2 / reach)
-    share = values["rational_share"]
-    regimes = {
-        "rational": Population([(1.0, rational)]),
-        "behavioural": Population([(1.0, prospect)]),
-        "mixed": Population([(share, rational), (1 - share, prospect)]),
-    }
-    return reach, noise, regimes
+    usual = Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
+    kinds = {"rational": "rational", "behavioural": "prospect", "mixed": "mixture"}
+    return (
+        reach,
+        noise,
+        {regime: Behaviour(kind, True, usual).population(values) for regime, kind in kinds.items()},
+    )

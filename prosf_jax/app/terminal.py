@@ -23,7 +23,9 @@ _MEANINGS = {
     "kappa": "loss aversion",
     "gamma": "sense of odds",
     "tau": "consistency",
+    "spread": "variety of people",
     "rational_share": "share rational",
+    "lapse": "share unexplained",
 }
 
 

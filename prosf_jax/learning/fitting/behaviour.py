@@ -1,6 +1,7 @@
 """`fit_behaviour`: Eq. 15 by maximum likelihood, and how its accounts compare on held-out rows."""
 
 import warnings
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -11,12 +12,10 @@ from prosf_jax import _checks
 from prosf_jax._pytree import cast
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent, is_uniform, take
-from prosf_jax.agents.population import Population
+from prosf_jax.agents.agent import is_uniform, take
 from prosf_jax.agents.prospect import Prospect
-from prosf_jax.agents.rational import Rational
-from prosf_jax.learning.fitting.estimation import Estimate, maximise, mean_log_likelihood
-from prosf_jax.learning.fitting.likelihood import Behaviour, Choices
+from prosf_jax.learning.fitting.estimation import maximise, mean_log_likelihood
+from prosf_jax.learning.fitting.likelihood import NUISANCE, Behaviour
 from prosf_jax.learning.fitting.observed import Observed, along_paths, among_candidates
 from prosf_jax.learning.fitting.result import Fit, HeldOut
 from prosf_jax.response.best import respond
@@ -78,7 +77,7 @@ def fit_behaviour(
     if not is_uniform(usual):
         raise ValueError("cost_weight and noise must be single numbers, the same for every row")
     mixed = after is not None if mixture is None else mixture
-    behaviour = Behaviour("mixture" if mixed else "prospect", usual)
+    behaviour = Behaviour("mixture" if mixed else "prospect", after is not None, usual)
     share = 0.2 * (after is not None) if held_out is None else held_out
     _checks.number("held_out", share, high=0.9)
     draws = jax.random.key(0) if key is None else _checks.random_key(key, "to hold out rows")
@@ -102,7 +101,7 @@ def fit_behaviour(
                 "no row moved in a way that the rules allow and that raises its chance of "
                 "acceptance, so there is no behaviour to fit"
             )
-        estimate = _estimate(behaviour, observed.choices)
+        estimate = maximise(behaviour, behaviour.ranges, observed.choices)
         comparison: dict[str, HeldOut] = {}
         converged = estimate.converged
         if share > 0:
@@ -113,12 +112,12 @@ def fit_behaviour(
     return Fit(
         agent=behaviour.prospect(estimate.values),
         tau=estimate.values["tau"],
-        population=Population(_types(behaviour, estimate)),
+        population=behaviour.population(estimate.values),
         rational_share=estimate.values.get("rational_share", 0.0),
         estimates=estimate.values,
         standard_errors=estimate.standard_errors,
-        unidentified=estimate.unidentified,
-        at_limit=estimate.at_limit,
+        unidentified=tuple(name for name in estimate.unidentified if name not in NUISANCE),
+        at_limit=tuple(name for name in estimate.at_limit if name not in NUISANCE),
         log_likelihood=estimate.log_likelihood,
         comparison=comparison,
         unexplained=observed.unexplained,
@@ -132,28 +131,6 @@ def _check_after(after: object, rows: Array) -> Array:
         raise ValueError(f"after must have the shape of x, {rows.shape}; got {moved.shape}")
     _checks.require_finite("after", moved)
     return moved
-
-
-def _estimate(behaviour: Behaviour, choices: Choices) -> Estimate:
-    ranges = behaviour.ranges
-    first = maximise(behaviour, ranges, choices)
-    if behaviour.kind != "mixture" or "rational_tau" in first.at_limit + first.unidentified:
-        return first
-    # A careless rational type can soak up the prospect type's stray moves, which is a local
-    # optimum. So try again with one that is exact.
-    starts = first.values | {"rational_tau": ranges["rational_tau"].high}
-    again = {name: each._replace(start=starts[name]) for name, each in ranges.items()}
-    return max(first, maximise(behaviour, again, choices), key=lambda fit: fit.log_likelihood)
-
-
-def _types(behaviour: Behaviour, estimate: Estimate) -> list[tuple[float, Agent]]:
-    values, members = estimate.values, list[tuple[float, Agent]]()
-    share = values.get("rational_share", float(behaviour.kind == "rational"))
-    if behaviour.kind != "prospect":
-        members.append((share, Rational(cost_weight=values["rational_cost_weight"])))
-    if behaviour.kind != "rational":
-        members.append((1 - share, behaviour.prospect(values)))
-    return members
 
 
 def _compare(
@@ -171,14 +148,15 @@ def _compare(
     comparison = {"baseline": HeldOut(_at_random(observed, kept, held), deviation(geometry.x))}
     converged = True
     for kind in "rational", "prospect", "mixture":
-        account = Behaviour(kind, behaviour.usual)
-        estimate = _estimate(account, take(observed.choices, kept))
-        converged &= estimate.converged
+        account = replace(behaviour, kind=kind)
+        estimate = maximise(account, account.ranges, take(observed.choices, kept))
+        converged, people = converged and estimate.converged, account.population(estimate.values)
         comparison[kind] = HeldOut(
             mean_log_likelihood(account, estimate.values, take(observed.choices, held)),
             sum(
-                weight * deviation(respond(geometry, cast(agent, float), None, None).features)
-                for weight, agent in _types(account, estimate)
+                float(weight)
+                * deviation(respond(geometry, cast(agent, float), None, None).features)
+                for weight, agent in zip(people.shares, people.agents, strict=True)
             ),
         )
     return comparison, converged

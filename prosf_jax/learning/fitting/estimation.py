@@ -103,14 +103,15 @@ def _each(function: LogLikelihood, values: dict[str, Array], rows: object) -> Ar
 
 
 def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object) -> Estimate:
-    """The most likely parameters. One that no row depends on keeps its starting value."""
+    """The most likely parameters. An unidentified one keeps its start if that fits as well."""
     from scipy.optimize import minimize
 
     names, logged = tuple(ranges), np.array([each.log for each in ranges.values()])
     likelihood = _Likelihood(as_pytree("function", function), names, tuple(logged.tolist()))
     blocks, count = list(_blocks(rows)), len(jax.tree.leaves(rows)[0])
     limits = np.array([np.log(r[:3]) if r.log else r[:3] for r in ranges.values()], float)
-    point, low, high = limits.T
+    start, low, high = limits.T
+    point = start
     span = np.where(logged, _LOG_SPAN, high - low)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -135,6 +136,12 @@ def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object)
         options["ftol"] /= 100
 
     errors = _errors(curvature, spread, held)
+    least = float(found.fun)
+    for index in np.flatnonzero(errors > _VAGUE):
+        # Where the data cannot tell, the search may have drifted for no reason.
+        home = np.where(np.arange(len(point)) == index, start, point)
+        if (there := loss(home)[0]) < found.fun + _SETTLED / count:
+            point, least = home, there
     values = np.clip(np.where(logged, np.exp(point), point), *np.array([*ranges.values()]).T[1:3])
     scaled = errors * span * np.where(logged, values, 1)
     stopped = np.isfinite(errors) & ((point <= low) | (point >= high))
@@ -143,7 +150,7 @@ def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object)
         standard_errors=dict(zip(names, scaled.tolist(), strict=True)),
         unidentified=tuple(np.array(names)[errors > _VAGUE].tolist()),
         at_limit=tuple(np.array(names)[stopped].tolist()),
-        log_likelihood=-float(found.fun),
+        log_likelihood=-float(least),
         converged=converged,
     )
 

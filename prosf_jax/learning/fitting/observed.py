@@ -16,8 +16,10 @@ from prosf_jax.response.geometry import Geometry
 from prosf_jax.response.line import unstretch
 from prosf_jax.response.options import belief_before
 
-_STOPS = np.arange(-24, 40) / 12
-"""Beliefs on the stretched scale: -7 to 26 logits, the boundary among them and closest near it."""
+# Stops are even steps of the stretched scale, from about -6 to 23 logits, and 0 is the boundary.
+_STOPS = np.arange(-28, 52)
+_STEP = 1 / 16
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Observed(NamedTuple):
@@ -95,7 +97,12 @@ def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Arr
     else:
         rate = jnp.full_like(start, 1 / noise)
 
-    def stop(aim: Array) -> tuple[Array, ...]:
+    # Leaps end in a narrow band. If all rows had the same stops, most would match the same one or
+    # two, which says little; staggered, they pin the band down to a small part of a step.
+    stagger = jnp.arange(len(start), dtype=start.dtype) * _GOLDEN % 1 - 0.5
+
+    def stop(number: Array) -> tuple[Array, ...]:
+        aim = unstretch(_STEP * jnp.where(number == 0, 0.0, number + stagger))
         spend = (aim - start) / rate
         available = (spend > 0) & (True if noise is None else reachable)
         spend = jnp.where(available, spend, 0.0)
@@ -103,13 +110,13 @@ def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Arr
         # Rounding must not decide whether the stop on the boundary is accepted.
         accepted = (start >= 0) | (reachable & (aim >= 0))
         # An agent who acts on distance weighs the move it plans, even if the rules cut it short.
-        belief, cost = (move.score, move.cost) if noise is None else (aim + 0 * spend, spend)
+        belief, cost = (move.score, move.cost) if noise is None else (aim, spend)
         miss = jax.vmap(geometry.cost)(move.features, after)
         return belief, accepted, cost, available, miss, move.cost > 0
 
     yes = jnp.ones_like(start, bool)
     staying = start, start >= 0, 0 * start, yes, jax.vmap(geometry.cost)(geometry.x, after), ~yes
-    stops = jax.lax.map(stop, unstretch(jnp.asarray(_STOPS, start.dtype)))
+    stops = jax.lax.map(stop, jnp.asarray(_STOPS, start.dtype))
     belief, accepted, cost, available, miss, moved = (
         jnp.concatenate([first[np.newaxis], rest]).T
         for first, rest in zip(staying, stops, strict=True)
