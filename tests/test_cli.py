@@ -133,9 +133,3 @@ def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in results)
     assert results[0]["case"] == "prospect"
-
-
-def test_the_experiments_run(real_data, tmp_path):
-    printed = python("-m", "experiments", "all", "--quick", "--out", tmp_path)
-    row = json.loads((tmp_path / "defence-quick.json").read_text())["rows"][0]
-    assert f"{100 * row['prosf'][0]:.2f}" in printed

@@ -11,6 +11,7 @@ import prosf_jax as psf
 from experiments.own import gambles
 from prosf_jax.actions.box import obeys
 from prosf_jax.learning.fitting import estimation
+from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.learning.fitting.observed import along_paths
 from prosf_jax.response.survey import set_up
 
@@ -123,11 +124,14 @@ def test_softmax_choices_by_agents_who_act_on_distance_under_rules():
         assert abs(fit.estimates[name] - value) < 3 * fit.standard_errors[name] < 0.7 * value
 
 
+WEIGHT = {None: 0.1, 0.2: 0.3}  # Cost weights at which some move and some stay.
+
+
 def moves(noise, rules=None, share=0.3, rows=2048, model=MODEL):
     x = np.random.default_rng(4).normal(size=(rows, 3)).astype(np.float32)
     if rules is not None and rules.integer is not None:
         x = np.where(rules.integer, x.round(), x)
-    agent = psf.Prospect(cost_weight=0.1, noise=noise, **TRUTH)
+    agent = psf.Prospect(cost_weight=WEIGHT[noise], noise=noise, **TRUTH)
     people = psf.Population([(share, psf.Rational(cost_weight=1.0)), (1 - share, agent)])
     return x, psf.best_response(model, x, people, COST, rules=rules, key=KEY).features
 
@@ -144,7 +148,14 @@ WHOLE = psf.Rules(integer=[False, True, False], frozen=[False, False, True])
 def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
     x, after = moves(noise, rules)
     fit = psf.fit_behaviour(
-        MODEL, x, after=after, cost=COST, cost_weight=0.1, noise=noise, rules=rules, held_out=0
+        MODEL,
+        x,
+        after=after,
+        cost=COST,
+        cost_weight=WEIGHT[noise],
+        noise=noise,
+        rules=rules,
+        held_out=0,
     )
     print(fit.estimates, fit.unexplained)
     assert {name: fit.estimates[name] for name in TRUTH} == pytest.approx(TRUTH, rel=0.03)
@@ -153,10 +164,46 @@ def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
     assert fit.unexplained < 0.05
 
 
+def test_varied_people_noisy_moves_and_stray_rows_leave_the_estimates_near_their_means():
+    random = np.random.default_rng(5)
+    x = random.normal(size=(4096, 3)).astype(np.float32)
+    own = {name: value * random.uniform(0.87, 1.13, len(x)) for name, value in TRUTH.items()}
+    agent = psf.Prospect(cost_weight=0.45, noise=0.05, **own)
+    people = psf.Population([(1.0, agent)], move_noise=0.01)
+    after = np.array(psf.best_response(MODEL, x, people, COST, key=KEY).features)
+    after[:80] += random.normal(size=(80, 3))
+    fit = psf.fit_behaviour(
+        MODEL, x, after=after, cost=COST, cost_weight=0.45, noise=0.05, held_out=0
+    )
+    for name in "beta", "kappa", "gamma":
+        assert fit.estimates[name] == pytest.approx(TRUTH[name], rel=0.06)
+    fitted, real = (
+        psf.evaluate(MODEL, x, np.ones(len(x)), who, COST).accuracy
+        for who in (fit.population, people)
+    )
+    assert float(fitted) == pytest.approx(float(real), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["prospect", "rational", "mixture"])
+def test_the_chances_of_staying_and_of_every_stop_sum_to_1(kind, x64):
+    agent = psf.Prospect(cost_weight=0.3, noise=0.2)
+    model, rows, game = set_up(MODEL, 4 * choices(0, 32)[0], agent, COST, BOUNDED)
+    options = along_paths(game.survey(model, rows), agent, rows).choices
+    assert not options.available[:, 1:].any(axis=1).all()  # Some rows can only stay.
+    behaviour = Behaviour(kind, True, agent)
+    values = {name: each.start for name, each in behaviour.ranges.items()}
+
+    def chance(only):
+        return jax.numpy.exp(behaviour(values, options._replace(chosen=options.available & only)))
+
+    every = np.eye(options.cost.shape[1], dtype=bool)[:, None]
+    np.testing.assert_allclose(jax.jit(jax.vmap(chance))(every).sum(axis=0), 1)
+
+
 @pytest.mark.parametrize(("share", "better"), [(0.0, "prospect"), (1.0, "rational")])
 def test_held_out_rows_tell_prospect_from_rational(share, better):
     x, after = moves(0.2, share=share)
-    fit = psf.fit_behaviour(MODEL, x, after=after, cost=COST, cost_weight=0.1, noise=0.2)
+    fit = psf.fit_behaviour(MODEL, x, after=after, cost=COST, cost_weight=0.3, noise=0.2)
     rivals = [fit.comparison[name] for name in {"baseline", "prospect", "rational"} - {better}]
     best = fit.comparison[better]
     assert all(best.log_likelihood > rival.log_likelihood for rival in rivals)
@@ -170,7 +217,7 @@ def test_held_out_rows_tell_prospect_from_rational(share, better):
 def test_a_fit_goes_straight_to_train():
     x, after = moves(0.2)
     fit = psf.fit_behaviour(
-        MODEL, x, after=after, cost=COST, cost_weight=0.1, noise=0.2, held_out=0
+        MODEL, x, after=after, cost=COST, cost_weight=0.3, noise=0.2, held_out=0
     )
     y = x @ WEIGHTS + BIAS > 0
     trained = psf.train(MODEL, x, y, fit.population, COST, key=KEY, steps=20).model

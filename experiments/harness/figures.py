@@ -1,9 +1,10 @@
 """Small multiples in one style, with one colour for each classifier in every figure."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count, product
+from collections.abc import Callable, Iterable
+from itertools import product
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -19,7 +20,7 @@ _COLOURS = {
     "paper": "#000000",
 }
 _OURS = "#0072b2"
-_MARKERS = "osD^vP<>X*"
+_MARKERS = "_sD^v<>P*o"
 
 
 def colour(name: str) -> str:
@@ -55,22 +56,19 @@ def panels(
 
 
 def _legend(figure: Figure, grid: Iterable[Axes]) -> None:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in grid:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
     if entries:
         across = min(len(entries), int(figure.get_figwidth() / 1.6))
         figure.legend(
-            entries.values(), entries, loc="outside lower center", ncols=across, frameon=False
+            handles=[*entries.values()],
+            labels=[*entries],
+            loc="outside lower center",
+            ncols=across,
+            frameon=False,
         )
-
-
-def _series(part: pd.DataFrame, by: str) -> Iterator[tuple[str, pd.DataFrame, str]]:
-    known = [*_COLOURS]
-    for index, (name, rows) in zip(count(len(known)), part.groupby(by, sort=False)):
-        place = known.index(name) if name in known else index
-        yield str(name), rows, _MARKERS[place % len(_MARKERS)] if name in known else "o"
 
 
 def lines(
@@ -78,23 +76,24 @@ def lines(
     part: pd.DataFrame,
     across: str,
     value: str = "accuracy",
-    by: str = "classifier",
     scale: float = 100,
 ) -> None:
     """A line for each classifier, in a band of one standard deviation over folds."""
-    for name, rows, marker in _series(part, by):
+    for name, rows in part.groupby("classifier", sort=False):
+        # Lines often coincide, so each has its own open marker.
+        marker = _MARKERS[[*_COLOURS, name].index(name)]
         values = (scale * rows[value]).groupby(rows[across], sort=False)
         mean, spread = values.mean(), values.std().fillna(0)
-        axes.plot(mean, color=colour(name), marker=marker, markersize=3.5, label=name)
+        axes.plot(mean, color=colour(name), marker=marker, markersize=5, mfc="none", label=name)
         axes.fill_between(mean.index, mean - spread, mean + spread, color=colour(name), alpha=0.12)
     axes.set(xlabel=across.replace("_", " "), ylabel=f"{value}{' (%)' * (scale == 100)}")
 
 
-def dots(axes: Axes, part: pd.DataFrame, by: str = "classifier", value: str = "accuracy") -> None:
+def dots(axes: Axes, part: pd.DataFrame) -> None:
     """A row for each classifier: its mean, and a bar of one standard deviation over folds."""
-    for name, rows in part.groupby(by, sort=False):
-        values = 100 * rows[value]
+    for name, rows in part.groupby("classifier", sort=False):
+        values = 100 * rows["accuracy"]
         spread = values.std() if len(values) > 1 else None
         axes.errorbar([values.mean()], [name], xerr=spread, fmt="o", color=colour(str(name)))
-    axes.set_xlabel(f"{value} (%)")
-    axes.set_ylim(part[by].nunique() - 0.5, -0.5)
+    axes.set_xlabel("accuracy (%)")
+    axes.set_ylim(part["classifier"].nunique() - 0.5, -0.5)

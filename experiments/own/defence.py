@@ -39,7 +39,8 @@ SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "test_share": 0.
 
 def uneven_cost(split: Split) -> psf.Mahalanobis:
     """Logistic regression's three largest weights are ten times cheaper to move than the rest."""
-    weights = logistic_regression(*map(jax.numpy.asarray, (split.x_train, split.y_train))).weights
+    x, y = map(jax.numpy.asarray, (split.x_train, split.y_train))
+    weights = logistic_regression(x, y).weights
     metric = np.full(len(weights), 25.0)
     metric[np.argsort(-np.abs(weights))[:3]] = 0.25
     return psf.Mahalanobis(metric)

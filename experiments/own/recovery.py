@@ -24,8 +24,13 @@ MOVES = {  # The belief's noise, and the move's.
     "exact moves, noise 0.05": (0.05, None),
     "noisy moves, noise 0.05": (0.05, 0.02),
 }
-SETTINGS = TRUTH | {"tau": TAU, "share": SHARE, "cost_weight": COST_WEIGHT, "rows": ROWS}
-MODEL, COST = ([1.0, 0.5, -0.7, 0.2], -0.2), [1.0] * 4
+SETTINGS = TRUTH | {
+    "tau": TAU,
+    "share": SHARE,
+    "cost_weights": [*COST_WEIGHT.values()],
+    "rows": ROWS,
+}
+WEIGHTS, BIAS = np.array([1.0, 0.5, -0.7, 0.2]), -0.2
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Recovered:
         noise, move_noise = MOVES.get(self.case, (None, None))
         weight = COST_WEIGHT[noise]
         random, key = np.random.default_rng(self.seed), jax.random.key(self.seed)
-        model, cost, x = psf.Linear(*MODEL), psf.Mahalanobis(COST), random.normal(size=(ROWS, 4))
+        model, cost = psf.Linear(WEIGHTS, BIAS), psf.Mahalanobis(np.ones(4))
+        x = random.normal(size=(ROWS, 4))
         agent = replace(psf.Prospect(cost_weight=weight, noise=noise), **TRUTH)  # type: ignore[arg-type]
         if self.case == "menus":
             steps = random.normal(size=(ROWS, 8, 4)) * random.uniform(0, 1.5, (ROWS, 8, 1))

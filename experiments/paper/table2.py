@@ -14,7 +14,11 @@ from experiments.harness.tables import pivot
 from experiments.harness.trials import Task, judged
 from experiments.paper import published
 
-OFF = {"reference": {"bins": 1}, "distortion": {"gamma": 1.0}, "loss": {"kappa": 1.0}}
+OFF: dict[str, dict[str, float]] = {
+    "reference": {"bins": 1},
+    "distortion": {"gamma": 1.0},
+    "loss": {"kappa": 1.0},
+}
 VARIANTS = (
     "reference + distortion + loss",
     "reference + distortion",

@@ -65,7 +65,7 @@ def run(
             x,
             after=after,
             cost=encoder.cost,
-            cost_weight=float(reach) ** -Prospect.beta,
+            cost_weight=float(reach**-Prospect.beta),
             noise=assumptions.noise,
             rules=encoder.rules,
             key=jax.random.key(assumptions.seed),

@@ -139,7 +139,8 @@ def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object)
     least = float(found.fun)
     for index in np.flatnonzero(errors > _VAGUE):
         # Where the data cannot tell, the search may have drifted for no reason.
-        home = np.where(np.arange(len(point)) == index, start, point)
+        home = point.copy()
+        home[index] = start[index]
         if (there := loss(home)[0]) < found.fun + _SETTLED / count:
             point, least = home, there
     values = np.clip(np.where(logged, np.exp(point), point), *np.array([*ranges.values()]).T[1:3])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import STATIC, record
@@ -18,10 +19,10 @@ from prosf_jax.agents.weighting import LEAST_GAMMA
 from prosf_jax.learning.fitting.estimation import Range
 
 PROSPECT = {
-    "alpha": Range(Prospect.alpha, 0.05, 1.0),
-    "beta": Range(Prospect.beta, 0.05, 1.0),
-    "kappa": Range(Prospect.kappa, 0.01, 100.0, log=True),
-    "gamma": Range(Prospect.gamma, LEAST_GAMMA, 1.0),
+    "alpha": Range(float(Prospect.alpha), 0.05, 1.0),
+    "beta": Range(float(Prospect.beta), 0.05, 1.0),
+    "kappa": Range(float(Prospect.kappa), 0.01, 100.0, log=True),
+    "gamma": Range(float(Prospect.gamma), LEAST_GAMMA, 1.0),
     "tau": Range(10.0, 1e-3, 1e6, log=True),
 }
 NUISANCE = ("spread", "lapse", "rational_tau", "rational_spread")
@@ -53,7 +54,7 @@ class Choices(NamedTuple):
     chosen: Array
 
 
-def log_choice(appeal: Array, available: Array, chosen: Array) -> Array:
+def log_choice(appeal: Array, available: ArrayLike, chosen: ArrayLike) -> Array:
     """The log of the softmax weight, along the last axis, of the chosen options together."""
     total = jax.nn.logsumexp(appeal, axis=-1, where=available)
     return jax.nn.logsumexp(appeal, axis=-1, where=chosen) - total
@@ -99,7 +100,8 @@ class Behaviour:
 
     @property
     def ranges(self) -> dict[str, Range]:
-        weight, ranges = 2 / float(self._reach), {}
+        weight = 2 / float(self._reach)
+        ranges: dict[str, Range] = {}
         if self.kind != "rational":
             ranges |= PROSPECT | ({"spread": _SPREAD} if self.leaps else {})
         if self.kind == "mixture":
