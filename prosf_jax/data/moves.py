@@ -63,7 +63,7 @@ def read_moves(
     spellings = {fold(name): name for name in first}
     second = second.rename(columns=lambda name: spellings.get(fold(name), name))
     if absent := [name for name in [*old, key] if name is not None and name not in second]:
-        raise ValueError(f"{after} lacks {listing(absent)}, which {before} has")
+        raise ValueError(f"{after} lacks {listing(absent)}, which {before} has; add or --ignore it")
     if key is not None:
         second = second.loc[_partners(first[key], second[key], before, after)]
     else:
