@@ -78,6 +78,18 @@ def test_the_estimate_is_a_maximum_and_its_errors_follow_the_curvature():
     assert (fit.agent.kappa, fit.tau) == (fit.estimates["kappa"], fit.estimates["tau"])
 
 
+def test_the_rational_share_is_recovered_from_known_menus():
+    x, menus, chosen = choices(6, 4096)
+    random = np.random.default_rng(7)
+    utility = np.sign(menus @ WEIGHTS + BIAS) - 0.8 * np.linalg.norm(menus - x[:, None], axis=2)
+    rational = (15 * utility + random.gumbel(size=utility.shape)).argmax(axis=1)
+    chosen = np.where(random.random(len(x)) < 0.4, rational, chosen)
+    fit = psf.fit_behaviour(MODEL, x, menus, chosen, COST, mixture=True, held_out=0.25, **ASSUMED)
+    for name, value in ("rational_share", 0.4), ("rational_cost_weight", 0.8), ("kappa", 1.7):
+        assert abs(fit.estimates[name] - value) < 3 * fit.standard_errors[name] < value
+    assert max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood) == "mixture"
+
+
 def test_alpha_is_unidentified_when_every_reference_point_is_0():
     fit = psf.fit_behaviour(MODEL, *choices(2, 4000, hopeless=True), COST, **ASSUMED)
     assert fit.unidentified == ("alpha",)

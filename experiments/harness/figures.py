@@ -39,7 +39,7 @@ def panels(
 ) -> Figure:
     """One panel for each value of `rows` and of `columns`, under a common legend."""
     downs, acrosses = frame[rows].unique(), frame[columns].unique()
-    size = max(3.1 * len(acrosses) + 1, 7.5), height * len(downs) + 1.1
+    size = max(3.9 * len(acrosses) + 1.4, 7.5), height * len(downs) + 1.1
     figure = Figure(size, layout="constrained")
     grid = figure.subplots(len(downs), len(acrosses), squeeze=False, sharey=share_y and "row")
     for axes, (down, across) in zip(grid.flat, product(downs, acrosses), strict=True):
@@ -91,9 +91,12 @@ def lines(
 
 def dots(axes: Axes, part: pd.DataFrame) -> None:
     """A row for each classifier: its mean, and a bar of one standard deviation over folds."""
-    for name, rows in part.groupby("classifier", sort=False):
+    for place, (name, rows) in enumerate(part.groupby("classifier", sort=False)):
         values = 100 * rows["accuracy"]
         spread = values.std() if len(values) > 1 else None
         axes.errorbar([values.mean()], [name], xerr=spread, fmt="o", color=colour(str(name)))
+        mean = values.mean()
+        axes.annotate(f"{mean:.1f}", (mean, place), (7, 2), textcoords="offset points", fontsize=8)
+    axes.margins(x=0.2)
     axes.set_xlabel("accuracy (%)")
     axes.set_ylim(part["classifier"].nunique() - 0.5, -0.5)

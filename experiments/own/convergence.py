@@ -1,41 +1,54 @@
 """Whether training has converged: the paper's two classifiers with four times the steps."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
 import pandas as pd
 
 from experiments.harness import classifiers
-from experiments.harness.classifiers import Setting, trained
+from experiments.harness.classifiers import Classifier, Setting, trained
 from experiments.harness.figures import lines, panels
+from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import SIX, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Row, Task, judge, labels
 
 SETTINGS = classifiers.SETTINGS
 
 
+@dataclass(frozen=True)
+class Converged:
+    classifier: Classifier
+
+    def run(self, journal: Journal) -> list[Row]:
+        mixed = self.classifier.setting.population("mixed")
+        people = {"anticipated": self.classifier.anticipated, "mixed": mixed}
+        return judge(self.classifier, people, journal)
+
+
 def tasks(scope: Scope) -> Iterator[Task]:
-    for data, fold, protocol, factor in product(
-        scope.data(*SIX), scope.repeats(2), scope.some("default", "paper"), (1, 4)
+    for data, fold, protocol, factor, kind in product(
+        scope.data(*SIX),
+        scope.repeats(2),
+        scope.some("default", "paper"),
+        (1, 4),
+        ("rational", "prosf"),
     ):
         setting = Setting(data, fold, protocol, factor * scope.steps)
-        yield from judged({kind: trained(setting, kind) for kind in ("rational", "prosf")})
+        yield labels(setting, classifier=kind), Converged(trained(setting, kind))
 
 
 def report(frame: pd.DataFrame) -> Report:
-    # Each classifier is judged on whom it anticipates, or on the nearest regime to that.
-    ours = frame["protocol"].map({"paper": "behavioural", "default": "mixed"})
-    shown = frame[frame["population"] == ours.where(frame["classifier"] == "prosf", "rational")]
-    rows = ["protocol", "classifier", "data"]
-    wide = shown.pivot_table("accuracy", [*rows, "fold"], "steps")
+    rows = ["population", "protocol", "classifier", "data"]
+    wide = frame.pivot_table("accuracy", [*rows, "fold"], "steps")
     change = wide.diff(axis=1).iloc[:, -1].rename("accuracy").reset_index()
-    title = "Held-out accuracy (%) by steps"
     tables = {
-        title: pivot(shown, rows, "steps"),
-        "What the longer training adds, in points": pivot(change, rows[:2], "data"),
+        "Held-out accuracy (%) by steps": pivot(frame, rows, "steps"),
+        "What the longer training adds, in points": pivot(change, rows[:-1], "data"),
     }
-    draw = partial(lines, across="steps")
-    return Report(tables, panels(shown, "data", "protocol", draw, title, height=1.9))
+    cases = frame.assign(case=frame["protocol"] + ", " + frame["population"])
+    draw, title = partial(lines, across="steps"), "Held-out accuracy by steps"
+    return Report(tables, panels(cases, "data", "case", draw, title, height=1.9))

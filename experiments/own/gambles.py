@@ -128,7 +128,7 @@ def report(frame: pd.DataFrame) -> Report:
     left.set(title="tom2007", xlabel="people, in order", ylabel="loss aversion", xticks=[])
     right.plot(rieskamp["expected value"], rieskamp["prospect"], "o", color=colour("prosf"))
     right.axline((-0.6, -0.6), slope=1, color="black", label="equally good")
-    right.set(title="rieskamp2008: held-out log-likelihood per choice")
+    right.set(title="rieskamp2008: held-out log-likelihood")
     right.set(xlabel="expected value", ylabel="prospect theory")
     for axes in left, right:
         axes.legend(frameon=False)

@@ -59,7 +59,7 @@ def run(
 
     progress("Fitting behaviour", 0.2)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "fit_behaviour stopped")  # It becomes a note below.
+        warnings.filterwarnings("ignore", "fit_behaviour ")  # It becomes a note below.
         fit = fit_behaviour(
             model,
             x,
@@ -71,7 +71,7 @@ def run(
             key=jax.random.key(assumptions.seed),
         )
     if not fit.converged:
-        notes.append("A fit stopped short of its maximum, so do not rely on these figures.")
+        notes.append("A fit or a search did not converge, so do not rely on these figures.")
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
         notes.append(

@@ -109,6 +109,12 @@ def fit_behaviour(
             converged &= settled
     if not converged:
         warnings.warn("fit_behaviour stopped short of a maximum", RuntimeWarning, stacklevel=2)
+    if observed.unsolved:
+        converged, advice = False, "pass a ProjectedGradient with more steps as solver"
+        message = (
+            f"fit_behaviour could not finish its search for {observed.unsolved} rows; {advice}"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return Fit(
         agent=behaviour.prospect(estimate.values),
         tau=estimate.values["tau"],

@@ -30,12 +30,14 @@ class Observed(NamedTuple):
         after: The (n, d) rows afterwards.
         moved: An (n, m) mask of the options that leave the row.
         unexplained: The cost from the matched options to `after`, as a share of all cost paid.
+        unsolved: The number of rows whose search missed its tolerance.
     """
 
     choices: Choices
     after: np.ndarray
     moved: np.ndarray
-    unexplained: float
+    unexplained: float = 0.0
+    unsolved: int = 0
 
 
 def among_candidates(menu: Menu, agent: Agent, chosen: object) -> Observed:
@@ -62,7 +64,7 @@ def among_candidates(menu: Menu, agent: Agent, chosen: object) -> Observed:
     mask = jnp.asarray(given[:, np.newaxis] == np.arange(count))
     choices = Choices(offers.belief[:, :1], belief, score >= 0, cost, available, mask)
     points = np.broadcast_to(menu.candidates, (num_rows, count, menu.x.shape[1]))
-    return Observed(choices, points[index], np.asarray(cost > 0), 0.0)
+    return Observed(choices, points[index], np.asarray(cost > 0))
 
 
 def along_paths(geometry: Geometry, agent: Agent, after: Array) -> Observed:
@@ -73,15 +75,12 @@ def along_paths(geometry: Geometry, agent: Agent, after: Array) -> Observed:
     """
     choices, misses, moved, converged = _stops(geometry, agent, after)
     _checks.require_finite("the cost of reaching after", misses)
-    if not converged.all():
-        raise ValueError(
-            f"the search for the cheapest accepted point failed for {int((~converged).sum())} "
-            f"rows, first x[{int(converged.argmin())}]; pass a stronger ProjectedGradient as solver"
-        )
     nearest = jnp.where(choices.available, misses, jnp.inf).min(axis=1, keepdims=True)
     choices = choices._replace(chosen=choices.available & (misses == nearest))
     unexplained = float(divide(nearest.sum(), misses[:, 0].sum()))
-    return Observed(choices, np.asarray(after), np.asarray(moved), unexplained)
+    return Observed(
+        choices, np.asarray(after), np.asarray(moved), unexplained, int((~converged).sum())
+    )
 
 
 @jax.jit
@@ -112,11 +111,11 @@ def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Arr
         # An agent who acts on distance weighs the move it plans, even if the rules cut it short.
         belief, cost = (move.score, move.cost) if noise is None else (aim, spend)
         miss = jax.vmap(geometry.cost)(move.features, after)
-        return belief, accepted, cost, available, miss, move.cost > 0
+        return belief, accepted, cost, available, miss, move.cost > 0, move.converged
 
     yes = jnp.ones_like(start, bool)
     staying = start, start >= 0, 0 * start, yes, jax.vmap(geometry.cost)(geometry.x, after), ~yes
-    stops = jax.lax.map(stop, jnp.asarray(_STOPS, start.dtype))
+    *stops, solved = jax.lax.map(stop, jnp.asarray(_STOPS, start.dtype))
     belief, accepted, cost, available, miss, moved = (
         jnp.concatenate([first[np.newaxis], rest]).T
         for first, rest in zip(staying, stops, strict=True)
@@ -125,4 +124,4 @@ def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Arr
         # Where a path ends, or waits for the next whole number, later stops repeat one option.
         available = available.at[:, 1:].set(jnp.diff(jax.lax.cummax(cost, axis=1)) > 0)
     choices = Choices(start[:, np.newaxis], belief, accepted, cost, available, available)
-    return choices, miss, moved, converged
+    return choices, miss, moved, converged & solved.all(axis=0)

@@ -37,7 +37,7 @@ class Fit:
         comparison: For "baseline", "rational", "prospect" and "mixture", a `HeldOut`; empty if no
             rows were held out.
         unexplained: The share of the observed movement that no candidate accounts for.
-        converged: Whether every fit reached a maximum.
+        converged: Whether every fit reached a maximum, and any search its tolerance.
     """
 
     agent: Prospect
