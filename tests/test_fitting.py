@@ -226,6 +226,19 @@ def test_held_out_rows_tell_prospect_from_rational(share, better):
     assert fit.comparison["baseline"].deviation == pytest.approx(still, rel=0.2)
 
 
+def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
+    # Every row is within 2 of acceptance, so any longer reach fits as well.
+    x = moves(0.2)[0].clip(-1, 1)
+    prospect = psf.Prospect(cost_weight=0.3, noise=0.2, **TRUTH)
+    people = psf.Population([(0.3, psf.Rational(cost_weight=0.1)), (0.7, prospect)])
+    after = psf.best_response(MODEL, x, people, COST, key=KEY).features
+    fit = psf.fit_behaviour(
+        MODEL, x, after=after, cost=COST, cost_weight=0.3, noise=0.2, held_out=0
+    )
+    assert "rational_cost_weight" in fit.unidentified
+    assert fit.population.agents[0].cost_weight == pytest.approx(2 * 0.3 ** (1 / 0.7))
+
+
 def test_a_fit_goes_straight_to_train():
     x, after = moves(0.2)
     fit = psf.fit_behaviour(

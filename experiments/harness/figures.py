@@ -16,11 +16,12 @@ _COLOURS = {
     "rational": "#d55e00",
     "rational, tuned": "#8c510a",
     "prosf, one type": "#56b4e9",
+    "shifted, learned": "#a6d854",
     "assumed": "#56b4e9",
     "paper": "#000000",
 }
 _OURS = "#0072b2"
-_MARKERS = "_sD^v<>P*o"
+_MARKERS = "_sD^v<>XP*o"
 
 
 def colour(name: str) -> str:

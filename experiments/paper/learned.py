@@ -28,7 +28,7 @@ SETTINGS = classifiers.SETTINGS | {
     "standard deviations, clipped at 3": SPREADS,
     "move_noise": MOVE_NOISE,
     "observed rows": OBSERVED,
-    "shifted": "tuned against the fitted population",
+    "learned from": "prosf and 'shifted, learned'; the rest are as in table1",
 }
 
 
@@ -53,7 +53,6 @@ class Learned:
     def run(self, journal: Journal) -> list[Row]:
         setting, split, key = self.setting, self.setting.split, self.setting.key
         unaware = lineup(Setting(setting.data, setting.fold, setting.protocol, setting.steps))
-        del unaware["shifted"]
         unaware["assumed"] = unaware.pop("prosf")
         models: dict[str, Model] = {name: each.model(journal) for name, each in unaware.items()}
 
@@ -72,7 +71,7 @@ class Learned:
 
         ours, blank = trained(setting), psf.Linear(np.zeros(x.shape[1]), 0.0)
         problem = split.x_train, split.y_train, fit.population if ours.whole else fit.agent
-        models["shifted"] = shifted(deployed, setting, fit.population)
+        models["shifted, learned"] = shifted(deployed, setting, fit.population)
         models["prosf"] = psf.train(blank, *problem, split.cost, key=key, **ours.training).model
         held_out = split.x_test, split.y_test, people(setting, len(split.y_test), 1), split.cost
         found = {f"fitted {name}": value for name, value in fit.estimates.items()}
@@ -107,9 +106,7 @@ def report(frame: pd.DataFrame) -> Report:
         )
     tables = {
         "The paper's accuracy (%)": published.as_table(published.LEARNED, rows[1:], names),
-        "Ours; `assumed` learns nothing from the moves": pivot(
-            frame, [*rows, "classifier"], "data"
-        ),
+        "Ours; `assumed` is prosf without learning": pivot(frame, [*rows, "classifier"], "data"),
         "Learned parameters": learned,
     }
     title = "Held-out accuracy after learning behaviour"

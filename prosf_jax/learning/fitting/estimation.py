@@ -27,12 +27,17 @@ _LOG_SPAN = 4.0
 
 
 class Range(NamedTuple):
-    """Where a parameter starts, and its limits. With `log`, it is searched for in ratios."""
+    """Where a parameter starts, and its limits. With `log`, it is searched for in ratios.
+
+    If it is unidentified, it goes back to its start, or with `shrinks` to `low`, where that fits as
+    well. Parameters do so in order.
+    """
 
     start: float
     low: float
     high: float
     log: bool = False
+    shrinks: bool = False
 
 
 class Estimate(NamedTuple):
@@ -103,7 +108,7 @@ def _each(function: LogLikelihood, values: dict[str, Array], rows: object) -> Ar
 
 
 def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object) -> Estimate:
-    """The most likely parameters. An unidentified one keeps its start if that fits as well."""
+    """The most likely parameters."""
     from scipy.optimize import minimize
 
     names, logged = tuple(ranges), np.array([each.log for each in ranges.values()])
@@ -140,7 +145,7 @@ def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object)
     for index in np.flatnonzero(errors > _VAGUE):
         # Where the data cannot tell, the search may have drifted for no reason.
         home = point.copy()
-        home[index] = start[index]
+        home[index] = (low if ranges[names[index]].shrinks else start)[index]
         if (there := loss(home)[0]) < found.fun + _SETTLED / count:
             point, least = home, there
     values = np.clip(np.where(logged, np.exp(point), point), *np.array([*ranges.values()]).T[1:3])

@@ -28,7 +28,7 @@ PROSPECT = {
 NUISANCE = ("spread", "lapse", "rational_tau", "rational_spread")
 """Parameters that are often at a limit, to no harm: nobody lapses, or everybody is alike."""
 
-_SPREAD = Range(0.5, 1e-3, 2.0, log=True)
+_SPREAD = Range(0.5, 1e-3, 2.0, log=True, shrinks=True)
 _RARE = 1e-6  # Shares stop this short of 0 and 1, where their logarithms end.
 _TINY = 1e-30
 _NOTICEABLE = 0.01
@@ -107,9 +107,9 @@ class Behaviour:
         if self.kind == "mixture":
             ranges["rational_share"] = Range(0.3, _RARE, 1 - _RARE)
         if self.kind != "prospect":
+            ranges |= {"rational_spread": _SPREAD} if self.leaps else {}
             ranges["rational_cost_weight"] = Range(weight, weight / 1e4, weight * 1e4, log=True)
             ranges["rational_tau"] = PROSPECT["tau"]._replace(start=1e3 if self.leaps else 10.0)
-            ranges |= {"rational_spread": _SPREAD} if self.leaps else {}
         return ranges | ({"lapse": Range(0.05, _RARE, 1 - _RARE)} if self.leaps else {})
 
     def prospect(self, values: Mapping[str, Parameter]) -> Prospect:
