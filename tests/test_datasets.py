@@ -173,9 +173,9 @@ def test_paysim_says_where_to_put_it(publisher, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(GERMAN)[:-20], "damaged"),
-        (gzip.compress(b"1 2 3\n"), "3 columns, not 21"),
-        (gzip.compress(GERMAN[:-2] + b"7\n"), "row 3 has the label '7'"),
+        (gzip.compress(GERMAN, mtime=0)[:-20], "damaged"),
+        (gzip.compress(b"1 2 3\n", mtime=0), "3 columns, not 21"),
+        (gzip.compress(GERMAN[:-2] + b"7\n", mtime=0), "row 3 has the label '7'"),
     ],
 )
 def test_a_wrong_file_in_the_data_folder_is_named(tmp_path, monkeypatch, content, message):

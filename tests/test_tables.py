@@ -53,7 +53,7 @@ def test_a_clean_table(read):
         "Loans of 2024\n\nX1,X2,X3,X4,Y\n" + CLEAN,
         CLEAN.replace("yes", "YES.", 3).replace("Bern", "BERN", 2),
         CLEAN.replace("ü", "u\u0308", 2).replace("Bern", "Bern.", 1),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
     ids=range(11),
 )
@@ -90,7 +90,7 @@ def test_empty_cells_lose_no_row_and_are_reported(read):
         ("pay;repaid\n1.250;yes\n900;no\n", {}, "thousands separator or a decimal mark"),
         ("", {}, "needs a line of column names"),
         (b"PK\x03\x04", {}, "not a text table"),
-        (gzip.compress(CLEAN.encode())[:40], {}, "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:40], {}, "damaged gzip"),
     ],
     ids=range(18),
 )

@@ -26,7 +26,7 @@ REACH = {"paper": 30.0, "default": 3.0, "wide": 3.0}
 """The paper gives no cost weight. Its protocol takes the least of the reaches 1, 3, 10 and 30 at
 which prospect agents move against the undefended model in all six data sets."""
 
-SCALE = 0.05
+SCALE = 0.001  # Small enough to deter everyone, even against PaySim's steep scores.
 SETTINGS = {
     "folds": "10, stratified, identical rows together; fewer are the first of these",
     "cost": "Mahalanobis, from the training rows; no rules",
