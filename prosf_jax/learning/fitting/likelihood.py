@@ -149,10 +149,11 @@ class Behaviour:
     def _rational(self, values: dict[str, Array], choices: Choices) -> Array:
         weight, tau = values["rational_cost_weight"], values["rational_tau"]
         belief = jnp.where(choices.accepted, 1.0, -1.0)
-        # Per unit of cost, or a larger weight would be a way to sharpen the choice.
-        sharpness = tau * 2 / (self._reach * weight)
+        if self.leaps:
+            # Per unit of cost, or a larger weight would be a way to sharpen where movers land.
+            tau *= 2 / (self._reach * weight)
         spread = values.get("rational_spread")
-        return self._weigh(Rational(cost_weight=weight), belief, sharpness, spread, choices)
+        return self._weigh(Rational(cost_weight=weight), belief, tau, spread, choices)
 
     def _weigh(
         self, agent: Agent, belief: Array, tau: Array, spread: Array | None, choices: Choices
