@@ -130,6 +130,11 @@ def labels(y: object, num_rows: int) -> Array:
     return array == 1
 
 
+def optional_key(key: object, purpose: str) -> Array:
+    """As `random_key`, with seed 0 for None."""
+    return jax.random.key(0) if key is None else random_key(key, purpose)
+
+
 def random_key(key: object, purpose: str) -> Array:
     """`key` as a typed PRNG key, with `purpose` saying why one is needed."""
     if isinstance(key, Array):

@@ -77,7 +77,7 @@ def evaluate(
     model, rows = check_model(model, x)
     _checks.require_finite("x", rows)
     favourable = _checks.labels(y, len(rows))
-    draws = jax.random.key(0) if key is None else _checks.random_key(key, "to draw move noise")
+    draws = _checks.optional_key(key, "to draw move noise")
 
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:

@@ -96,7 +96,7 @@ def mismatch(
     model, rows = check_model(model, x)
     _checks.require_finite("x", rows)
     favourable = np.asarray(_checks.labels(y, len(rows)))
-    draws = jax.random.key(0) if key is None else _checks.random_key(key, "to draw move noise")
+    draws = _checks.optional_key(key, "to draw move noise")
 
     def answers(agents: Agent | Population) -> tuple[Response, np.ndarray]:
         """The responses with shape (types, n), and the weight of each."""

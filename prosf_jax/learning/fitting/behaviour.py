@@ -80,7 +80,7 @@ def fit_behaviour(
     behaviour = Behaviour("mixture" if mixed else "prospect", after is not None, usual)
     share = 0.2 * (after is not None) if held_out is None else held_out
     _checks.number("held_out", share, high=0.9)
-    draws = jax.random.key(0) if key is None else _checks.random_key(key, "to hold out rows")
+    draws = _checks.optional_key(key, "to hold out rows")
 
     with jax.enable_x64(True):
         model, rows = check_model(model, x)
