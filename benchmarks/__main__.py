@@ -6,25 +6,39 @@ import os
 
 import jax
 
-from benchmarks import response
+from benchmarks import graph, response
+
+SUITES = {"response": response, "graph": graph}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=response.__doc__)
-    parser.add_argument("--quick", action="store_true", help="two small cases, to see that it runs")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suite", nargs="?", choices=SUITES, help="by default, all of them")
+    parser.add_argument("--quick", action="store_true", help="small cases, to see that it runs")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args()
-    rows, repeats = (10_000, 3) if arguments.quick else (1_000_000, 21)
     machine = f"jax {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
-    results = response.run(rows, repeats, quick=arguments.quick)
+    results = []
+    for name in [arguments.suite] if arguments.suite else SUITES:
+        suite = SUITES[name]
+        try:
+            rows = list(suite.run(quick=arguments.quick))
+        except OSError as error:
+            parser.exit(2, f"Error: {error}\n")
+        results += [{"suite": name} | row for row in rows]
+        if not arguments.json:
+            print(f"{suite.__doc__}\nfloat32, {machine}\n\n{_table(rows, suite.COLUMNS)}\n")
     if arguments.json:
-        print(json.dumps({"machine": machine, "results": list(results)}, indent=2))
-        return
-    print(f"Linear response, {rows:,} x {response.FEATURES}, float32 ({machine})")
-    print(f"{'case':30}{'time':>10}{'floor':>10}{'ratio':>8}{'compile':>10}{'moved':>8}")
-    line = "{case:30}{seconds:8.3f} s{floor_seconds:8.3f} s{ratio:8.2f}{compile_seconds:8.1f} s"
-    for result in results:
-        print((line + "{moved:8.0%}").format(**result), flush=True)
+        print(json.dumps({"machine": machine, "results": results}, indent=2))
+
+
+def _table(rows: list[dict[str, object]], formats: dict[str, str]) -> str:
+    columns = [
+        [name.replace("_", " "), *(format(row[name], form) for row in rows)]
+        for name, form in ({"case": ""} | formats).items()
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join(map("  ".join, zip(*padded, strict=True)))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,14 @@ import prosf_jax as psf
 from benchmarks.timing import compare
 
 FEATURES = 32
+COLUMNS = {
+    "rows": ",",
+    "seconds": ".3f",
+    "floor_seconds": ".3f",
+    "ratio": ".2f",
+    "compile_seconds": ".1f",
+    "moved": ".0%",
+}
 
 
 @jax.jit
@@ -22,7 +30,8 @@ def _floor(model: psf.Linear, x: Array) -> tuple[Array, Array]:
     return x + score[:, jnp.newaxis] * model.weights, score
 
 
-def run(rows: int, repeats: int, *, quick: bool) -> Iterator[dict[str, object]]:
+def run(*, quick: bool) -> Iterator[dict[str, object]]:
+    rows, repeats = (10_000, 3) if quick else (1_000_000, 21)
     random = np.random.default_rng(0)
     x = jnp.asarray(random.standard_normal((rows, FEATURES), np.float32))
     model = psf.Linear(3 * random.normal(size=FEATURES) / np.sqrt(FEATURES), 0.0)

@@ -1,6 +1,8 @@
 """Timing two jitted calls against each other."""
 
+import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,6 +28,12 @@ def _once(call: Callable[[], object]) -> float:
     seconds = time.perf_counter() - start
     del result  # Freeing the result is part of neither side's time.
     return seconds
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held so far."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def compare(call: Callable[[], object], floor: Callable[[], object], repeats: int) -> Timing:

@@ -11,7 +11,8 @@ from experiments.harness.scope import Scope
 from prosf_jax.app.compiled import remember_compilations
 
 _MODULES = {
-    "paper": "table1 table2 table5 table6 figure2c sensitivity repeated learned bounds variation",
+    "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
+    "variation",
     "own": "cost_weight objectives convergence recovery gambles defence networks",
 }
 EXPERIMENTS = {

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from prosf_jax import graph as graph
+    from prosf_jax import society as society
     from prosf_jax.actions import Mahalanobis, Rules, Squared, Switching, WeightedL1
     from prosf_jax.agents import Population, Prospect, Rational
     from prosf_jax.evaluation import Metrics, Mismatch, evaluate, mismatch
@@ -53,7 +55,17 @@ __all__ = [
     "train",
 ]
 
-_PACKAGES = ("agents", "actions", "models", "response", "evaluation", "learning", "data")
+_PACKAGES = (
+    "agents",
+    "actions",
+    "models",
+    "response",
+    "evaluation",
+    "learning",
+    "graph",
+    "society",
+    "data",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -77,6 +77,14 @@ def parameter(
             f"{name} must be a number or have one entry per agent, shape (n,); "
             f"got shape {array.shape}"
         )
+    return bounded(name, value, low=low, high=high, closed=closed)
+
+
+def bounded(
+    name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
+) -> Parameter:
+    """As `parameter`, in any shape."""
+    array = floats(name, value)
     if high < np.inf:
         allowed = f"in {'[' if closed else '('}{low:g}, {high:g}]"
     else:
@@ -119,14 +127,16 @@ def rows(x: object) -> Array:
     return array
 
 
-def labels(y: object, num_rows: int) -> Array:
+def labels(y: object, num_rows: int, name: str = "y") -> Array:
     """`y` as a boolean array, true where the label is favourable."""
-    array = floats("y", y)
+    array = floats(name, y)
     if array.shape != (num_rows,):
-        raise ValueError(f"y must have shape ({num_rows},), one label per row; got {array.shape}")
+        raise ValueError(
+            f"{name} must have shape ({num_rows},), one label per row; got {array.shape}"
+        )
     if num_rows == 0:
-        raise ValueError("x and y have no rows")
-    require("y", array, "1 (favourable) or 0", lambda v: (v == 0) | (v == 1))
+        raise ValueError(f"the data and {name} have no rows")
+    require(name, array, "1 (favourable) or 0", lambda v: (v == 0) | (v == 1))
     return array == 1
 
 

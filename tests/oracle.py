@@ -14,6 +14,7 @@ DEFAULTS = {
     "eta": 1.0,
     "gamma_loss": None,
     "cost_is_loss": True,
+    "cost_exponent": None,
 }
 
 
@@ -31,7 +32,7 @@ def utility(options, before, after, cost):
     hope = weight(after, o["gamma"], o) * (1 - r) ** o["alpha"]
     fear = weight(-after, o["gamma_loss"] or o["gamma"], o) * o["kappa"] * r ** o["beta"]
     price = o["cost_weight"] * (o["kappa"] if o["cost_is_loss"] else 1)
-    return hope - fear - price * cost ** o["beta"]
+    return hope - fear - price * cost ** (o["cost_exponent"] or o["beta"])
 
 
 def best_on_line(options, start, rate):

@@ -57,6 +57,7 @@ def test_reference_point_floors_and_never_reaches_one():
         {"bins": 1},
         {"bins": 3, "cost_is_loss": False},
         {"gamma_loss": 0.5},
+        {"cost_exponent": 0.5, "cost_is_loss": False},
         {"weighting": "prelec", "eta": 1.3, "gamma": 0.2},
     ],
 )
@@ -82,6 +83,7 @@ def test_neutral_parameters_leave_probability_less_reference_and_cost():
         ({"beta": 0}, r"beta must be in \(0, 1\]"),
         ({"kappa": -1}, "kappa must be finite and above 0"),
         ({"gamma": 0.2}, r"gamma must be in \[0.28, 1\]"),
+        ({"cost_exponent": 1.5}, "cost_exponent must be"),
         ({"gamma_loss": 0.2}, "gamma_loss must be"),
         ({"noise": 0.0}, "noise must be finite and above 0"),
         ({"cost_weight": np.nan}, "cost_weight must be finite"),

@@ -40,6 +40,7 @@ TABLE_6 = {
     "gamma 0.80": (79.24, 78.82, 72.18, 76.33, 86.02, 82.12),
     "Prelec 0.75": (79.20, 78.79, 72.05, 76.30, 85.78, 82.08),
 }
+TABLE_12 = {"rational": (74.3, 78.1, 72.8), "prosf": (80.5, 83.4, 77.9)}  # Adult, Spam, TUANDROMD.
 ROUNDS = {1: (81.2, 0.31), 5: (81.7, 0.08), 10: (82.1, 0.04), 15: (82.2, 0.02), 20: (82.2, 0.01)}
 LEARNED = {  # Accuracy on Adult, Credit, German and PaySim, by the share of rational agents.
     0.2: (81.42, 82.30, 79.21, 85.05),

@@ -35,6 +35,7 @@ class Prospect:
         eta: Prelec's elevation, above 0.
         gamma_loss: A separate `gamma` for the weight of rejection.
         cost_is_loss: False drops `kappa` from the cost term (Remark 2).
+        cost_exponent: A separate `beta` for the cost term, in (0, 1], as Eq. 62 has.
 
     >>> agent = Prospect(cost_weight=0.2, noise=None, kappa=1.0, gamma=1.0, bins=1)
     >>> round(float(agent.utility(-2.0, 0.0, 1.0)), 4)
@@ -53,6 +54,7 @@ class Prospect:
     eta: Parameter = 1.0
     gamma_loss: Parameter | None = None
     cost_is_loss: bool = field(default=True, metadata=STATIC)
+    cost_exponent: Parameter | None = None
 
     def __post_init__(self) -> None:
         _checks.choice("weighting", self.weighting, ("tversky-kahneman", "prelec"))
@@ -63,7 +65,7 @@ class Prospect:
         checked = {}
         for name in "cost_weight", "kappa", "eta":
             checked[name] = _checks.parameter(name, getattr(self, name))
-        for name in "alpha", "beta":
+        for name in ("alpha", "beta", "cost_exponent")[: 2 if self.cost_exponent is None else 3]:
             checked[name] = _checks.parameter(name, getattr(self, name), high=1.0)
         for name in ("gamma",) if self.gamma_loss is None else ("gamma", "gamma_loss"):
             given = getattr(self, name)
@@ -77,12 +79,16 @@ class Prospect:
     def utility(self, belief_before: Array, belief_after: Array, cost: Array) -> Array:
         """The utility of paying `cost` to go from one belief, a logit, to another."""
         reference = reference_point(belief_before, bins=self.bins)
-        gain = felt_gain(1 - reference, self.alpha)
-        loss = felt_loss(reference, self.beta, self.kappa)
-        hope, fear = self._weights(belief_after, self.gamma)
+        return self._gamble(belief_after, 1 - reference, reference, cost)
+
+    def _gamble(self, belief: Array, prize: Parameter, stake: Parameter, cost: Array) -> Array:
+        """The utility of paying `cost` to win `prize` at these log-odds, and else lose `stake`."""
+        gain, loss = felt_gain(prize, self.alpha), felt_loss(stake, self.beta, self.kappa)
+        hope, fear = self._weights(belief, self.gamma)
         if self.gamma_loss is not None:
-            _, fear = self._weights(belief_after, self.gamma_loss)
-        effort = felt_loss(cost, self.beta, self.kappa if self.cost_is_loss else 1.0)
+            _, fear = self._weights(belief, self.gamma_loss)
+        exponent = self.beta if self.cost_exponent is None else self.cost_exponent
+        effort = felt_loss(cost, exponent, self.kappa if self.cost_is_loss else 1.0)
         return hope * gain + fear * loss + self.cost_weight * effort
 
     def _weights(self, belief: Array, gamma: Parameter) -> tuple[Array, Array]:

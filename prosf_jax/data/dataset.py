@@ -72,9 +72,7 @@ class Dataset:
 
     def split(self, *, seed: int = 0, test_share: float = 0.2) -> Split:
         """Hold out about `test_share` of each label. Identical rows stay on one side."""
-        _checks.parameter("test_share", test_share, high=0.9)
-        held = self._hold_out(_checks.count("seed", seed, least=0), test_share)
-        return self._split(held)
+        return self._split(self._hold_out(seed, test_share))
 
     def _split(self, held: np.ndarray) -> Split:
         encoder = Encoder.fit(self.features[~held], self._movable)
@@ -95,22 +93,30 @@ class Dataset:
         return same.ngroup().to_numpy()
 
     def _hold_out(self, seed: int, share: float) -> np.ndarray:
-        group = self._groups()
-        sizes = np.bincount(group)
-        mostly_favourable = np.bincount(group, self.labels) > sizes / 2
-        order = np.random.default_rng(seed).permutation(len(sizes))
-        held = np.zeros(len(sizes), bool)
-        for side in False, True:
-            members = order[mostly_favourable[order] == side]
-            room = share * sizes[members].sum()
-            for member, size in zip(members.tolist(), sizes[members].tolist(), strict=True):
-                # A group is taken if that brings the count closer to its target.
-                if size < 2 * room:
-                    held[member], room = True, room - size
-        rows = held[group]
-        if not rows.any() or len(np.unique(self.labels[~rows])) < 2:
-            raise ValueError(
-                f"{self.name} has too few distinct rows ({len(sizes)}) of each label to hold out "
-                f"{share:.0%} and train on the rest"
-            )
-        return rows
+        return hold_out(self.name, self._groups(), self.labels, seed, share)
+
+
+def hold_out(
+    name: str, group: np.ndarray, labels: np.ndarray, seed: int, share: float
+) -> np.ndarray:
+    """A mask of about `share` of each label, which splits no group."""
+    _checks.parameter("test_share", share, high=0.9)
+    _checks.count("seed", seed, least=0)
+    sizes = np.bincount(group)
+    mostly_favourable = np.bincount(group, labels) > sizes / 2
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    held = np.zeros(len(sizes), bool)
+    for side in False, True:
+        members = order[mostly_favourable[order] == side]
+        room = share * sizes[members].sum()
+        for member, size in zip(members.tolist(), sizes[members].tolist(), strict=True):
+            # A group is taken if that brings the count closer to its target.
+            if size < 2 * room:
+                held[member], room = True, room - size
+    rows = held[group]
+    if not rows.any() or len(np.unique(labels[~rows])) < 2:
+        raise ValueError(
+            f"{name} has too few distinct rows ({len(sizes)}) of each label to hold out "
+            f"{share:.0%} and train on the rest"
+        )
+    return rows

@@ -12,7 +12,7 @@ from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
-from prosf_jax.evaluation.outcomes import Outcomes, accuracy, outcomes
+from prosf_jax.evaluation.outcomes import Outcomes, accuracy, outcomes, unmoved
 from prosf_jax.response.geometry import Model
 from prosf_jax.response.solvers import Solver
 from prosf_jax.response.survey import check_model, set_up
@@ -86,18 +86,16 @@ def evaluate(
         return outcomes(game.survey(model, rows), game.population, draws)
 
     real = after(population)
-    return _summarise(real, real if anticipated is None else after(anticipated), favourable)
+    return summarise(real, real if anticipated is None else after(anticipated), favourable)
 
 
 @jax.jit
 def _unmoved(model: Model, rows: Array) -> Outcomes:
-    score = jax.vmap(model)(rows)
-    nothing = jnp.zeros_like(score)
-    return Outcomes((score >= 0) + nothing, nothing, nothing, ~jnp.isfinite(score) + nothing)
+    return unmoved(jax.vmap(model)(rows))
 
 
 @jax.jit
-def _summarise(real: Outcomes, expected: Outcomes, favourable: Array) -> Metrics:
+def summarise(real: Outcomes, expected: Outcomes, favourable: Array) -> Metrics:
     good = favourable.astype(real.accepted.dtype)
     bad = 1 - good
     # Shares that sum to 1 only up to rounding must not give an error below 0.

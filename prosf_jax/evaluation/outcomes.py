@@ -32,6 +32,11 @@ def outcomes(geometry: Geometry | Menu, population: Population, key: Array) -> O
     return jax.tree.map(lambda *terms: sum(terms), *parts)
 
 
+def unmoved(score: Array) -> Outcomes:
+    nothing = jnp.zeros_like(score)
+    return Outcomes((score >= 0) + nothing, nothing, nothing, ~jnp.isfinite(score) + nothing)
+
+
 @jax.jit
 def _weighted(
     geometry: Geometry | Menu,

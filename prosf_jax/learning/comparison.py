@@ -38,9 +38,10 @@ def baselines(
     key = _checks.random_key(key, "to seed training")
     model, sample = prepare(model, x, y, population, cost, rules)
     fitted = without_training(model, sample, key)
-    if rational is None:
-        types = sample.game.population.agents
-        rational = next((agent for agent in types if isinstance(agent, Rational)), None)
-    if rational is not None:
+    if rational := rational or rational_type(sample.game.population):
         fitted["rational"] = train(model, x, y, rational, cost, rules=rules, key=key).model
     return fitted
+
+
+def rational_type(population: Population) -> Rational | None:
+    return next((agent for agent in population.agents if isinstance(agent, Rational)), None)

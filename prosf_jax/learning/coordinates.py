@@ -7,7 +7,7 @@ from jax.tree_util import Partial
 
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
-from prosf_jax.models.linear import Linear
+from prosf_jax.models.linear import Affine
 from prosf_jax.response.geometry import Model
 
 
@@ -32,29 +32,30 @@ class Coordinates:
 
     @jax.jit
     def standard(self, model: Model) -> Model:
-        if not isinstance(model, Linear):
+        if not isinstance(model, Affine):
             return model
-        return Linear(model.weights * self.spread, model.bias + dot(model.weights, self.centre))
+        bias = model.bias + dot(model.weights, self.centre)
+        return type(model)(model.weights * self.spread, bias)
 
     @jax.jit
     def original(self, standard: Model) -> Model:
-        if not isinstance(standard, Linear):
+        if not isinstance(standard, Affine):
             return standard
         weights = standard.weights / self.spread
-        return Linear(weights, standard.bias - dot(weights, self.centre))
+        return type(standard)(weights, standard.bias - dot(weights, self.centre))
 
 
 def squared_weights(model: Model) -> Array:
     """What a ridge penalty weighs: a linear model's weights, and any other's matrices."""
-    if isinstance(model, Linear):
+    if isinstance(model, Affine):
         return jnp.sum(model.weights**2)
     return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(model) if leaf.ndim > 1))
 
 
 def raised(model: Model, shift: float) -> Model:
     """`model`, accepting only from a score of `shift` upwards."""
-    if isinstance(model, Linear):
-        return Linear(model.weights, model.bias - shift)
+    if isinstance(model, Affine):
+        return type(model)(model.weights, model.bias - shift)
     if hasattr(model, "_raised"):
         return model._raised(shift)
     if isinstance(model, Partial) and model.func is _less:

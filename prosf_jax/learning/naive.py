@@ -7,11 +7,11 @@ from jax import Array
 
 from prosf_jax._pytree import cast
 from prosf_jax.learning.coordinates import Coordinates, raised
-from prosf_jax.learning.objectives import Frozen, frozen_loss
+from prosf_jax.learning.objectives import static_loss
 from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
 from prosf_jax.learning.sample import Sample, hold_out
 from prosf_jax.learning.threshold import best_shift
-from prosf_jax.models.linear import Linear
+from prosf_jax.models.linear import Affine, Linear
 from prosf_jax.response.geometry import Model
 
 _STEPS = 2000
@@ -19,9 +19,9 @@ _STEPS = 2000
 
 def without_training(model: Model, sample: Sample, key: Array) -> dict[str, Model]:
     """The majority, the undefended model, and that model at its best threshold."""
-    plain = undefended(model, sample, key)
+    plain, constant = undefended(model, sample, key), majority(sample.x, sample.favourable)
     return {
-        "majority": majority(sample.x, sample.favourable),
+        "majority": sample.affine(constant.weights, constant.bias),
         "undefended": plain,
         "shifted": raised(plain, best_shift(plain, sample, key)),
     }
@@ -39,14 +39,15 @@ def undefended(model: Model, sample: Sample, key: Array) -> Model:
     A linear one is logistic regression. Any other descends from the given weights, and stops
     where its cross-entropy on a tenth of the rows, held out, is least.
     """
-    if isinstance(model, Linear):
-        return logistic_regression(sample.x, sample.favourable)
+    if isinstance(model, Affine):
+        fitted = logistic_regression(sample.inputs(), sample.favourable)
+        return sample.affine(fitted.weights, fitted.bias)
     share = max(0.1, 4 / len(sample.x))
     fitting, judging = map(sample.take, hold_out(sample.favourable, share, key))
     schedule = Schedule("static", default_optimiser(model, _STEPS), _STEPS, _STEPS // 50, 256)
     reached = (candidate for candidate, _ in descend("given", model, fitting, schedule, key))
-    unmoved, loss = Frozen.unmoved(judging), jax.jit(frozen_loss)
-    return min(reached, key=lambda candidate: float(loss(candidate, unmoved)))
+    loss = jax.jit(static_loss)
+    return min(reached, key=lambda candidate: float(loss(candidate, judging)))
 
 
 def logistic_regression(x: Array, favourable: Array, ridge: float = 1.0) -> Linear:

@@ -7,6 +7,7 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import record
 from prosf_jax.learning.sample import Sample
+from prosf_jax.models.personal import scores
 from prosf_jax.response.best import respond
 from prosf_jax.response.finite import Menu
 from prosf_jax.response.geometry import Model
@@ -33,6 +34,13 @@ def response_loss(model: Model, sample: Sample, smoothing: Parameter, key: Array
     return _cross_entropy(lottery.score, jnp.exp(lottery.log_weight), sample.favourable)
 
 
+def static_loss(model: Model, sample: Sample) -> Array:
+    """The cross-entropy if nobody moves."""
+    return -_log_right(
+        scores(sample.facing(model), sample.x)[jnp.newaxis], sample.favourable
+    ).mean()
+
+
 @record
 class Frozen:
     """Exact responses to an earlier model: (n, types, d) features, and the types' shares."""
@@ -50,24 +58,20 @@ class Frozen:
         features = jnp.stack([response.features for response in moved], axis=1)
         return Frozen(features, sample.favourable, jnp.asarray(population.shares))
 
-    @staticmethod
-    def unmoved(sample: Sample) -> "Frozen":
-        return Frozen(sample.x[:, jnp.newaxis], sample.favourable, jnp.ones(1, sample.x.dtype))
-
     def take(self, index: Array) -> "Frozen":
         return Frozen(self.x[index], self.favourable[index], self.shares)
 
 
 def frozen_loss(model: Model, frozen: Frozen) -> Array:
     """Algorithm 1: the cross-entropy on responses that do not follow the model."""
-    scores = jax.vmap(jax.vmap(model), in_axes=1)(frozen.x)
-    return _cross_entropy(scores, frozen.shares[:, jnp.newaxis], frozen.favourable)
+    score = jax.vmap(jax.vmap(model), in_axes=1)(frozen.x)
+    return _cross_entropy(score, frozen.shares[:, jnp.newaxis], frozen.favourable)
 
 
 @jax.jit
 def reachable_scores(model: Model, sample: Sample) -> Array:
     """The (types, n) highest scores within the travel of each type that has one."""
-    geometry, shape = sample.game.geometry(model, sample.x), sample.favourable.shape
+    geometry, shape = sample.game.geometry(sample.facing(model), sample.x), sample.favourable.shape
     budgets = [jnp.broadcast_to(t.distance, shape) for t in sample.travels if t is not None]
     return jax.vmap(lambda budget: geometry.furthest(budget).score)(jnp.stack(budgets))
 
@@ -76,8 +80,8 @@ def _mixture(
     model: Model, sample: Sample, smoothing: Parameter, key: Array, *, by_travel: bool
 ) -> Lottery:
     """The options of all types, each weighted by its type's share."""
-    game, population = sample.game, sample.game.population
-    geometry = game.geometry(model, sample.x) if by_travel else game.survey(model, sample.x)
+    game, population, seen = sample.game, sample.game.population, sample.facing(model)
+    geometry = game.geometry(seen, sample.x) if by_travel else game.survey(seen, sample.x)
     assert not isinstance(geometry, Menu)
     travels = sample.travels if by_travel else [None] * len(sample.travels)
     reachable = iter(reachable_scores(model, sample) if any(travels) else ())
@@ -92,9 +96,9 @@ def _mixture(
     return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
 
 
-def _log_right(scores: Array, favourable: Array) -> Array:
-    return jax.nn.log_sigmoid(jnp.where(favourable[jnp.newaxis], scores, -scores))
+def _log_right(score: Array, favourable: Array) -> Array:
+    return jax.nn.log_sigmoid(jnp.where(favourable[jnp.newaxis], score, -score))
 
 
-def _cross_entropy(scores: Array, weights: Array, favourable: Array) -> Array:
-    return -(weights * _log_right(scores, favourable)).sum(axis=0).mean()
+def _cross_entropy(score: Array, weights: Array, favourable: Array) -> Array:
+    return -(weights * _log_right(score, favourable)).sum(axis=0).mean()

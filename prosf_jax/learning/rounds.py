@@ -11,13 +11,20 @@ from jax import Array
 
 from prosf_jax.learning import loop
 from prosf_jax.learning.coordinates import Coordinates, squared_weights
-from prosf_jax.learning.objectives import Frozen, decision_loss, frozen_loss, response_loss
+from prosf_jax.learning.objectives import (
+    Frozen,
+    decision_loss,
+    frozen_loss,
+    response_loss,
+    static_loss,
+)
 from prosf_jax.learning.sample import Sample
-from prosf_jax.models.linear import Linear
+from prosf_jax.models.linear import Affine
 from prosf_jax.response.geometry import Model
 
 SMOOTHING = (0.1, 0.01)  # At the first step and the last.
 FLOOR = (0.03, 3.0)
+_RENEWALS = 5  # How often in a round other people's moves catch up with the model.
 
 
 class Schedule(NamedTuple):
@@ -31,7 +38,7 @@ class Schedule(NamedTuple):
 
 
 def default_optimiser(model: Model, steps: int) -> optax.GradientTransformation:
-    return _adam(0.1 if isinstance(model, Linear) else 0.02, steps)
+    return _adam(0.1 if isinstance(model, Affine) else 0.02, steps)
 
 
 @cache
@@ -44,17 +51,18 @@ def descend(
     name: str, model: Model, sample: Sample, schedule: Schedule, key: Array
 ) -> Iterator[tuple[Model, np.ndarray]]:
     """The model and the losses so far: at the start, and after each round."""
-    coordinates = Coordinates.of(sample.x)
+    coordinates = Coordinates.of(sample.inputs())
     context = _Context(coordinates, schedule.steps, 1 / len(sample.x))
     state = loop.begin(coordinates.standard(model), schedule.optimiser)
-    counts = np.diff(np.linspace(0, schedule.steps, schedule.rounds + 1).round().astype(int))
+    renewals = 1 if sample.alone or schedule.objective == "static" else _RENEWALS
+    ends = np.linspace(0, schedule.steps, schedule.rounds * renewals + 1)
+    counts = np.diff(ends.round().astype(int))
     trace = np.zeros(0)
     yield model, trace
-    for count in counts:
-        data: Sample | Frozen = sample
-        if schedule.objective in ("frozen", "static"):
-            moves = schedule.objective == "frozen"
-            data = Frozen.of(model, sample, key) if moves else Frozen.unmoved(sample)
+    for done, count in enumerate(counts, start=1):
+        data: Sample | Frozen = sample if schedule.objective == "static" else sample.against(model)
+        if schedule.objective == "frozen":
+            data = Frozen.of(model, sample, key)
         state, losses = loop.descend(
             state,
             context,
@@ -73,7 +81,8 @@ def descend(
                 f"training from the {name} model diverged by step {len(trace)}; "
                 "try an optimiser with a smaller learning rate"
             )
-        yield model, trace
+        if done % renewals == 0:
+            yield model, trace
 
 
 class _Context(NamedTuple):
@@ -93,6 +102,8 @@ def _loss(objective: str) -> loop.Loss:
         model = context.coordinates.original(standard)
         if isinstance(batch, Frozen):
             fit = frozen_loss(model, batch)
+        elif objective == "static":
+            fit = static_loss(model, batch)
         elif objective == "response":
             fit = response_loss(model, batch, annealed(*SMOOTHING), key)
         else:

@@ -1,6 +1,7 @@
 """Labelled rows together with the people behind them, in a form that can be subsampled."""
 
 from dataclasses import replace
+from typing import ClassVar, Self
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent, take
 from prosf_jax.agents.population import Population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes
+from prosf_jax.models.linear import Linear
 from prosf_jax.response.geometry import Model
 from prosf_jax.response.solvers import ProjectedGradient
 from prosf_jax.response.survey import Game, set_up
@@ -22,22 +24,51 @@ from prosf_jax.response.travel import Travel, travel
 
 @record
 class Sample:
-    """Rows, labels and game, with the travel of each type that acts on distance."""
+    """Rows, labels and game, with the travel of each type that acts on distance.
+
+    `affine` is the kind of linear model that scores them, and `alone` whether a row's score depends
+    on no other row.
+    """
 
     x: Array
     favourable: Array
     game: Game
     travels: tuple[Travel | None, ...]
 
+    affine: ClassVar[type] = Linear
+    alone: ClassVar[bool] = True
+
+    @staticmethod
+    def of(x: Array, favourable: Array, game: Game, rows: Array | None = None) -> "Sample":
+        """A sample of all of `x`, or of those `rows` of it that the labels belong to."""
+        if len(np.unique(favourable)) < 2:
+            raise ValueError(f"y needs both labels to train on; every row is {int(favourable[0])}")
+        if rows is not None:
+            x, game = x[rows], replace(game, population=take(game.population, rows))
+        return Sample(x, favourable, game, tuple(map(travel, game.population.agents)))
+
     @jax.jit
-    def take(self, index: Array | np.ndarray) -> "Sample":
+    def take(self, index: Array | np.ndarray) -> Self:
         x, favourable, population, travels = take(
             (self.x, self.favourable, self.game.population, self.travels), index
         )
-        return Sample(x, favourable, replace(self.game, population=population), travels)
+        game = replace(self.game, population=population)
+        return replace(self, x=x, favourable=favourable, game=game, travels=travels)
 
-    def searched_by(self, solver: ProjectedGradient) -> "Sample":
+    def searched_by(self, solver: ProjectedGradient) -> Self:
         return replace(self, game=replace(self.game, solver=solver))
+
+    def inputs(self) -> Array:
+        """What a linear model's weights multiply."""
+        return self.x
+
+    def against(self, model: Model) -> Self:
+        """The sample once everybody else has answered `model`."""
+        return self
+
+    def facing(self, model: Model) -> Model:
+        """`model` as these rows see it."""
+        return model
 
     def outcomes(self, model: Model, key: Array) -> Outcomes:
         return outcomes(self.game.survey(model, self.x), self.game.population, key)
@@ -60,10 +91,7 @@ def prepare(
             "a model to train must be a pytree of floating-point arrays, such as a Linear, an MLP "
             "or jax.tree_util.Partial(function, parameters)"
         )
-    favourable = _checks.labels(y, len(rows))
-    if len(np.unique(favourable)) < 2:
-        raise ValueError(f"y needs both labels to train on; every row is {int(favourable[0])}")
-    return model, Sample(rows, favourable, game, tuple(map(travel, game.population.agents)))
+    return model, Sample.of(rows, _checks.labels(y, len(rows)), game)
 
 
 def hold_out(favourable: Array, share: float, key: Array) -> tuple[np.ndarray, np.ndarray]:

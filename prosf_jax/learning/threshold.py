@@ -1,6 +1,5 @@
 """Moving a model's threshold to where it is most accurate after gaming."""
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -8,6 +7,7 @@ from prosf_jax.evaluation.outcomes import accuracy
 from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.sample import Sample
+from prosf_jax.models.personal import scores
 from prosf_jax.response.geometry import Model
 
 _GRID = 24
@@ -17,6 +17,8 @@ _ZOOMS = 3
 def best_shift(model: Model, sample: Sample, key: Array) -> float:
     """The shift with the greatest accuracy on the sample's exact responses."""
     estimate = shift_by_travel(model, sample)
+    if estimate is not None and not sample.alone:
+        return _close_in(model, sample, key, estimate)
     gapless = all(travel is not None and travel.gapless for travel in sample.travels)
     if estimate is not None and gapless and sample.game.population.move_noise is None:
         return estimate
@@ -30,10 +32,10 @@ def shift_by_travel(model: Model, sample: Sample) -> float | None:
     """
     if any(travel is None for travel in sample.travels):
         return None
-    scores = np.asarray(reachable_scores(model, sample), float).ravel()
+    reached = np.asarray(reachable_scores(model, sample), float).ravel()
     shares = np.array(sample.game.population.shares)
     worth = np.outer(shares, np.where(sample.favourable, 1, -1)).ravel()
-    levels, level = np.unique(scores, return_inverse=True)
+    levels, level = np.unique(reached, return_inverse=True)
     # Entry i is the gain from accepting levels i and above; the last accepts nobody.
     gains = np.append(np.cumsum(np.bincount(level, worth)[::-1])[::-1], 0)
     pad = max(np.abs(levels).max(), 1)
@@ -41,28 +43,53 @@ def shift_by_travel(model: Model, sample: Sample) -> float | None:
     return float(cuts[np.argmax(gains)])
 
 
-def _search(model: Model, sample: Sample, key: Array, estimate: float) -> float:
-    """A grid from accepting everyone to accepting no one, refined around its best point."""
-    tried: dict[float, float] = {}
+class _Trials:
+    """The accuracy of each shift that has been tried, on exact responses."""
 
-    def attempt(shift: float) -> Array:
+    def __init__(self, model: Model, sample: Sample, key: Array) -> None:
+        self._problem = model, sample, key
+        self._tried: dict[float, float] = {}
+        self.scores = np.asarray(scores(sample.facing(model), sample.x), float)
+        self.spread = float(self.scores.std()) or 1.0
+
+    def attempt(self, shift: float) -> Array:
+        model, sample, key = self._problem
         accepted = sample.outcomes(raised(model, shift), key).accepted
-        tried[shift] = float(accuracy(accepted, sample.favourable))
+        self._tried[shift] = float(accuracy(accepted, sample.favourable))
         return accepted
 
-    scores = np.asarray(jax.vmap(model)(sample.x), float)
-    spread = float(scores.std()) or 1.0
-    for doubling in range(40):
-        top = scores.max() + spread * 2.0**doubling
-        if not attempt(top).any():
-            break
-    middles = np.quantile(scores, np.linspace(0.1, 0.9, 9))
-    shifts = np.r_[estimate, 0.0, np.linspace(scores.min() - spread, top, _GRID), middles]
-    for _ in range(_ZOOMS + 1):
-        for shift in map(float, shifts):
-            if shift not in tried:
-                attempt(shift)
-        best, known = max(tried, key=tried.__getitem__), sorted(tried)
-        place = known.index(best)
-        shifts = np.linspace(known[max(place - 2, 0)], known[min(place + 2, len(known) - 1)], 14)
-    return best
+    def top(self) -> float:
+        """A shift at which nobody is accepted."""
+        for doubling in range(40):
+            top = self.scores.max() + self.spread * 2.0**doubling
+            if not self.attempt(top).any():
+                break
+        return top
+
+    def zoom(self, shifts: np.ndarray, reach: int, points: int) -> float:
+        """Try `shifts`, then finer grids that span `reach` tried shifts each side of the best."""
+        for _ in range(_ZOOMS + 1):
+            for shift in map(float, shifts):
+                if shift not in self._tried:
+                    self.attempt(shift)
+            best, known = max(self._tried, key=self._tried.__getitem__), sorted(self._tried)
+            place = known.index(best)
+            ends = known[max(place - reach, 0)], known[min(place + reach, len(known) - 1)]
+            shifts = np.linspace(*ends, points)
+        return best
+
+
+def _search(model: Model, sample: Sample, key: Array, estimate: float) -> float:
+    """A grid from accepting everyone to accepting no one, refined around its best point."""
+    trials = _Trials(model, sample, key)
+    grid = np.linspace(trials.scores.min() - trials.spread, trials.top(), _GRID)
+    middles = np.quantile(trials.scores, np.linspace(0.1, 0.9, 9))
+    return trials.zoom(np.r_[estimate, 0.0, grid, middles], 2, 14)
+
+
+def _close_in(model: Model, sample: Sample, key: Array, estimate: float) -> float:
+    """A shorter search, where each trial is a joint response and `estimate` ignores others."""
+    trials = _Trials(model, sample, key)
+    ends = trials.scores.min() - trials.spread, trials.top()
+    around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
+    return trials.zoom(np.r_[around, ends], 1, 5)

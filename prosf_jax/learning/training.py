@@ -19,7 +19,7 @@ from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.history import Checkpoint, History, Trained
 from prosf_jax.learning.naive import without_training
 from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
-from prosf_jax.learning.sample import hold_out, prepare
+from prosf_jax.learning.sample import Sample, hold_out, prepare
 from prosf_jax.learning.threshold import shift_by_travel
 from prosf_jax.response.geometry import Model
 from prosf_jax.response.solvers import ProjectedGradient
@@ -78,6 +78,26 @@ def train(
         progress: Called with the fraction of the work that is done.
     """
     _checks.choice("objective", objective, OBJECTIVES)
+    model, sample = prepare(model, x, y, population, cost, rules)
+    options = objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver
+    return fit(model, sample, key, *options, progress)
+
+
+def fit(
+    model: Model,
+    fitting: Sample,
+    key: Array,
+    objective: str,
+    optimiser: optax.GradientTransformation | None,
+    steps: int,
+    batch_size: int | Literal["auto"] | None,
+    rounds: int,
+    safeguard: bool,
+    validation: float,
+    solver: ProjectedGradient | None,
+    progress: Callable[[float], object] | None,
+) -> Trained:
+    """`train`, on a problem that has been checked."""
     steps = _checks.count("steps", steps)
     rounds = min(_checks.count("rounds", rounds), steps)
     if batch_size is not None and batch_size != "auto":
@@ -90,12 +110,11 @@ def train(
     split_key, step_key, noise_key = jax.random.split(
         _checks.random_key(key, "to seed training"), 3
     )
-    model, fitting = prepare(model, x, y, population, cost, rules)
     judging = fitting
     if safeguard and validation > 0:
         fitting, judging = map(fitting.take, hold_out(fitting.favourable, validation, split_key))
 
-    exact = solver is None and fitting.game.is_exact(model, fitting.x.shape[1])
+    exact = solver is None and fitting.game.is_exact(fitting.facing(model), fitting.x.shape[1])
     if not exact:
         fitting = fitting.searched_by(solver or _QUICK)
     if batch_size == "auto":
@@ -113,7 +132,7 @@ def train(
         for reached, trace in descend(name, start, fitting, schedule, step_key):
             step = len(trace)
             if safeguard and step > 0:
-                reached = raised(reached, shift_by_travel(reached, fitting) or 0.0)
+                reached = raised(reached, shift_by_travel(reached, fitting.against(reached)) or 0.0)
             result = judging.outcomes(reached, noise_key)
             right = float(accuracy(result.accepted, judging.favourable))
             checkpoints.append(Checkpoint(name, step, right, reached))

@@ -10,12 +10,8 @@ from prosf_jax._pytree import assign, record
 
 
 @record
-class Linear:
-    """`score = row @ weights + bias`, accepted when it is at least 0.
-
-    >>> float(Linear([1.0, 2.0], -1.0)([3.0, 0.5]))
-    3.0
-    """
+class Affine:
+    """A weight for each feature, and a bias."""
 
     weights: Array
     bias: Array
@@ -30,6 +26,18 @@ class Linear:
         _checks.require_finite("weights", slopes)
         _checks.require_finite("bias", offset)
         assign(self, weights=slopes, bias=offset)
+
+
+@record
+class Linear(Affine):
+    """`score = row @ weights + bias`, accepted when it is at least 0.
+
+    >>> float(Linear([1.0, 2.0], -1.0)([3.0, 0.5]))
+    3.0
+    """
+
+    def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
+        super().__init__(weights, bias)
 
     def __call__(self, row: ArrayLike) -> Array:
         """The score of one row, or of each row of a matrix."""

@@ -12,6 +12,12 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 
 
+def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
+    if not isinstance(hidden, Sequence):
+        raise TypeError(f"hidden must list the layers' widths, as (32,); got {hidden!r}")
+    return [_checks.count("d", d), *(_checks.count("hidden", size) for size in hidden)]
+
+
 class MLP(nnx.Module):
     """A flax NNX network from `d` features to a score, accepted when it is at least 0.
 
@@ -30,9 +36,7 @@ class MLP(nnx.Module):
         key: Array,
         activation: Callable[[Array], Array] = jnp.tanh,
     ) -> None:
-        if not isinstance(hidden, Sequence):
-            raise TypeError(f"hidden must list the layers' widths, as (32,); got {hidden!r}")
-        widths = [_checks.count("d", d), *(_checks.count("hidden", size) for size in hidden), 1]
+        widths = [*layer_widths(d, hidden), 1]
         rngs = nnx.Rngs(_checks.random_key(key, "to draw the weights"))
         exact = jax.lax.Precision.HIGHEST  # Accelerators would round a mover back over the line.
         self.layers = nnx.List(

@@ -42,7 +42,7 @@ class Geometry(Protocol):
 
     @property
     def rate(self) -> Array | None:
-        """The score gained per unit of cost, if that is the same everywhere."""
+        """The score gained per unit of cost, if that is the same all along each path."""
 
     def distance(self) -> tuple[Array, Array]:
         """The cost of acceptance, and whether it was solved.

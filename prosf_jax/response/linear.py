@@ -16,13 +16,14 @@ from prosf_jax.actions.paths import Path, Stop, StraightPath
 from prosf_jax.actions.rules import Rules, kinds
 from prosf_jax.agents.agent import Agent, each
 from prosf_jax.models.linear import Linear
+from prosf_jax.models.personal import Levered
 from prosf_jax.response.geometry import Model, Move
 from prosf_jax.response.line import leap
 
 
 def is_exact(model: Model, cost: Cost, rules: Rules, num_features: int) -> bool:
     """Whether the response reduces to a choice of how far to follow one known path."""
-    if not isinstance(model, Linear) or kinds(rules, num_features).discrete.any():
+    if not isinstance(model, Linear | Levered) or kinds(rules, num_features).discrete.any():
         return False
     if isinstance(cost, Mahalanobis) and cost.metric.ndim == 1:
         return True  # The usual case, which need not pay for tracing.
@@ -39,7 +40,7 @@ def is_exact(model: Model, cost: Cost, rules: Rules, num_features: int) -> bool:
 class LinearGeometry:
     """The exact `Geometry` of a linear model."""
 
-    model: Linear
+    model: Linear | Levered
     x: Array
     cost: Cost
     rules: Rules
@@ -50,28 +51,31 @@ class LinearGeometry:
 
     @property
     def rate(self) -> Array | None:
-        path = self._path(jnp.zeros_like(self.model.weights))
-        return path.rate if isinstance(path, StraightPath) else None
+        def one(lever: Array | None) -> Array | None:
+            path = self._path(jnp.zeros_like(self.model.weights), lever)
+            return path.rate if isinstance(path, StraightPath) else None
+
+        return one(None) if self._levers is None else jax.vmap(one)(self._levers)
 
     def distance(self) -> tuple[Array, Array]:
-        def ahead(row: Array, needed: Array) -> Array:
-            path = self._path(row)
+        def ahead(row: Array, lever: Array | None, needed: Array) -> Array:
+            path = self._path(row, lever)
             return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
 
         rejected = self.score < 0
-        costs = jax.vmap(ahead)(self.x, jnp.where(rejected, -self.score, 0.0))
+        costs = jax.vmap(ahead)(self.x, self._levers, jnp.where(rejected, -self.score, 0.0))
         return jnp.where(rejected, costs, -self.retreat().cost), jnp.isfinite(self.score)
 
     def retreat(self) -> Stop:
         """Each accepted row's nearest point of the boundary, rules aside; at cost `inf` if none."""
 
-        def one(row: Array, score: Array) -> Stop:
-            path = path_of(self.cost, row, -self.model.weights, box_around(row, Rules()))
+        def one(row: Array, lever: Array | None, score: Array) -> Stop:
+            path = path_of(self.cost, row, -self._weights(lever), box_around(row, Rules()))
             assert path is not None
             stop = path.for_gain(jnp.where(score < 0, 0.0, score))
             return stop._replace(cost=jnp.where(path.limit > 0, stop.cost, jnp.inf))
 
-        return jax.vmap(one)(self.x, self.score)
+        return jax.vmap(one)(self.x, self._levers, self.score)
 
     def walk(self, spend: Array) -> Move:
         return self._along(lambda path, spend: path.for_cost(spend), spend)
@@ -84,6 +88,7 @@ class LinearGeometry:
         boundary = self._along(lambda path, gain: path.for_gain(gain), needed)
         # Aim past the boundary by more than the rounding of any order of summation.
         size = dot(jnp.abs(self.x) + jnp.abs(boundary.features), jnp.abs(weights))
+        size = size if self._levers is None else size * jnp.abs(self._levers)
         slack = (2 + len(weights) ** 0.5) * jnp.finfo(weights.dtype).eps
         margin = jax.lax.stop_gradient(slack * (size + jnp.abs(self.model.bias)))
         move = self._along(lambda path, gain: path.for_gain(gain), needed + margin)
@@ -93,8 +98,10 @@ class LinearGeometry:
         return move._replace(score=self.model(move.features))
 
     def climb(self, agent: Agent, reference: Array) -> Move:
-        def one(agent: Agent, row: Array, score: Array, reference: Array) -> Move:
-            path = self._path(row)
+        def one(
+            agent: Agent, row: Array, lever: Array | None, score: Array, reference: Array
+        ) -> Move:
+            path = self._path(row, lever)
 
             def curve(belief: Array) -> Array:
                 return agent.utility(reference, belief, path.for_gain(belief - score).cost)
@@ -110,13 +117,23 @@ class LinearGeometry:
             stop = path.for_gain(jnp.where(belief >= end, path.limit, gain))
             return Move(stop.point, score + stop.gain, stop.cost, converged)
 
-        return each(one, agent, self.x, self.score, reference)
+        return each(one, agent, self.x, self._levers, self.score, reference)
 
-    def _path(self, row: Array) -> Path:
-        path = path_of(self.cost, row, self.model.weights, box_around(row, self.rules))
+    @property
+    def _levers(self) -> Array | None:
+        return self.model.lever if isinstance(self.model, Levered) else None
+
+    def _weights(self, lever: Array | None) -> Array:
+        return self.model.weights if lever is None else lever * self.model.weights
+
+    def _path(self, row: Array, lever: Array | None) -> Path:
+        path = path_of(self.cost, row, self._weights(lever), box_around(row, self.rules))
         assert path is not None
         return path
 
     def _along(self, go: Callable[[Path, Array], Stop], amount: Array) -> Move:
-        stop = jax.vmap(lambda row, amount: go(self._path(row), amount))(self.x, amount)
+        def one(row: Array, lever: Array | None, amount: Array) -> Stop:
+            return go(self._path(row, lever), amount)
+
+        stop = jax.vmap(one)(self.x, self._levers, amount)
         return Move(stop.point, self.score + stop.gain, stop.cost, jnp.isfinite(self.score))

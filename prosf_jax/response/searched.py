@@ -17,6 +17,7 @@ from prosf_jax.actions.prices import Switching
 from prosf_jax.actions.rules import Rules, is_bounded, kinds
 from prosf_jax.agents.agent import Agent, each, take
 from prosf_jax.models.linear import Linear
+from prosf_jax.models.personal import Levered, own, scores
 from prosf_jax.response.geometry import Model, Move
 from prosf_jax.response.linear import LinearGeometry, is_exact
 from prosf_jax.response.search.descent import Found
@@ -43,6 +44,7 @@ class SearchedGeometry:
     """The `Geometry` that projected gradient finds.
 
     `boundary` is the costly part, and the same for every type of agent, so `surveyed` stores it.
+    `bank` holds the rows that seed the search, if `x` is only a few of them.
     """
 
     model: Model
@@ -52,10 +54,11 @@ class SearchedGeometry:
     solver: ProjectedGradient
     candidates: Array
     boundary: _Boundary | None = None
+    bank: Bank | None = None
 
     @property
     def score(self) -> Array:
-        return jax.vmap(self.model)(self.x)
+        return scores(self.model, self.x)
 
     @property
     def rate(self) -> None:
@@ -80,18 +83,20 @@ class SearchedGeometry:
     def walk(self, spend: Array) -> Move:
         boundary, units = self._boundary(), self._units()
 
-        def one(row: Array, score: Array, boundary: _Boundary, spend: Array) -> Array:
-            space = self._space(row, units, self.rules, 1.0)
+        def one(index: Array, score: Array, boundary: _Boundary, spend: Array) -> Array:
+            space = self._space(index, units, 1.0)
+            row = space.row
             discrete = kinds(self.rules, len(row)).discrete
             spend = jnp.where(jnp.isfinite(boundary.distance), spend, 0.0)
             # An accepted agent retreats from the boundary, by the cheapest path that it is allowed.
-            normal = jax.grad(self.model)(boundary.point)
+            normal = jax.grad(space.model)(boundary.point)
             smooth = space.pinned(discrete, row)
             retreat = smooth.path(normal).for_cost(spend).point
             target = jnp.where(score < 0, boundary.point, retreat)
             return stride(space, discrete, target, spend)
 
-        return self._move(jax.vmap(one)(self.x, self.score, boundary, spend), boundary.converged)
+        points = jax.vmap(one)(jnp.arange(len(self.x)), self.score, boundary, spend)
+        return self._move(points, boundary.converged)
 
     def furthest(self, budget: Array) -> Move:
         found = self._solve(lambda _, budget: Furthest(budget), None, budget)
@@ -119,7 +124,7 @@ class SearchedGeometry:
     def _back(self, accepted: Array) -> Found:
         """The nearest rejected points, rules aside."""
         exact = is_exact(self.model, self.cost, Rules(), self.x.shape[1])
-        if not (exact and isinstance(self.model, Linear)):
+        if not (exact and isinstance(self.model, Linear | Levered)):
             down = jnp.full_like(self.score, -1)
             lawless = replace(self, rules=Rules())
             return lawless._solve(lambda _: Nearest(), None, sign=down, active=accepted)
@@ -130,14 +135,15 @@ class SearchedGeometry:
         centre = jnp.nan_to_num(jnp.nanmean(self.x, axis=0))
         return units_of(*jax.lax.stop_gradient((self.cost, centre)))
 
-    def _space(self, row: Array, units: Array, rules: Rules, sign: Array | float) -> Space:
-        switching = isinstance(self.cost, Switching) and not rules.one_hot
+    def _space(self, index: Array, units: Array, sign: Array | float) -> Space:
+        row, model = self.x[index], own(self.model, index)
+        switching = isinstance(self.cost, Switching) and not self.rules.one_hot
         kinked = switching or metric_of(self.cost) is None
         sign = jnp.asarray(sign, row.dtype)
-        return Space(self.model, sign, self.cost, row, box_around(row, rules), units, kinked)
+        return Space(model, sign, self.cost, row, box_around(row, self.rules), units, kinked)
 
     def _move(self, point: Array, converged: Array) -> Move:
-        score = jax.vmap(self.model)(point)
+        score = scores(self.model, point)
         # A cost need not have a gradient at rest.
         moved = jnp.any(point != self.x, axis=1)
         cost = jax.vmap(self.cost)(self.x, select(moved, point, self.x + self._units()[np.newaxis]))
@@ -152,7 +158,7 @@ class SearchedGeometry:
         active: Array | None = None,
     ) -> Found:
         """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
-        units, bank = self._units(), Bank.of(self.x, self.score)
+        units, bank = self._units(), self.bank or Bank.of(self.x, self.score)
         signs = jnp.ones_like(self.score) if sign is None else sign
         wanted = jnp.isfinite(self.score) & (True if active is None else active)
 
@@ -162,9 +168,9 @@ class SearchedGeometry:
             allowed = jax.vmap(lambda point: obeys(row, point, self.rules))(offered)
             fixed = kinds(self.rules, len(row)).discrete[np.newaxis] & ~allowed[:, np.newaxis]
             offered = jnp.where(fixed, row[np.newaxis], offered)
-            space = self._space(row, units, self.rules, signs[index])
-            own = goal(agent, *(array[index] for array in arrays))
-            return solve(space, self.rules, own, bank, offered, self.solver, wanted[index])
+            space = self._space(index, units, signs[index])
+            aim = goal(agent, *(array[index] for array in arrays))
+            return solve(space, self.rules, aim, bank, offered, self.solver, wanted[index])
 
         # A chunk runs until its slowest agent is done, so agents with nothing to do go together.
         order = jnp.arange(len(self.x)) if active is None else jnp.argsort(~wanted)

@@ -15,9 +15,11 @@ from prosf_jax.actions.rules import Rules, check_features, check_values, is_boun
 from prosf_jax.agents.agent import Agent, acts_on_distance, check_rows, noise_of
 from prosf_jax.agents.population import Population, as_population
 from prosf_jax.models.linear import Linear
+from prosf_jax.models.personal import Levered
 from prosf_jax.response.finite import Menu
 from prosf_jax.response.geometry import Geometry, Model
 from prosf_jax.response.linear import LinearGeometry, is_exact
+from prosf_jax.response.search.seeds import Bank
 from prosf_jax.response.searched import SearchedGeometry
 from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient, Solver
 
@@ -37,21 +39,21 @@ class Game:
     def is_exact(self, model: Model, num_features: int) -> bool:
         return self.solver is None and is_exact(model, self.cost, self.rules, num_features)
 
-    def geometry(self, model: Model, x: Array) -> Geometry:
+    def geometry(self, model: Model, x: Array, bank: Bank | None = None) -> Geometry:
         """The fastest geometry that is right, with nothing searched for yet."""
         assert not isinstance(self.solver, FiniteChoice)
-        if isinstance(model, Linear) and self.is_exact(model, x.shape[1]):
+        if isinstance(model, Linear | Levered) and self.is_exact(model, x.shape[1]):
             return LinearGeometry(model, x, self.cost, self.rules)
         offered = x[:0] if self.candidates is None else self.candidates
         solver = self.solver or ProjectedGradient()
-        return SearchedGeometry(model, x, self.cost, self.rules, solver, offered)
+        return SearchedGeometry(model, x, self.cost, self.rules, solver, offered, bank=bank)
 
-    def survey(self, model: Model, x: Array) -> Geometry | Menu:
+    def survey(self, model: Model, x: Array, bank: Bank | None = None) -> Geometry | Menu:
         """What the population chooses from, with any search that its types share done once."""
         if isinstance(self.solver, FiniteChoice):
             assert self.candidates is not None
             return Menu(model, x, self.cost, self.rules, self.solver, self.candidates)
-        geometry = self.geometry(model, x)
+        geometry = self.geometry(model, x, bank)
         agents = self.population.agents
         if isinstance(geometry, SearchedGeometry) and any(map(acts_on_distance, agents)):
             return geometry.surveyed(both_sides=any(noise_of(a) is not None for a in agents))
@@ -69,6 +71,21 @@ def set_up(
 ) -> tuple[M, Array, Game]:
     """The model, rows and game, checked against each other and in one precision."""
     model, rows = check_model(model, x)
+    game = check_game(rows, agents, cost, rules, solver, candidates)
+    if len(rows) == 0 and not game.is_exact(model, rows.shape[1]):
+        raise ValueError("x has no rows")
+    return model, rows, game
+
+
+def check_game(
+    rows: Array,
+    agents: Agent | Population,
+    cost: Cost,
+    rules: Rules | None,
+    solver: Solver | None = None,
+    candidates: object = None,
+) -> Game:
+    """The game, checked against the rows and in their precision."""
     num_rows, num_features = rows.shape
     population = as_population(agents)
     for agent in population.agents:
@@ -89,10 +106,7 @@ def set_up(
     if candidates is None and isinstance(solver, FiniteChoice):
         raise ValueError("FiniteChoice needs candidates, of shape (n, m, d) or (m, d)")
     offered = None if candidates is None else _check_candidates(candidates, rows)
-    game = cast(Game(population, cost, rules, solver, offered), rows.dtype)
-    if num_rows == 0 and not game.is_exact(model, num_features):
-        raise ValueError("x has no rows")
-    return model, rows, game
+    return cast(Game(population, cost, rules, solver, offered), rows.dtype)
 
 
 def check_model(model: M, x: object) -> tuple[M, Array]:

@@ -1,0 +1,187 @@
+"""Table 12: GNNs against the joint response, on nearest-neighbour and citation graphs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
+
+import prosf_jax as psf
+from experiments.harness.journal import Journal
+from experiments.harness.runner import Report
+from experiments.harness.scope import Scope
+from experiments.harness.tables import gains, percent, pivot
+from experiments.harness.trials import Row, Task
+from experiments.own.defence import uneven_cost
+from experiments.paper import published
+from prosf_jax.data import load, load_graph
+from prosf_jax.graph import Graph
+from prosf_jax.graph.structure import received
+
+UNEVEN = "spambase, uneven"  # The tests run this case.
+DATA = ("cora", "citeseer", "spambase", "adult", "tuandromd")
+ADULT_ROWS, COMPONENTS = 4000, 32
+SETTINGS = {
+    "population": "mixed",
+    "reach": 3.0,
+    "noise": 0.05,
+    "dynamics": "irreversible",
+    "neighbours": 8,
+    "adult_rows": ADULT_ROWS,
+    "citation_components": COMPONENTS,
+}
+PEOPLE = psf.Population.regime("mixed", reach=3.0, noise=0.05)
+_FATES = {
+    "rejected": "#c8c8c8",
+    "accepted anyway": "#9ecae1",
+    "moved, accepted": "#d55e00",
+    "moved, rejected": "#000000",
+    "carried": "#009e73",
+}
+
+
+class Problem(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    graph: Graph
+    cost: psf.Mahalanobis
+    train: np.ndarray
+    test: np.ndarray
+
+
+def downhill(graph: Graph) -> Graph:
+    """Each citation from its better-connected end to the other, as in Eilat et al., averaged."""
+    senders, receivers = np.asarray(graph.senders), np.asarray(graph.receivers)
+    rank = np.argsort(np.argsort(np.bincount(senders, minlength=graph.num_nodes), stable=True))
+    edges = np.c_[senders, receivers][rank[senders] > rank[receivers]]
+    return Graph.from_edges(edges, graph.num_nodes, directed=True).averaged()
+
+
+@cache
+def problem(data: str, seed: int) -> Problem:
+    if data in ("cora", "citeseer"):
+        network = load_graph(data)
+        x = PCA(COMPONENTS, whiten=True, random_state=0).fit_transform(network.x)
+        cost = psf.Mahalanobis(np.ones(COMPONENTS))
+        return Problem(x, network.labels, downhill(network.graph), cost, *network.split(seed=seed))
+    split = load(data.partition(",")[0]).split(seed=seed)
+    x, y = np.r_[split.x_train, split.x_test], np.r_[split.y_train, split.y_test]
+    held = np.arange(len(y)) >= len(split.y_train)
+    if data == "adult":
+        kept = np.random.default_rng(seed).choice(len(y), ADULT_ROWS, replace=False)
+        x, y, held = x[kept], y[kept], held[kept]
+    cost = uneven_cost(split) if data == UNEVEN else split.cost
+    graph = Graph.nearest(x * np.sqrt(split.cost.metric)[np.newaxis], k=8)
+    return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))
+
+
+def judged(name: str, model: psf.graph.LinearConv, case: Problem, key: jax.Array) -> Row:
+    """Held-out figures, and a digit for every node's fate."""
+    joint = psf.graph.respond(model, case.x, case.graph, PEOPLE, case.cost, key=key)
+    accepted, moved = np.asarray(joint.accepted), np.asarray(joint.moved)
+    fates = np.where(moved, 3 - accepted, np.where(joint.carried, 4, accepted))
+    shares = {
+        "accuracy": accepted == case.y,
+        "static": (model(case.x, case.graph) >= 0) == case.y,
+        "moved": moved,
+        "carried": joint.carried,
+        "unconverged": ~joint.solved | (joint.gain > 1e-3),
+    }
+    row: Row = {name: float(np.mean(flags[case.test])) for name, flags in shares.items()}
+    play = {"rounds": int(joint.rounds), "stopped": bool(joint.stopped)}
+    return {"classifier": name, **row, **play, "fates": "".join(map(str, fates))}
+
+
+@dataclass(frozen=True)
+class OnGraph:
+    data: str
+    seed: int
+    quick: bool
+
+    def run(self, journal: Journal) -> list[Row]:
+        case, key = problem(self.data, self.seed), jax.random.key(self.seed)
+        d = case.x.shape[1]
+        model = psf.graph.LinearConv(np.zeros(d), 0.0) if self.quick else psf.graph.GNN(d, key=key)
+        given = model, case.x, case.y, case.graph, PEOPLE, case.cost
+        models = psf.graph.baselines(*given, key=key, nodes=case.train)  # type: ignore[arg-type]
+        models["prosf"] = psf.graph.train(*given, key=key, nodes=case.train).model  # type: ignore[arg-type]
+        return [judged(name, model, case, key) for name, model in models.items()]  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class NoGraph:
+    """An MLP of the same width, trained against the same people."""
+
+    data: str
+    seed: int
+
+    def run(self, journal: Journal) -> list[Row]:
+        (x, y, _, cost, train, test), key = problem(self.data, self.seed), jax.random.key(self.seed)
+        blank = psf.MLP(x.shape[1], hidden=(16,), key=key)
+        model = psf.train(
+            blank, x[train], y[train], PEOPLE, cost, key=key, steps=200, rounds=1
+        ).model
+        gamed, static = (psf.evaluate(model, x[test], y[test], p, cost) for p in (PEOPLE, None))
+        row = {name: float(getattr(gamed, name)) for name in ("accuracy", "moved", "unconverged")}
+        return [{"classifier": "no graph", "static": float(static.accuracy), "carried": 0.0, **row}]
+
+
+def tasks(scope: Scope) -> Iterator[Task]:
+    for data, seed in product(scope.some(*DATA), scope.repeats(3)):
+        yield {"data": data, "fold": seed}, OnGraph(data, seed, scope.quick)
+        if not scope.quick:
+            yield {"data": data, "fold": seed}, NoGraph(data, seed)
+
+
+def report(frame: pd.DataFrame) -> Report:
+    others = [name for name in frame["classifier"].unique() if name != "prosf"]
+    lead = {
+        name: gains(frame, "prosf", name, ["data"])
+        .groupby("data", sort=False)["accuracy"]
+        .agg(percent)
+        for name in others
+    }
+    play = frame.dropna(subset="rounds").groupby("data", sort=False)
+    captions = {
+        "accuracy": "Held-out accuracy (%) against the mixed population, irreversible dynamics",
+        "static": "The same if nobody moves",
+        "moved": "Held-out nodes who move (%)",
+        "carried": "Held-out nodes who are carried (%)",
+    }
+    tables = {text: pivot(frame, ["data"], "classifier", value) for value, text in captions.items()}
+    tables["The lead of prosf, in points"] = pd.DataFrame(lead)
+    tables["Play"] = play.agg(most_rounds=("rounds", "max"), always_stopped=("stopped", "all"))
+    names = "adult", "spambase", "tuandromd"
+    tables["As published"] = published.as_table(published.TABLE_12, ["classifier"], names)
+    return Report(tables, _fates(frame[(frame["data"] == DATA[0]) & (frame["fold"] == 0)]))
+
+
+def _fates(frame: pd.DataFrame) -> Figure:
+    case = problem(DATA[0], 0)
+    smoothed = received(case.graph, received(case.graph, jax.numpy.asarray(case.x)))
+    places = TSNE(random_state=0, max_iter=400).fit_transform(np.asarray(smoothed))
+    edges = np.stack([places[case.graph.senders], places[case.graph.receivers]], axis=1)
+    figure = Figure((11, 10.4), layout="constrained")
+    shown = frame.set_index("classifier").loc[["undefended", "shifted", "rational", "prosf"]]
+    for axes, (name, row) in zip(figure.subplots(2, 2).flat, shown.iterrows(), strict=True):
+        fates = np.array(list(row["fates"]), int)
+        axes.add_collection(LineCollection(list(edges), colors="#000000", lw=0.2, alpha=0.05))
+        for fate, (label, colour) in enumerate(_FATES.items()):
+            axes.scatter(*places[fates == fate].T, s=9, color=colour, lw=0, label=label, zorder=2)
+        counts = f"{np.isin(fates, (2, 3)).sum():,} move, {(fates == 4).sum():,} are carried"
+        axes.set_title(f"{name}: {counts}; accuracy {row['accuracy']:.1%}", fontsize=11)
+        axes.set_axis_off()
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(
+        handles, labels, loc="outside lower center", ncols=5, markerscale=2.5, frameon=False
+    )
+    figure.suptitle("Who moved and who was carried: Cora's 2,708 papers, placed by similarity")
+    return figure

@@ -1,0 +1,144 @@
+"""A graph neural network, and how it looks from one node."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax._numerics import dot
+from prosf_jax._pytree import record
+from prosf_jax.graph.model import ROUNDING, node_rows
+from prosf_jax.graph.mutual import Mutual, Partners
+from prosf_jax.graph.structure import Graph, received, self_weights
+from prosf_jax.models.mlp import layer_widths
+from prosf_jax.models.personal import Personal
+
+
+class GNN(nnx.Module):
+    """A flax NNX network from `d` features on a graph to a score for each node, accepted from 0.
+
+    Its first and last layers pass messages: each adds a map of the node's own values to another of
+    the weighted sum of its senders'. Any layers between act on one node at a time, so a score looks
+    two hops away however deep the network is. Trying a move then takes time in proportion to the
+    most neighbours that any node both sends to and receives from, whatever the size of the graph.
+
+    >>> graph = Graph.from_edges([(0, 1), (1, 2)], 3).averaged()
+    >>> GNN(4, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((3, 4)), graph).shape
+    (3,)
+    """
+
+    _hops: ClassVar[int] = 2
+
+    def __init__(
+        self,
+        d: int,
+        *,
+        hidden: Sequence[int] = (16,),
+        key: Array,
+        activation: Callable[[Array], Array] = jnp.tanh,
+    ) -> None:
+        widths = layer_widths(d, hidden)
+        if len(widths) < 2:
+            raise ValueError("hidden needs at least one width; with none, use LinearConv")
+        rngs = nnx.Rngs(_checks.random_key(key, "to draw the weights"))
+        layer = partial(nnx.Linear, precision=jax.lax.Precision.HIGHEST, rngs=rngs)
+        self.first_own = layer(*widths[:2])
+        self.first_sent = layer(*widths[:2], use_bias=False)
+        self.between = nnx.List(layer(*ends) for ends in pairwise(widths[1:]))
+        self.last_own = layer(widths[-1], 1)
+        self.last_sent = layer(widths[-1], 1, use_bias=False)
+        self.activation = activation
+
+    def __call__(self, x: ArrayLike, graph: Graph) -> Array:
+        """The score of every node."""
+        rows = node_rows(x, graph, self.first_own.in_features)
+        return self._scores(self._embed(self._first(rows, graph)), graph)
+
+    def _first(self, x: Array, graph: Graph) -> Array:
+        return self.first_own(x) + received(graph, self.first_sent(x))
+
+    def _embed(self, first: Array) -> Array:
+        signal = self.activation(first)
+        for layer in self.between:
+            signal = self.activation(layer(signal))
+        return signal
+
+    def _scores(self, embedded: Array, graph: Graph) -> Array:
+        return self.last_own(embedded)[:, 0] + received(graph, self.last_sent(embedded)[:, 0])
+
+    def _personal(self, x: Array, graph: Graph) -> "_Surroundings":
+        first = self._first(x, graph)
+        embedded = self._embed(first)
+        own, sent = (
+            dot(jnp.abs(embedded) + 1, jnp.abs(layer.kernel[...][:, 0]))
+            for layer in (self.last_own, self.last_sent)
+        )
+        size = own + received(graph, sent, jnp.abs(graph.weights))
+        slack = jax.lax.stop_gradient(ROUNDING * jnp.finfo(x.dtype).eps * size)
+        score, mutual = self._scores(embedded, graph) - slack, graph._mutual
+        edges = self_weights(graph), mutual, mutual.totals(graph.weights)
+        return _Surroundings(self, x, first, score, *edges, jnp.arange(len(x)))
+
+    def _raised(self, shift: float) -> "GNN":
+        copy = jax.tree.map(jnp.asarray, self)
+        copy.last_own.bias[...] -= shift
+        return copy
+
+
+@record
+class _Vantage:
+    """One node's score as a function of its row.
+
+    `first` holds the first layer's sums at the node and then its partners, while it is at `row`.
+    `rest` is the part of the score that no move of its own can change.
+    """
+
+    network: GNN
+    row: Array
+    first: Array
+    loop: Array
+    partners: Partners
+    rest: Array
+
+    def __call__(self, row: Array) -> Array:
+        network, step = self.network, row - self.row
+        sent, (_, inward, outward) = network.first_sent(step), self.partners
+        own = dot(step, network.first_own.kernel[...]) + self.loop * sent
+        mine = network._embed(self.first[0] + own)
+        theirs = network._embed(self.first[1:] + jnp.outer(outward, sent))
+        # Products and sums fuse, where a batch of tiny matrix products would not.
+        kept, heard = (layer.kernel[...][:, 0] for layer in (network.last_own, network.last_sent))
+        echo = jnp.sum(theirs * jnp.outer(inward, heard))
+        return self.rest + jnp.sum(mine * (kept + self.loop * heard)) + echo
+
+
+@record
+class _Surroundings(Personal):
+    """The whole graph's first-layer sums and scores at `x`, from which `nodes` take their views."""
+
+    network: GNN
+    x: Array
+    first: Array
+    score: Array
+    loops: Array
+    mutual: Mutual
+    totals: Array
+    nodes: Array
+
+    def of(self, index: Array) -> _Vantage:
+        node = self.nodes[index]
+        partners = self.mutual.around(node, self.totals)
+        first, score = self.first[jnp.append(node, partners.nodes)], self.score[node]
+        view = _Vantage(self.network, self.x[node], first, self.loops[node], partners, 0 * score)
+        return replace(view, rest=score - view(view.row))
+
+    def take(self, index: Array) -> "_Surroundings":
+        return replace(self, nodes=self.nodes[index])
