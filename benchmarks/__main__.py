@@ -6,9 +6,9 @@ import os
 
 import jax
 
-from benchmarks import graph, response
+from benchmarks import graph, response, society
 
-SUITES = {"response": response, "graph": graph}
+SUITES = {"response": response, "graph": graph, "society": society}
 
 
 def main() -> None:

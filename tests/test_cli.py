@@ -131,5 +131,7 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
 
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in results)
-    assert results[0]["case"] == "prospect"
+    *responses, graph, society = results
+    assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
+    assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
+    assert society["difference"] < 0.5

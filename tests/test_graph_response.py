@@ -237,9 +237,9 @@ def test_evaluate_reads_only_the_labels_of_its_nodes():
     right = respond(line(0), x, graph, EVERYONE, COST, key=key).accepted[:8] == y[:8]
     for nodes in np.arange(8), np.arange(12) < 8:
         metrics = evaluate(line(0), x, y, graph, EVERYONE, COST, nodes=nodes)
-        assert metrics.accuracy == pytest.approx(right.mean())
+        assert float(metrics.accuracy) == pytest.approx(float(right.mean()))
     still = evaluate(line(0), x, y, graph, None, COST, nodes=nodes)
-    assert still.accuracy == pytest.approx(((line(0)(x, graph) >= 0) == y)[:8].mean())
+    assert float(still.accuracy) == pytest.approx(float(((line(0)(x, graph) >= 0) == y)[:8].mean()))
     for nodes, message in (None, r"got nan at y\[8\]"), ([1, 1, 0], "twice"), ([], "is empty"):
         with pytest.raises(ValueError, match=message):
             evaluate(line(0), x, y, graph, EVERYONE, COST, nodes=nodes)

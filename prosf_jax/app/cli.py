@@ -1,20 +1,17 @@
 """The `prosf` command. Heavy imports wait until a command runs, so that `--help` is instant."""
 
-import json
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from prosf_jax.app import terminal
+from prosf_jax.app.command import Json, deliver, refusals, refuse, working
+from prosf_jax.app.simulate import simulate
 
 if TYPE_CHECKING:
-    from prosf_jax.app.job import Progress
     from prosf_jax.data.dataset import Dataset
 
 app = typer.Typer(
@@ -34,7 +31,6 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the split a
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also write the results to DIR/summary.json.")
 ]
@@ -106,14 +102,12 @@ def train(
 
         if file is None and dataset is not None:
             if target is not None or favourable is not None or ignore:
-                _refuse("--target, --favourable and --ignore go with a FILE, not with --dataset")
+                refuse("--target, --favourable and --ignore go with a FILE, not with --dataset")
             return load(dataset)
         if file is None or dataset is not None:
-            _refuse("give either a FILE or --dataset NAME")
+            refuse("give either a FILE or --dataset NAME")
         if target is None or favourable is None:
-            _refuse(
-                "a FILE needs --target, the column to predict, and --favourable, its good value"
-            )
+            refuse("a FILE needs --target, the column to predict, and --favourable, its good value")
         return read_table(file, target=target, favourable=favourable, ignore=ignore or ())
 
     _run(read, reach, noise, seed, as_json, out, behaviour)
@@ -165,12 +159,12 @@ def fit_behaviour(
     by_score = score is not None and threshold is not None and target is favourable is None
     by_decision = target is not None and favourable is not None and score is threshold is None
     if not (by_score or (by_decision and not accept_below)):
-        _refuse(
+        refuse(
             "say which classifier people faced: --score COL with --threshold, or else --target "
             "COL with --favourable"
         )
-    with _refusals():
-        with _working(out) as progress:
+    with refusals():
+        with working(out) as progress:
             from prosf_jax.app import behaviour, job
             from prosf_jax.app.scorecard import Threshold
             from prosf_jax.data.moves import read_moves
@@ -180,7 +174,10 @@ def fit_behaviour(
             rule = Threshold(threshold, accept_below) if threshold is not None else None
             assumptions = job.Assumptions(reach, noise, seed)
             summary = behaviour.run(moves, rule or str(favourable), assumptions, progress)
-        _deliver(summary, terminal.show_behaviour, as_json, out, behaviour.FILE)
+        deliver(summary, terminal.show_behaviour, as_json, out, behaviour.FILE)
+
+
+app.command()(simulate)
 
 
 def _run(
@@ -192,60 +189,14 @@ def _run(
     out: Path | None,
     saved: Path | None = None,
 ) -> None:
-    with _refusals():
-        with _working(out) as progress:
+    with refusals():
+        with working(out) as progress:
             from prosf_jax.app import behaviour, job
 
             fitted = None
             if saved is not None:
                 if (reach, noise) != (3.0, 0.05):
-                    _refuse("--behaviour brings its own reach and noise; leave those options out")
+                    refuse("--behaviour brings its own reach and noise; leave those options out")
                 reach, noise, fitted = behaviour.load(saved)
             summary = job.run(read(), job.Assumptions(reach, noise, seed), progress, fitted)
-        _deliver(summary, terminal.show, as_json, out, "summary.json")
-
-
-@contextmanager
-def _working(out: Path | None) -> Iterator["Progress"]:
-    with terminal.progress() as progress:
-        progress("Reading the data", 0.0)
-        from prosf_jax.app.compiled import remember_compilations
-
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
-        remember_compilations()
-        yield progress
-
-
-def _deliver(
-    summary: Any,  # noqa: ANN401
-    show: Callable[[Any], None],
-    as_json: bool,
-    out: Path | None,
-    name: str,
-) -> None:
-    text = json.dumps(asdict(summary), indent=2, allow_nan=False)
-    if as_json:
-        typer.echo(text)
-    else:
-        show(summary)
-    if out is not None:
-        # Renaming means that an earlier file is never left half overwritten.
-        draft = out / f".{os.getpid()}.{name}"
-        draft.write_text(text + "\n")
-        draft.replace(out / name)
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ValueError as error:
-        _refuse(str(error))
-
-
-def _refuse(cause: str) -> NoReturn:
-    typer.echo(f"Error: {terminal.printable(cause)}", err=True)
-    raise typer.Exit(2)
+        deliver(summary, terminal.show, as_json, out, "summary.json")

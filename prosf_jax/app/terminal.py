@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,12 +11,18 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from prosf_jax.app import behaviour, job
+    from prosf_jax.app import behaviour, job, simulation
 
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
     "false_rejections": "wrongly rejected",
     "moved": "moved",
+}
+_CELLS = {
+    "tp": "true positives",
+    "fp": "false positives",
+    "tn": "true negatives",
+    "fn": "false negatives",
 }
 _MEANINGS = {
     "alpha": "curvature for gains",
@@ -123,6 +130,55 @@ def show_behaviour(summary: "behaviour.Summary") -> None:
     say(f"{summary.unexplained:.0%} of the movement lies off the cheapest paths to acceptance.")
     for note in summary.notes:
         say(note)
+
+
+def show_simulation(summary: "simulation.Summary") -> None:
+    import numpy as np
+
+    def cell(count: str, index: tuple[int, ...] = ()) -> str:
+        mean, error = (np.asarray(part)[index] for part in summary.results[count].values())
+        return f"{mean:.2f} ± {error:.2f}"
+
+    used = {name.replace("_", " "): value for name, value in summary.setting.items()}
+    parts = [
+        name if v is True else f"{name} {v}"
+        for name, v in used.items()
+        if v is not None and v is not False
+    ]
+    if summary.policy is not None:
+        say(summary.policy["answer"], "bold")
+    say(f"{', '.join(parts)}.")
+    say()
+    say(f"Individuals, over {summary.runs:,} runs: mean ± standard error", "bold")
+    if not summary.sweeps:
+        rows = {
+            name: [cell(f"{when}_{c}") for when in ("before", "after")]
+            for c, name in _CELLS.items()
+        }
+        for c in "tp", "fp":
+            rows[_CELLS[c]].append(cell(f"delta_{c}"))
+        _table(["", "before", "after", "rise"], rows)
+        say()
+        say(f"Faked {cell('faked')}, improved {cell('improved')}, stayed {cell('stayed')}.")
+        return
+    values = list(summary.sweeps.values())
+    most = 21 if len(values) == 1 else 5
+    shown = [np.unique(np.linspace(0, len(own) - 1, most).round().astype(int)) for own in values]
+    counts = {
+        "delta_fp": "rise in FP",
+        "delta_tp": "rise in TP",
+        "faked": "faked",
+        "improved": "improved",
+    }
+    rows = {
+        ", ".join(f"{own[i]:.4g}" for own, i in zip(values, index, strict=True)): [
+            cell(count, index) for count in counts
+        ]
+        for index in product(*shown)
+    }
+    _table([", ".join(summary.sweeps), *counts.values()], rows)
+    if len(rows) < (total := np.prod([len(own) for own in values])):
+        say(f"These are {len(rows)} of the {total:,} settings; --json and the figure have all.")
 
 
 def _table(headings: list[str], rows: dict[str, list[str]]) -> None:

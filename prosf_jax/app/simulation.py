@@ -1,0 +1,145 @@
+"""`prosf simulate`: one setting, a sweep or a policy, as a summary and a picture."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.app.figures import draw_curve, draw_map, draw_moves, label
+from prosf_jax.society import Applicants, Estimate, Setting, least, one_run, simulate
+from prosf_jax.society.setting import NUMBERS
+
+_MOST_RESULTS = 20_000_000  # Settings times runs; their counts then take about 1 GB.
+_RISES = ("delta_fp", "delta_tp")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`setting` holds `Setting`'s arguments, and each of `sweeps` is as typed."""
+
+    setting: dict[str, Any]
+    sweeps: list[str]
+    prospect: bool
+    dataset: str | None
+    lever: str | None
+    limit: float | None
+    runs: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`results[count]` has a "mean" and a "standard_error", nested in the order of `sweeps`."""
+
+    setting: dict[str, Any]
+    sweeps: dict[str, list[float]]
+    runs: int
+    seed: int
+    results: dict[str, dict[str, Any]]
+    policy: dict[str, Any] | None
+
+
+def held_out_applicants(name: str, seed: int) -> Applicants:
+    """A logistic regression's probabilities on the half of a data set that it was not fitted to."""
+    from prosf_jax.data.catalogue import load
+    from prosf_jax.learning.naive import logistic_regression
+
+    split = load(name).split(seed=seed, test_share=0.5)
+    model = logistic_regression(*map(jax.numpy.asarray, (split.x_train, split.y_train)))
+    return Applicants(jax.nn.sigmoid(model(split.x_test)), split.y_test)
+
+
+def parse_sweep(text: str) -> tuple[str, np.ndarray]:
+    name, _, span = text.partition("=")
+    name = name.strip().replace("-", "_")
+    if name not in NUMBERS:
+        raise ValueError(f"--sweep cannot vary {name!r}; it can vary {', '.join(NUMBERS)}")
+    try:
+        if ":" not in span:
+            values = np.array(span.split(","), float)
+        else:
+            first, last, count = span.split(":")
+            if not 2 <= int(count) <= 10_000:
+                raise ValueError
+            values = np.linspace(float(first), float(last), int(count))
+            values = values.round(0 if name in ("imitators", "pool") else 12)
+    except ValueError:
+        raise ValueError(
+            f"--sweep {text} must be {name}=FIRST:LAST:COUNT, with a COUNT from 2 to 10,000, "
+            f"or a list such as {name}=0,0.5,1"
+        ) from None
+    return name, np.unique(values)
+
+
+def run(request: Request) -> tuple[Summary, Figure]:
+    sweeps = dict(map(parse_sweep, request.sweeps))
+    if len(sweeps) != len(request.sweeps) or len(sweeps) > 2:
+        raise ValueError("--sweep takes one parameter, or two different ones")
+    if (request.lever is None) != (request.limit is None) or (sweeps and request.lever):
+        raise ValueError("--least and --limit go together, and not with --sweep")
+    grid = dict(zip(sweeps, np.ix_(*sweeps.values()), strict=True))
+    agent = Prospect(cost_weight=1.0, noise=None) if request.prospect else None
+    setting = Setting(**request.setting | grid, agent=agent)
+    if np.prod(setting.shape) * request.runs > _MOST_RESULTS:
+        raise ValueError(f"settings times --runs must be at most {_MOST_RESULTS:,}; use fewer")
+    people = None if request.dataset is None else held_out_applicants(request.dataset, request.seed)
+    key, used = jax.random.key(request.seed), request.setting.copy()
+    figure = Figure((11 if len(sweeps) == 2 else 6.4, 5), layout="constrained")
+
+    policy = None
+    if request.lever is not None and request.limit is not None:
+        lever, limit = request.lever, request.limit
+        found = least(key, setting, lever=lever, limit=limit, runs=request.runs, applicants=people)
+        policy = {"lever": lever, "limit": limit, "value": found.value, "lowest": found.lowest}
+        policy |= {"confidence": found.confidence, "answer": str(found)}
+        axes = figure.subplots()
+        draw_curve(axes, found.values, found.delta_fp, "mean")
+        axes.axhline(limit, color="black", ls="--", lw=1, label="limit")
+        if found.value is not None:
+            axes.axvline(found.value, color="#d55e00", label=f"{lever} = {found.value:g}")
+            used[lever] = found.value
+            # The counts that are reported come from draws that had no part in the choice.
+            setting, key = replace(setting, **{lever: used[lever]}), jax.random.split(key)[1]
+        axes.set(xlabel=label(lever), ylabel=label("delta_fp"))
+        axes.legend(frameon=False)
+
+    results = simulate(key, setting, runs=request.runs, applicants=people).summary()
+    title = f"Mean of {request.runs:,} runs of {setting.individuals:,} individuals"
+    if sweeps:
+        _draw_sweeps(figure, sweeps, results)
+    elif policy is None:
+        draw_moves(figure.subplots(), one_run(key, setting, applicants=people))
+        title = "How the individuals of one run move"
+    figure.suptitle(title)
+    used = {name: value for name, value in used.items() if name not in sweeps}
+    return Summary(
+        setting=used | {"prospect": request.prospect, "dataset": request.dataset},
+        sweeps={name: values.tolist() for name, values in sweeps.items()},
+        runs=request.runs,
+        seed=request.seed,
+        results={
+            name: {
+                part: np.asarray(a, float).round(4).tolist() for part, a in own._asdict().items()
+            }
+            for name, own in results.items()
+        },
+        policy=policy,
+    ), figure
+
+
+def _draw_sweeps(
+    figure: Figure, sweeps: dict[str, np.ndarray], results: dict[str, Estimate]
+) -> None:
+    names, values = list(sweeps), list(sweeps.values())
+    if len(sweeps) == 2:
+        for axes, rise in zip(figure.subplots(1, 2), _RISES, strict=True):
+            draw_map(axes, names, values, results[rise].mean, label(rise))
+        return
+    axes = figure.subplots()
+    for rise in _RISES:
+        draw_curve(axes, values[0], results[rise], label(rise))
+    axes.set(xlabel=label(names[0]), ylabel="individuals")
+    axes.legend(frameon=False)

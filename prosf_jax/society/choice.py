@@ -1,0 +1,96 @@
+"""Whether to close the gap to a guessed threshold, and how much of it to fake (Eq. 8)."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._checks import Parameter
+from prosf_jax._numerics import divide, power
+from prosf_jax._pytree import select
+from prosf_jax.agents.prospect import Prospect
+from prosf_jax.response.line import leap
+from prosf_jax.society.setting import Setting, costs
+
+_GAPS = 128  # A prospect agent's best interior choice is searched for at this many gaps.
+_LEAST = 1e-30  # The least fake. Any at all leaves the real feature below the observable one.
+
+Choice = Callable[[Array], tuple[Array, Array]]
+"""For each gap, the best amount to fake in closing it, and whether closing it beats staying."""
+
+
+def detection(fake: Array, phi: Parameter) -> Array:
+    """Eq. 6: the chance of being caught."""
+    return jnp.where(phi > 0, power(fake, divide(1.0, jnp.asarray(phi), 1.0)), 0.0)
+
+
+def best_fake(setting: Setting, dtype: jnp.dtype) -> Choice:
+    """The choice of the people in one setting."""
+    if setting.agent is not None:
+        return _by_prospect(setting, setting.agent, dtype)
+    faking_cost, penalty = costs(setting)
+    saving, stake = setting.improving_cost - faking_cost, jnp.asarray(setting.benefit + penalty)
+    phi, concave = jnp.asarray(setting.phi), setting.phi < 1
+    # What faking adds to the utility is `saving * fake - stake * detection`. For phi below 1 that
+    # has one peak; otherwise it is best at an end.
+    ratio = jnp.minimum(divide(phi * saving, stake, 1.0), 1)
+    peak = jnp.maximum(power(ratio, phi / jnp.where(concave, 1 - phi, 1.0)), _LEAST)
+    most = jnp.where(saving <= 0, 0.0, jnp.where(concave & (phi > 0), peak, 1.0))
+
+    def extra(fake: Array) -> Array:
+        return saving * fake - stake * detection(fake, phi)
+
+    def pays(gap: Array) -> Array:
+        faking = jnp.maximum(extra(jnp.minimum(gap, most)), 0)
+        return setting.benefit - setting.improving_cost * gap + faking > 0
+
+    # Each comparison turns at one gap, so no power need be taken for any individual.
+    honest = jnp.where(concave, 0.0, _last(lambda gap: extra(gap) <= 0, dtype))
+    reach = _last(pays, dtype)
+    return lambda gap: (jnp.where(gap > honest, jnp.minimum(gap, most), 0.0), gap <= reach)
+
+
+def _last(holds: Callable[[Array], Array], dtype: jnp.dtype) -> Array:
+    """The greatest gap in [0, 1] at which something holds that holds for all smaller ones."""
+
+    def halve(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, step = state
+        trial = jnp.minimum(low + step, 1)
+        return jnp.where(holds(trial), trial, low), step / 2
+
+    start = jnp.zeros((), dtype), jnp.ones((), dtype)
+    return jax.lax.fori_loop(0, jnp.finfo(dtype).nmant + 4, halve, start)[0]
+
+
+def _by_prospect(setting: Setting, agent: Prospect, dtype: jnp.dtype) -> Choice:
+    """The best of faking nothing, everything, and the peaks that were found for nearby gaps."""
+    faking_cost, penalty = costs(setting)
+    phi = jnp.maximum(setting.phi, _LEAST)
+
+    def utility(gap: Array, fake: Array) -> Array:
+        risk = jnp.log(jnp.clip(fake, _LEAST, 1 - 1e-7)) / phi
+        risk = jnp.where(fake > 0, jnp.maximum(risk, -1e4), -1e4)
+        effort = setting.improving_cost * (gap - fake) + faking_cost * fake
+        return agent._gamble(jnp.log(-jnp.expm1(risk)) - risk, setting.benefit, penalty, effort)
+
+    def peak(gap: Array) -> Array:
+        # The search runs over how many e-folds less than the whole gap is faked.
+        ends = jnp.zeros_like(gap), jnp.full_like(gap, 50)
+        return jnp.exp(-leap(lambda folds: utility(gap, gap * jnp.exp(-folds)), *ends).belief) * gap
+
+    nodes = (jnp.arange(1, _GAPS + 1, dtype=dtype) / _GAPS) ** 3
+    peaks = jax.vmap(peak)(nodes)
+
+    def choose(gap: Array) -> tuple[Array, Array]:
+        below = jnp.clip((jnp.cbrt(gap) * _GAPS).astype(jnp.int32) - 1, 0, _GAPS - 2)
+        low, high = peaks[below], peaks[below + 1]
+        share = (gap - nodes[below]) / (nodes[below + 1] - nodes[below])
+        between = jnp.clip(low + share * (high - low), 0, gap)
+        best = between, utility(gap, between)
+        for fake in jnp.minimum(low, gap), jnp.minimum(high, gap), gap, jnp.zeros_like(gap):
+            value = utility(gap, fake)
+            best = select(value > best[1] + 4 * jnp.finfo(gap.dtype).eps, (fake, value), best)
+        return best[0], best[1] > 0
+
+    return choose
