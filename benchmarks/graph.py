@@ -1,6 +1,6 @@
 """The joint response to a linear convolution, beside one pass of messages over the same graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -11,6 +11,7 @@ from jax import Array
 
 import prosf_jax as psf
 from benchmarks.timing import compare, peak_gigabytes
+from prosf_jax.data import load
 from prosf_jax.graph import Graph, LinearConv
 from prosf_jax.learning.naive import logistic_regression
 
@@ -48,7 +49,7 @@ def _random(nodes: int) -> Case:
 
 
 def _adult() -> Case:
-    split = psf.data.load("adult").split()
+    split = load("adult").split()
     x = jnp.concatenate([split.x_train, split.x_test])
     fitted = logistic_regression(x, jnp.concatenate([split.y_train, split.y_test]))
     graph = Graph.nearest(x * np.sqrt(split.cost.metric)[np.newaxis])
@@ -57,7 +58,8 @@ def _adult() -> Case:
 
 def run(*, quick: bool) -> Iterator[dict[str, object]]:
     sizes = (1000,) if quick else (10_000, 100_000, 1_000_000)
-    cases = [*[("Adult", _adult)] * (not quick), *(("random", partial(_random, n)) for n in sizes)]
+    cases: list[tuple[str, Callable[[], Case]]] = [] if quick else [("Adult", _adult)]
+    cases += [("random", partial(_random, nodes)) for nodes in sizes]
     people, key = psf.Population.regime("rational" if quick else "mixed"), jax.random.key(0)
     for name, build in cases:
         model, x, graph, cost = build()

@@ -25,7 +25,7 @@ _SIZE, _IMPROVING, _FAKING, _PENALTY, _ALPHA = 100, 3.0, 1.5, 4.5, 0.5
 def _thresholds(x: np.ndarray, success: np.ndarray) -> np.ndarray:
     """Each run's logistic regression, with C = 1, by Newton's method."""
     design = np.stack([x, np.ones_like(x)], axis=-1)
-    line, ridge = np.zeros((len(x), 2, 1), np.float32), np.diag(np.float32([1, 0]))
+    line, ridge = np.zeros((len(x), 2, 1), np.float32), np.diag([1, 0]).astype(np.float32)
     for _ in range(12):
         chance = 1 / (1 + np.exp(-design @ line))
         slope = design.mT @ (chance - success[..., np.newaxis]) + ridge @ line

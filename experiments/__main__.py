@@ -14,6 +14,7 @@ _MODULES = {
     "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
     "variation",
     "own": "cost_weight objectives convergence recovery gambles defence networks",
+    "society": "transparency supplement beyond",
 }
 EXPERIMENTS = {
     name.replace("_", "-"): cast(Experiment, import_module(f"experiments.{package}.{name}"))
@@ -30,7 +31,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--fresh", action="store_true", help="reuse nothing from earlier runs")
     arguments = parser.parse_args(argv)
     if arguments.name == "list":
-        print("\n".join(f"{name:13}{each.__doc__}" for name, each in EXPERIMENTS.items()))
+        print("\n".join(f"{name:14}{each.__doc__}" for name, each in EXPERIMENTS.items()))
         return
     out = arguments.out / "quick" if arguments.quick else arguments.out
     remember_compilations()

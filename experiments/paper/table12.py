@@ -24,6 +24,7 @@ from experiments.own.defence import uneven_cost
 from experiments.paper import published
 from prosf_jax.data import load, load_graph
 from prosf_jax.graph import Graph
+from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
@@ -83,7 +84,7 @@ def problem(data: str, seed: int) -> Problem:
     return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))
 
 
-def judged(name: str, model: psf.graph.LinearConv, case: Problem, key: jax.Array) -> Row:
+def judged(name: str, model: GraphModel, case: Problem, key: jax.Array) -> Row:
     """Held-out figures, and a digit for every node's fate."""
     joint = psf.graph.respond(model, case.x, case.graph, PEOPLE, case.cost, key=key)
     accepted, moved = np.asarray(joint.accepted), np.asarray(joint.moved)
@@ -109,11 +110,13 @@ class OnGraph:
     def run(self, journal: Journal) -> list[Row]:
         case, key = problem(self.data, self.seed), jax.random.key(self.seed)
         d = case.x.shape[1]
-        model = psf.graph.LinearConv(np.zeros(d), 0.0) if self.quick else psf.graph.GNN(d, key=key)
+        model: GraphModel = (
+            psf.graph.LinearConv(np.zeros(d), 0.0) if self.quick else psf.graph.GNN(d, key=key)
+        )
         given = model, case.x, case.y, case.graph, PEOPLE, case.cost
-        models = psf.graph.baselines(*given, key=key, nodes=case.train)  # type: ignore[arg-type]
-        models["prosf"] = psf.graph.train(*given, key=key, nodes=case.train).model  # type: ignore[arg-type]
-        return [judged(name, model, case, key) for name, model in models.items()]  # type: ignore[arg-type]
+        models = psf.graph.baselines(*given, key=key, nodes=case.train)
+        models["prosf"] = psf.graph.train(*given, key=key, nodes=case.train).model
+        return [judged(name, model, case, key) for name, model in models.items()]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -48,7 +49,7 @@ def held_out_applicants(name: str, seed: int) -> Applicants:
     from prosf_jax.learning.naive import logistic_regression
 
     split = load(name).split(seed=seed, test_share=0.5)
-    model = logistic_regression(*map(jax.numpy.asarray, (split.x_train, split.y_train)))
+    model = logistic_regression(jnp.asarray(split.x_train), jnp.asarray(split.y_train))
     return Applicants(jax.nn.sigmoid(model(split.x_test)), split.y_test)
 
 
@@ -80,7 +81,7 @@ def run(request: Request) -> tuple[Summary, Figure]:
         raise ValueError("--sweep takes one parameter, or two different ones")
     if (request.lever is None) != (request.limit is None) or (sweeps and request.lever):
         raise ValueError("--least and --limit go together, and not with --sweep")
-    grid = dict(zip(sweeps, np.ix_(*sweeps.values()), strict=True))
+    grid: dict[str, Any] = dict(zip(sweeps, np.ix_(*sweeps.values()), strict=True))
     agent = Prospect(cost_weight=1.0, noise=None) if request.prospect else None
     setting = Setting(**request.setting | grid, agent=agent)
     if np.prod(setting.shape) * request.runs > _MOST_RESULTS:

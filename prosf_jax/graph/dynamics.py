@@ -95,7 +95,8 @@ def _irreversible_jvp(
 def _opening(arena: Arena) -> State:
     offer, everyone = at_home(arena.x), jnp.ones(len(arena.x), bool)
     nothing = offer.utility
-    return State(offer.target, offer, everyone, everyone, jnp.int32(0), nothing, nothing, True)  # type: ignore[arg-type]
+    running = jnp.asarray(True)
+    return State(offer.target, offer, everyone, everyone, jnp.int32(0), nothing, nothing, running)
 
 
 def _step(model: GraphModel, arena: Arena, state: State) -> State:

@@ -104,8 +104,8 @@ def renewed(
         reference = offer.reference[index]
         return by_kind(take(kinds, index), lambda agent: _best(geometry, agent, reference, first))
 
-    size = _EXACT_CHUNK if exact else (game.solver or ProjectedGradient()).chunk  # type: ignore[union-attr]
-    return _where_wanted(solve, stale, offer, size)
+    search = game.solver if isinstance(game.solver, ProjectedGradient) else ProjectedGradient()
+    return _where_wanted(solve, stale, offer, _EXACT_CHUNK if exact else search.chunk)
 
 
 def _best(geometry: Geometry, agent: Agent, reference: Array, first: Array) -> Offer:

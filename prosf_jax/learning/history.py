@@ -1,10 +1,9 @@
 """What training returns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-
-from prosf_jax.response.geometry import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +20,7 @@ class Checkpoint:
     start: str
     step: int
     accuracy: float
-    model: Model = field(repr=False)
+    model: Any = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ class History:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """The trained `model` and its `history`."""
+    """The trained `model`, of the kind that was given, and its `history`."""
 
-    model: Model
+    model: Any
     history: History

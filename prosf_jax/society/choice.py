@@ -39,14 +39,15 @@ def best_fake(setting: Setting, dtype: jnp.dtype) -> Choice:
     most = jnp.where(saving <= 0, 0.0, jnp.where(concave & (phi > 0), peak, 1.0))
 
     def extra(fake: Array) -> Array:
-        return saving * fake - stake * detection(fake, phi)
+        return fake * saving - stake * detection(fake, phi)
 
     def pays(gap: Array) -> Array:
         faking = jnp.maximum(extra(jnp.minimum(gap, most)), 0)
         return setting.benefit - setting.improving_cost * gap + faking > 0
 
     # Each comparison turns at one gap, so no power need be taken for any individual.
-    honest = jnp.where(concave, 0.0, _last(lambda gap: extra(gap) <= 0, dtype))
+    tie = 4 * jnp.finfo(dtype).eps * stake  # At a tie people are honest, whatever the rounding.
+    honest = jnp.where(concave, 0.0, _last(lambda gap: extra(gap) <= tie * gap, dtype))
     reach = _last(pays, dtype)
     return lambda gap: (jnp.where(gap > honest, jnp.minimum(gap, most), 0.0), gap <= reach)
 

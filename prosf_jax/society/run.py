@@ -57,11 +57,12 @@ def play(
     size, ceiling = len(draws.x), 1 - theta
 
     def alone(i: Array) -> _Move:
-        home, aim = draws.x[i] - theta, setting.sigma * draws.guess[i]
+        home, aim = draws.x[i] - theta, draws.guess[i] * setting.sigma
         gap = aim - home
         fake, worthwhile = choose(jnp.clip(gap, 0, 1))
         moves = (home < 0) & worthwhile & (gap > 0) & (aim <= ceiling)
-        return _Move(*select(moves, (gap, fake, aim), (0.0, 0.0, home)))
+        nothing = jnp.zeros_like(home)
+        return select(moves, _Move(gap, fake, aim), _Move(nothing, nothing, home))
 
     def first_mover(i: Array) -> Array:
         # Individuals are drawn alike, so the first few can be the imitators.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -123,7 +123,7 @@ def _after(individual: Callable[[Array], Run], size: int) -> list[Array]:
         faked = run.fake > run.improvement
         improved = ~faked & (run.improvement > 0)
         flags = run.accepted & run.success, run.accepted, run.success, faked, improved
-        return sum(jnp.where(flag, jnp.int32(64**i), 0) for i, flag in enumerate(flags))
+        return reduce(jnp.add, (jnp.where(f, jnp.int32(64**i), 0) for i, f in enumerate(flags)))
 
     def stretch(index: Array) -> list[Array]:
         packed = total(digits, 63 * index, jnp.minimum(63 * (index + 1), size))

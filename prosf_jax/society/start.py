@@ -84,7 +84,7 @@ def _draw(key: Array, size: int, applicants: Applicants | None) -> Draws:
 
 def _bar(uniform: Array, epsilon: Parameter) -> Array:
     """Eq. 1 as a logistic draw, which the real feature less 0.5 must reach."""
-    return epsilon * jax.scipy.special.logit(jnp.maximum(uniform, 1e-12))
+    return jax.scipy.special.logit(jnp.maximum(uniform, 1e-12)) * epsilon
 
 
 def redeemed(applicants: Applicants, x: Array, improvement: Array, uniform: Array) -> Array:
