@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from prosf_jax import society as society
     from prosf_jax.actions import Mahalanobis, Rules, Squared, Switching, WeightedL1
     from prosf_jax.agents import Population, Prospect, Rational
+    from prosf_jax.app.estimator import StrategicClassifier
     from prosf_jax.evaluation import Metrics, Mismatch, evaluate, mismatch
     from prosf_jax.learning import (
         Fit,
@@ -25,9 +26,11 @@ if TYPE_CHECKING:
     from prosf_jax.models import Linear
     from prosf_jax.models.mlp import MLP
     from prosf_jax.response import FiniteChoice, ProjectedGradient, Response, best_response
+    from prosf_jax.stress import Audit, audit, gamed_scorer
 
 __all__ = [
     "MLP",
+    "Audit",
     "FiniteChoice",
     "Fit",
     "History",
@@ -43,13 +46,16 @@ __all__ = [
     "Response",
     "Rules",
     "Squared",
+    "StrategicClassifier",
     "Switching",
     "Trained",
     "WeightedL1",
+    "audit",
     "baselines",
     "best_response",
     "evaluate",
     "fit_behaviour",
+    "gamed_scorer",
     "mismatch",
     "repeated_play",
     "train",
@@ -65,14 +71,16 @@ _PACKAGES = (
     "graph",
     "society",
     "data",
+    "stress",
 )
+_APART = {"MLP": "models.mlp", "StrategicClassifier": "app.estimator"}
 
 
 def __getattr__(name: str) -> object:
     if name in _PACKAGES:
         return import_module(f"{__name__}.{name}")
-    if name == "MLP":  # Apart from the other models, because it imports flax.
-        return import_module(f"{__name__}.models.mlp").MLP
+    if name in _APART:  # They import flax and scikit-learn, which their neighbours do not need.
+        return getattr(import_module(f"{__name__}.{_APART[name]}"), name)
     if name in __all__:
         # Each package imports only those before it, so this loads no more than is needed.
         for package in map(__getattr__, _PACKAGES):

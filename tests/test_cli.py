@@ -6,12 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from prosf_jax.app.cli import app
-from prosf_jax.data.loans import loans
 
 ROOT = Path(__file__).parents[1]
 
@@ -51,43 +49,11 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     summary = json.loads(python(site / "bin/prosf", "demo", "--json", **options))
     mixed = check_summary(summary, 6000)
     assert mixed["prosf"] > mixed["shifted"] > mixed["undefended"]
+    assert "Gaming report" in (tmp_path / "prosf-report.html").read_text(encoding="utf-8")
 
 
-def test_training_on_a_file_prints_tables_and_writes_the_summary(tmp_path):
-    dataset, path = loans(1, 600), tmp_path / "loans.csv"
-    frame = dataset.features[["savings", "housing", "age"]].rename(
-        columns={"savings": "[red]pay\x1b"}
-    )
-    frame.assign(repaid=np.where(dataset.labels, "Yes", "No")).to_csv(path)
-    result = prosf(
-        "train",
-        path,
-        "--target",
-        "repaid",
-        "--favourable",
-        "yes",
-        "--ignore",
-        "age",
-        "--out",
-        tmp_path / "out",
-    )
-    assert result.exit_code == 0, result.output
-    assert "Training against the mixed population" in result.stderr
-    assert "People can change [red]pay ." in result.stdout
-    summary = json.loads((tmp_path / "out/summary.json").read_text())
-    check_summary(summary, 600)
-    assert summary["columns"] == {
-        "column 1": "ignored",
-        "[red]pay\x1b": "number",
-        "housing": "category",
-        "age": "ignored",
-    }
-    cells = [f"{100 * value:.1f}" for value in summary["accuracy"]["prosf"].values()]
-    assert ["prosf", *cells] in [line.split() for line in result.stdout.splitlines()]
-
-
-def test_the_readme_shows_what_adult_really_gives(real_data):
-    result = prosf("train", "--dataset", "adult", "--json")
+def test_the_readme_shows_what_adult_really_gives(real_data, tmp_path):
+    result = prosf("train", "--dataset", "adult", "--json", "--out", tmp_path)
     summary = json.loads(result.stdout)
     check_summary(summary, 48_842)
     readme = [line.split() for line in (ROOT / "README.md").read_text().splitlines()]

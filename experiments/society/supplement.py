@@ -44,6 +44,8 @@ def report(frame: pd.DataFrame) -> Report:
     heat_map(last, rows, (down, across), "delta_tp")
     last.set_title(str(name))
     for axes in panels[-1], last:
-        axes.plot([1.5, 5], [0, 3.5], color="#d55e00", ls="--", lw=1.5, label="faking ties improving")
+        axes.plot(
+            [1.5, 5], [0, 3.5], color="#d55e00", ls="--", lw=1.5, label="faking ties improving"
+        )
         axes.legend(loc="upper left")
     return Report(tables, figure)

@@ -49,6 +49,11 @@ def box_around(row: Array, rules: Rules) -> Box:
     if kind.discrete.any():
         low = jnp.where(kind.discrete, jnp.ceil(low), low)
         high = jnp.where(kind.discrete, jnp.floor(high), high)
+    if rules._locks:
+        flags, has_flag = np.zeros(len(row), int), np.zeros(len(row), bool)
+        for feature, flag in rules._locks:
+            flags[feature], has_flag[feature] = flag, True
+        low, high = (jnp.where(has_flag & (row[flags] > 0), row, end) for end in (low, high))
     return Box(
         jnp.where(kind.frozen | kind.rising | (row < low), row, low),
         jnp.where(kind.frozen | kind.falling | (row > high), row, high),

@@ -31,7 +31,8 @@ class Rules:
         one_hot: For each category, the indices of its 0/1 features. A row with none of them set
             may stay so.
 
-    The masks choose the solver, so they are static; the bounds are pytree leaves.
+    The masks choose the solver, so they are static; the bounds are pytree leaves. Each of `_locks`
+    is a feature and a flag: a row whose flag is set cannot change that feature.
     """
 
     _: KW_ONLY
@@ -42,6 +43,7 @@ class Rules:
     decrease_only: np.ndarray | None = field(default=None, metadata=STATIC)
     integer: np.ndarray | None = field(default=None, metadata=STATIC)
     one_hot: Sequence[Sequence[int]] = field(default=(), metadata=STATIC)
+    _locks: tuple[tuple[int, int], ...] = field(default=(), repr=False, metadata=STATIC)
     _spans: tuple[float, ...] | None = field(default=None, init=False, repr=False, metadata=STATIC)
 
     def __post_init__(self) -> None:
@@ -193,4 +195,5 @@ def is_bounded(rules: Rules, num_features: int) -> bool:
     """Whether any feature that can move has a bound or a direction."""
     kind = kinds(rules, num_features)
     limited = rules.lower is not None or rules.upper is not None
+    limited |= bool(rules._locks)
     return bool(np.any((limited | kind.rising | kind.falling) & ~kind.frozen))

@@ -12,7 +12,7 @@ from prosf_jax import _checks
 from prosf_jax.agents.population import Population
 from prosf_jax.agents.prospect import Prospect
 from prosf_jax.app.job import Assumptions, Progress
-from prosf_jax.app.scorecard import Threshold, from_decisions, from_scores
+from prosf_jax.app.verdicts import Threshold, from_decisions, from_scores
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.moves import Moves
 from prosf_jax.learning.fitting.behaviour import fit_behaviour
@@ -53,7 +53,7 @@ def run(
     encoder, notes = Encoder.fit(moves.before, moves.movable), list(moves.notes)
     x, after = encoder.encode(moves.before), encoder.encode(moves.after)
     if isinstance(accepted, Threshold):
-        model = from_scores(x, moves.verdicts, moves.delimiter, accepted, notes)
+        model = from_scores(x, moves.verdicts, moves.notation, accepted, notes)
     else:
         model = from_decisions(x, moves.verdicts, accepted, notes)
 

@@ -7,8 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prosf_jax.app import terminal
-from prosf_jax.app.command import Json, deliver, refusals, refuse, working
+from prosf_jax.app import analyst, terminal
+from prosf_jax.app.command import (
+    Decimal,
+    Header,
+    Ignore,
+    Json,
+    Out,
+    RulesFile,
+    Sheet,
+    deliver,
+    publish,
+    reading,
+    refusals,
+    refuse,
+    working,
+)
 from prosf_jax.app.simulate import simulate
 
 if TYPE_CHECKING:
@@ -28,12 +42,6 @@ Noise = Annotated[
     float, typer.Option(help="How well people know their distance to acceptance, likewise.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the split and the training.")]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
-]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Also write the results to DIR/summary.json.")
-]
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,7 +76,7 @@ def demo(
 @app.command()
 def train(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A CSV or TSV table with column names.")
+        Path | None, typer.Argument(metavar="[FILE]", help="A text table, a workbook or Parquet.")
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="The column of FILE to predict.")
@@ -77,6 +85,10 @@ def train(
         str | None, typer.Option(metavar="VALUE", help="Its value that people want.")
     ] = None,
     ignore: Ignore = None,
+    rules: RulesFile = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
     dataset: Annotated[
         str | None,
         typer.Option(
@@ -94,7 +106,7 @@ def train(
     as_json: Json = False,
     out: Out = None,
 ) -> None:
-    """Train on a table, and compare with the baselines on held-out rows."""
+    """Train on a table, compare with the baselines on held-out rows, and save the model."""
 
     def read() -> "Dataset":
         from prosf_jax.data.catalogue import load
@@ -103,12 +115,16 @@ def train(
         if file is None and dataset is not None:
             if target is not None or favourable is not None or ignore:
                 refuse("--target, --favourable and --ignore go with a FILE, not with --dataset")
-            return load(dataset)
+            return load(dataset)._ruled(rules)
         if file is None or dataset is not None:
             refuse("give either a FILE or --dataset NAME")
         if target is None or favourable is None:
             refuse("a FILE needs --target, the column to predict, and --favourable, its good value")
-        return read_table(file, target=target, favourable=favourable, ignore=ignore or ())
+        how = reading(header, decimal, sheet)
+        table = read_table(
+            file, target=target, favourable=favourable, ignore=ignore or (), reading=how
+        )
+        return table._ruled(rules)
 
     _run(read, reach, noise, seed, as_json, out, behaviour)
 
@@ -147,6 +163,8 @@ def fit_behaviour(
         typer.Option(metavar="COL", help="A column whose changes nobody chose; may repeat."),
     ] = None,
     ignore: Ignore = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
     reach: Reach = 3.0,
     noise: Noise = 0.05,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the held-out rows.")] = 0,
@@ -166,18 +184,20 @@ def fit_behaviour(
     with refusals():
         with working(out) as progress:
             from prosf_jax.app import behaviour, job
-            from prosf_jax.app.scorecard import Threshold
+            from prosf_jax.app.verdicts import Threshold
             from prosf_jax.data.moves import read_moves
 
             verdict = str(score if by_score else target)
-            moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or ())
+            how = reading(None, decimal, sheet)
+            moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or (), how)
             rule = Threshold(threshold, accept_below) if threshold is not None else None
             assumptions = job.Assumptions(reach, noise, seed)
             summary = behaviour.run(moves, rule or str(favourable), assumptions, progress)
         deliver(summary, terminal.show_behaviour, as_json, out, behaviour.FILE)
 
 
-app.command()(simulate)
+for command in analyst.predict, analyst.audit, analyst.rules, simulate:
+    app.command()(command)
 
 
 def _run(
@@ -187,16 +207,20 @@ def _run(
     seed: int,
     as_json: bool,
     out: Path | None,
-    saved: Path | None = None,
+    people: Path | None = None,
 ) -> None:
     with refusals():
         with working(out) as progress:
-            from prosf_jax.app import behaviour, job
+            from prosf_jax.app import behaviour, job, report, saved
 
             fitted = None
-            if saved is not None:
+            if people is not None:
                 if (reach, noise) != (3.0, 0.05):
                     refuse("--behaviour brings its own reach and noise; leave those options out")
-                reach, noise, fitted = behaviour.load(saved)
-            summary = job.run(read(), job.Assumptions(reach, noise, seed), progress, fitted)
+                reach, noise, fitted = behaviour.load(people)
+            summary, model = job.run(read(), job.Assumptions(reach, noise, seed), progress, fitted)
+            page = report.training_page(summary)
         deliver(summary, terminal.show, as_json, out, "summary.json")
+        publish(page, out, "report.html")
+        if out is not None:  # Last, so that a run that fails anywhere leaves the earlier model.
+            saved.save(model, out)

@@ -1,20 +1,41 @@
 """What every command does: show progress, refuse bad input, and deliver its results."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from prosf_jax.app import terminal
+from prosf_jax.app.files import write
 
 if TYPE_CHECKING:
     from prosf_jax.app.job import Progress
+    from prosf_jax.data.grid import Reading
 
+
+class Mark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+Header = Annotated[
+    bool | None,
+    typer.Option("--header/--no-header", help="Whether columns have names; else it is guessed."),
+]
+Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark; else it is guessed.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook.")]
+RulesFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="What may change, in TOML; see prosf rules.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder for the results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 
 
@@ -43,25 +64,27 @@ def deliver(
     else:
         show(summary)
     if out is not None:
-        with replacing(out / name) as draft:
-            draft.write_text(text + "\n")
+        write(out / name, text + "\n")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that is renamed to `path`, so that an earlier file is never half overwritten."""
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def publish(page: str, out: Path | None, name: str) -> None:
+    path = Path(f"prosf-{name}") if out is None else out / name
+    write(path, page)
+    typer.echo(f"The report is {terminal.printable(str(path))}", err=True)
+
+
+def reading(header: bool | None, decimal: Mark | None, sheet: str | None) -> "Reading":
+    from prosf_jax.data.grid import Reading
+
+    return Reading(header, decimal and {Mark.POINT: ".", Mark.COMMA: ","}[decimal], sheet)
 
 
 @contextmanager
 def refusals() -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise  # Typer ends quietly when a reader such as head has had enough.
     except OSError as error:
         refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ValueError as error:

@@ -1,17 +1,24 @@
 """The main job: train every classifier on one table, and judge each against every population."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
 
-from prosf_jax.agents.population import REGIMES, Population
+from prosf_jax.agents.population import Population
+from prosf_jax.app.saved import Saved
 from prosf_jax.data.dataset import Dataset
-from prosf_jax.evaluation.metrics import evaluate
+from prosf_jax.data.encoding import Encoder
+from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.learning.comparison import baselines
 from prosf_jax.learning.training import train
 from prosf_jax.models.linear import Linear
+from prosf_jax.stress.findings import Audit, examine
+from prosf_jax.stress.people import Assumptions, answers, interval, rates, sweep
+from prosf_jax.stress.scorecard import Scorecard
+from prosf_jax.stress.worlds import LinearWorld
 
 Progress = Callable[[str, float], None]
 """Told what is under way, and the fraction of the whole job that is done."""
@@ -20,16 +27,10 @@ Table = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
-class Assumptions:
-    reach: float
-    noise: float
-    seed: int
-
-
-@dataclass(frozen=True)
 class Summary:
-    """All that the terminal and the JSON show. The manual's command-line page lists the fields."""
+    """All that the terminal, the JSON and the page show. The manual lists the fields."""
 
+    finding: list[str]
     data: str
     favourable: str
     rows: int
@@ -38,7 +39,10 @@ class Summary:
     movable: list[str]
     assumptions: Assumptions
     accuracy: Table
+    intervals: dict[str, dict[str, list[float]]]
     mixed: Table
+    sweeps: dict[str, dict[str, list[float]]]
+    audits: dict[str, Audit]
     training: str
     notes: list[str]
 
@@ -48,59 +52,92 @@ def run(
     assumptions: Assumptions,
     progress: Progress,
     fitted: dict[str, Population] | None = None,
-) -> Summary:
+) -> tuple[Summary, Saved]:
     """`fitted` has a population for each regime, in place of the paper's."""
-    regimes = fitted or {
-        name: Population.regime(name, reach=assumptions.reach, noise=assumptions.noise)
-        for name in REGIMES
-    }
-    split = dataset.split(seed=assumptions.seed)
-    blank = Linear(np.zeros(len(split.names), np.float32), 0.0)
-    problem = blank, split.x_train, split.y_train, regimes["mixed"], split.cost
-    key = jax.random.key(assumptions.seed)
+    regimes = fitted or assumptions.regimes()
+    held = dataset._hold_out(assumptions.seed, 0.2)
+    encoder = Encoder.fit(dataset.features[~held], dataset._movable)
+    blank = Linear(np.zeros(len(encoder.names), np.float32), 0.0)
+    known = encoder.encode(dataset.features[~held]), dataset.labels[~held]
+    problem, key = (blank, *known, regimes["mixed"], encoder.cost), jax.random.key(assumptions.seed)
 
     progress("Fitting the baselines", 0.05)
-    models = baselines(*problem, rules=split.rules, key=key)
+    models: dict[str, Any] = baselines(*problem, rules=encoder.rules, key=key)
     task = "Training against the mixed population"
-    progress(task, 0.4)
+    progress(task, 0.3)
     trained = train(
         *problem,
-        rules=split.rules,
+        rules=encoder.rules,
         key=key,
-        progress=lambda done: progress(task, 0.4 + 0.45 * done),
+        progress=lambda done: progress(task, 0.3 + 0.35 * done),
     )
     models["prosf"] = trained.model
+    cards = {name: Scorecard.of(model, encoder) for name, model in models.items()}
 
-    progress("Judging on held-out rows", 0.85)
-    accuracy: Table = {name: {} for name in models}
-    mixed: Table = {}
+    frame, good = dataset.features[held].reset_index(drop=True), dataset.labels[held] == 1
     notes = [*dataset.notes, *["People behave as fitted from their moves."] * bool(fitted)]
-    for name, model in models.items():
-        for regime, population in {"static": None, **regimes}.items():
-            metrics = evaluate(
-                model, split.x_test, split.y_test, population, split.cost, rules=split.rules
-            )
-            accuracy[name][regime] = float(metrics.accuracy)
-            if metrics.unconverged > 0:
-                share = f"{float(metrics.unconverged):.2%}"
-                notes.append(f"{share} of {regime} responses to {name} did not converge.")
-            if regime == "mixed":
-                # Over- and under-defence need an anticipation, which most of these lack.
-                shown = [
-                    field.name for field in fields(metrics) if field.name not in ("ode", "ude")
-                ]
-                mixed[name] = {field: float(getattr(metrics, field)) for field in shown}
+    errors, sweeps, audits = {}, {}, {}
+    for done, (name, card) in enumerate(cards.items()):
+        progress("Judging on held-out rows", 0.65 + 0.35 * done / len(cards))
+        world = LinearWorld(card, frame, encoder)
+        if name in ("undefended", "prosf"):
+            audits[name] = examine(world, good, assumptions, regimes)
+            errors[name], sweeps[name] = audits[name].errors, audits[name].sweep
+        else:
+            everyone = {"static": None, **regimes}.items()
+            errors[name] = {regime: rates(answers(world, own), good) for regime, own in everyone}
+            if name == "shifted":
+                sweeps[name] = sweep(world, regimes["mixed"], good, assumptions.reach)
+        for regime, own in errors[name].items():
+            if own["unconverged"] > 0:
+                notes.append(
+                    f"{own['unconverged']:.2%} of {regime} responses to {name} did not converge."
+                )
     progress("Done", 1.0)
-    return Summary(
+    accuracy = {
+        name: {regime: own["accuracy"] for regime, own in row.items()}
+        for name, row in errors.items()
+    }
+    summary = Summary(
+        finding=_finding(accuracy, audits["undefended"], len(good)),
         data=dataset.name,
         favourable=dataset.favourable,
         rows=len(dataset.labels),
-        test_rows=len(split.y_test),
+        test_rows=len(good),
         columns=dataset.columns,
-        movable=list(dataset.movable),
+        movable=list(encoder.priced),
         assumptions=assumptions,
         accuracy=accuracy,
-        mixed=mixed,
+        intervals={
+            name: {r: interval(a, len(good)) for r, a in row.items()}
+            for name, row in accuracy.items()
+        },
+        mixed={name: row["mixed"] for name, row in errors.items()},
+        sweeps=sweeps,
+        audits=audits,
         training=str(trained.history),
         notes=notes,
     )
+    return summary, Saved(cards["prosf"], RuleBook(encoder.priced), assumptions)
+
+
+def _finding(accuracy: Table, plain: Audit, rows: int) -> list[str]:
+    mixed = {name: row["mixed"] for name, row in accuracy.items()}
+    rival = max(("shifted", "majority", "undefended", "rational"), key=mixed.__getitem__)
+    meanings = {
+        "shifted": "moving the ordinary model's cutoff",
+        "majority": "giving everyone the same decision",
+        "undefended": "the ordinary model",
+        "rational": "training against rational people",
+    }
+    low, high = interval(mixed["prosf"], rows)
+    verdict = "With this many rows, that difference could be chance."
+    if not low <= mixed[rival] <= high:
+        verdict = "Deploy the defended model." if mixed[rival] < low else "Prefer that alternative."
+    return [
+        f"An ordinary logistic regression is right for {accuracy['undefended']['static']:.1%} of "
+        f"people until they game it, and then for {mixed['undefended']:.1%}.",
+        *plain.finding[1:-1],
+        f"The defended model is right for {mixed['prosf']:.1%} after gaming, against "
+        f"{mixed[rival]:.1%} for the best alternative, {meanings[rival]}. {verdict}",
+    ]

@@ -7,7 +7,8 @@ import typer
 from typer import Option
 
 from prosf_jax.app import terminal
-from prosf_jax.app.command import Json, deliver, refusals, replacing, working
+from prosf_jax.app.command import Json, deliver, refusals, working
+from prosf_jax.app.files import replacing
 
 Number = float | None
 

@@ -12,6 +12,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from prosf_jax.app import behaviour, job, simulation
+    from prosf_jax.stress.findings import Audit
 
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
@@ -72,13 +73,15 @@ def _game(movable: list[str], assumed: "job.Assumptions") -> None:
         say(f"People can change {', '.join(movable[:6])}{more}.")
     else:
         say("No column can change, so every population gives the same result.")
-    say(f"Assumed, in standard deviations: reach {assumed.reach:g}, noise {assumed.noise:g}.")
+    say(f"Assumed: reach {assumed.reach:g}, noise {assumed.noise:g}.")
 
 
 def show(summary: "job.Summary") -> None:
     say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
     _game(summary.movable, summary.assumptions)
 
+    say()
+    say(" ".join(summary.finding))
     say()
     say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
     rows = {
@@ -95,9 +98,43 @@ def show(summary: "job.Summary") -> None:
     _table(["classifier", *_DETAILS.values(), "burden"], rows)
 
     say()
-    say("Burden: how far, in standard deviations, a deserving applicant moves on average.")
+    say("Burden: the mean cost that a deserving applicant pays, in the units of the reach.")
     say(f"Training {summary.training}.")
     for note in summary.notes:
+        say(note)
+
+
+def show_audit(audit: "Audit") -> None:
+    say(" ".join(audit.finding), "bold")
+    _game([name for name, rule in audit.rules.items() if rule != "frozen"], audit.assumptions)
+
+    say()
+    say(f"Rates (%) among {audit.rows:,} people, by who applies", "bold")
+    rows = {
+        rate.replace("_", " "): [f"{100 * own[rate]:.1f}" for own in audit.errors.values()]
+        for rate in ("accuracy", "false_acceptance_rate", "false_rejection_rate", "moved")
+    }
+    _table(["", *audit.errors], rows)
+    say(f"The same decision for everyone has an accuracy of {100 * audit.majority:.1f}.")
+
+    if audit.features:
+        say()
+        rows = {
+            f["column"]: [f"{100 * f['effort']:.1f}", f["typical"]] for f in audit.features[:12]
+        }
+        _table(["gamed column", "effort (%)", "typical change"], rows)
+    say()
+    rows = {
+        line["group"]: [
+            f"{line['deserving']:,}",
+            f"{line['cost']:.2f}",
+            f"{100 * line['rejected_after']:.1f}",
+        ]
+        for line in audit.burden
+    }
+    _table(["deserving", "people", "mean cost paid", "rejected (%)"], rows)
+    say()
+    for note in audit.notes:
         say(note)
 
 
@@ -186,5 +223,5 @@ def _table(headings: list[str], rows: dict[str, list[str]]) -> None:
     for heading in headings[1:]:
         table.add_column(heading, justify="right")
     for name, cells in rows.items():
-        table.add_row(name, *cells, style="bold" if name == "prosf" else None)
+        table.add_row(*map(printable, (name, *cells)), style="bold" if name == "prosf" else None)
     Console(markup=False, highlight=False, emoji=False).print(table)

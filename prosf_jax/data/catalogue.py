@@ -77,9 +77,10 @@ _SOURCES = {
         favourable="income above $50K",
         notes=("Adult: Becker and Kohavi (1996), UCI Machine Learning Repository, CC BY 4.0.",),
         movable={
-            "workclass": Column(),
+            # These two are empty for people without work, who may find some.
+            "workclass": Column(fillable=True),
             "education-num": Column(1, 16, increase_only=True, whole=True),
-            "occupation": Column(),
+            "occupation": Column(fillable=True),
             "capital-gain": Column(0, 99_999),
             "capital-loss": Column(0),
             "hours-per-week": Column(1, 99),
@@ -250,7 +251,8 @@ def _read(name: str, path: Path) -> pd.DataFrame:
         for column in (source.target, *source.movable, *source.codes, *source.ignored):
             if column not in frame:
                 raise ValueError(f"it has no column {column!r}")
-            if source.movable.get(column, Column()) != Column() and not is_number(frame[column]):
+            rule = source.movable.get(column, Column())
+            if rule != Column(fillable=rule.fillable) and not is_number(frame[column]):
                 raise ValueError(f"its column {column!r} holds text")
         strange = frame[source.target][~frame[source.target].isin(list(source.labels))]
         if len(strange):

@@ -1,7 +1,7 @@
 """A labelled table, and its division into rows to train on and rows to test on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from prosf_jax import _checks
 from prosf_jax.actions.mahalanobis import Mahalanobis
 from prosf_jax.actions.rules import Rules
 from prosf_jax.data.encoding import Column, Encoder, is_number
+from prosf_jax.data.rulebook import Given, RuleBook, amend
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,10 @@ class Dataset:
             rules=encoder.rules,
             cost=encoder.cost,
         )
+
+    def _ruled(self, rules: Given) -> "Dataset":
+        book = amend(RuleBook(dict(self._movable)), rules, self.features, self.ignored)
+        return replace(self, features=book.typed(self.features), _movable=book.movable)
 
     def _groups(self) -> np.ndarray:
         """A number for each row, which identical rows share."""

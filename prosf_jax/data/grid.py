@@ -1,47 +1,47 @@
-"""From a delimited text file to a grid of text cells."""
+"""From a file to a grid of text cells under their column names."""
 
-import codecs
-import csv
-import gzip
-import io
-import unicodedata
-import zlib
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+from prosf_jax.data.numbers import Notation, is_numeral, notation_of
+from prosf_jax.data.sources import Lines, read_lines
+from prosf_jax.data.text import EMPTY, fold, listing
+
 _PREAMBLE = 30  # The header is sought in this many lines.
 
 
-def fold(text: str) -> str:
-    """`text` without the differences of case, spacing and encoding that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+class Reading(NamedTuple):
+    """What a person has said about a file. None leaves it to be guessed."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | None = None
 
 
-def read_grid(path: Path, target: str, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    """The stripped cells below the header, indexed by line number, and their delimiter.
+GUESSED = Reading()
 
-    The header is the first line that names `target` and is about as wide as the table. Whatever
+
+def read_grid(
+    path: Path, wanted: Sequence[str], notes: list[str], reading: Reading = GUESSED
+) -> tuple[pd.DataFrame, Notation]:
+    """The stripped cells below the header, indexed by line number, and how numbers are written.
+
+    The header is the line that names most of `wanted` and is about as wide as the table. Whatever
     had to be guessed is added to `notes`.
     """
-    text = _decode(path, notes)
-    delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
-    if delimiter != ",":
-        notes.append(f"Columns are separated by {_DELIMITERS[delimiter]}.")
-    rows = dict(_lines(text, delimiter))
-    if len(rows) < 2:
+    rows, delimiter = read_lines(path, reading.sheet, notes)
+    if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
         raise ValueError(f"{path} needs a line of column names, and rows of data below it")
-    top = _header_line(path, rows, target)
-    names = rows[top]
-    if top != next(iter(rows)):
-        notes.append(f"The column names are on line {top}; the lines above it were skipped.")
-    body = {line: cells for line, cells in rows.items() if line > top}
+    names, first = _header(path, rows, wanted, reading.header, notes)
+    body = {line: cells for line, cells in rows.items() if line >= first}
     for line, cells in body.items():
-        if any("\n" in cell and cell.count(delimiter) >= len(names) - 1 for cell in cells):
+        if delimiter and any("\n" in c and c.count(delimiter) >= len(names) - 1 for c in cells):
             raise ValueError(f"{path}: a stray quote runs rows together, up to line {line}")
         if any(cells[len(names) :]) or any(names[len(cells) :]):
             raise ValueError(
@@ -50,6 +50,8 @@ def read_grid(path: Path, target: str, notes: list[str]) -> tuple[pd.DataFrame, 
             )
     if not body:
         raise ValueError(f"{path} has no rows below its column names")
+    if delimiter and (blank := max(body) - min(body) + 1 - len(body)):
+        notes.append(f"Lines that start no row of data ({blank:,}) were skipped.")
     frame = pd.DataFrame(body.values(), index=list(body), dtype=object)
     frame = frame.reindex(columns=range(len(names))).fillna("")
     frame = frame[[i for i, name in enumerate(names) if name or frame[i].any()]]
@@ -57,58 +59,65 @@ def read_grid(path: Path, target: str, notes: list[str]) -> tuple[pd.DataFrame, 
     for name, times in Counter(map(fold, frame.columns)).items():
         if times > 1:
             raise ValueError(f"{path} has {times} columns called {name!r}; rename or remove one")
-    return frame, delimiter
+    return frame, notation_of(frame, delimiter, reading.decimal, notes)
 
 
-def _decode(path: Path, notes: list[str]) -> str:
-    raw = path.read_bytes()
-    if raw.startswith(b"\x1f\x8b"):
-        try:
-            raw = gzip.decompress(raw)
-        except (OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"{path} is a damaged gzip file: {error}") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not wide and (b"\0" in raw[:4096] or raw.startswith((b"PK\x03\x04", b"PAR1"))):
-        raise ValueError(f"{path} is not a text table; save it as CSV in UTF-8")
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig").rstrip("\x1a")
-    except UnicodeDecodeError:
-        if wide:
-            raise ValueError(f"{path} is damaged UTF-16 text; save it again") from None
-        notes.append("The file is not UTF-8, so it was read as Windows-1252.")
-        return raw.decode("cp1252", errors="replace")
+def position(name: str) -> int | None:
+    """The column that "3", "column 3", "-1" or "last" stands for."""
+    found = re.fullmatch(r"(?:column )?(-?[1-9]\d{0,3})", fold(name))
+    return -1 if fold(name) == "last" else int(found[1]) if found else None
 
 
-def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The number and stripped cells of each line that is not empty."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}; look for an unclosed quote") from None
+def named(columns: Sequence[str], name: str, verb: str) -> str:
+    """The column that a person means by `name`."""
+    place = position(name)
+    for spelling in fold(name), f"column {place}":
+        for column in columns:
+            if fold(column) == spelling:
+                return column
+    if place is not None and abs(place) <= len(columns) and not fold(name).startswith("column"):
+        return columns[place - (place > 0)]
+    raise ValueError(f"cannot {verb} {name!r}; the columns are {listing(list(columns), 40)}")
 
 
-def _regularity(text: str, delimiter: str) -> tuple[bool, bool, int, int]:
-    """How well `delimiter` cuts the first lines into a table. Spaces are the last resort."""
-    widths = [len(cells) for _, cells in islice(_lines(text[:131_072], delimiter), 200)]
-    width, times = Counter(widths or [0]).most_common(1)[0]
-    return width > 1, delimiter != " ", times, width
-
-
-def _header_line(path: Path, rows: dict[int, list[str]], target: str) -> int:
+def _header(
+    path: Path, rows: Lines, wanted: Sequence[str], given: bool | None, notes: list[str]
+) -> tuple[list[str], int]:
+    """The column names, and the line on which the data begin."""
     filled = {line: sum(map(bool, cells)) for line, cells in islice(rows.items(), _PREAMBLE)}
     wide = [line for line, count in filled.items() if 2 * count > max(filled.values())]
-    for line in wide:
-        if fold(target) in map(fold, rows[line]):
-            return line
-    raise ValueError(
-        f"{path} has no column {target!r}; line {wide[0]}, which should name the columns, has "
-        f"{listing(rows[wide[0]], 40)}"
-    )
+    # A number among the data must not be taken for a column's name.
+    words = {fold(name) for name in wanted if not is_numeral(fold(name))}
+    matches = {line: len(words & set(map(fold, rows[line]))) for line in wide}
+    top = max(wide, key=matches.__getitem__)
+    if given is False or not matches[top]:
+        top = wide[0]
+        if given is None and not all(map(position, wanted)):
+            raise ValueError(
+                f"{path} has no column {wanted[0]!r}; line {top}, which should name the columns, "
+                f"has {listing(rows[top], 40)}. If it has no names, give a column by its number"
+            )
+        if not (_is_heading(rows, top, first=True) if given is None else given):
+            skipped = "" if top == min(rows) else f" The data begin on line {top}."
+            notes.append(f"There are no column names, so columns are numbered from 1.{skipped}")
+            return [f"column {place + 1}" for place in range(len(rows[top]))], top
+    if top != min(rows):
+        notes.append(f"The column names are on line {top}; the lines above it were skipped.")
+    second = next((line for line in rows if line > top), top)
+    if second > top and _is_heading(rows, second, first=False):
+        notes.append(f"Line {second} was skipped as a second row of headings.")
+        return rows[top], second + 1
+    return rows[top], top + 1
 
 
-def listing(values: list[str], most: int = 10) -> str:
-    rest = f" and {len(values) - most} more" if len(values) > most else ""
-    return ", ".join(map(repr, values[:most])) + rest
+def _is_heading(rows: Lines, line: int, *, first: bool) -> bool:
+    """Whether a line has words where those below have numbers, and nothing that they repeat."""
+    cells = list(map(fold, rows[line]))
+    below = list(islice((row for at, row in rows.items() if at > line), 200))
+    columns = [{fold(row[i]) for row in below if i < len(row)} - EMPTY for i in range(len(cells))]
+    if first and cells[-2:] == [str(len(set(cells) - {""}) - back) for back in (2, 1)]:
+        return cells[:2] in (["0", "1"], ["", "0"])  # As pandas numbers its columns.
+    pairs = [(c, column) for c, column in zip(cells, columns, strict=True) if c not in EMPTY]
+    numeric = [is_numeral(c) for c, column in pairs if column and all(map(is_numeral, column))]
+    repeated = any(cell in column for cell, column in pairs)
+    return not repeated and not any(numeric) and (first or bool(numeric))

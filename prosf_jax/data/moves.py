@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label, as_numbers, folded
+from prosf_jax.data.cells import as_label, folded
 from prosf_jax.data.encoding import Column, is_number
-from prosf_jax.data.grid import fold, listing, read_grid
-from prosf_jax.data.table import may_be_codes, named, read_feature
+from prosf_jax.data.grid import GUESSED, Reading, named, read_grid
+from prosf_jax.data.numbers import Notation, as_numbers
+from prosf_jax.data.rulebook import may_be_codes
+from prosf_jax.data.table import read_feature
+from prosf_jax.data.text import fold, listing
 
 _ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 
@@ -24,7 +27,7 @@ class Moves:
         before: The features as they were.
         after: The same afterwards.
         verdicts: The text of the column that says how the classifier judged `before`.
-        delimiter: What separated the first file's cells.
+        notation: How the first file writes numbers.
         movable: The rule for each column that people changed.
         notes: Whatever was guessed.
     """
@@ -32,7 +35,7 @@ class Moves:
     before: pd.DataFrame
     after: pd.DataFrame
     verdicts: pd.Series
-    delimiter: str
+    notation: Notation
     movable: dict[str, Column]
     notes: list[str]
 
@@ -44,22 +47,23 @@ def read_moves(
     identifier: str | None,
     ignore: Sequence[str],
     frozen: Sequence[str],
+    reading: Reading = GUESSED,
 ) -> Moves:
-    """Read and pair two delimited text files. Only the first needs the column `verdict`."""
+    """Read and pair two tables. Only the first needs the column `verdict`."""
     notes: list[str] = []
-    first, first_mark = read_grid(before, verdict, notes)
-    unwanted = {named(first, name, "ignore") for name in ignore}
-    fixed = {named(first, name, "freeze") for name in frozen}
-    key = None if identifier is None else named(first, identifier, "pair rows by")
-    verdicts = first.pop(named(first, verdict, "read"))
+    first, first_notation = read_grid(before, [verdict], notes, reading)
+    unwanted = {named(list(first), name, "ignore") for name in ignore}
+    fixed = {named(list(first), name, "freeze") for name in frozen}
+    key = None if identifier is None else named(list(first), identifier, "pair rows by")
+    verdicts = first.pop(named(list(first), verdict, "read"))
     with _blaming(before):
         wanted = [name for name in first if name not in unwanted and name != key]
-        read = {name: read_feature(folded(first[name]), first_mark, notes) for name in wanted}
+        read = {name: read_feature(folded(first[name]), first_notation, notes) for name in wanted}
     old = {name: cells for name, cells in read.items() if cells is not None}
     if not old:
         raise ValueError(f"{before} has no column left that a classifier could use")
 
-    second, second_mark = read_grid(after, next(iter(old)), notes)
+    second, second_notation = read_grid(after, list(old), notes, reading)
     spellings = {fold(name): name for name in first}
     second = second.rename(columns=lambda name: spellings.get(fold(name), name))
     if absent := [name for name in [*old, key] if name is not None and name not in second]:
@@ -73,7 +77,7 @@ def read_moves(
     new, movable = {}, {}
     for name, cells in old.items():
         with _blaming(after):
-            later = _like(cells, folded(second[name]), second_mark).set_axis(cells.index)
+            later = _like(cells, folded(second[name]), second_notation).set_axis(cells.index)
         blank = cells.isna() | later.isna()
         if lost := int((cells.isna() != later.isna()).sum()):
             notes.append(f"Cells of {name!r} empty in one file ({lost:,}) count as unchanged.")
@@ -84,7 +88,7 @@ def read_moves(
     if not movable:
         raise ValueError(f"nothing that people may change differs between {before} and {after}")
     notes = list(dict.fromkeys(notes))
-    return Moves(pd.DataFrame(old), pd.DataFrame(new), verdicts, first_mark, movable, notes)
+    return Moves(pd.DataFrame(old), pd.DataFrame(new), verdicts, first_notation, movable, notes)
 
 
 @contextmanager
@@ -133,18 +137,13 @@ def _check_order(first: pd.DataFrame, second: pd.DataFrame, before: Path, after:
             raise ValueError(f"{name!r} is in another order in {after}; {advice}")
 
 
-def _like(before: pd.Series, cells: pd.Series, delimiter: str) -> pd.Series:
+def _like(before: pd.Series, cells: pd.Series, notation: Notation) -> pd.Series:
     """Folded cells as the kind of column that `before` is."""
     if is_number(before):
-        numbers = as_numbers(cells, delimiter)
-        if numbers is not None:
-            return numbers
-        strange = cells.notna() & pd.to_numeric(cells, errors="coerce").isna()
-        reason = "is not a number, as the column was before"
-    else:
-        cells = cells.str.rstrip(".")
-        strange = cells.notna() & ~cells.isin(before)
-        reason = "is a category that nobody had before, so its effect on the score is unknown"
+        return as_numbers(cells, notation, insist=True)
+    cells = cells.str.rstrip(".")
+    strange = cells.notna() & ~cells.isin(before)
+    reason = "is a category that nobody had before, so its effect on the score is unknown"
     if strange.any():
         line = strange.idxmax()
         raise ValueError(f"line {line}, column {cells.name!r}: {cells[line]!r} {reason}")

@@ -51,5 +51,5 @@ def _weighted(
 
 
 @jax.jit
-def accuracy(accepted: Array, favourable: Array) -> Array:
-    return jnp.where(favourable, accepted, 1 - accepted).mean()
+def accuracy(accepted: Array, favourable: Array, weight: Array | float = 1.0) -> Array:
+    return (weight * jnp.where(favourable, accepted, 1 - accepted)).mean()

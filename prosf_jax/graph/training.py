@@ -82,7 +82,7 @@ def prepare(
     arena = arrange(rows, graph, population, cost, dynamics, dealing, rules)
     sample = Sample.of(rows, favourable, arena.game, chosen)
     return model, Embedded(
-        sample.x, sample.favourable, sample.game, sample.travels, chosen, arena, rows
+        sample.x, sample.favourable, sample.game, sample.travels, sample.weight, chosen, arena, rows
     )
 
 

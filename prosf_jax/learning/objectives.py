@@ -25,7 +25,7 @@ def decision_loss(
     """
     lottery = _mixture(model, sample, smoothing, key, by_travel=True)
     right = jax.nn.logsumexp(lottery.log_weight + _log_right(lottery.score, sample.favourable), 0)
-    return -(jnp.logaddexp(right, jnp.log(floor)) - jnp.log1p(floor)).mean()
+    return -(sample.weight * (jnp.logaddexp(right, jnp.log(floor)) - jnp.log1p(floor))).mean()
 
 
 def response_loss(model: Model, sample: Sample, smoothing: Parameter, key: Array) -> Array:

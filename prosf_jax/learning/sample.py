@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import ClassVar, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -26,6 +27,7 @@ from prosf_jax.response.travel import Travel, travel
 class Sample:
     """Rows, labels and game, with the travel of each type that acts on distance.
 
+    `weight` is what an error on each row costs, 1 on average.
     `affine` is the kind of linear model that scores them, and `alone` whether a row's score depends
     on no other row.
     """
@@ -34,6 +36,7 @@ class Sample:
     favourable: Array
     game: Game
     travels: tuple[Travel | None, ...]
+    weight: Array
 
     affine: ClassVar[type] = Linear
     alone: ClassVar[bool] = True
@@ -45,15 +48,16 @@ class Sample:
             raise ValueError(f"y needs both labels to train on; every row is {int(favourable[0])}")
         if rows is not None:
             x, game = x[rows], replace(game, population=take(game.population, rows))
-        return Sample(x, favourable, game, tuple(map(travel, game.population.agents)))
+        travels = tuple(map(travel, game.population.agents))
+        return Sample(x, favourable, game, travels, jnp.ones(len(x), x.dtype))
 
     @jax.jit
     def take(self, index: Array | np.ndarray) -> Self:
-        x, favourable, population, travels = take(
-            (self.x, self.favourable, self.game.population, self.travels), index
+        x, favourable, population, travels, weight = take(
+            (self.x, self.favourable, self.game.population, self.travels, self.weight), index
         )
         game = replace(self.game, population=population)
-        return replace(self, x=x, favourable=favourable, game=game, travels=travels)
+        return replace(self, x=x, favourable=favourable, game=game, travels=travels, weight=weight)
 
     def searched_by(self, solver: ProjectedGradient) -> Self:
         return replace(self, game=replace(self.game, solver=solver))
@@ -86,7 +90,7 @@ def prepare(
     model, rows, game = set_up(model, x, population, cost, rules)
     _checks.require_finite("x", rows)
     leaves = jax.tree.leaves(model)
-    if not leaves or any(jax.numpy.result_type(leaf) != rows.dtype for leaf in leaves):
+    if not leaves or any(jnp.result_type(leaf) != rows.dtype for leaf in leaves):
         raise TypeError(
             "a model to train must be a pytree of floating-point arrays, such as a Linear, an MLP "
             "or jax.tree_util.Partial(function, parameters)"

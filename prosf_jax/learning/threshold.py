@@ -19,10 +19,25 @@ def best_shift(model: Model, sample: Sample, key: Array) -> float:
     estimate = shift_by_travel(model, sample)
     if estimate is not None and not sample.alone:
         return _close_in(model, sample, key, estimate)
-    gapless = all(travel is not None and travel.gapless for travel in sample.travels)
-    if estimate is not None and gapless and sample.game.population.move_noise is None:
+    if estimate is not None and _by_travel(sample):
         return estimate
     return _search(model, sample, key, 0.0 if estimate is None else estimate)
+
+
+def _by_travel(sample: Sample) -> bool:
+    """Whether agents end up accepted exactly when acceptance is within their travel."""
+    gapless = all(travel is not None and travel.gapless for travel in sample.travels)
+    return gapless and sample.alone and sample.game.population.move_noise is None
+
+
+def gamed_accuracy(model: Model, sample: Sample, key: Array) -> float:
+    """On exact responses. Where travel settles the decisions, no response need be compiled."""
+    if _by_travel(sample) and sample.game.is_exact(model, sample.x.shape[1]):
+        reached = np.asarray(reachable_scores(model, sample)) >= 0
+        accepted = np.array(sample.game.population.shares) @ reached
+    else:
+        accepted = sample.outcomes(model, key).accepted
+    return float(accuracy(accepted, sample.favourable, sample.weight))
 
 
 def shift_by_travel(model: Model, sample: Sample) -> float | None:
@@ -34,7 +49,7 @@ def shift_by_travel(model: Model, sample: Sample) -> float | None:
         return None
     reached = np.asarray(reachable_scores(model, sample), float).ravel()
     shares = np.array(sample.game.population.shares)
-    worth = np.outer(shares, np.where(sample.favourable, 1, -1)).ravel()
+    worth = np.outer(shares, np.where(sample.favourable, 1, -1) * np.asarray(sample.weight)).ravel()
     levels, level = np.unique(reached, return_inverse=True)
     # Entry i is the gain from accepting levels i and above; the last accepts nobody.
     gains = np.append(np.cumsum(np.bincount(level, worth)[::-1])[::-1], 0)
@@ -55,7 +70,7 @@ class _Trials:
     def attempt(self, shift: float) -> Array:
         model, sample, key = self._problem
         accepted = sample.outcomes(raised(model, shift), key).accepted
-        self._tried[shift] = float(accuracy(accepted, sample.favourable))
+        self._tried[shift] = float(accuracy(accepted, sample.favourable, sample.weight))
         return accepted
 
     def top(self) -> float:

@@ -14,13 +14,12 @@ from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
-from prosf_jax.evaluation.outcomes import accuracy
 from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.history import Checkpoint, History, Trained
 from prosf_jax.learning.naive import without_training
 from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
 from prosf_jax.learning.sample import Sample, hold_out, prepare
-from prosf_jax.learning.threshold import shift_by_travel
+from prosf_jax.learning.threshold import gamed_accuracy, shift_by_travel
 from prosf_jax.response.geometry import Model
 from prosf_jax.response.solvers import ProjectedGradient
 
@@ -87,15 +86,15 @@ def fit(
     model: Model,
     fitting: Sample,
     key: Array,
-    objective: str,
-    optimiser: optax.GradientTransformation | None,
-    steps: int,
-    batch_size: int | Literal["auto"] | None,
-    rounds: int,
-    safeguard: bool,
-    validation: float,
-    solver: ProjectedGradient | None,
-    progress: Callable[[float], object] | None,
+    objective: str = "decision",
+    optimiser: optax.GradientTransformation | None = None,
+    steps: int = 600,
+    batch_size: int | Literal["auto"] | None = "auto",
+    rounds: int = 4,
+    safeguard: bool = True,
+    validation: float = 0.2,
+    solver: ProjectedGradient | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Trained:
     """`train`, on a problem that has been checked."""
     steps = _checks.count("steps", steps)
@@ -133,8 +132,7 @@ def fit(
             step = len(trace)
             if safeguard and step > 0:
                 reached = raised(reached, shift_by_travel(reached, fitting.against(reached)) or 0.0)
-            result = judging.outcomes(reached, noise_key)
-            right = float(accuracy(result.accepted, judging.favourable))
+            right = gamed_accuracy(reached, judging, noise_key)
             checkpoints.append(Checkpoint(name, step, right, reached))
             losses[name] = trace
             if progress is not None:

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import logit
 
 from prosf_jax import _checks
-from prosf_jax.data.cells import as_numbers, folded
+from prosf_jax.data.cells import folded
+from prosf_jax.data.numbers import Notation, as_numbers
 from prosf_jax.data.table import read_labels
 from prosf_jax.learning.naive import logistic_regression
 from prosf_jax.models.linear import Linear
@@ -23,11 +24,11 @@ class Threshold(NamedTuple):
 
 
 def from_scores(
-    x: np.ndarray, text: pd.Series, delimiter: str, threshold: Threshold, notes: list[str]
+    x: np.ndarray, text: pd.Series, notation: Notation, threshold: Threshold, notes: list[str]
 ) -> Linear:
     """Regress the scores on the rows, or their log-odds if that fits better."""
     _checks.require_finite("threshold", threshold.value)
-    numbers = as_numbers(folded(text), delimiter)
+    numbers = as_numbers(folded(text), notation)
     if numbers is None:
         raise ValueError(f"{text.name!r} holds text, not scores; for decisions, use --target")
     if numbers.isna().any():

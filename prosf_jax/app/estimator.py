@@ -1,0 +1,205 @@
+"""A scikit-learn classifier that is trained against gaming."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from prosf_jax import _checks
+from prosf_jax.agents.population import Population
+from prosf_jax.app import saved
+from prosf_jax.data.encoding import Column, Encoder
+from prosf_jax.data.frames import as_frame, as_labels, features_of
+from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
+from prosf_jax.learning.sample import prepare
+from prosf_jax.learning.training import fit
+from prosf_jax.models.linear import Linear
+from prosf_jax.stress.entry import prices
+from prosf_jax.stress.people import Assumptions
+from prosf_jax.stress.scorecard import PerLevel, Scorecard
+
+Table = Any  # A data frame, or anything that scikit-learn can make an array of.
+_LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.
+
+
+class StrategicClassifier(ClassifierMixin, BaseEstimator):
+    """A linear classifier of two labels, for people who will change their columns to be accepted.
+
+    `score` is accuracy on rows as they stand, which such a classifier gives up on purpose. Compare
+    and tune it with `gamed_scorer`.
+
+    Args:
+        favourable: The label that people want; by default the later one in sorted order.
+        rules: What may change: a TOML file's path, or the same as a dictionary. By default numbers
+            move unless they may be codes, and categories do not.
+        reach: The cost that acceptance is just worth.
+        noise: How well people know their cost of acceptance.
+        population: Whom to anticipate: "rational", "behavioural" or "mixed".
+        false_acceptance_cost: What accepting an unfavourable row costs.
+        false_rejection_cost: What rejecting a favourable one does.
+        steps: Optimiser steps from each start.
+        random_state: Seeds the training.
+
+    Attributes:
+        classes_: The two labels, sorted.
+        favourable_: The one that people want.
+        scorecard_: The model as a table of points; a total of at least 0 is accepted.
+        notes_: Columns that were set aside, and which checkpoint was chosen.
+    """
+
+    def __init__(
+        self,
+        *,
+        favourable: object = None,
+        rules: Given = None,
+        reach: float = 3.0,
+        noise: float = 0.05,
+        population: str = "mixed",
+        false_acceptance_cost: float = 1.0,
+        false_rejection_cost: float = 1.0,
+        steps: int = 600,
+        random_state: int = 0,
+    ) -> None:
+        self.favourable = favourable
+        self.rules = rules
+        self.reach = reach
+        self.noise = noise
+        self.population = population
+        self.false_acceptance_cost = false_acceptance_cost
+        self.false_rejection_cost = false_rejection_cost
+        self.steps = steps
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Table, y: Table) -> Self:
+        seed = _checks.count("random_state", self.random_state, least=0)
+        people = Population.regime(self.population, reach=self.reach, noise=self.noise)
+        costs = prices(self.false_acceptance_cost, self.false_rejection_cost)
+        table, notes = self._table(X, reset=True), list[str]()
+        classes, y = self._labels(table, y)
+        wanted = classes.tolist()[1] if self.favourable is None else self.favourable
+        wanted, good = as_labels(y, wanted, len(table))
+        features = features_of(table, notes)
+        book = amend(guess(features), self.rules, features, tuple(table))
+        encoder = Encoder.fit(features := book.typed(features), book.movable)
+        blank = Linear(np.zeros(len(encoder.names), np.float32), 0.0)
+        x = encoder.encode(features)
+        model, sample = prepare(blank, x, good, people, encoder.cost, encoder.rules)
+        weight = np.where(good, costs[1], costs[0])
+        sample = replace(sample, weight=jnp.asarray(weight / weight.mean(), sample.x.dtype))
+        validation = 0.2 * (len(x) >= _LEAST_TO_HOLD_OUT)
+        trained = fit(model, sample, jax.random.key(seed), steps=self.steps, validation=validation)
+        self.notes_ = [*notes, f"Training {trained.history}."]
+        card = Scorecard.of(trained.model, encoder)
+        codes = tuple(name for name, term in card.terms.items() if isinstance(term, PerLevel))
+        labels = sorted(classes.tolist(), key=lambda label: label == wanted)
+        assumed = Assumptions(float(self.reach), float(self.noise), seed)
+        book = RuleBook(encoder.priced, codes)
+        self._adopt(saved.Saved(card, book, assumed, tuple(labels), costs, self.population))
+        self.classes_ = classes
+        return self
+
+    def _table(self, X: Table, *, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            X = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+        elif reset or hasattr(self, "n_features_in_"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        table = as_frame(X)
+        if reset:
+            self._columns = list(table)
+        return table.set_axis(self._columns, axis=1) if hasattr(self, "_columns") else table
+
+    def _labels(self, table: pd.DataFrame, y: Table) -> tuple[np.ndarray, np.ndarray]:
+        if y is None:
+            raise ValueError(
+                "StrategicClassifier requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(table, y)
+        if pd.isna(y).any():
+            raise ValueError(f"Input y contains NaN or None, first in row {np.argmax(pd.isna(y))}")
+        with np.errstate(invalid="ignore"):
+            check_classification_targets(y)
+        classes = np.unique(y)
+        if type_of_target(y) != "binary":
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(classes)} labels"
+            )
+        if len(classes) < 2:
+            raise ValueError(f"y has one class, {classes[0]}; training needs two")
+        return classes, y
+
+    def _adopt(self, model: saved.Saved) -> None:
+        self._model, self.favourable_ = model, model.labels[1]
+        self.scorecard_ = model.card.table()
+
+    def _saved(self) -> saved.Saved:
+        check_is_fitted(self)
+        return self._model
+
+    def _points(self, X: Table) -> np.ndarray:
+        model = self._saved()
+        return model.card.score(model.book.typed(self._table(X, reset=False)))
+
+    def decision_function(self, X: Table) -> np.ndarray:
+        """Positive for `classes_[1]`. It is the scorecard's total, or minus that."""
+        points = self._points(X)
+        return points if self.classes_[1] == self.favourable_ else -points
+
+    def predict(self, X: Table) -> np.ndarray:
+        accepted = self._points(X) >= 0
+        return self.classes_[(accepted == (self.classes_[1] == self.favourable_)).astype(int)]
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write `folder/model.json`, which `load`, `prosf predict` and `prosf audit` read."""
+        saved.save(self._saved(), Path(folder))
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
+        model = saved.load(Path(folder))
+        rules = {
+            name: _stated(model.book.movable.get(name), term)
+            for name, term in model.card.terms.items()
+        }
+        self = cls(
+            favourable=model.labels[1],
+            rules=rules,
+            reach=model.assumptions.reach,
+            noise=model.assumptions.noise,
+            population=model.population,
+            false_acceptance_cost=model.prices[0],
+            false_rejection_cost=model.prices[1],
+            random_state=model.assumptions.seed,
+        )
+        self._adopt(model)
+        self.classes_, self.notes_ = np.array(sorted(model.labels)), []
+        return self
+
+
+def _stated(rule: Column | None, term: object) -> dict[str, Any]:
+    """A rule as it would be written, so that a loaded classifier can be fitted again."""
+    entry: dict[str, Any] = {"frozen": rule is None, "category": isinstance(term, PerLevel)}
+    for key in "lower", "upper", "increase_only", "decrease_only", "whole", "cost":
+        if rule and getattr(rule, key) != getattr(Column, key) and not (rule.log and key == "cost"):
+            entry[key] = getattr(rule, key)
+    return entry

@@ -1,0 +1,61 @@
+"""Data frames and labels that come from Python rather than from a file."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.encoding import is_number
+from prosf_jax.data.table import is_free_text
+from prosf_jax.data.text import listing
+
+
+def as_frame(given: Any) -> pd.DataFrame:  # noqa: ANN401
+    """With a plain index, and columns named by text: "column 1" and so on for an array."""
+    if not isinstance(given, pd.DataFrame):
+        array = np.asarray(given)
+        if array.ndim != 2:
+            raise ValueError(f"the table must have rows and columns; got shape {array.shape}")
+        names = [f"column {place + 1}" for place in range(array.shape[1])]
+        given = pd.DataFrame(array, columns=names).infer_objects()
+    frame = given.rename(columns=str).reset_index(drop=True)
+    if frame.empty:
+        raise ValueError(f"the table is empty; its shape is {frame.shape}")
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"the table has two columns called {twice!r}")
+    for name, cells in frame.items():
+        if is_number(cells) and np.isinf(cells.to_numpy(float, na_value=0)).any():
+            raise ValueError(f"{name!r} holds an infinity; make that cell a number, or empty")
+    return frame
+
+
+def features_of(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Without dates and free text, which are neither numbers nor categories."""
+    timed = [name for name, cells in frame.items() if cells.dtype.kind in "mM"]
+    wordy = [name for name, cells in frame.items() if not is_number(cells) and is_free_text(cells)]
+    if unused := list(dict.fromkeys(timed + wordy)):
+        notes.append(
+            f"These hold dates, identifiers or free text, and were set aside: {listing(unused)}."
+        )
+    if len(unused) == frame.shape[1]:
+        raise ValueError(f"every column holds dates or free text: {listing(unused)}")
+    return frame.drop(columns=unused)
+
+
+def as_labels(given: Any, favourable: object, count: int) -> tuple[object, np.ndarray]:  # noqa: ANN401
+    """The favourable label, and a mask of the rows that have it."""
+    labels = np.asarray(given)
+    if labels.shape != (count,):
+        raise ValueError(f"labels must have shape ({count},), one per row; got {labels.shape}")
+    if pd.isna(labels).any():
+        raise ValueError(f"row {np.argmax(pd.isna(labels))} has no label; fill it in or remove it")
+    values = pd.unique(labels).tolist()
+    if favourable is None and set(values) <= {0, 1}:
+        favourable = 1
+    if favourable not in values or len(values) < 2:
+        raise ValueError(
+            f"favourable must be one of two or more labels; got {favourable!r}, and the labels "
+            f"are {listing(values)}"
+        )
+    return favourable, labels == favourable

@@ -1,0 +1,156 @@
+"""Which columns get gamed, in the table's own units, and who bears the cost."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.encoding import Number, is_number, warp
+from prosf_jax.data.rulebook import may_be_codes, rounded
+from prosf_jax.stress.people import Answers, expected
+from prosf_jax.stress.worlds import Answer, World
+
+_NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
+_EXAMPLES = 5
+_BINS = 40
+_MOST_GROUPS = 100
+
+
+def _changes(world: World, answer: Answer, rows: np.ndarray) -> pd.DataFrame:
+    """A line for each of these rows and each movable column, with that column's share of effort."""
+    before, after = (world.decode(own.points[rows]) for own in (world.home, answer))
+    parts = []
+    for part in (part for part in world.encoder.parts if part.name in before):
+        old, new = before[part.name], after[part.name]
+        step = (
+            warp(new, part.rule) - warp(old, part.rule) if isinstance(part, Number) else new != old
+        )
+        cells = {
+            "old": old.astype(object),
+            "new": new.astype(object),
+            "effort": (part.price * step) ** 2,
+        }
+        parts.append(pd.DataFrame({"row": rows, "column": part.name, **cells}))
+    changes = pd.concat(parts)
+    changes["effort"] /= changes.groupby("row")["effort"].transform("sum")
+    return changes
+
+
+def _gamers(world: World, answer: Answer) -> np.ndarray:
+    return answer.accepted & ~world.home.accepted
+
+
+def gamed_features(world: World, found: Answers) -> list[dict[str, Any]]:
+    """Among those who move their way in, what each column contributes, greatest first."""
+    types = [(share, a, np.flatnonzero(_gamers(world, a))) for share, a in found]
+    total = sum(share * len(rows) for share, _, rows in types)
+    if total == 0:
+        return []
+    changes = pd.concat(
+        _changes(world, answer, rows).assign(weight=share / total)
+        for share, answer, rows in types
+        if len(rows)
+    )
+    numbers, features = {p.name for p in world.encoder.parts if isinstance(p, Number)}, []
+    for name, lines in changes.groupby("column", sort=False):
+        changed = lines[lines["effort"] >= _NOTICEABLE]
+        if changed["weight"].sum() == 0:
+            continue
+        if name in numbers:
+            steps = (changed["new"] - changed["old"]).to_numpy(float)
+            median = float(
+                np.quantile(steps, 0.5, weights=changed["weight"], method="inverted_cdf")
+            )
+            typical = f"{'up' if median > 0 else 'down'} {rounded(abs(median))}"
+        else:
+            median, typical = (
+                None,
+                f"to {changed.groupby('new', sort=False)['weight'].sum().idxmax()}",
+            )
+        effort, share = float(lines["effort"] @ lines["weight"]), float(changed["weight"].sum())
+        features.append(
+            {
+                "column": name,
+                "effort": effort,
+                "changed": share,
+                "median": median,
+                "typical": typical,
+            }
+        )
+    return sorted(features, key=lambda feature: -feature["effort"])
+
+
+def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[str, Any]]:
+    """Undeserving people of one type who move their way in, from a cheap move to a dear one."""
+    answer = max((a for _, a in found), key=lambda a: (_gamers(world, a) & ~favourable).sum())
+    rows = np.flatnonzero(_gamers(world, answer) & ~favourable)
+    if len(rows) == 0:
+        return []
+    places = np.unique((np.linspace(0.05, 0.85, _EXAMPLES) * len(rows)).astype(int))
+    changes = _changes(world, answer, rows[np.argsort(answer.cost[rows])][places])
+    return [
+        {
+            "row": int(row),
+            "cost": float(answer.cost[row]),
+            "score_before": float(world.home.score[row]),
+            "score_after": float(answer.score[row]),
+            "changes": [
+                {"column": line.column, "before": _plain(line.old), "after": _plain(line.new)}
+                for line in lines.sort_values("effort", ascending=False).itertuples()
+                if line.effort > 0
+            ],
+        }
+        for row, lines in changes.groupby("row", sort=False)
+    ]
+
+
+def _plain(value: object) -> float | str:
+    return float(value) if isinstance(value, float | np.floating) else str(value)
+
+
+def grouped(cells: pd.Series) -> pd.Series:
+    """A group's name for each row. Numbers with many values fall into quarters."""
+    if is_number(cells) and not may_be_codes(cells):
+        quarter = pd.qcut(cells, 4, labels=False, duplicates="drop").fillna(0).where(cells.notna())
+        ends = (cells.groupby(quarter).transform(end).map(rounded) for end in ("min", "max"))
+        cells = (next(ends) + " to " + next(ends)).where(cells.notna())
+    elif is_number(cells):
+        cells = cells.map("{:.15g}".format, na_action="ignore")
+    if cells.nunique() > _MOST_GROUPS:
+        raise ValueError(f"the group has {cells.nunique():,} values; the limit is {_MOST_GROUPS}")
+    return cells.astype("string").fillna("(empty)").reset_index(drop=True)
+
+
+def burden(
+    world: World, found: Answers, favourable: np.ndarray, groups: pd.Series | None
+) -> list[dict[str, Any]]:
+    """What gaming does to those who deserve acceptance: all of them, and then each group."""
+    outcomes = expected(found)
+    lines = pd.DataFrame(
+        {
+            "cost": outcomes.cost,
+            "moved": outcomes.moved,
+            "rejected_before": ~world.home.accepted,
+            "rejected_after": np.clip(1 - outcomes.accepted, 0, 1),
+        }
+    )[favourable].astype(float)
+    parts = [("everyone", lines), *(() if groups is None else lines.groupby(groups))]
+    return [{"group": name, "deserving": len(own), **own.mean().to_dict()} for name, own in parts]
+
+
+def histograms(world: World, found: Answers, favourable: np.ndarray) -> dict[str, list[float]]:
+    """Counts of scores by label, before and after. The end bins hold the tails."""
+    low, high = np.quantile(np.r_[world.home.score, found[-1][1].score], [0.01, 0.99])
+    width = (max(high, world.cutoff) - min(low, world.cutoff)) / _BINS or 1.0
+    # The cutoff is an edge, so that no bar holds both decisions.
+    first, last = np.floor((low - world.cutoff) / width), np.ceil((high - world.cutoff) / width)
+    edges = world.cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
+    counts = {"edges": edges}
+    for when, types in ("before", [(1.0, world.home)]), ("after", found):
+        for label, mask in ("deserving", favourable), ("undeserving", ~favourable):
+            each = [
+                s * np.histogram(a.score[mask].clip(edges[0], edges[-1]), edges)[0]
+                for s, a in types
+            ]
+            counts[f"{label}_{when}"] = np.sum(each, axis=0)
+    return {name: values.tolist() for name, values in counts.items()}

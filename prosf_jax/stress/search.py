@@ -1,0 +1,195 @@
+"""The cheapest accepted move against a model that can only be asked, as trees can.
+
+Single columns are tried first. Then each round follows the best path of a linear guess at the
+model, and borrows from other people's accepted rows to reach regions that no slope points to.
+"""
+
+import numpy as np
+
+from prosf_jax.stress.probing import Ask, Prober
+from prosf_jax.stress.space import Space
+
+_ROUNDS = 3
+_GUESSES = 32
+_MOST_CELLS = 4_000_000  # Of the points that are held at once.
+
+
+def cheapest(
+    space: Space, ask: Ask, rejected: np.ndarray, *, graded: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each rejected row's best point and its cost, `inf` if none was found.
+
+    `graded` says that margins carry more than the decision.
+    """
+    prober, random = Prober(space, ask), np.random.default_rng(seed)
+    width = len(space.names)
+    if width == 0 or not rejected.any():
+        return prober.best, prober.distance
+    tries = _GUESSES + sum(2 if own is None else len(own) for own in space.levels)
+    everyone = np.flatnonzero(rejected)
+    chunks = np.array_split(everyone, -(-len(everyone) * tries * width // _MOST_CELLS))
+    for rows in chunks:
+        _axes(prober, rows, space.home[rows], np.full(len(rows), 1 / 8), 1.0)
+        _level_gains(prober, rows, space.home[rows])
+    for done in range(_ROUNDS):
+        donors = prober.best[~rejected | (prober.distance < np.inf)]
+        for rows in chunks:
+            _borrow(prober, rows, donors, random)
+            slopes, gains = (_by_scores if graded else _by_decisions)(prober, rows, done)
+            _follow(prober, rows, slopes, gains)
+            found = rows[prober.distance[rows] < np.inf]
+            prober.trim(found, prober.best[found], random)
+    return prober.best, prober.distance
+
+
+def _axes(
+    prober: Prober, rows: np.ndarray, centre: np.ndarray, first: np.ndarray, slack: float
+) -> np.ndarray:
+    """For each column of numbers, 1 over the signed step from `centre` to acceptance; else 0."""
+    space = prober.space
+    up, down = (
+        np.argwhere(room & ~space.switched)
+        for room in (centre < space.high[rows], centre > space.low[rows])
+    )
+    (own, column), side = np.concatenate([up, down]).T, np.r_[np.ones(len(up)), -np.ones(len(down))]
+    steps = np.diag(1 / space.price)
+
+    def curve(tracks: np.ndarray, along: np.ndarray) -> np.ndarray:
+        step = steps[column[tracks]] * (side[tracks] * along)[:, np.newaxis]
+        return space.allowed(rows[own[tracks]], centre[own[tracks]] + step)
+
+    _, high = prober.cross(rows[own], curve, first[own], 11, slack)
+    slopes = np.zeros_like(centre)
+    np.add.at(slopes, (own, column), side * space.price[column] / high)
+    return slopes
+
+
+def _level_gains(prober: Prober, rows: np.ndarray, centre: np.ndarray) -> dict[int, np.ndarray]:
+    """For each category, the (rows, levels) margins of switching it at `centre`."""
+    space, gains = prober.space, {}
+    for j, levels in enumerate(space.levels):
+        if levels is not None:
+            own, points = np.repeat(rows, len(levels)), np.repeat(centre, len(levels), axis=0)
+            points[:, j] = np.tile(np.arange(len(levels)), len(rows))
+            gains[j] = prober.ask(own, space.allowed(own, points)).reshape(len(rows), -1)
+    return gains
+
+
+def _by_scores(
+    prober: Prober, rows: np.ndarray, done: int
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Slopes and gains from differences of scores: wide ones at home, then narrow at the best."""
+    space = prober.space
+    centre = (prober.best if done else space.home)[rows]
+    size = np.minimum(prober.distance[rows], 4) / 2 ** (1 + done)
+    slopes = np.zeros_like(centre)
+    for j in np.flatnonzero(~space.switched):
+        step = np.outer(
+            np.maximum(size / space.price[j], space.whole[j]), np.arange(len(space.names)) == j
+        )
+        above, below = (space.allowed(rows, centre + side * step) for side in (1, -1))
+        rise, width = prober.ask(rows, above) - prober.ask(rows, below), (above - below)[:, j]
+        slopes[:, j] = rise / np.where(width > 0, width, 1)
+    return slopes, _level_gains(prober, rows, centre)
+
+
+def _by_decisions(
+    prober: Prober, rows: np.ndarray, done: int
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Slopes from how far each column must go from just short of the best point."""
+    space, home, best = prober.space, prober.space.home[rows], prober.best[rows]
+    centre = space.allowed(rows, np.where(space.switched, best, home + 0.9 * (best - home)))
+    slopes = _axes(prober, rows, centre, np.minimum(prober.distance[rows], 4) / 32, 3.0)
+    # A column that is at or near its limit cannot be probed, so it borrows other rows' slopes: each
+    # row's are taken as a multiple of common ones.
+    known, rates = slopes != 0, slopes / space.price
+    scale = np.linalg.norm(rates, axis=1, keepdims=True) + ~known.any(axis=1, keepdims=True)
+    for _ in range(3):
+        common = (rates / scale).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        shown = np.linalg.norm(known * common, axis=1, keepdims=True)
+        scale = np.where(shown > 0, np.linalg.norm(rates, axis=1, keepdims=True), 1)
+        scale /= np.where(shown > 0, shown, 1)
+    return np.where(known, slopes, scale * common * space.price), {}
+
+
+def _follow(
+    prober: Prober, rows: np.ndarray, slopes: np.ndarray, gains: dict[int, np.ndarray]
+) -> None:
+    """Walk the cheapest path of a linear guess, and then again with its discrete choices held."""
+    space, home = prober.space, prober.space.home[rows]
+    lifts = {
+        j: g - g[np.arange(len(rows)), home[:, j].astype(int), np.newaxis] for j, g in gains.items()
+    }
+    rates = [
+        slopes / space.price,
+        *(g.max(axis=1, keepdims=True) / space.price[j] for j, g in lifts.items()),
+    ]
+    rate = np.linalg.norm(np.hstack(rates), axis=1)
+    useful, pace = np.flatnonzero(rate > 0), slopes / space.price**2
+
+    def path(tracks: np.ndarray, along: np.ndarray) -> np.ndarray:
+        own = useful[tracks]
+        level = along / rate[own]
+        points = home[own] + level[:, np.newaxis] * pace[own]
+        for j, lift in lifts.items():
+            pays = 2 * level * lift[own].max(axis=1) > space.price[j] ** 2
+            points[:, j] = np.where(pays, lift[own].argmax(axis=1), points[:, j])
+        return space.allowed(rows[own], points)
+
+    first = np.minimum(prober.distance[rows[useful]], 4) / 4
+    low, high = prober.cross(rows[useful], path, first, 16)
+    if space.whole.all() or not space.whole.any():
+        return
+    tracks = np.arange(len(useful))
+    held = [home[useful], path(tracks, low), path(tracks, np.where(high < np.inf, high, low))]
+    held += [
+        np.where(np.arange(home.shape[1]) == j, g.argmax(axis=1)[:, np.newaxis], home)[useful]
+        for j, g in lifts.items()
+    ]
+    tracks, starts = np.tile(tracks, len(held)), np.concatenate(held)
+    _, distinct = np.unique(np.c_[tracks, starts[:, space.whole]], axis=0, return_index=True)
+    tracks, starts = tracks[distinct], starts[distinct]
+
+    def rest(chosen: np.ndarray, along: np.ndarray) -> np.ndarray:
+        points = np.where(space.whole, starts[chosen], path(tracks[chosen], along))
+        return space.allowed(rows[useful[tracks[chosen]]], points)
+
+    prober.cross(rows[useful[tracks]], rest, first[tracks], 16)
+
+
+def _borrow(
+    prober: Prober, rows: np.ndarray, donors: np.ndarray, random: np.random.Generator
+) -> None:
+    """Copy some columns from accepted points, or jump at random, and trim what is accepted."""
+    space, own = prober.space, np.repeat(rows, _GUESSES)
+    home, best, bound = space.home[own], prober.best[own], prober.distance[own, np.newaxis]
+    count, width = home.shape
+
+    def chance(share: np.ndarray | float, columns: int = 1) -> np.ndarray:
+        return random.random((count, columns)) < share
+
+    radius = np.where(bound < np.inf, bound, 2.0 ** random.uniform(0, 6, (count, 1)))
+    points = home + random.normal(size=home.shape) * radius / space.price
+    points = np.where(
+        space.switched, random.random(home.shape) * (space.high[own] + 1) - 0.5, points
+    )
+    if len(donors):
+        points = np.where(chance(0.6), donors[random.integers(len(donors), size=count)], points)
+    share = random.choice([1.5 / width, 3 / width, 1], (count, 1))
+    points = np.where(chance(share, width), points, np.where(chance(0.3), best, home))
+    # Holding back one column that the best point needs forces the search into another region.
+    needed = ((best != home) * random.random(home.shape)).argmax(axis=1)
+    barred = (needed[:, np.newaxis] == np.arange(width)) & (best != home)
+    further = (points - home) * np.sign(best - home) >= np.abs(best - home)
+    short = np.where(space.switched, home, home + (best - home) * random.random((count, 1)))
+    points = space.allowed(own, np.where(barred & further, short, points))
+
+    cost = space.cost(own, points)
+    asked, accepted = (cost > 0) & (cost < 4 * bound[:, 0]), np.zeros(count, bool)
+    accepted[asked] = prober.ask(own[asked], points[asked]) >= 0
+    ranks = np.where(accepted, cost * random.uniform(0.6, 1, count), np.inf).reshape(-1, _GUESSES)
+    chosen = (
+        np.argsort(ranks, axis=1)[:, :2] + _GUESSES * np.arange(len(rows))[:, np.newaxis]
+    ).ravel()
+    chosen = chosen[accepted[chosen]]
+    prober.trim(own[chosen], points[chosen], random)
