@@ -6,9 +6,9 @@ import os
 
 import jax
 
-from benchmarks import graph, response, society
+from benchmarks import audit, graph, response, society
 
-SUITES = {"response": response, "graph": graph, "society": society}
+SUITES = {"response": response, "graph": graph, "society": society, "audit": audit}
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from experiments.harness.memory import release_programs
 
@@ -27,6 +28,13 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def room_for_programs():
     release_programs()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Each worker has a core. More threads than that only wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

@@ -6,15 +6,12 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
 from sklearn.svm import LinearSVC
 
 import prosf_jax as psf
+from benchmarks.audit import boosted
 from prosf_jax.data import load
 
 RANDOM = np.random.default_rng(0)
@@ -118,12 +115,7 @@ def test_a_network_on_an_array_agrees_with_the_gradient_search():
 def test_a_boosted_pipeline_on_adult(real_data):
     adult = load("adult")
     frame, labels = adult.features, adult.labels
-    words = [name for name, kind in adult.columns.items() if kind == "category"]
-    encode = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-    model = make_pipeline(
-        make_column_transformer((encode, words), remainder="passthrough"),
-        HistGradientBoostingClassifier(random_state=0),
-    ).fit(frame[:20_000], labels[:20_000])
+    model = boosted(adult, 20_000)
     rules = {"age": {"frozen": True}, "occupation": {}, "capital-gain": {"lower": 0}}
     found = psf.audit(model, frame[-1000:], labels[-1000:], rules=rules, group="sex")
     assert found.errors["static"]["accuracy"] == pytest.approx(

@@ -97,7 +97,8 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
 
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    *responses, graph, society = results
+    *responses, graph, society, audit = results
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
     assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
     assert society["difference"] < 0.5
+    assert audit["asked"] > audit["rows"]

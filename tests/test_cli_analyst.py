@@ -167,14 +167,14 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
     model = psf.StrategicClassifier.load(work / "model")
     card = model.scorecard_.assign(points=lambda table: -20 * table["points"])
     card.loc[0, "points"] += 600
-    card.to_excel(work / "card.xlsx", index=False)
+    card.to_csv(work / "card.csv", index=False, sep=";", decimal=",")
     costs = [
         f"[{json.dumps(name)}]\n"
         + (f"cost = {rule['cost']}" if "cost" in rule else "frozen = true")
         for name, rule in model.rules.items()
     ]
     (work / "costs.toml").write_text("\n".join(costs))
-    command = "audit", work / "card.xlsx", work / "loans.csv", *LABEL, "--out", work / "card"
+    command = "audit", work / "card.csv", work / "loans.csv", *LABEL, "--out", work / "card"
     assert "needs --cutoff" in prosf(*command).stderr
     result = prosf(*command, "--cutoff", 600, "--accept-below", "--rules", work / "costs.toml")
     assert " ".join(audited["finding"]) in " ".join(result.stdout.split())

@@ -68,7 +68,9 @@ def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path
     table.to_csv(tmp_path / "table.csv", index=False)
     labelled = tmp_path / "table.csv", "--target", "good", "--favourable", "true"
     trained = json.loads(
-        prosf("train", *labelled, "--behaviour", tmp_path / "fit", "--json").stdout
+        prosf(
+            "train", *labelled, "--behaviour", tmp_path / "fit", "--json", "--out", tmp_path
+        ).stdout
     )
     share, ours = saved["estimates"]["rational_share"], trained["accuracy"]["prosf"]
     expected = share * ours["rational"] + (1 - share) * ours["behavioural"]

@@ -87,17 +87,17 @@ def test_what_cannot_be_trained_is_named(cheap_and_dear):
         train(blank, x, y, *game, key=KEY, objective="frozen")
 
 
-def test_a_trained_gnn_beats_majority_and_its_shifted_threshold_on_spambase(real_data):
-    for seed in range(3):
-        x, y, graph, cost, known, held = table12.problem(table12.UNEVEN, seed)
-        key = jax.random.key(seed)
-        problem = GNN(57, key=key), x, y, graph, MIXED, cost
-        models = without_training(*prepare(*problem, known, "irreversible", key, None), key)
-        ours, shifted = (
-            evaluate(model, *problem[1:], nodes=held, key=key)
-            for model in (train(*problem, key=key, nodes=known).model, models["shifted"])
-        )
-        print(f"{seed}: {ours.accuracy:.4f}, shifted {shifted.accuracy:.4f}, {y[held].mean():.4f}")
-        assert ours.accuracy > max(shifted.accuracy, y[held].mean()) + 0.01
-        assert ours.moved > 0
-        assert ours.unconverged < 0.05
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
+def test_a_trained_gnn_beats_majority_and_its_shifted_threshold_on_spambase(real_data, seed):
+    x, y, graph, cost, known, held = table12.problem(table12.UNEVEN, seed)
+    key = jax.random.key(seed)
+    problem = GNN(57, key=key), x, y, graph, MIXED, cost
+    models = without_training(*prepare(*problem, known, "irreversible", key, None), key)
+    ours, shifted = (
+        evaluate(model, *problem[1:], nodes=held, key=key)
+        for model in (train(*problem, key=key, nodes=known).model, models["shifted"])
+    )
+    print(f"{seed}: {ours.accuracy:.4f}, shifted {shifted.accuracy:.4f}, {y[held].mean():.4f}")
+    assert ours.accuracy > max(shifted.accuracy, y[held].mean()) + 0.01
+    assert ours.moved > 0
+    assert ours.unconverged < 0.05

@@ -158,7 +158,7 @@ class _Scorer:
     prices: tuple[float, float]
 
     def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
-        last = model[-1] if hasattr(model, "steps") else model
+        last = model[-1] if hasattr(model, "named_steps") else model
         favourable, good = _outcomes(last, labels, self.favourable, len(frame))
         world = facing(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
         found = rates(answers(world, self.assumptions.regimes()[self.population]), good)
