@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import prosf_jax as psf
-from prosf_jax.app import behaviour, scorecard
+from prosf_jax.app import behaviour, verdicts
 from prosf_jax.data.moves import read_moves
 from tests.test_cli import prosf
 
@@ -106,10 +106,10 @@ def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
 def test_the_classifier_is_found_from_probabilities_and_from_decisions(people):
     z, score = people[2:]
     risk = pd.Series(expit(-score).round(4).astype(str), name="risk")
-    model = scorecard.from_scores(z, risk, ",", scorecard.Threshold(0.5, True), [])
+    model = verdicts.from_scores(z, risk, ",", verdicts.Threshold(0.5, True), [])
     np.testing.assert_allclose(model(z), score, atol=1e-3)
     decisions = pd.Series(np.where(score >= 0, "Yes", "No"), name="decision")
-    model = scorecard.from_decisions(z, decisions, "yes", [])
+    model = verdicts.from_decisions(z, decisions, "yes", [])
     np.testing.assert_allclose(np.asarray(model(z)) / float(model.weights[0]), score, atol=0.05)
 
 

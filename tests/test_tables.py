@@ -196,6 +196,11 @@ def test_a_column_that_gives_the_label_away_is_kept_with_a_warning(read):
     assert set(warned) < set(dataset.features)
 
 
+def test_numbers_that_may_be_dates_get_a_warning(read):
+    notes = read(re.sub(r",[12](\d{3})\.\d+", r",45\1", CLEAN)).notes
+    assert any("'income' may hold a spreadsheet's serial numbers" in note for note in notes)
+
+
 def test_a_file_beyond_the_limit_is_refused_before_it_is_unpacked(read, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 10_000)
     for content in CLEAN * 100, gzip.compress(CLEAN.encode() * 100), saved_as("xlsx"):

@@ -28,9 +28,9 @@ from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
 from prosf_jax.learning.sample import prepare
 from prosf_jax.learning.training import fit
 from prosf_jax.models.linear import Linear
-from prosf_jax.stress.entry import prices
 from prosf_jax.stress.people import Assumptions
 from prosf_jax.stress.scorecard import PerLevel, Scorecard
+from prosf_jax.stress.scoring import prices
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
 _LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.

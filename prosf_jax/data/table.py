@@ -16,6 +16,7 @@ from prosf_jax.data.rulebook import guess
 from prosf_jax.data.text import listing
 
 _MOST_LEVELS = 1000
+_SERIAL_DATES = 25_569, 51_136  # The years 1970 to 2039.
 _GIVEAWAY = 0.98  # The balanced accuracy at which one column is suspect.
 
 
@@ -93,6 +94,11 @@ def read_feature(cells: pd.Series, notation: Notation, notes: list[str]) -> pd.S
     if numbers is not None and _is_identifier(numbers):
         notes.append(f"Ignored {name!r}, which looks like an identifier.")
         return None
+    if numbers is not None and numbers.dropna().between(*_SERIAL_DATES).all():
+        notes.append(
+            f"Warning: {name!r} may hold a spreadsheet's serial numbers for dates. It was read as "
+            f"a quantity; if it is a date, pass --ignore {name!r}."
+        )
     if numbers is not None and cells.str.contains("%", regex=False).any():
         notes.append(f"Percentages in {name!r} were read as fractions.")
     if missing := int(cells.isna().sum()):

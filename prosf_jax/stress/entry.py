@@ -1,7 +1,7 @@
-"""`audit` and `gamed_scorer`: from a model and a table to the people who face it."""
+"""`audit`: from a model and a table to the people who face it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -17,7 +17,7 @@ from prosf_jax.models.linear import Linear
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.blackbox import BlackBoxWorld, Oracle
 from prosf_jax.stress.findings import Audit, examine
-from prosf_jax.stress.people import Assumptions, answers, rates
+from prosf_jax.stress.people import Assumptions
 from prosf_jax.stress.scorecard import PerUnit, Scorecard
 from prosf_jax.stress.worlds import LinearWorld, World
 
@@ -63,7 +63,7 @@ def audit(
     """
     assumptions = Assumptions(reach, noise, _checks.count("seed", seed, least=0))
     regimes, table, notes = assumptions.regimes(), as_frame(frame), list[str]()
-    favourable, good = _outcomes(model, labels, favourable, len(table))
+    favourable, good = outcomes(model, labels, favourable, len(table))
     if limit is not None:
         _checks.number("limit", limit, high=1.0)
     if isinstance(group, str):
@@ -75,10 +75,12 @@ def audit(
     return examine(world, good, assumptions, regimes, groups=groups, limit=limit, notes=notes)
 
 
-def _outcomes(model: Any, labels: Any, favourable: object, count: int) -> tuple[object, np.ndarray]:  # noqa: ANN401
-    return as_labels(
-        labels, getattr(model, "favourable_", None) if favourable is None else favourable, count
-    )
+def outcomes(model: Any, labels: Any, favourable: object, count: int) -> tuple[object, np.ndarray]:  # noqa: ANN401
+    """The favourable label, which a model of ours knows, and the rows that have it."""
+    if favourable is None:
+        last = model[-1] if hasattr(model, "named_steps") else model
+        favourable = getattr(last, "favourable_", None)
+    return as_labels(labels, favourable, count)
 
 
 def facing(
@@ -147,54 +149,3 @@ def linear_world(
         for name, rule in book.movable.items()
     }
     return LinearWorld(card, features, Encoder.fit(features, movable), cutoff, side)
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    assumptions: Assumptions
-    population: str
-    rules: Given
-    favourable: object
-    prices: tuple[float, float]
-
-    def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
-        last = model[-1] if hasattr(model, "named_steps") else model
-        favourable, good = _outcomes(last, labels, self.favourable, len(frame))
-        world = facing(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
-        found = rates(answers(world, self.assumptions.regimes()[self.population]), good)
-        lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
-        return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
-
-
-def gamed_scorer(
-    *,
-    reach: float = 3.0,
-    noise: float = 0.05,
-    population: str = "mixed",
-    rules: Given = None,
-    favourable: object = None,
-    false_acceptance_cost: float = 1.0,
-    false_rejection_cost: float = 1.0,
-    seed: int = 0,
-) -> Callable[[Any, Any, Any], float]:
-    """A scikit-learn scorer of accuracy after gaming, with each row weighted by its error's cost.
-
-    It has its own `reach`, so that every candidate of a search meets the same people. The other
-    arguments are those of `audit`, and it takes the same models.
-    """
-    assumptions = Assumptions(reach, noise, seed)
-    _checks.choice("population", population, assumptions.regimes())
-    return _Scorer(
-        assumptions,
-        population,
-        rules,
-        favourable,
-        prices(false_acceptance_cost, false_rejection_cost),
-    )
-
-
-def prices(false_acceptance: float, false_rejection: float) -> tuple[float, float]:
-    return (
-        float(_checks.parameter("false_acceptance_cost", false_acceptance)),
-        float(_checks.parameter("false_rejection_cost", false_rejection)),
-    )

@@ -1,0 +1,62 @@
+"""A scikit-learn scorer of accuracy after gaming."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prosf_jax import _checks
+from prosf_jax.data.rulebook import Given
+from prosf_jax.stress.entry import facing, outcomes
+from prosf_jax.stress.people import Assumptions, answers, rates
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    assumptions: Assumptions
+    population: str
+    rules: Given
+    favourable: object
+    prices: tuple[float, float]
+
+    def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
+        favourable, good = outcomes(model, labels, self.favourable, len(frame))
+        world = facing(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
+        found = rates(answers(world, self.assumptions.regimes()[self.population]), good)
+        lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
+        return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
+
+
+def gamed_scorer(
+    *,
+    reach: float = 3.0,
+    noise: float = 0.05,
+    population: str = "mixed",
+    rules: Given = None,
+    favourable: object = None,
+    false_acceptance_cost: float = 1.0,
+    false_rejection_cost: float = 1.0,
+    seed: int = 0,
+) -> Callable[[Any, Any, Any], float]:
+    """A scikit-learn scorer of accuracy after gaming, with each row weighted by its error's cost.
+
+    It has its own `reach`, so that every candidate of a search meets the same people. The other
+    arguments are those of `audit`, and it takes the same models.
+    """
+    assumptions = Assumptions(reach, noise, seed)
+    _checks.choice("population", population, assumptions.regimes())
+    return _Scorer(
+        assumptions,
+        population,
+        rules,
+        favourable,
+        prices(false_acceptance_cost, false_rejection_cost),
+    )
+
+
+def prices(false_acceptance: float, false_rejection: float) -> tuple[float, float]:
+    return (
+        float(_checks.parameter("false_acceptance_cost", false_acceptance)),
+        float(_checks.parameter("false_rejection_cost", false_rejection)),
+    )
