@@ -12,6 +12,7 @@ from scipy.special import expit
 import prosf_jax as psf
 from prosf_jax.app import behaviour, verdicts
 from prosf_jax.data.moves import read_moves
+from prosf_jax.data.numbers import Notation
 from tests.test_cli import prosf
 
 TRUTH = {"beta": 0.8, "kappa": 1.7, "gamma": 0.6}
@@ -106,7 +107,7 @@ def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
 def test_the_classifier_is_found_from_probabilities_and_from_decisions(people):
     z, score = people[2:]
     risk = pd.Series(expit(-score).round(4).astype(str), name="risk")
-    model = verdicts.from_scores(z, risk, ",", verdicts.Threshold(0.5, True), [])
+    model = verdicts.from_scores(z, risk, Notation(), verdicts.Threshold(0.5, True), [])
     np.testing.assert_allclose(model(z), score, atol=1e-3)
     decisions = pd.Series(np.where(score >= 0, "Yes", "No"), name="decision")
     model = verdicts.from_decisions(z, decisions, "yes", [])

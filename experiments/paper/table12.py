@@ -29,7 +29,7 @@ from prosf_jax.graph.structure import received
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
 DATA = ("cora", "citeseer", "spambase", "adult", "tuandromd")
-ADULT_ROWS, COMPONENTS = 4000, 32
+ADULT_ROWS, COMPONENTS = 2500, 32
 SETTINGS = {
     "population": "mixed",
     "reach": 3.0,
@@ -75,10 +75,14 @@ def problem(data: str, seed: int) -> Problem:
         return Problem(x, network.labels, downhill(network.graph), cost, *network.split(seed=seed))
     split = load(data.partition(",")[0]).split(seed=seed)
     x, y = np.r_[split.x_train, split.x_test], np.r_[split.y_train, split.y_test]
-    held = np.arange(len(y)) >= len(split.y_train)
+    kept = np.arange(len(y))
+    held = kept >= len(split.y_train)
     if data == "adult":
         kept = np.random.default_rng(seed).choice(len(y), ADULT_ROWS, replace=False)
-        x, y, held = x[kept], y[kept], held[kept]
+    elif data == "tuandromd":
+        # Most rows are repeats, whose nearest neighbours would be nothing but their own copies.
+        kept = np.unique(np.c_[x, y], axis=0, return_index=True)[1]
+    x, y, held = x[kept], y[kept], held[kept]
     cost = uneven_cost(split) if data == UNEVEN else split.cost
     graph = Graph.nearest(x * np.sqrt(split.cost.metric)[np.newaxis], k=8)
     return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))

@@ -36,7 +36,7 @@ app = typer.Typer(
 )
 
 Reach = Annotated[
-    float, typer.Option(help="The move, in standard deviations, that acceptance is just worth.")
+    float, typer.Option(help="What acceptance is worth, by default in standard deviations.")
 ]
 Noise = Annotated[
     float, typer.Option(help="How well people know their distance to acceptance, likewise.")

@@ -133,10 +133,11 @@ def _finding(accuracy: Table, plain: Audit, rows: int) -> list[str]:
     low, high = interval(mixed["prosf"], rows)
     verdict = "With this many rows, that difference could be chance."
     if not low <= mixed[rival] <= high:
-        verdict = "Deploy the defended model." if mixed[rival] < low else "Prefer that alternative."
+        better = "the defended model" if mixed[rival] < low else "that alternative"
+        verdict = f"On these assumptions, deploy {better}."
     return [
         f"An ordinary logistic regression is right for {accuracy['undefended']['static']:.1%} of "
-        f"people until they game it, and then for {mixed['undefended']:.1%}.",
+        f"people when nobody games it, and for {mixed['undefended']:.1%} after gaming.",
         *plain.finding[1:-1],
         f"The defended model is right for {mixed['prosf']:.1%} after gaming, against "
         f"{mixed[rival]:.1%} for the best alternative, {meanings[rival]}. {verdict}",

@@ -88,6 +88,14 @@ def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[
         return []
     places = np.unique((np.linspace(0.05, 0.85, _EXAMPLES) * len(rows)).astype(int))
     changes = _changes(world, answer, rows[np.argsort(answer.cost[rows])][places])
+    spreads = {part.name: part.spread for part in world.encoder.parts if isinstance(part, Number)}
+
+    def plain(column: str, value: float | str) -> float | str:
+        if column not in spreads:
+            return str(value)
+        # Further digits are the rounding of single precision, which would show a 0 as -4e-05.
+        return round(float(value), 5 - int(np.floor(np.log10(spreads[column])))) + 0.0
+
     return [
         {
             "row": int(row),
@@ -95,17 +103,17 @@ def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[
             "score_before": float(world.home.score[row]),
             "score_after": float(answer.score[row]),
             "changes": [
-                {"column": line.column, "before": _plain(line.old), "after": _plain(line.new)}
+                {
+                    "column": line.column,
+                    "before": plain(line.column, line.old),
+                    "after": plain(line.column, line.new),
+                }
                 for line in lines.sort_values("effort", ascending=False).itertuples()
                 if line.effort > 0
             ],
         }
         for row, lines in changes.groupby("row", sort=False)
     ]
-
-
-def _plain(value: object) -> float | str:
-    return float(value) if isinstance(value, float | np.floating) else str(value)
 
 
 def grouped(cells: pd.Series) -> pd.Series:

@@ -115,9 +115,9 @@ def _damage(errors: dict[str, dict[str, float]], movable: bool) -> str:
         return "No column is allowed to change, so nothing can be gamed. Check the rules."
     before, after = errors["static"], errors["mixed"]
     return (
-        f"Gaming takes its accuracy from {before['accuracy']:.1%} to {after['accuracy']:.1%}. Of "
-        f"the people who should be rejected, it accepts {after['false_acceptance_rate']:.1%}, "
-        f"against {before['false_acceptance_rate']:.1%} when nobody games."
+        f"After gaming, the model accepts {after['false_acceptance_rate']:.1%} of the people who "
+        f"should be rejected, against {before['false_acceptance_rate']:.1%} when nobody games. Its "
+        f"accuracy is {after['accuracy']:.1%}, against {before['accuracy']:.1%}."
     )
 
 
