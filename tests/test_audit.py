@@ -112,6 +112,19 @@ def test_a_network_on_an_array_agrees_with_the_gradient_search():
     assert ours["moved"] > 0.2
 
 
+def test_nullable_and_boolean_columns_and_a_cutoff_that_nobody_reaches():
+    frame = FRAME.assign(age=FRAME.age.round().astype("Int64").mask(FRAME.pay > 70), owner=GOOD)
+    rules = {"age": {"whole": True}, "owner": {"whole": True, "lower": 0, "upper": 1}}
+
+    def model(table):
+        return table.pay + table.age.fillna(0).astype(float) + 20 * table.owner
+
+    found = psf.audit(model, frame, GOOD, cutoff=180, rules=rules, group="age")
+    assert sum(line["deserving"] for line in found.burden[1:]) == GOOD.sum()
+    assert (len(found.burden), found.burden[1]["group"]) == (6, "(empty)")
+    assert str(found).endswith("all on one side of the cutoff.")
+
+
 def test_a_boosted_pipeline_on_adult(real_data):
     adult = load("adult")
     frame, labels = adult.features, adult.labels

@@ -177,7 +177,8 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
     command = "audit", work / "card.csv", work / "loans.csv", *LABEL, "--out", work / "card"
     assert "needs --cutoff" in prosf(*command).stderr
     result = prosf(*command, "--cutoff", 600, "--accept-below", "--rules", work / "costs.toml")
-    assert " ".join(audited["finding"]) in " ".join(result.stdout.split())
+    assert json.loads((work / "card/audit.json").read_text())["finding"] == audited["finding"]
+    assert audited["finding"][0] in " ".join(result.stdout.split())
 
 
 @pytest.mark.parametrize(

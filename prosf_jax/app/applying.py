@@ -178,11 +178,6 @@ def audit(request: Request, progress: Progress) -> Audit:
     world = linear_world(
         card, book, frame.assign(**others), request.rules, request.cutoff or 0.0, side, notes
     )
-    if world.home.accepted.all() or not world.home.accepted.any():
-        low, high = world.home.score.min(), world.home.score.max()
-        notes.append(
-            f"Warning: scores run from {low:.4g} to {high:.4g}, all on one side of the cutoff."
-        )
     return examine(
         world, good == 1, assumed, regimes, groups=groups, limit=request.limit, notes=notes
     )

@@ -115,6 +115,8 @@ def _is_heading(rows: Lines, line: int, *, first: bool) -> bool:
     cells = list(map(fold, rows[line]))
     below = list(islice((row for at, row in rows.items() if at > line), 200))
     columns = [{fold(row[i]) for row in below if i < len(row)} - EMPTY for i in range(len(cells))]
+    if not below:
+        return first and not any(map(is_numeral, cells))
     if first and cells[-2:] == [str(len(set(cells) - {""}) - back) for back in (2, 1)]:
         return cells[:2] in (["0", "1"], ["", "0"])  # As pandas numbers its columns.
     pairs = [(c, column) for c, column in zip(cells, columns, strict=True) if c not in EMPTY]

@@ -42,6 +42,9 @@ def read_table(
     if not features:
         raise ValueError(f"{path} has no column left to predict {target!r} from")
     frame = pd.DataFrame(features).reset_index(drop=True)
+    movable = guess(frame).movable
+    if codes := [name for name in frame if is_number(frame[name]) and name not in movable]:
+        notes.append(f"Frozen by default, since a few values may be codes: {listing(codes)}.")
     for name in frame:
         if (share := _separation(frame[name], labels)) >= _GIVEAWAY:
             notes.append(
@@ -55,7 +58,7 @@ def read_table(
         favourable=f"{target} = {favourable}",
         ignored=tuple(name for name in grid if name not in features),
         notes=tuple(notes),
-        _movable=guess(frame).movable,
+        _movable=movable,
     )
 
 

@@ -119,10 +119,11 @@ def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[
 def grouped(cells: pd.Series) -> pd.Series:
     """A group's name for each row. Numbers with many values fall into quarters."""
     if is_number(cells) and not may_be_codes(cells):
+        cells = pd.Series(cells.to_numpy(float, na_value=np.nan))
         quarter = pd.qcut(cells, 4, labels=False, duplicates="drop").fillna(0).where(cells.notna())
         ends = (cells.groupby(quarter).transform(end).map(rounded) for end in ("min", "max"))
         cells = (next(ends) + " to " + next(ends)).where(cells.notna())
-    elif is_number(cells):
+    elif is_number(cells) and cells.dtype.kind != "b":
         cells = cells.map("{:.15g}".format, na_action="ignore")
     if cells.nunique() > _MOST_GROUPS:
         raise ValueError(f"the group has {cells.nunique():,} values; the limit is {_MOST_GROUPS}")

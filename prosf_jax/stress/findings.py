@@ -38,7 +38,7 @@ class Audit:
     notes: list[str] = field(repr=False)
 
     def __str__(self) -> str:
-        return "\n".join(self.finding)
+        return "\n".join(self.finding + [note for note in self.notes if note.startswith("Warning")])
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, allow_nan=False)
@@ -76,7 +76,12 @@ def examine(
     )
     features, priced = attribution.gamed_features(world, found["mixed"]), world.encoder.priced
     breaking = None if multiple is None else multiple * assumptions.reach
-    failed = max(own["unconverged"] for own in errors.values())
+    notes = list(notes or [])
+    if failed := max(own["unconverged"] for own in errors.values()):
+        notes.append(f"Up to {failed:.2%} of responses did not converge.")
+    if len(np.unique(world.home.accepted)) == 1:
+        ends = f"{world.home.score.min():.4g} to {world.home.score.max():.4g}"
+        notes.append(f"Warning: scores run from {ends}, all on one side of the cutoff.")
     return Audit(
         finding=[
             _damage(errors, bool(priced)),
@@ -103,10 +108,7 @@ def examine(
             part.name: in_words(priced.get(part.name), numeric=isinstance(part, Number))
             for part in world.encoder.parts
         },
-        notes=[
-            *(notes or []),
-            *[f"Up to {failed:.2%} of responses did not converge."] * (failed > 0),
-        ],
+        notes=notes,
     )
 
 
