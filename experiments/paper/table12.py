@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -28,7 +27,7 @@ from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
-DATA = ("cora", "citeseer", "spambase", "adult", "tuandromd")
+SEEDS = {"cora": 3, "citeseer": 3, "spambase": 3, "adult": 2, "tuandromd": 2}
 ADULT_ROWS, COMPONENTS = 2500, 32
 SETTINGS = {
     "population": "mixed",
@@ -36,6 +35,7 @@ SETTINGS = {
     "noise": 0.05,
     "dynamics": "irreversible",
     "neighbours": 8,
+    "seeds": SEEDS,
     "adult_rows": ADULT_ROWS,
     "citation_components": COMPONENTS,
 }
@@ -142,7 +142,8 @@ class NoGraph:
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    for data, seed in product(scope.some(*DATA), scope.repeats(3)):
+    cases = ((data, seed) for data in scope.some(*SEEDS) for seed in scope.repeats(SEEDS[data]))
+    for data, seed in cases:
         yield {"data": data, "fold": seed}, OnGraph(data, seed, scope.quick)
         if not scope.quick:
             yield {"data": data, "fold": seed}, NoGraph(data, seed)
@@ -168,11 +169,11 @@ def report(frame: pd.DataFrame) -> Report:
     tables["Play"] = play.agg(most_rounds=("rounds", "max"), always_stopped=("stopped", "all"))
     names = "adult", "spambase", "tuandromd"
     tables["As published"] = published.as_table(published.TABLE_12, ["classifier"], names)
-    return Report(tables, _fates(frame[(frame["data"] == DATA[0]) & (frame["fold"] == 0)]))
+    return Report(tables, _fates(frame[(frame["data"] == "cora") & (frame["fold"] == 0)]))
 
 
 def _fates(frame: pd.DataFrame) -> Figure:
-    case = problem(DATA[0], 0)
+    case = problem("cora", 0)
     smoothed = received(case.graph, received(case.graph, jax.numpy.asarray(case.x)))
     places = TSNE(random_state=0, max_iter=400).fit_transform(np.asarray(smoothed))
     edges = np.stack([places[case.graph.senders], places[case.graph.receivers]], axis=1)
