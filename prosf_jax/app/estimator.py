@@ -110,10 +110,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         trained = fit(model, sample, jax.random.key(seed), steps=self.steps, validation=validation)
         self.notes_ = [*notes, f"Training {trained.history}."]
         card = Scorecard.of(trained.model, encoder)
-        codes = tuple(name for name, term in card.terms.items() if isinstance(term, PerLevel))
         labels = sorted(classes.tolist(), key=lambda label: label == wanted)
         assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        book = RuleBook(encoder.priced, codes)
+        book = RuleBook(encoder.priced, card.categories)
         self._adopt(saved.Saved(card, book, assumed, tuple(labels), costs, self.population))
         self.classes_ = classes
         return self

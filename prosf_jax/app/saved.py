@@ -85,10 +85,10 @@ def _built(model: dict[str, Any]) -> Saved:
         )
         if column["rule"] is not None:
             movable[name] = Column(**column["rule"])
-    codes = tuple(name for name, term in terms.items() if isinstance(term, PerLevel))
+    card = Scorecard(model["intercept"], terms)
     return Saved(
-        Scorecard(model["intercept"], terms),
-        RuleBook(movable, codes),
+        card,
+        RuleBook(movable, card.categories),
         Assumptions(**model["assumptions"]),
         tuple(model["labels"]),
         tuple(model["prices"]),

@@ -65,6 +65,10 @@ class Scorecard:
                 terms[part.name] = PerLevel(dict(zip(part.levels, own.tolist(), strict=True)))
         return cls(intercept, terms)
 
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(name for name, term in self.terms.items() if isinstance(term, PerLevel))
+
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         if absent := [name for name in self.terms if name not in frame]:
             raise ValueError(f"the model needs the columns {listing(absent)}")
