@@ -83,13 +83,23 @@ class Prospect:
 
     def _gamble(self, belief: Array, prize: Parameter, stake: Parameter, cost: Array) -> Array:
         """The utility of paying `cost` to win `prize` at these log-odds, and else lose `stake`."""
-        gain, loss = felt_gain(prize, self.alpha), felt_loss(stake, self.beta, self.kappa)
+        price, exponent = self._effort()
+        effort = felt_loss(cost, exponent, price)
+        return self._prospect(belief, *self._stakes(prize, stake)) + self.cost_weight * effort
+
+    def _stakes(self, prize: Parameter, stake: Parameter) -> tuple[Array, Array]:
+        return felt_gain(prize, self.alpha), felt_loss(stake, self.beta, self.kappa)
+
+    def _effort(self) -> tuple[Parameter, Parameter]:
+        """The loss aversion and the curvature that a cost is felt with."""
+        exponent = self.beta if self.cost_exponent is None else self.cost_exponent
+        return self.kappa if self.cost_is_loss else 1.0, exponent
+
+    def _prospect(self, belief: Array, gain: Array, loss: Array) -> Array:
         hope, fear = self._weights(belief, self.gamma)
         if self.gamma_loss is not None:
             _, fear = self._weights(belief, self.gamma_loss)
-        exponent = self.beta if self.cost_exponent is None else self.cost_exponent
-        effort = felt_loss(cost, exponent, self.kappa if self.cost_is_loss else 1.0)
-        return hope * gain + fear * loss + self.cost_weight * effort
+        return hope * gain + fear * loss
 
     def _weights(self, belief: Array, gamma: Parameter) -> tuple[Array, Array]:
         """The decision weights of acceptance and of rejection."""

@@ -60,7 +60,7 @@ def leap(curve: Curve, start: Array, end: Array, found: Array | None = None) -> 
         return jnp.where(inside, _visit(curve, belief).slope, belief - edge)
 
     def solve(_: Curve, guess: Array) -> tuple[Array, Array]:
-        belief, converged = _search(curve, start, end) if found is None else (guess, True)
+        belief, converged = search(curve, start, end) if found is None else (guess, True)
         return belief, jnp.asarray(converged, start.dtype)
 
     def invert(linear: Curve, right: Array) -> Array:
@@ -75,7 +75,7 @@ def _visit(curve: Curve, belief: Array) -> _Node:
     return _Node(belief, *jax.jvp(curve, (belief,), (jnp.ones_like(belief),)))
 
 
-def _search(curve: Curve, start: Array, end: Array) -> Leap:
+def search(curve: Curve, start: Array, end: Array) -> Leap:
     """Scan for where the slope changes sign, and refine the two most promising places.
 
     Two, because strong distortion or a kink in the cost can make peaks of nearly equal height.

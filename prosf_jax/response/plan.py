@@ -8,8 +8,8 @@ from jax import Array
 
 from prosf_jax.agents.agent import Agent, each, is_uniform
 from prosf_jax.agents.prospect import Prospect
-from prosf_jax.response import table
-from prosf_jax.response.line import leap
+from prosf_jax.response import newton, table
+from prosf_jax.response.line import Curve, Leap, leap, search
 
 _LEAST_ROWS = 16384  # With fewer, searching for each costs little and compiles much faster.
 _TOLERANCE = 5e-6  # The error in utility that a table may have.
@@ -42,20 +42,40 @@ def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None
         and start.dtype == jnp.float32
     ):
         return _tabulated(agent, start, rate)
-    return _searched(agent, start, rate, start if reference is None else reference)
+    return _solved(agent, start, rate, start if reference is None else reference)
 
 
-def _searched(
-    agent: Agent, start: Array, rate: Array, reference: Array, found: Array | None = None
-) -> Plan:
-    def one(agent: Agent, start: Array, rate: Array, reference: Array, found: Array | None) -> Plan:
-        def curve(belief: Array) -> Array:
-            return agent.utility(reference, belief, (belief - start) / rate)
+def _solved(agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+    """By Newton's method where that is sure to find the peak, and else by a search."""
+    fixed = jax.lax.stop_gradient((agent, start, rate, reference))
+    if isinstance(agent, Prospect) and newton.may_apply(agent):
+        gentle = jnp.all(fixed[0].gamma >= newton.LEAST_GAMMA)
+        found = jax.lax.cond(gentle, newton.leaps, _searched, *fixed)
+    else:
+        found = _searched(*fixed)
+    return _reaching(found, agent, start, rate, reference)
 
-        belief, converged = leap(curve, start, jnp.full_like(start, jnp.inf), found)
+
+def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> Curve:
+    return lambda belief: agent.utility(reference, belief, (belief - start) / rate)
+
+
+def _searched(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
+    def one(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
+        return search(_curve(agent, start, rate, reference), start, jnp.full_like(start, jnp.inf))
+
+    return each(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
+
+
+def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+    """The plans that end at known peaks, with implicit gradients."""
+
+    def one(agent: Agent, start: Array, rate: Array, reference: Array, found: Leap) -> Plan:
+        curve = _curve(agent, start, rate, reference)
+        belief = leap(curve, start, jnp.full_like(start, jnp.inf), found.belief).belief
         staying = agent.utility(reference, start, jnp.zeros_like(start))
         advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
-        return Plan(belief - start, advantage, staying, converged)
+        return Plan(belief - start, advantage, staying, found.converged)
 
     return each(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
 
@@ -73,7 +93,7 @@ def _tabulated(agent: Prospect, start: Array, rate: Array) -> Plan:
         advantage = jnp.where(advantage > _TOLERANCE, advantage, jnp.minimum(advantage, 0))
         return Plan(jnp.maximum(destination - start, 0), advantage, staying, ~jnp.isnan(start))
 
-    return jax.lax.cond(trusted, interpolate, lambda: _searched(agent, start, rate, start))
+    return jax.lax.cond(trusted, interpolate, lambda: _solved(agent, start, rate, start))
 
 
 @_tabulated.defjvp
@@ -85,7 +105,7 @@ def _tabulated_jvp(
     found = primals[1] + jnp.where(known.advantage > 0, known.rise, 0.0)
 
     def exact(agent: Prospect, start: Array, rate: Array) -> Plan:
-        return _searched(agent, start, rate, start, found)
+        return _reaching(Leap(found, known.converged), agent, start, rate, start)
 
     return known, jax.jvp(exact, primals, tangents)[1]
 
@@ -97,7 +117,7 @@ def _build(agent: Prospect, rate: Array) -> tuple[tuple[Array, Array, Array], Ar
     range would still act.
     """
     starts, references, cells = table.grid(agent.bins)
-    nodes = _searched(agent, starts, rate, references)
+    nodes = _reaching(_searched(agent, starts, rate, references), agent, starts, rate, references)
     idle = jnp.all(nodes.advantage[cells] <= 0, axis=0) & jnp.any(nodes.rise[cells] == 0, axis=0)
     destination = table.fit((starts + nodes.rise)[cells])
     advantage = table.fit(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))
