@@ -30,3 +30,17 @@ def divide(top: ArrayLike, bottom: Array, otherwise: ArrayLike = 0.0) -> Array:
 def dot(a: ArrayLike, b: ArrayLike) -> Array:
     """A product at full precision, which accelerators do not give by default."""
     return jnp.dot(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+@jax.custom_jvp
+def sums(*vectors: Array) -> tuple[Array, ...]:
+    """The sum of each vector, in one pass. Under `vmap`, separate sums would store their terms."""
+    zeros = tuple(jnp.zeros((), vector.dtype) for vector in vectors)
+    return jax.lax.reduce(vectors, zeros, lambda a, b: tuple(map(jax.lax.add, a, b)), (0,))
+
+
+@sums.defjvp
+def _sums_jvp(
+    vectors: tuple[Array, ...], changes: tuple[Array, ...]
+) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    return sums(*vectors), tuple(change.sum() for change in changes)

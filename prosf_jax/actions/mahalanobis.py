@@ -10,7 +10,8 @@ from prosf_jax import _checks
 from prosf_jax._numerics import divide, dot, root
 from prosf_jax._pytree import assign, record
 from prosf_jax.actions.box import Box
-from prosf_jax.actions.paths import ClippedPath, Path, SquaredPath, StraightPath
+from prosf_jax.actions.clipped import ClippedPath
+from prosf_jax.actions.paths import Path, SquaredPath, StraightPath
 
 _LEAST_VARIANCE = 1e-4
 """In any direction of the standardised data: moving where nobody varies is dear, yet finite."""
