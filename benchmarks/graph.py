@@ -13,7 +13,7 @@ import prosf_jax as psf
 from benchmarks.timing import compare, peak_gigabytes
 from prosf_jax.data import load
 from prosf_jax.graph import Graph, LinearConv
-from prosf_jax.learning.naive import logistic_regression
+from prosf_jax.learning.logistic import logistic_regression
 
 FEATURES, SENDERS = 16, 8
 COLUMNS = {

@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax._devices import is_placed, own_rows
+
 Parameter = float | Array | np.ndarray
 """One number for everybody, or an array with one entry per agent."""
 
@@ -16,27 +18,44 @@ Parameter = float | Array | np.ndarray
 def concrete(value: object) -> np.ndarray | None:
     """The value on the host, or None inside a JAX transformation."""
     try:
-        return np.asarray(value)
+        return own_rows(value)
     except jax.errors.TracerArrayConversionError:
         return None
 
 
+def is_traced(*trees: object) -> bool:
+    """Whether a JAX transformation is following any of their leaves, or is staging all work out."""
+    leaves = [jax.device_put(0), *jax.tree.leaves(trees)]
+    return any(isinstance(leaf, Array) and not is_placed(leaf) for leaf in leaves)
+
+
 def floats(name: str, value: object) -> Array:
     """`value` as a floating array of at least single precision."""
-    known = None if isinstance(value, Array) else _rectangular(name, value)
-    if known is not None and known.dtype.kind not in "biuf":
+    array = _floating(value) if isinstance(value, Array) else host_floats(name, value)
+    # Unlike `jnp.asarray`, this compiles nothing for a new shape. The copy keeps the result from
+    # sharing memory with an array that the caller may change.
+    return array if isinstance(array, Array) else jax.device_put(array, may_alias=False)
+
+
+def host_floats(name: str, value: object) -> Any:  # noqa: ANN401
+    """As `floats`, but a NumPy array unless it is being traced."""
+    known = _rectangular(name, value)
+    if known is None:
+        return _floating(jnp.asarray(value))
+    if known.dtype.kind not in "biuf" and not jnp.issubdtype(known.dtype, jnp.floating):
         try:
             if known.dtype.kind != "O" or value is None:
                 raise TypeError
             known = known.astype(float)
         except (TypeError, ValueError):
             raise TypeError(f"{name} must hold real numbers; got {_brief(value)}") from None
-    if known is not None and known.dtype.kind != "f":
-        known = known.astype(float)
-    array = jnp.asarray(value if known is None else known)
-    if not jnp.issubdtype(array.dtype, jnp.floating):
-        return array.astype(float)
-    return array if array.dtype.itemsize >= 4 else array.astype(jnp.float32)
+    return _floating(known)
+
+
+def _floating(array: Any) -> Any:  # noqa: ANN401
+    dtype = array.dtype if jnp.issubdtype(array.dtype, jnp.floating) else np.dtype(float)
+    dtype = jax.dtypes.canonicalize_dtype(dtype if dtype.itemsize >= 4 else np.float32)
+    return array if array.dtype == dtype else array.astype(dtype)
 
 
 def _rectangular(name: str, value: object) -> np.ndarray | None:
@@ -119,17 +138,17 @@ def choice(name: str, value: object, options: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
 
 
-def rows(x: object) -> Array:
+def rows(x: object, *, on_host: bool = False) -> Array:
     """`x` as an (n, d) floating array."""
-    array = floats("x", x)
+    array = host_floats("x", x) if on_host else floats("x", x)
     if array.ndim != 2 or array.shape[1] == 0:
         raise ValueError(f"x must have shape (n, d), one row per agent; got shape {array.shape}")
     return array
 
 
 def labels(y: object, num_rows: int, name: str = "y") -> Array:
-    """`y` as a boolean array, true where the label is favourable."""
-    array = floats(name, y)
+    """`y` as a boolean array, true where the label is favourable; on the host unless traced."""
+    array = host_floats(name, y)
     if array.shape != (num_rows,):
         raise ValueError(
             f"{name} must have shape ({num_rows},), one label per row; got {array.shape}"

@@ -1,7 +1,7 @@
 """Frozen dataclasses that are pytrees and check their arguments only when a person builds them."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -61,10 +61,18 @@ def cast(tree: T, dtype: DTypeLike) -> T:
     """Give every floating leaf the same dtype, so that none promotes the others."""
 
     def convert(leaf: jax.Array) -> jax.Array:
-        floating = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
-        return jnp.asarray(leaf, dtype) if floating else leaf
+        if not jnp.issubdtype(jnp.result_type(leaf), jnp.floating):
+            return leaf
+        if isinstance(leaf, jax.Array):
+            return jnp.asarray(leaf, dtype)
+        return jax.device_put(np.array(leaf, dtype))
 
     return jax.tree.map(convert, tree)
+
+
+def map_vectors(function: Callable[[Any], Any], tree: T) -> T:
+    """Apply `function` to the leaves that are not scalars, and so have one entry per row."""
+    return jax.tree.map(lambda leaf: function(leaf) if jnp.ndim(leaf) else leaf, tree)
 
 
 def select(condition: jax.Array, chosen: T, otherwise: T) -> T:

@@ -35,8 +35,8 @@ def test_gradients_match_finite_differences_with_the_others_held(x64, case):
     @jax.value_and_grad
     def loss(flat):
         if "response" in case:
-            return response_loss(rebuild(flat), sample, 0.1, KEY)
-        return decision_loss(rebuild(flat), sample, 0.1, 0.03, KEY)
+            return response_loss(rebuild(flat), sample, 0.1)
+        return decision_loss(rebuild(flat), sample, 0.1, 0.03)
 
     expected = oracle.central_differences(lambda flat: loss(flat)[0], point, 1e-5)
     assert np.abs(expected).max() > 0.01

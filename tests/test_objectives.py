@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.learning.naive import logistic_regression
-from prosf_jax.learning.objectives import Frozen, decision_loss, frozen_loss, response_loss
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.objectives import decision_loss, frozen, frozen_loss, response_loss
 from prosf_jax.learning.rounds import SMOOTHING
 from prosf_jax.learning.sample import prepare
 from tests import oracle
@@ -48,7 +48,7 @@ def test_the_smoothed_gradient_points_the_way_of_the_exact_population_loss(agent
     _, sample = prepare(plain, x[:50_000], y[:50_000], agent, COST, None)
     exact = jax.jit(lambda theta, x, y: cross_entropy(linear(theta), x, y, agent))
     smooth = jax.jit(
-        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, SMOOTHING[1], KEY))
+        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, SMOOTHING[1]))
     )
     cosines = []
     for theta in (
@@ -73,11 +73,11 @@ def test_the_losses_tend_to_those_of_exact_responses():
     population = psf.Population(members)
     _, sample = prepare(model, x, y, population, COST, None)
     exact = sum(share * cross_entropy(model, x, y, agent).mean() for share, agent in members)
-    assert jax.jit(response_loss)(model, sample, 1e-8, KEY) == pytest.approx(float(exact), 1e-4)
-    assert frozen_loss(model, Frozen.of(model, sample, KEY)) == pytest.approx(float(exact), 1e-4)
+    assert jax.jit(response_loss)(model, sample, 1e-8) == pytest.approx(float(exact), 1e-4)
+    assert frozen_loss(model, frozen(model, sample, KEY)) == pytest.approx(float(exact), 1e-4)
     # With a sharp model and a high floor, the decision loss is the error rate over the floor.
     sharp = psf.Linear(model.weights * 1e4, model.bias * 1e4)
     error = 1 - psf.evaluate(model, x, y, population, COST).accuracy
-    assert 300 * jax.jit(decision_loss)(sharp, sample, 0.1, 300.0, KEY) == pytest.approx(
+    assert 300 * jax.jit(decision_loss)(sharp, sample, 0.1, 300.0) == pytest.approx(
         float(error), abs=2e-3
     )

@@ -120,7 +120,7 @@ def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypat
     _, sample = prepare(model, x, x[:, 0] > 0, AGENTS["score"], psf.Mahalanobis(np.ones(3)), None)
 
     def gradient():
-        loss = jax.jit(jax.grad(lambda model: response_loss(model, sample, 0.1, KEY)))
+        loss = jax.jit(jax.grad(lambda model: response_loss(model, sample, 0.1)))
         return ravel_pytree(loss(model))[0]
 
     whole = gradient()

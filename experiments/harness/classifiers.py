@@ -14,7 +14,8 @@ from experiments.harness.journal import Journal
 from prosf_jax.agents.agent import Agent
 from prosf_jax.data import Split
 from prosf_jax.learning.coordinates import raised
-from prosf_jax.learning.naive import logistic_regression, majority
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.naive import majority
 from prosf_jax.learning.sample import prepare
 from prosf_jax.learning.threshold import best_shift
 from prosf_jax.response.geometry import Model

@@ -17,7 +17,7 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
 from experiments.harness.trials import Row, Task
 from prosf_jax.data import Split, load
-from prosf_jax.learning.naive import logistic_regression
+from prosf_jax.learning.logistic import logistic_regression
 
 
 class Case(NamedTuple):

@@ -1,6 +1,7 @@
 """The cheapest path in a box, for a diagonal metric."""
 
 from dataclasses import field
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -102,7 +103,9 @@ class ClippedPath:
         leg = self._leg(self._stopped(found))
         level = _level(leg.climb(total, squared), squared)
         moving = self.start + level * self.pace
-        arrived = (leg.share == 0) | jnp.where(self.pace > 0, moving >= self.end, moving <= self.end)
+        arrived = (leg.share == 0) | jnp.where(
+            self.pace > 0, moving >= self.end, moving <= self.end
+        )
         return Stop(
             spread(jnp.where(arrived, self.end, moving), self.kept, self.row),
             self.unit * (leg.gain + leg.share * level),
@@ -120,7 +123,9 @@ class ClippedPath:
     def _try_all(self, total: Array, squared: bool) -> Array:
         """Any wrong leg underestimates the level, so the right one gives the highest."""
         legs = jax.vmap(lambda own: self._leg(self.last < own))(self.last)
-        return _level(legs.climb(total, squared).max(), squared)
+        # Leg by leg, this fuses into one vectorised loop over many totals; `max` would not.
+        climbs = (leg.climb(total, squared) for leg in map(_Leg, *legs))
+        return _level(reduce(jnp.maximum, climbs), squared)
 
     def _stop_in_rounds(self, total: Array, squared: bool) -> Array:
         """Each round underestimates the level, so the stopped set only grows: d rounds at most."""

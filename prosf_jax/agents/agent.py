@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax._pytree import map_vectors
 from prosf_jax.agents.rational import Rational
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def is_uniform(agents: object) -> bool:
 
 def take(agents: T, index: Array | np.ndarray) -> T:
     """The parameters of the rows in `index`."""
-    return jax.tree.map(lambda leaf: leaf[index] if jnp.ndim(leaf) else leaf, agents)
+    return map_vectors(lambda leaf: leaf[index], agents)
 
 
 def each(function: Callable[..., T], agent: object, *arrays: object) -> T:

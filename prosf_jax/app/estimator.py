@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -105,7 +104,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         x = encoder.encode(features)
         model, sample = prepare(blank, x, good, people, encoder.cost, encoder.rules)
         weight = np.where(good, costs[1], costs[0])
-        sample = replace(sample, weight=jnp.asarray(weight / weight.mean(), sample.x.dtype))
+        sample = replace(sample, weight=(weight / weight.mean()).astype(sample.x.dtype))
         validation = 0.2 * (len(x) >= _LEAST_TO_HOLD_OUT)
         trained = fit(model, sample, jax.random.key(seed), steps=self.steps, validation=validation)
         self.notes_ = [*notes, f"Training {trained.history}."]

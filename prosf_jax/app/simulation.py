@@ -46,7 +46,7 @@ class Summary:
 def held_out_applicants(name: str, seed: int) -> Applicants:
     """A logistic regression's probabilities on the half of a data set that it was not fitted to."""
     from prosf_jax.data.catalogue import load
-    from prosf_jax.learning.naive import logistic_regression
+    from prosf_jax.learning.logistic import logistic_regression
 
     split = load(name).split(seed=seed, test_share=0.5)
     model = logistic_regression(jnp.asarray(split.x_train), jnp.asarray(split.y_train))

@@ -11,7 +11,7 @@ from prosf_jax import _checks
 from prosf_jax.data.cells import folded
 from prosf_jax.data.numbers import Notation, as_numbers
 from prosf_jax.data.table import read_labels
-from prosf_jax.learning.naive import logistic_regression
+from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models.linear import Linear
 
 _MOST_ERROR = 0.1  # In standard deviations of the score.

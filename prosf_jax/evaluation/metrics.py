@@ -1,21 +1,28 @@
 """Accuracy, errors and burden on exact responses."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._devices import Devices, Team
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import record
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
-from prosf_jax.evaluation.outcomes import Outcomes, accuracy, outcomes, unmoved
+from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
+from prosf_jax.response.crowd import Crowd, standing_scores
 from prosf_jax.response.geometry import Model
+from prosf_jax.response.luck import Luck
 from prosf_jax.response.solvers import Solver
-from prosf_jax.response.survey import check_model, set_up
+from prosf_jax.response.survey import check_game, check_model
 
 
 @record
@@ -62,6 +69,7 @@ def evaluate(
     key: Array | None = None,
     solver: Solver | None = None,
     candidates: ArrayLike | None = None,
+    devices: Devices | None = None,
 ) -> Metrics:
     """Judge `model` on labels `y` (1 is favourable) after `population` has answered it.
 
@@ -69,52 +77,73 @@ def evaluate(
     model was trained against; without it, `ode` and `ude` are 0. `key` draws any `move_noise` or
     softmax choice, and has seed 0 by default. `solver` and `candidates` are as in `best_response`.
 
+    The rows are divided among `devices`, by default those that `x` is sharded over. If they span
+    processes, each process passes its own rows, and all get the metrics of everybody's.
+
     >>> from prosf_jax import Linear, Mahalanobis, Rational
     >>> model, x, y = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1]
     >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
     0.75
     """
-    model, rows = check_model(model, x)
+    traced = _checks.is_traced(model, population, cost, rules, anticipated)
+    team = Team.of(devices, None if traced else x)
+    model, rows = check_model(model, x, on_host=True)
     _checks.require_finite("x", rows)
     favourable = _checks.labels(y, len(rows))
-    draws = _checks.optional_key(key, "to draw move noise")
+    luck = Luck(_checks.optional_key(key, "to draw move noise"))
 
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:
-            return _unmoved(model, rows)
-        _, _, game = set_up(model, rows, agents, cost, rules, solver, candidates)
-        return outcomes(game.survey(model, rows), game.population, draws)
+            return unmoved(standing_scores(model, rows, team))
+        game = check_game(rows, agents, cost, rules, solver, candidates)
+        return outcomes(model, Crowd(rows, game, luck, team))
 
     real = after(population)
-    return summarise(real, real if anticipated is None else after(anticipated), favourable)
+    return summarise(real, real if anticipated is None else after(anticipated), favourable, team)
 
 
-@jax.jit
-def _unmoved(model: Model, rows: Array) -> Outcomes:
-    return unmoved(jax.vmap(model)(rows))
+def summarise(
+    real: Outcomes, expected: Outcomes, favourable: Array | np.ndarray, team: Team | None = None
+) -> Metrics:
+    """In NumPy unless it is being traced, so that no number of rows has a program of its own."""
+    if _checks.is_traced(real, expected, favourable):
+        return _metrics(*(term.mean() for term in _terms(real, expected, favourable)))
+    terms = _terms(*jax.device_get((real, expected, favourable)))
+    sums = (team or Team()).total([len(favourable), *(term.sum(dtype=float) for term in terms)])
+    return _metrics(*(sums[1:] / sums[0]).astype(real.accepted.dtype))
 
 
-@jax.jit
-def summarise(real: Outcomes, expected: Outcomes, favourable: Array) -> Metrics:
+def _terms(real: Outcomes, expected: Outcomes, favourable: Any) -> Iterator[Array]:  # noqa: ANN401
+    """What `_metrics` needs the means of."""
     good = favourable.astype(real.accepted.dtype)
     bad = 1 - good
     # Shares that sum to 1 only up to rounding must not give an error below 0.
-    accepted = jnp.clip(real.accepted, 0, 1)
-    wrongly_accepted, wrongly_rejected = (bad * accepted).mean(), (good * (1 - accepted)).mean()
-    rates = divide(wrongly_accepted, bad.mean()), divide(wrongly_rejected, good.mean())
-    classes = jnp.sign(good.mean()) + jnp.sign(bad.mean())
+    accepted = real.accepted.clip(0, 1)
     # Only the net change in a row's chance counts, so a mixture that was anticipated scores 0.
     surprise = real.accepted - expected.accepted
+    yield from (good, bad, real.moved, real.unconverged)
+    yield good * accepted + bad * (1 - accepted)
+    yield bad * accepted
+    yield good * (1 - accepted)
+    yield good * (-surprise).clip(0)
+    yield bad * surprise.clip(0)
+    yield good * real.cost
+
+
+@jax.jit
+def _metrics(*means: Array) -> Metrics:
+    good, bad, moved, unconverged, right, wrongly_accepted, wrongly_rejected, ode, ude, paid = means
+    rates = divide(wrongly_accepted, bad), divide(wrongly_rejected, good)
     return Metrics(
-        accuracy=accuracy(accepted, favourable),
-        balanced_accuracy=1 - sum(rates) / classes,
+        accuracy=right,
+        balanced_accuracy=1 - sum(rates) / (jnp.sign(good) + jnp.sign(bad)),
         false_acceptances=wrongly_accepted,
         false_rejections=wrongly_rejected,
         false_acceptance_rate=rates[0],
         false_rejection_rate=rates[1],
-        ode=(good * jnp.maximum(-surprise, 0)).mean(),
-        ude=(bad * jnp.maximum(surprise, 0)).mean(),
-        moved=real.moved.mean(),
-        burden=divide((good * real.cost).mean(), good.mean()),
-        unconverged=real.unconverged.mean(),
+        ode=ode,
+        ude=ude,
+        moved=moved,
+        burden=divide(paid, good),
+        unconverged=unconverged,
     )

@@ -1,17 +1,16 @@
 """What happens to each row on exact responses, averaged over the population's types."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
-from prosf_jax.response.best import respond
-from prosf_jax.response.finite import Menu
-from prosf_jax.response.geometry import Geometry
+from prosf_jax.response.best import Response, respond
+from prosf_jax.response.crowd import Crowd
+from prosf_jax.response.geometry import Model
 
 
 class Outcomes(NamedTuple):
@@ -23,33 +22,29 @@ class Outcomes(NamedTuple):
     unconverged: Array
 
 
-def outcomes(geometry: Geometry | Menu, population: Population, key: Array) -> Outcomes:
+def outcomes(model: Model, crowd: Crowd) -> Outcomes:
+    return crowd.in_blocks(_averaged, model)
+
+
+def unmoved(score: Any) -> Outcomes:  # noqa: ANN401
+    xp: Any = np if isinstance(score, np.ndarray) else jnp
+    nothing = xp.zeros_like(score)
+    return Outcomes((score >= 0) + nothing, nothing, nothing, ~xp.isfinite(score) + nothing)
+
+
+def _averaged(model: Model, crowd: Crowd) -> Outcomes:
     # One compiled function per kind of agent serves all its types, which a single jit would not.
+    population, geometry = crowd.game.population, crowd.game.survey(model, crowd.x)
+    each = [respond(geometry, own, population.move_noise, crowd.luck) for own in population.agents]
+    return _weighted(population.shares, each)
+
+
+@jax.jit
+def _weighted(shares: tuple[Parameter, ...], responses: list[Response]) -> Outcomes:
+    events = [(each.accepted, each.moved, each.cost, ~each.converged) for each in responses]
+    dtype = responses[0].cost.dtype
     parts = [
-        _weighted(geometry, agent, share, population.move_noise, key)
-        for share, agent in zip(population.shares, population.agents, strict=True)
+        Outcomes(*(share * event.astype(dtype) for event in own))
+        for share, own in zip(shares, events, strict=True)
     ]
     return jax.tree.map(lambda *terms: sum(terms), *parts)
-
-
-def unmoved(score: Array) -> Outcomes:
-    nothing = jnp.zeros_like(score)
-    return Outcomes((score >= 0) + nothing, nothing, nothing, ~jnp.isfinite(score) + nothing)
-
-
-@jax.jit
-def _weighted(
-    geometry: Geometry | Menu,
-    agent: Agent,
-    share: Parameter,
-    move_noise: Parameter | None,
-    key: Array,
-) -> Outcomes:
-    response = respond(geometry, agent, move_noise, key)
-    events = response.accepted, response.moved, response.cost, ~response.converged
-    return Outcomes(*(share * event.astype(response.cost.dtype) for event in events))
-
-
-@jax.jit
-def accuracy(accepted: Array, favourable: Array, weight: Array | float = 1.0) -> Array:
-    return (weight * jnp.where(favourable, accepted, 1 - accepted)).mean()

@@ -14,6 +14,7 @@ from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.response.best import Response, respond
 from prosf_jax.response.geometry import Model
+from prosf_jax.response.luck import Luck
 from prosf_jax.response.solvers import Solver
 from prosf_jax.response.survey import check_model, set_up
 
@@ -96,13 +97,13 @@ def mismatch(
     model, rows = check_model(model, x)
     _checks.require_finite("x", rows)
     favourable = np.asarray(_checks.labels(y, len(rows)))
-    draws = _checks.optional_key(key, "to draw move noise")
+    luck = Luck(_checks.optional_key(key, "to draw move noise"))
 
     def answers(agents: Agent | Population) -> tuple[Response, np.ndarray]:
         """The responses with shape (types, n), and the weight of each."""
         _, _, game = set_up(model, rows, agents, cost, rules, solver, candidates)
         people, geometry = game.population, game.survey(model, rows)
-        each = [respond(geometry, agent, people.move_noise, draws) for agent in people.agents]
+        each = [respond(geometry, agent, people.move_noise, luck) for agent in people.agents]
         shares = np.array(people.shares, float)
         weights = np.outer(shares / shares.sum(), np.full(len(rows), 1 / len(rows)))
         return jax.tree.map(lambda *parts: np.stack(parts), *each), weights

@@ -215,4 +215,4 @@ def labelled(y: ArrayLike, nodes: ArrayLike | None, num_nodes: int) -> tuple[Arr
     if len(np.unique(chosen)) < len(chosen):
         raise ValueError("nodes lists a node twice; a mask must hold True and False, not 1 and 0")
     visible = jnp.zeros_like(labels).at[chosen].set(labels[chosen])
-    return jnp.asarray(chosen), _checks.labels(visible, num_nodes)[chosen]
+    return jnp.asarray(chosen), _checks.labels(visible, num_nodes)[np.asarray(chosen)]

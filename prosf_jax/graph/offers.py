@@ -1,6 +1,7 @@
 """What each agent would do with the others held still, and what it would gain by that."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -96,10 +97,10 @@ def renewed(
 ) -> Offer:
     """`offer`, solved again for the `stale` agents. The `first` call sets their references."""
     exact = game.is_exact(model, x.shape[1])
-    bank = None if exact else Bank.of(x, model(x))
+    game = game if exact else replace(game, bank=Bank.of(x, model(x)))
 
     def solve(index: Array) -> Offer:
-        geometry = game.survey(model.take(index), x[index], bank)
+        geometry = game.survey(model.take(index), x[index])
         assert not isinstance(geometry, Menu)
         reference = offer.reference[index]
         return by_kind(take(kinds, index), lambda agent: _best(geometry, agent, reference, first))

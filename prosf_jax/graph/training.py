@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal, TypeVar
 
 import jax
+import numpy as np
 import optax
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._devices import Team
 from prosf_jax._pytree import record
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
@@ -27,7 +30,10 @@ from prosf_jax.learning.naive import without_training
 from prosf_jax.learning.sample import Sample
 from prosf_jax.learning.training import fit
 from prosf_jax.models.personal import Personal
+from prosf_jax.response.crowd import Crowd
 from prosf_jax.response.solvers import ProjectedGradient
+
+T = TypeVar("T")
 
 
 @record
@@ -41,9 +47,15 @@ class Embedded(Sample):
     affine: ClassVar[type] = LinearConv
     alone: ClassVar[bool] = False
 
-    @jax.jit
-    def take(self, index: Array) -> "Embedded":
-        return replace(Sample.take(self, index), nodes=self.nodes[index])
+    def map_rows(self, function: Callable[[Any], Any]) -> "Embedded":
+        return replace(Sample.map_rows(self, function), nodes=function(self.nodes))
+
+    def in_blocks(self, function: Callable[[Any, "Embedded"], T], model: Any) -> T:  # noqa: ANN401
+        """In one, since each block would have to score the whole graph."""
+        return _whole(function, model, self)
+
+    def scores(self, model: Any) -> np.ndarray:  # noqa: ANN401
+        return np.asarray(self.in_blocks(_scores, model))
 
     def searched_by(self, solver: ProjectedGradient) -> "Embedded":
         arena = replace(self.arena, game=replace(self.arena.game, solver=solver))
@@ -60,6 +72,15 @@ class Embedded(Sample):
 
     def outcomes(self, model: Any, key: Array) -> Outcomes:  # noqa: ANN401
         return outcomes_at(settle(model, self.arena), self.nodes)
+
+
+@partial(jax.jit, static_argnums=0)
+def _whole(function: Callable[[Any, Embedded], T], model: GraphModel, sample: Embedded) -> T:
+    return function(model, sample)
+
+
+def _scores(model: GraphModel, sample: Embedded) -> Array:
+    return sample.facing(model)(sample.x)
 
 
 def prepare(
@@ -80,10 +101,8 @@ def prepare(
     # Types are dealt apart from `respond`'s, so that no model is judged on the deal that it knew.
     dealing = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
     arena = arrange(rows, graph, population, cost, dynamics, dealing, rules)
-    sample = Sample.of(rows, favourable, arena.game, chosen)
-    return model, Embedded(
-        sample.x, sample.favourable, sample.game, sample.travels, sample.weight, chosen, arena, rows
-    )
+    sample = Sample.of(Crowd(rows, arena.game, None, Team()).take(chosen), favourable)
+    return model, Embedded(**vars(sample), nodes=jax.device_get(chosen), arena=arena, others=rows)
 
 
 def train(

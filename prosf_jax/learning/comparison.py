@@ -4,6 +4,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._devices import Devices
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
@@ -25,6 +26,7 @@ def baselines(
     key: Array,
     rules: Rules | None = None,
     rational: Agent | Population | None = None,
+    devices: Devices | None = None,
 ) -> dict[str, Model]:
     """Fit the simple alternatives to `train`, from the same arguments.
 
@@ -36,10 +38,11 @@ def baselines(
         `Rational` type of the population, and is left out if there is none.
     """
     key = _checks.random_key(key, "to seed training")
-    model, sample = prepare(model, x, y, population, cost, rules)
+    model, sample = prepare(model, x, y, population, cost, rules, devices)
     fitted = without_training(model, sample, key)
     if rational := rational or rational_type(sample.game.population):
-        fitted["rational"] = train(model, x, y, rational, cost, rules=rules, key=key).model
+        trained = train(model, x, y, rational, cost, rules=rules, key=key, devices=devices)
+        fitted["rational"] = trained.model
     return fitted
 
 

@@ -1,12 +1,16 @@
 """What the optimiser sees of a model, and how its threshold is moved."""
 
+from collections.abc import Iterator
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
+from prosf_jax._devices import Team
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import record
+from prosf_jax._pytree import cast, record
 from prosf_jax.models.linear import Affine
 from prosf_jax.response.geometry import Model
 
@@ -22,13 +26,17 @@ class Coordinates:
     spread: Array
 
     @staticmethod
-    @jax.jit
-    def of(x: Array) -> "Coordinates":
+    def of(x: Array, team: Team) -> "Coordinates":
+        rows = np.asarray(x)
         # Taking out the first row makes a constant column exactly zero, whatever its size.
-        shifted = x - x[:1]
-        spread = shifted.std(axis=0)
-        size = jnp.maximum(jnp.abs(x[0]), 1)
-        return Coordinates(x[0] + shifted.mean(axis=0), jnp.where(spread > 0, spread, size))
+        first, moments = team.each(rows[0].astype(float))[0], np.zeros((2, rows.shape[1]))
+        for part in slabs(rows):
+            shifted = rows[part] - first
+            moments += np.einsum("ij->j", shifted), np.einsum("ij,ij->j", shifted, shifted)
+        mean, square = team.total(moments) / team.span(len(rows))[1]
+        spread = np.sqrt(np.maximum(square - mean**2, 0)).astype(rows.dtype)
+        spread = np.where(spread > 0, spread, np.maximum(np.abs(first), 1))
+        return cast(Coordinates(first + mean, spread), rows.dtype)
 
     @jax.jit
     def standard(self, model: Model) -> Model:
@@ -43,6 +51,12 @@ class Coordinates:
             return standard
         weights = standard.weights / self.spread
         return type(standard)(weights, standard.bias - dot(weights, self.centre))
+
+
+def slabs(rows: np.ndarray) -> Iterator[slice]:
+    """Runs of rows that fit in the processor's cache, unless they are very wide."""
+    size = max(2**16 // rows.shape[1], 2048)
+    return (slice(start, start + size) for start in range(0, len(rows), size))
 
 
 def squared_weights(model: Model) -> Array:

@@ -2,21 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
-
-class Rows(Protocol):
-    """A pytree of training data."""
-
-    @property
-    def x(self) -> Array: ...
-
-    def take(self, index: Array) -> Self: ...
+from prosf_jax.learning.batches import Batch, Batches
 
 
 class State(NamedTuple):
@@ -25,43 +19,33 @@ class State(NamedTuple):
     step: Array
 
 
-Loss = Callable[[Any, Any, Any, Array, Array], Array]
-"""Called as `loss(parameters, context, batch, step, key)`."""
+Loss = Callable[[Any, Any, Batch, Array], Array]
+"""Called as `loss(parameters, context, batch, step)`."""
 
 
 def begin(parameters: object, optimiser: optax.GradientTransformation) -> State:
-    return State(parameters, optimiser.init(parameters), jnp.int32(0))
+    return State(parameters, optimiser.init(parameters), jax.device_put(np.int32(0)))
 
 
-@partial(jax.jit, static_argnames=("loss", "optimiser", "most_steps", "batch_size"))
+@partial(jax.jit, static_argnames=("loss", "optimiser"))
 def descend(
     state: State,
     context: object,
-    data: Rows,
-    key: Array,
+    batches: Batches,
     steps: int,
     *,
     loss: Loss,
     optimiser: optax.GradientTransformation,
-    most_steps: int,
-    batch_size: int | None,
 ) -> tuple[State, Array]:
-    """Take `steps` steps, and return their losses padded to `most_steps`.
-
-    Each step draws its batch with replacement, so that all batches have one shape. A `batch_size`
-    of None, or of at least the number of rows, uses every row.
-    """
+    """Take a step on each of the first `steps` batches, and return a loss for each batch."""
     update = optax.with_extra_args_support(optimiser).update
 
     def advance(index: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
         (parameters, inner, step), losses = carried
-        batch_key, loss_key = jax.random.split(jax.random.fold_in(key, step))
-        batch = data
-        if batch_size is not None and batch_size < len(data.x):
-            batch = data.take(jax.random.randint(batch_key, (batch_size,), 0, len(data.x)))
+        batch = batches.at(index, step)
 
         def objective(parameters: object) -> Array:
-            return loss(parameters, context, batch, step, loss_key)
+            return loss(parameters, context, batch, step)
 
         value, grad = jax.value_and_grad(objective)(parameters)
         # Line searches, as in L-BFGS, need the extra arguments; other optimisers ignore them.
@@ -69,4 +53,5 @@ def descend(
         following = State(optax.apply_updates(parameters, change), inner, step + 1)
         return following, losses.at[index].set(value)
 
-    return jax.lax.fori_loop(0, steps, advance, (state, jnp.zeros(most_steps, data.x.dtype)))
+    x = batches.rows.x
+    return jax.lax.fori_loop(0, steps, advance, (state, jnp.zeros(len(x), x.dtype)))

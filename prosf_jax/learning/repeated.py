@@ -16,7 +16,9 @@ from prosf_jax.agents.population import Population, as_population, deal
 from prosf_jax.learning.sample import hold_out, prepare
 from prosf_jax.learning.training import train
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.crowd import Crowd
 from prosf_jax.response.geometry import Model
+from prosf_jax.response.luck import Luck
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +96,8 @@ def repeated_play(
         if retrain and turn > 0:
             known = rows[kept], favourable[kept], expected, cost
             model = train(model, *known, key=keys[2], rules=rules, **training).model
-        geometry = sample.game.survey(model, rows)
-        response = respond_by_type(geometry, people, types, jax.random.fold_in(keys[3], turn))
+        luck = Luck(jax.random.fold_in(keys[3], turn), types=types)
+        response = respond_by_type(model, Crowd(rows, sample.game, luck, sample.team))
         events = (
             response.accepted == favourable,
             np.linalg.norm(response.features - rows, axis=1),

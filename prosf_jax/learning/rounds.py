@@ -1,7 +1,7 @@
 """Descending on one objective from one start, a round at a time."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -10,10 +10,11 @@ import optax
 from jax import Array
 
 from prosf_jax.learning import loop
+from prosf_jax.learning.batches import Batch, Feed
 from prosf_jax.learning.coordinates import Coordinates, squared_weights
 from prosf_jax.learning.objectives import (
-    Frozen,
     decision_loss,
+    frozen,
     frozen_loss,
     response_loss,
     static_loss,
@@ -51,31 +52,29 @@ def descend(
     name: str, model: Model, sample: Sample, schedule: Schedule, key: Array
 ) -> Iterator[tuple[Model, np.ndarray]]:
     """The model and the losses so far: at the start, and after each round."""
-    coordinates = Coordinates.of(sample.inputs())
-    context = _Context(coordinates, schedule.steps, 1 / len(sample.x))
+    team, coordinates = sample.team, sample.coordinates
+    context = Context(coordinates, schedule.steps, 1 / team.span(len(sample.x))[1])
     state = loop.begin(coordinates.standard(model), schedule.optimiser)
     renewals = 1 if sample.alone or schedule.objective == "static" else _RENEWALS
     ends = np.linspace(0, schedule.steps, schedule.rounds * renewals + 1)
-    counts = np.diff(ends.round().astype(int))
-    trace = np.zeros(0)
+    counts = np.diff(ends.round().astype(int)).tolist()
+    feed, trace = Feed(sample, schedule.batch_size, max(counts), key), np.zeros(0)
+    stretch = partial(loop.descend, loss=loss_of(schedule.objective), optimiser=schedule.optimiser)
     yield model, trace
     for done, count in enumerate(counts, start=1):
-        data: Sample | Frozen = sample if schedule.objective == "static" else sample.against(model)
+        data = sample if schedule.objective == "static" else sample.against(model)
         if schedule.objective == "frozen":
-            data = Frozen.of(model, sample, key)
-        state, losses = loop.descend(
-            state,
-            context,
-            data,
-            key,
-            int(count),
-            loss=_loss(schedule.objective),
-            optimiser=schedule.optimiser,
-            most_steps=int(counts.max()),
-            batch_size=schedule.batch_size,
-        )
-        model = coordinates.original(state.parameters)
-        trace = np.r_[trace, np.asarray(losses)[:count]]
+            data = frozen(model, sample, key)
+        losses = [np.zeros(0)]
+        for taken in range(0, count, feed.stretch):
+            batches = feed.batches(data, len(trace) + taken)
+            with team.working():
+                state, own = stretch(
+                    team.share(state), context, batches, min(count - taken, feed.stretch)
+                )
+            losses.append(own)
+        model = coordinates.original(jax.device_put(team.share(state.parameters)))
+        trace = np.r_[trace, np.concatenate(jax.device_get(losses))[:count]]
         if not all(np.isfinite(part).all() for part in (trace, *jax.tree.leaves(model))):
             raise FloatingPointError(
                 f"training from the {name} model diverged by step {len(trace)}; "
@@ -85,29 +84,33 @@ def descend(
             yield model, trace
 
 
-class _Context(NamedTuple):
+class Context(NamedTuple):
     coordinates: Coordinates
     steps: int
     ridge: float
 
 
 @cache
-def _loss(objective: str) -> loop.Loss:
-    def loss(
-        standard: Model, context: _Context, batch: Sample | Frozen, step: Array, key: Array
-    ) -> Array:
+def loss_of(objective: str) -> loop.Loss:
+    def on_device(shared: tuple[Model, Array, Array], rows: Sample) -> Array:
+        model, smoothing, floor = shared
+        if objective == "frozen":
+            fit = frozen_loss(model, rows)
+        elif objective == "static":
+            fit = static_loss(model, rows)
+        elif objective == "response":
+            fit = response_loss(model, rows, smoothing)
+        else:
+            fit = decision_loss(model, rows, smoothing, floor)
+        return fit[np.newaxis]
+
+    def loss(standard: Model, context: Context, batch: Batch, step: Array) -> Array:
         def annealed(first: float, last: float) -> Array:
-            return first * (last / first) ** (step.astype(batch.x.dtype) / context.steps)
+            return first * (last / first) ** (step.astype(batch.rows.x.dtype) / context.steps)
 
         model = context.coordinates.original(standard)
-        if isinstance(batch, Frozen):
-            fit = frozen_loss(model, batch)
-        elif objective == "static":
-            fit = static_loss(model, batch)
-        elif objective == "response":
-            fit = response_loss(model, batch, annealed(*SMOOTHING), key)
-        else:
-            fit = decision_loss(model, batch, annealed(*SMOOTHING), annealed(*FLOOR), key)
-        return fit + context.ridge * squared_weights(standard) / 2
+        rows = batch.rows if objective in ("static", "frozen") else batch.briefed(model)
+        fits = rows.team.spread(on_device, (model, annealed(*SMOOTHING), annealed(*FLOOR)), rows)
+        return fits.mean() + context.ridge * squared_weights(standard) / 2
 
     return loss

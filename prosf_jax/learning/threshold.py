@@ -3,11 +3,9 @@
 import numpy as np
 from jax import Array
 
-from prosf_jax.evaluation.outcomes import accuracy
 from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.sample import Sample
-from prosf_jax.models.personal import scores
 from prosf_jax.response.geometry import Model
 
 _GRID = 24
@@ -34,10 +32,13 @@ def gamed_accuracy(model: Model, sample: Sample, key: Array) -> float:
     """On exact responses. Where travel settles the decisions, no response need be compiled."""
     if _by_travel(sample) and sample.game.is_exact(model, sample.x.shape[1]):
         reached = np.asarray(reachable_scores(model, sample)) >= 0
-        accepted = np.array(sample.game.population.shares) @ reached
-    else:
-        accepted = sample.outcomes(model, key).accepted
-    return float(accuracy(accepted, sample.favourable, sample.weight))
+        return _accuracy(reached @ np.array(sample.game.population.shares), sample)
+    return _accuracy(np.asarray(sample.outcomes(model, key).accepted), sample)
+
+
+def _accuracy(accepted: np.ndarray, sample: Sample) -> float:
+    """In single precision, so that rounding in the sum over processes cannot break a tie."""
+    return float(np.float32(sample.mean(np.where(sample.favourable, accepted, 1 - accepted))))
 
 
 def shift_by_travel(model: Model, sample: Sample) -> float | None:
@@ -47,10 +48,11 @@ def shift_by_travel(model: Model, sample: Sample) -> float | None:
     """
     if any(travel is None for travel in sample.travels):
         return None
-    reached = np.asarray(reachable_scores(model, sample), float).ravel()
-    shares = np.array(sample.game.population.shares)
-    worth = np.outer(shares, np.where(sample.favourable, 1, -1) * np.asarray(sample.weight)).ravel()
+    reached = sample.team.joined(np.asarray(reachable_scores(model, sample))).ravel()
+    stakes = sample.team.joined(np.where(sample.favourable, 1, -1) * np.asarray(sample.weight))
+    worth = np.outer(stakes, np.array(sample.game.population.shares)).ravel()
     levels, level = np.unique(reached, return_inverse=True)
+    levels = levels.astype(float)
     # Entry i is the gain from accepting levels i and above; the last accepts nobody.
     gains = np.append(np.cumsum(np.bincount(level, worth)[::-1])[::-1], 0)
     pad = max(np.abs(levels).max(), 1)
@@ -64,20 +66,21 @@ class _Trials:
     def __init__(self, model: Model, sample: Sample, key: Array) -> None:
         self._problem = model, sample, key
         self._tried: dict[float, float] = {}
-        self.scores = np.asarray(scores(sample.facing(model), sample.x), float)
+        self.scores = sample.team.joined(sample.scores(model)).astype(float)
         self.spread = float(self.scores.std()) or 1.0
 
-    def attempt(self, shift: float) -> Array:
+    def attempt(self, shift: float) -> bool:
+        """Note this shift's accuracy, and say whether anybody is accepted."""
         model, sample, key = self._problem
-        accepted = sample.outcomes(raised(model, shift), key).accepted
-        self._tried[shift] = float(accuracy(accepted, sample.favourable, sample.weight))
-        return accepted
+        accepted = np.asarray(sample.outcomes(raised(model, shift), key).accepted)
+        self._tried[shift] = _accuracy(accepted, sample)
+        return bool(sample.team.total(accepted.any()))
 
     def top(self) -> float:
         """A shift at which nobody is accepted."""
         for doubling in range(40):
             top = self.scores.max() + self.spread * 2.0**doubling
-            if not self.attempt(top).any():
+            if not self.attempt(top):
                 break
         return top
 

@@ -10,21 +10,25 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._devices import Devices
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.history import Checkpoint, History, Trained
-from prosf_jax.learning.naive import without_training
+from prosf_jax.learning.naive import undefended
 from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
-from prosf_jax.learning.sample import Sample, hold_out, prepare
-from prosf_jax.learning.threshold import gamed_accuracy, shift_by_travel
+from prosf_jax.learning.sample import Sample, prepare
+from prosf_jax.learning.threshold import best_shift, gamed_accuracy, shift_by_travel
 from prosf_jax.response.geometry import Model
+from prosf_jax.response.search import lattice
 from prosf_jax.response.solvers import ProjectedGradient
 
 OBJECTIVES = ("decision", "response", "frozen")
 
+_MOST_TO_TUNE = 2**18  # Rows on which a threshold is tuned; more would hardly move it.
+_FEW_CHOICES = 64
 _QUICK = ProjectedGradient(
     rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=256
 )
@@ -48,6 +52,7 @@ def train(
     validation: float = 0.2,
     solver: ProjectedGradient | None = None,
     progress: Callable[[float], object] | None = None,
+    devices: Devices | None = None,
 ) -> Trained:
     """Train a classifier against `population`. The model that is passed in is left as it is.
 
@@ -75,9 +80,11 @@ def train(
         solver: The search that descent trains against where there is no exact solver; by default
             a quick one. Checkpoints are judged by the full `ProjectedGradient()`.
         progress: Called with the fraction of the work that is done.
+        devices: Divide each batch among these; by default, those that `x` is sharded over. If they
+            span processes, each process passes its own rows, and all get the same model.
     """
     _checks.choice("objective", objective, OBJECTIVES)
-    model, sample = prepare(model, x, y, population, cost, rules)
+    model, sample = prepare(model, x, y, population, cost, rules, devices)
     options = objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver
     return fit(model, sample, key, *options, progress)
 
@@ -111,18 +118,21 @@ def fit(
     )
     judging = fitting
     if safeguard and validation > 0:
-        fitting, judging = map(fitting.take, hold_out(fitting.favourable, validation, split_key))
+        fitting, judging = fitting.split(validation, split_key)
 
     exact = solver is None and fitting.game.is_exact(fitting.facing(model), fitting.x.shape[1])
-    if not exact:
+    if solver is not None or not (exact or _is_enumerable(model, fitting)):
         fitting = fitting.searched_by(solver or _QUICK)
     if batch_size == "auto":
         batch_size = 1024 if exact else 256
 
-    starts = {"given": model}
+    starts, tuning = {"given": model}, fitting.at_most(_MOST_TO_TUNE)
     if safeguard:
-        simple = without_training(model, fitting, noise_key)
-        starts |= {name: simple[name] for name in ("undefended", "shifted")}
+        plain = undefended(model, fitting, noise_key)
+        starts |= {
+            "undefended": plain,
+            "shifted": raised(plain, best_shift(plain, tuning, noise_key)),
+        }
     optimiser = optimiser or default_optimiser(model, steps)
     schedule = Schedule(objective, optimiser, steps, rounds, batch_size)
     checkpoints: list[Checkpoint] = []
@@ -131,7 +141,7 @@ def fit(
         for reached, trace in descend(name, start, fitting, schedule, step_key):
             step = len(trace)
             if safeguard and step > 0:
-                reached = raised(reached, shift_by_travel(reached, fitting.against(reached)) or 0.0)
+                reached = raised(reached, shift_by_travel(reached, tuning.against(reached)) or 0.0)
             right = gamed_accuracy(reached, judging, noise_key)
             checkpoints.append(Checkpoint(name, step, right, reached))
             losses[name] = trace
@@ -141,3 +151,10 @@ def fit(
     best = max(checkpoints, key=lambda point: (point.accuracy, -point.step))
     chosen = best if safeguard else checkpoints[-1]
     return Trained(chosen.model, History(losses, tuple(checkpoints), chosen))
+
+
+def _is_enumerable(model: Model, sample: Sample) -> bool:
+    """Whether trying every choice of the discrete features is as quick as a quick search."""
+    game, width = sample.game, sample.x.shape[1]
+    suited = all(sample.travels) and lattice.suits(model, game.cost, game.rules, width)
+    return suited and lattice.count(game.rules, width) <= _FEW_CHOICES

@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
+from prosf_jax._devices import Devices, Team
 from prosf_jax._pytree import record, select
 from prosf_jax.actions.box import box_around
 from prosf_jax.actions.cost import Cost
@@ -14,9 +15,12 @@ from prosf_jax.actions.rules import Rules, kinds
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population, deal
 from prosf_jax.agents.rational import Rational
+from prosf_jax.response.crowd import Crowd
 from prosf_jax.response.finite import Menu
 from prosf_jax.response.geometry import Geometry, Model, Move
-from prosf_jax.response.options import options
+from prosf_jax.response.luck import Luck
+from prosf_jax.response.options import options, outlook
+from prosf_jax.response.plan import Plan, plan
 from prosf_jax.response.solvers import FiniteChoice, Solver
 from prosf_jax.response.survey import set_up
 
@@ -54,6 +58,7 @@ def best_response(
     key: Array | None = None,
     solver: Solver | None = None,
     candidates: ArrayLike | None = None,
+    devices: Devices | None = None,
 ) -> Response:
     """How the rows of `x`, shape (n, d), answer `model`. Composes with `jit`, `vmap` and `grad`.
 
@@ -65,21 +70,29 @@ def best_response(
     `key` deals out a population's types and draws its `move_noise`; one agent type needs none.
     Gradients say how far movers go. They cannot say who starts to move, which is a jump.
 
+    `devices`, as `jax.devices()`, divides the rows among them. If they span processes, each process
+    passes its own rows and gets back their responses. Under a transformation, shard `x` instead.
+
     >>> from prosf_jax import Linear, Mahalanobis
     >>> model, agent = Linear([1.0, 0.0], -1.0), Rational(cost_weight=1.0)
     >>> x = [[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]
     >>> best_response(model, x, agent, Mahalanobis([1.0, 1.0])).moved.tolist()
     [False, True, False]
     """
-    model, rows, game = set_up(model, x, agent, cost, rules, solver, candidates)
-    population = game.population
-    types, noise_key = None, None
+    team, problem = Team.of(devices), (agent, cost, rules, solver, candidates)
+    model, rows, game = set_up(model, x, *problem, on_host=devices is not None)
+    population, luck = game.population, None
     drawn = isinstance(solver, FiniteChoice) and solver.tau is not None
     if drawn or len(population.agents) > 1 or population.move_noise is not None:
         purpose = "to draw a population's types, move noise or a softmax choice"
         type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
-        types = deal(population, type_key, len(rows))
-    response = respond_by_type(game.survey(model, rows), population, types, noise_key)
+        first, total = team.span(len(rows))
+        luck = Luck(noise_key, types=deal(population, type_key, total)[first : first + len(rows)])
+    crowd = Crowd(rows, game, luck, team)
+    if team.devices and len(rows):
+        response = jax.device_put(crowd.in_blocks(respond_by_type, model))
+    else:
+        response = respond_by_type(model, crowd)
     # Checking the rows only after a failure saves a pass over them.
     converged = _checks.concrete(response.converged)
     if converged is not None and not converged.all():
@@ -87,29 +100,46 @@ def best_response(
     return response
 
 
-def respond_by_type(
-    geometry: Geometry | Menu, population: Population, types: Array | None, key: Array | None
-) -> Response:
-    """The best response of every row, as the type that `types` gives it."""
-    response = respond(geometry, population.agents[0], population.move_noise, key)
+def respond_by_type(model: Model, crowd: Crowd) -> Response:
+    """The best response of every row, as the type that its luck has dealt it."""
+    population, geometry = crowd.game.population, crowd.game.survey(model, crowd.x)
+    response = respond(geometry, population.agents[0], population.move_noise, crowd.luck)
     for index, member in enumerate(population.agents[1:], start=1):
-        other = respond(geometry, member, population.move_noise, key)
-        response = select(jnp.asarray(types == index), other, response)
+        assert crowd.luck is not None
+        other = respond(geometry, member, population.move_noise, crowd.luck)
+        response = select(jnp.asarray(crowd.luck.types == index), other, response)
     return response
 
 
-@jax.jit
 def respond(
-    geometry: Geometry | Menu, agent: Agent, move_noise: Parameter | None, key: Array | None
+    geometry: Geometry | Menu, agent: Agent, move_noise: Parameter | None, luck: Luck | None
 ) -> Response:
     """The best response of every row, all being of one type."""
+    # Leaving out what is not used lets more callers share one compiled program.
+    used = move_noise is not None or isinstance(geometry, Menu)
+    planned = None
+    if not isinstance(geometry, Menu) and not isinstance(agent, Rational):
+        # A plan is slow to compile and knows nothing of features, so it has a program of its own.
+        start, rate = outlook(geometry, agent)
+        planned = None if rate is None else plan(agent, start, rate)
+    return _respond(geometry, agent, planned, move_noise, luck if used else None)
+
+
+@jax.jit
+def _respond(
+    geometry: Geometry | Menu,
+    agent: Agent,
+    planned: Plan | None,
+    move_noise: Parameter | None,
+    luck: Luck | None,
+) -> Response:
     if isinstance(geometry, Menu):
-        choice = geometry.choose(agent, None if key is None else jax.random.fold_in(key, 1))
+        choice = geometry.choose(agent, luck)
         moved = choice.possible
     else:
-        choice = options(geometry, agent)
+        choice = options(geometry, agent, planned=planned)
         moved = choice.possible & (choice.advantage > 0)
-    leap = jitter(geometry, agent, choice.leap, move_noise, key)
+    leap = jitter(geometry, agent, choice.leap, move_noise, luck)
     score = jnp.where(moved, leap.score, geometry.score)
     return Response(
         features=select(moved, leap.features, geometry.x),
@@ -127,10 +157,10 @@ def jitter(
     agent: Agent,
     move: Move,
     move_noise: Parameter | None,
-    key: Array | None,
+    luck: Luck | None,
 ) -> Move:
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
-    if move_noise is None or key is None or isinstance(agent, Rational):
+    if move_noise is None or luck is None or isinstance(agent, Rational):
         return move
 
     def one(row: Array, aim: Array, error: Array) -> tuple[Array, Array, Array]:
@@ -138,5 +168,5 @@ def jitter(
         point = box.clip(aim + move_noise * error)
         return point, geometry.model(point), geometry.cost(row, point)
 
-    errors = jax.random.normal(key, move.features.shape, move.features.dtype)
+    errors = luck.slips(move.features)
     return Move(*jax.vmap(one)(geometry.x, move.features, errors), move.converged)

@@ -14,6 +14,7 @@ from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent, noise_of, take
 from prosf_jax.response.geometry import Model, Move
+from prosf_jax.response.luck import Luck
 from prosf_jax.response.options import Options, belief_from
 from prosf_jax.response.solvers import FiniteChoice
 
@@ -50,7 +51,7 @@ class Menu:
         """What every row sees, with shape (n, 1 + m)."""
         return self._over_rows(lambda index: self._offers(take(agent, index), self._points(index)))
 
-    def choose(self, agent: Agent, key: Array | None) -> Options:
+    def choose(self, agent: Agent, luck: Luck | None) -> Options:
         """Each row's choice as its leap, `possible` only if it was preferred to staying."""
 
         def one(index: Array) -> Options:
@@ -59,9 +60,8 @@ class Menu:
             allowed = (allowed & jnp.any(points != points[:1], axis=1)).at[0].set(True)
             values = jax.vmap(lambda *move: own.utility(beliefs[0], *move))(beliefs, costs)
             appeal = values
-            if self.solver.tau is not None and key is not None:
-                luck = jax.random.gumbel(jax.random.fold_in(key, index), values.shape, values.dtype)
-                appeal = self.solver.tau * values + luck
+            if self.solver.tau is not None and luck is not None:
+                appeal = self.solver.tau * values + luck.whims(index, values)
             best = jnp.argmax(jnp.where(allowed, appeal, -jnp.inf))
             move = Move(points[best], scores[best], costs[best], jnp.isfinite(scores).all())
             return Options(move, best > 0, values[best] - values[0], values[0], beliefs[best])

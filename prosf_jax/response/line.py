@@ -7,7 +7,8 @@ Every call of the curve is compiled anew, which is why the search has only two o
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -38,14 +39,14 @@ class _Node(NamedTuple):
     slope: Array
 
 
-def stretch(belief: Array) -> Array:
+def stretch(belief: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
     """A scale that is even near even odds and logarithmic in the tails: an arcsinh."""
-    size = jnp.minimum(jnp.abs(belief) / _WIDTH, 1e18)
-    return jnp.sign(belief) * jnp.log(size + jnp.sqrt(size * size + 1))
+    size = xp.minimum(xp.abs(belief) / _WIDTH, 1e18)
+    return xp.sign(belief) * xp.log(size + xp.sqrt(size * size + 1))
 
 
-def unstretch(position: Array) -> Array:
-    return _WIDTH / 2 * (jnp.exp(position) - jnp.exp(-position))
+def unstretch(position: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
+    return _WIDTH / 2 * (xp.exp(position) - xp.exp(-position))
 
 
 def leap(curve: Curve, start: Array, end: Array, found: Array | None = None) -> Leap:

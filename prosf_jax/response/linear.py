@@ -27,13 +27,13 @@ def is_exact(model: Model, cost: Cost, rules: Rules, num_features: int) -> bool:
         return False
     if isinstance(cost, Mahalanobis) and cost.metric.ndim == 1:
         return True  # The usual case, which need not pay for tracing.
+    return jax.eval_shape(_some_path, cost, model.weights, rules) is not None
 
-    def path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
-        # An accepted row's distance is measured rules aside, so that path is needed too.
-        lawless = path_of(cost, weights, weights, box_around(weights, Rules()))
-        return lawless and path_of(cost, weights, weights, box_around(weights, rules))
 
-    return jax.eval_shape(path, cost, model.weights, rules) is not None
+def _some_path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
+    # An accepted row's distance is measured rules aside, so that path is needed too.
+    lawless = path_of(cost, weights, weights, box_around(weights, Rules()))
+    return lawless and path_of(cost, weights, weights, box_around(weights, rules))
 
 
 @record

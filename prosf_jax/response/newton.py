@@ -47,7 +47,11 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
         limit = jnp.where(close, tolerance**0.5, jnp.inf)
         following = belief - jnp.clip(excess / slope, -limit, limit)
         following = jnp.where((slope < 0) & (following > start), following, start)
-        return jnp.where(active, following, belief), active & ~close & (following > start), steps + 1
+        return (
+            jnp.where(active, following, belief),
+            active & ~close & (following > start),
+            steps + 1,
+        )
 
     # From here up the ratio falls. So far into certainty that it underflows, there is no peak.
     first = jnp.maximum(start, 0) + 4 / agent.gamma

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,7 +10,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax.agents.agent import Agent, each, noise_of
 from prosf_jax.agents.rational import Rational
 from prosf_jax.response.geometry import Geometry, Move
-from prosf_jax.response.plan import plan
+from prosf_jax.response.plan import Plan, plan
 
 _CERTAIN = 1e30  # Stands in for an infinite logit, whose gradient would not be finite.
 
@@ -53,22 +54,32 @@ def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
     return each(lambda own, *move: own.utility(*move), agent, before, after, cost)
 
 
-def options(geometry: Geometry, agent: Agent, reference: Array | None = None) -> Options:
+@jax.jit
+def outlook(geometry: Geometry, agent: Agent) -> tuple[Array, Array | None]:
+    """Each agent's belief, and what a unit of cost adds to it if it has such a rate to plan by."""
+    noise = noise_of(agent)
+    rate = geometry.rate if noise is None else jnp.asarray(1 / noise)
+    if rate is None or isinstance(agent, Rational):
+        return belief_before(geometry, agent), None
+    return belief_before(geometry, agent), jnp.where(rate > 0, rate, 1.0)
+
+
+def options(
+    geometry: Geometry, agent: Agent, reference: Array | None = None, planned: Plan | None = None
+) -> Options:
     """The options of every row, judged from beliefs `reference` if not from their own."""
-    start, noise = belief_before(geometry, agent), noise_of(agent)
+    start, rate = outlook(geometry, agent)
     if isinstance(agent, Rational):
         move = geometry.arrive()
         return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
-    rate = geometry.rate if noise is None else jnp.asarray(1 / noise)
     if rate is None:
         reference = start if reference is None else reference
         move = geometry.climb(agent, reference)
         return _weigh(agent, reference, start, move, move.cost > 0)
-    rate = jnp.where(rate > 0, rate, 1.0)
-    planned = plan(agent, start, rate, reference)
+    planned = planned or plan(agent, start, rate, reference)
     move = geometry.walk(planned.rise / rate)
     converged = move.converged & planned.converged
-    if noise is not None:
+    if noise_of(agent) is not None:
         converged &= geometry.distance()[1]
     move = move._replace(converged=converged)
     return Options(move, move.cost > 0, planned.advantage, planned.staying, start + planned.rise)

@@ -11,7 +11,8 @@ from prosf_jax.agents.prospect import Prospect
 from prosf_jax.response import newton, table
 from prosf_jax.response.line import Curve, Leap, leap, search
 
-_LEAST_ROWS = 16384  # With fewer, searching for each costs little and compiles much faster.
+_LEAST_ROWS = 131072  # With fewer, Newton's method costs as little and compiles much faster.
+_LEAST_TO_SEARCH = 8192  # Likewise for a search, where Newton's method does not apply.
 _TOLERANCE = 5e-6  # The error in utility that a table may have.
 _FAR = 1e30
 
@@ -32,13 +33,14 @@ class Plan(NamedTuple):
     converged: Array
 
 
+@jax.jit
 def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
     """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
     if (
         reference is None
         and type(agent) is Prospect
         and is_uniform((agent, rate))
-        and len(start) >= _LEAST_ROWS
+        and len(start) >= (_LEAST_ROWS if newton.may_apply(agent) else _LEAST_TO_SEARCH)
         and start.dtype == jnp.float32
     ):
         return _tabulated(agent, start, rate)
@@ -49,7 +51,7 @@ def _solved(agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
     """By Newton's method where that is sure to find the peak, and else by a search."""
     fixed = jax.lax.stop_gradient((agent, start, rate, reference))
     if isinstance(agent, Prospect) and newton.may_apply(agent):
-        gentle = jnp.all(fixed[0].gamma >= newton.LEAST_GAMMA)
+        gentle = jnp.all(agent.gamma >= newton.LEAST_GAMMA)
         found = jax.lax.cond(gentle, newton.leaps, _searched, *fixed)
     else:
         found = _searched(*fixed)

@@ -64,6 +64,16 @@ class SearchedGeometry:
     def rate(self) -> None:
         return None
 
+    @property
+    def retreats_exactly(self) -> bool:
+        """Whether the rules bind, and without them the way to the boundary needs no search."""
+        return not self._lawless and is_exact(self.model, self.cost, Rules(), self.x.shape[1])
+
+    @property
+    def _lawless(self) -> bool:
+        kind = kinds(self.rules, self.x.shape[1])
+        return not (is_bounded(self.rules, self.x.shape[1]) or (kind.frozen | kind.discrete).any())
+
     @partial(jax.jit, static_argnames="both_sides")
     def surveyed(self, *, both_sides: bool) -> "SearchedGeometry":
         """With the distances of rejected rows stored, and of accepted ones if `both_sides`."""
@@ -99,7 +109,10 @@ class SearchedGeometry:
         return self._move(points, boundary.converged)
 
     def furthest(self, budget: Array) -> Move:
-        found = self._solve(lambda _, budget: Furthest(budget), None, budget)
+        # The budget does not depend on the model, so the best score changes as if the best point
+        # stood still (Danskin's theorem).
+        fixed, budget = jax.lax.stop_gradient((self, budget))
+        found = fixed._solve(lambda _, budget: Furthest(budget), None, budget)
         return self._move(select(found.rank < HOPELESS, found.point, self.x), found.converged)
 
     def climb(self, agent: Agent, reference: Array) -> Move:
@@ -109,10 +122,8 @@ class SearchedGeometry:
     def _boundary(self, both_sides: bool = True) -> _Boundary:
         if self.boundary is not None:
             return self.boundary
-        num_features, rejected = self.x.shape[1], self.score < 0
-        kind = kinds(self.rules, num_features)
+        rejected, lawless = self.score < 0, self._lawless
         sign = jnp.where(rejected, 1, -1).astype(self.x.dtype)
-        lawless = not (is_bounded(self.rules, num_features) or (kind.frozen | kind.discrete).any())
         active = rejected | (both_sides and lawless)
         found = self._solve(lambda _: Nearest(), None, sign=sign, active=active)
         if both_sides and not lawless:
@@ -123,8 +134,7 @@ class SearchedGeometry:
 
     def _back(self, accepted: Array) -> Found:
         """The nearest rejected points, rules aside."""
-        exact = is_exact(self.model, self.cost, Rules(), self.x.shape[1])
-        if not (exact and isinstance(self.model, Linear | Levered)):
+        if not (self.retreats_exactly and isinstance(self.model, Linear | Levered)):
             down = jnp.full_like(self.score, -1)
             lawless = replace(self, rules=Rules())
             return lawless._solve(lambda _: Nearest(), None, sign=down, active=accepted)
@@ -132,8 +142,10 @@ class SearchedGeometry:
         return Found(stop.point, jnp.minimum(stop.cost, HOPELESS), jnp.isfinite(self.score))
 
     def _units(self) -> Array:
-        centre = jnp.nan_to_num(jnp.nanmean(self.x, axis=0))
-        return units_of(*jax.lax.stop_gradient((self.cost, centre)))
+        return units_of(*jax.lax.stop_gradient((self.cost, self._bank().centre)))
+
+    def _bank(self) -> Bank:
+        return self.bank or Bank.of(self.x, self.score)
 
     def _space(self, index: Array, units: Array, sign: Array | float) -> Space:
         row, model = self.x[index], own(self.model, index)
@@ -158,7 +170,7 @@ class SearchedGeometry:
         active: Array | None = None,
     ) -> Found:
         """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
-        units, bank = self._units(), self.bank or Bank.of(self.x, self.score)
+        units, bank = self._units(), self._bank()
         signs = jnp.ones_like(self.score) if sign is None else sign
         wanted = jnp.isfinite(self.score) & (True if active is None else active)
 

@@ -16,6 +16,7 @@ from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.value import bin_edges
 from prosf_jax.response.best import jitter
 from prosf_jax.response.geometry import Geometry
+from prosf_jax.response.luck import Luck
 from prosf_jax.response.options import belief_before, options, utilities
 
 _NEVER = -1e4  # The logit of a leap that does not exist.
@@ -33,7 +34,7 @@ def smooth_response(
     agent: Agent,
     smoothing: Parameter,
     move_noise: Parameter | None = None,
-    key: Array | None = None,
+    luck: Luck | None = None,
 ) -> Lottery:
     """Tends to the best response as `smoothing` tends to 0."""
     start = belief_before(geometry, agent)
@@ -49,7 +50,7 @@ def smooth_response(
         real = choice.possible & (benefit > least)
         ratio = jnp.where(real, benefit, 1.0) / jnp.where(real, jnp.maximum(burden, least), 1.0)
         logit = jnp.where(real, jnp.log(ratio) / smoothing, _NEVER)
-        leap = jitter(geometry, agent, choice.leap, move_noise, key)
+        leap = jitter(geometry, agent, choice.leap, move_noise, luck)
         return Lottery(jnp.stack([geometry.score, leap.score]), _either(logit))
 
     if not isinstance(agent, Prospect) or agent.bins == 1:

@@ -1,6 +1,8 @@
 """Check that the parts of a problem fit together, and choose the solver for it."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._pytree import as_pytree, cast, record
+from prosf_jax._pytree import as_pytree, cast, map_vectors, record
 from prosf_jax.actions.cost import Cost, check_cost
 from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
 from prosf_jax.actions.rules import Rules, check_features, check_values, is_bounded, kinds
@@ -28,35 +30,51 @@ M = TypeVar("M", bound=Model)
 
 @record
 class Game:
-    """Everything that a classifier is up against: who plays, at what cost, and how they search."""
+    """Everything that a classifier is up against: who plays, at what cost, and how they search.
+
+    `bank` seeds the search from everybody's rows, where only some of them are being solved.
+    """
 
     population: Population
     cost: Cost
     rules: Rules
     solver: Solver | None = None
     candidates: Array | None = None
+    bank: Bank | None = None
+
+    def map_rows(self, function: Callable[[Any], Any]) -> "Game":
+        own = self.candidates is not None and self.candidates.ndim == 3
+        candidates = function(self.candidates) if own else self.candidates
+        population = map_vectors(function, self.population)
+        return replace(self, population=population, candidates=candidates)
+
+    def is_searched(self, model: Model, num_features: int) -> bool:
+        return not (isinstance(self.solver, FiniteChoice) or self.is_exact(model, num_features))
 
     def is_exact(self, model: Model, num_features: int) -> bool:
         return self.solver is None and is_exact(model, self.cost, self.rules, num_features)
 
-    def geometry(self, model: Model, x: Array, bank: Bank | None = None) -> Geometry:
+    def geometry(self, model: Model, x: Array) -> Geometry:
         """The fastest geometry that is right, with nothing searched for yet."""
         assert not isinstance(self.solver, FiniteChoice)
         if isinstance(model, Linear | Levered) and self.is_exact(model, x.shape[1]):
             return LinearGeometry(model, x, self.cost, self.rules)
         offered = x[:0] if self.candidates is None else self.candidates
         solver = self.solver or ProjectedGradient()
-        return SearchedGeometry(model, x, self.cost, self.rules, solver, offered, bank=bank)
+        return SearchedGeometry(model, x, self.cost, self.rules, solver, offered, bank=self.bank)
 
-    def survey(self, model: Model, x: Array, bank: Bank | None = None) -> Geometry | Menu:
+    def survey(self, model: Model, x: Array) -> Geometry | Menu:
         """What the population chooses from, with any search that its types share done once."""
         if isinstance(self.solver, FiniteChoice):
             assert self.candidates is not None
             return Menu(model, x, self.cost, self.rules, self.solver, self.candidates)
-        geometry = self.geometry(model, x, bank)
+        geometry = self.geometry(model, x)
         agents = self.population.agents
         if isinstance(geometry, SearchedGeometry) and any(map(acts_on_distance, agents)):
-            return geometry.surveyed(both_sides=any(noise_of(a) is not None for a in agents))
+            # A linear model's accepted rows need no search, so one program may as well serve all.
+            free = geometry.retreats_exactly
+            both = free or any(noise_of(agent) is not None for agent in agents)
+            return geometry.surveyed(both_sides=both)
         return geometry
 
 
@@ -68,9 +86,11 @@ def set_up(
     rules: Rules | None,
     solver: Solver | None = None,
     candidates: object = None,
+    *,
+    on_host: bool = False,
 ) -> tuple[M, Array, Game]:
     """The model, rows and game, checked against each other and in one precision."""
-    model, rows = check_model(model, x)
+    model, rows = check_model(model, x, on_host=on_host)
     game = check_game(rows, agents, cost, rules, solver, candidates)
     if len(rows) == 0 and not game.is_exact(model, rows.shape[1]):
         raise ValueError("x has no rows")
@@ -109,9 +129,9 @@ def check_game(
     return cast(Game(population, cost, rules, solver, offered), rows.dtype)
 
 
-def check_model(model: M, x: object) -> tuple[M, Array]:
+def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array]:
     """The model and rows, in the finer of their two precisions."""
-    rows, model = _checks.rows(x), as_pytree("model", model)
+    rows, model = _checks.rows(x, on_host=on_host), as_pytree("model", model)
     if isinstance(model, Linear):
         if jnp.shape(model.weights) != rows.shape[1:]:
             raise ValueError(
@@ -126,7 +146,7 @@ def check_model(model: M, x: object) -> tuple[M, Array]:
             raise ValueError(f"model(row) must be one floating-point score; got {score}")
         precision = score.dtype
     dtype = jnp.promote_types(rows.dtype, precision)
-    return cast(model, dtype), rows.astype(dtype)
+    return cast(model, dtype), rows if rows.dtype == dtype else rows.astype(dtype)
 
 
 def _check_candidates(candidates: object, rows: Array) -> Array:

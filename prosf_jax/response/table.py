@@ -6,7 +6,6 @@ What is tabulated is the leap and its advantage over staying, both smooth where 
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -34,9 +33,7 @@ class Grid(NamedTuple):
 
 def _layout(bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each bin, its first stretched belief, its number of cells and their width."""
-    with jax.ensure_compile_time_eval():
-        limits = jnp.asarray(np.r_[_RANGE[0], bin_edges(bins), _RANGE[1]], jnp.float32)
-        edges = np.asarray(stretch(limits), float)
+    edges = np.asarray(stretch(np.r_[_RANGE[0], bin_edges(bins), _RANGE[1]], np))
     counts = np.ceil(np.diff(edges) * _DENSITY).astype(int)
     return edges[:-1], counts, np.diff(edges) / counts
 

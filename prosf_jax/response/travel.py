@@ -1,16 +1,16 @@
 """Travel: the distance from which an agent who acts on distance still ends up accepted.
 
-It depends on the agent alone, so training computes it once and never searches again.
+It depends on the agent alone, so training computes it once, on the host, and never searches again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
 from prosf_jax.agents.agent import Agent, is_uniform, noise_of, take
 from prosf_jax.agents.rational import Rational
+from prosf_jax.response.crowd import SEARCHED_ROWS
 from prosf_jax.response.line import stretch, unstretch
 from prosf_jax.response.plan import plan
 
@@ -20,37 +20,43 @@ _FURTHEST = 1e9  # In units of the agent's noise.
 class Travel(NamedTuple):
     """The greatest such distance, and whether every shorter one is known to end accepted too."""
 
-    distance: Array
-    gapless: Array
+    distance: Any
+    gapless: Any
 
 
 def travel(agent: Agent) -> Travel | None:
     """The travel of a type, or of each agent; None if it acts on the score instead."""
+    agent = jax.device_get(agent)
     if isinstance(agent, Rational):
-        return Travel(2 / jnp.asarray(agent.cost_weight), jnp.asarray(True))
+        return Travel(np.asarray(2 / agent.cost_weight), np.asarray(True))
     return None if noise_of(agent) is None else _probe(agent)
 
 
-@jax.jit
 def _probe(agent: Agent) -> Travel:
     """Zoom in on the last accepted distance: by a fine grid for a type, bisection per agent."""
-    uniform = is_uniform(agent)
+    uniform, noise = is_uniform(agent), np.asarray(noise_of(agent))
     probes, rounds = (1024, 3) if uniform else (1, 20)
-    count = max(jnp.size(leaf) for leaf in jax.tree.leaves(agent))
-    repeated = take(agent, jnp.repeat(jnp.arange(count), probes))
-    noise = jnp.asarray(noise_of(agent))
-    rate = 1 / jnp.asarray(noise_of(repeated))
-    steps = jnp.arange(1, probes + 1, dtype=noise.dtype)[jnp.newaxis]
-
-    def zoom(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
-        low, width = state
+    count = max(np.size(leaf) for leaf in jax.tree.leaves(agent))
+    steps = np.arange(1, probes + 1, dtype=noise.dtype)
+    low, width = np.zeros(count, noise.dtype), float(stretch(np.asarray(_FURTHEST), np))
+    unbroken = []
+    for _ in range(rounds):
         width /= probes + 1
-        start = -unstretch(low[:, jnp.newaxis] + width * steps).ravel()
-        planned = plan(repeated, start, rate)
-        accepted = ((planned.advantage > 0) & (start + planned.rise >= 0)).reshape(count, probes)
-        last = jnp.max(jnp.where(accepted, steps, 0), axis=1)
-        return (low + width * last, width), jnp.all(accepted.sum(axis=1).astype(last.dtype) == last)
+        start = -unstretch(low[:, np.newaxis] + width * steps, np).ravel()
+        accepted = _ends_accepted(agent, start).reshape(count, probes)
+        last = np.where(accepted, steps, 0).max(axis=1)
+        low += width * last
+        unbroken.append(np.all(accepted.sum(axis=1) == last))
+    distance = noise * unstretch(low[0] if uniform else low, np)
+    return Travel(np.asarray(distance, noise.dtype), np.asarray(unbroken[0] and uniform))
 
-    whole = jnp.zeros(count, noise.dtype), stretch(jnp.asarray(_FURTHEST, noise.dtype))
-    (low, _), unbroken = jax.lax.scan(zoom, whole, length=rounds)
-    return Travel(noise * unstretch(low[0] if uniform else low), unbroken[0] & uniform)
+
+def _ends_accepted(agent: Agent, start: Any) -> np.ndarray:  # noqa: ANN401
+    """In blocks of a size that responses compile `plan` for anyway."""
+    count, parts = len(start), []
+    for first in range(0, count, SEARCHED_ROWS):
+        index = np.minimum(np.arange(first, first + SEARCHED_ROWS), count - 1)
+        own = take(agent, index)
+        parts.append(plan(own, start[index], np.asarray(1 / np.asarray(noise_of(own)))))
+    rise, advantage = (np.concatenate([part[i] for part in parts])[:count] for i in (0, 1))
+    return (advantage > 0) & (start + rise >= 0)

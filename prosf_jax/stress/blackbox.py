@@ -19,7 +19,6 @@ from prosf_jax.stress.space import Space
 from prosf_jax.stress.worlds import Answer, staying
 
 _BATCH = 100_000
-_plan = jax.jit(plan)
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class BlackBoxWorld:
         else:
             noise = np.float32(noise_of(agent))
             start = (-np.minimum(self.distance, 1e20) / noise).astype(np.float32)
-            planned = jax.device_get(_plan(agent, start, 1 / noise))
+            planned = jax.device_get(plan(agent, start, 1 / noise))
             rows = np.flatnonzero((planned.advantage > 0) & (self.distance < np.inf))
             moved = self._towards(rows, planned.rise[rows] * noise)
             unconverged = ~planned.converged & (self.distance < np.inf)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-import jax
 import numpy as np
 import pandas as pd
 
+from prosf_jax._devices import Team
 from prosf_jax._pytree import cast
 from prosf_jax.actions.mahalanobis import Mahalanobis
 from prosf_jax.actions.rules import Rules
@@ -15,10 +15,12 @@ from prosf_jax.agents.population import Population
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.models.linear import Linear
 from prosf_jax.response.best import respond
+from prosf_jax.response.crowd import Crowd, unite
 from prosf_jax.response.survey import set_up
 from prosf_jax.stress.scorecard import Scorecard
 
 _IMMOVABLE = 1e12
+_ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
 
 
 class Answer(NamedTuple):
@@ -64,18 +66,22 @@ class LinearWorld:
         # What the encoded features miss, such as the points of empty cells, becomes a frozen one.
         rest = side * (score - cutoff) - x @ weights
         bias = float(np.median(rest))
-        x = np.column_stack([x, rest - bias]).astype(np.float32)
+        cost, rules = encoder.cost, encoder.rules
+        if np.any(np.abs(rest - bias) > _ROUNDING * (np.abs(x) @ np.abs(weights)).mean()):
+            x, weights = np.column_stack([x, rest - bias]), np.append(weights, 1)
+            cost, rules = Mahalanobis(np.append(cost.metric, _IMMOVABLE)), _widened(rules)
+        x = x.astype(np.float32)
         self.home = staying(score, side * (score - cutoff) >= 0, x)
-        cost = Mahalanobis(np.append(encoder.cost.metric, np.float32(_IMMOVABLE)))
-        model = Linear(np.append(weights, 1).astype(np.float32), bias)
         # Every kind of agent that acts on distance shares one survey.
-        model, rows, game = set_up(
-            model, x, Population.regime("mixed"), cost, _widened(encoder.rules)
-        )
-        self._geometry = game.survey(model, rows)
+        model, people = Linear(weights.astype(np.float32), bias), Population.regime("mixed")
+        model, rows, game = set_up(model, x, people, cost, rules, on_host=True)
+        self._order, blocks = Crowd(rows, game, None, Team()).divide(model)
+        self._geometries = [block.game.survey(model, block.x) for block in blocks]
 
     def answer(self, agent: Agent) -> Answer:
-        found = jax.device_get(respond(self._geometry, cast(agent, np.float32), None, None))
+        agent = cast(agent, np.float32)
+        parts = (respond(geometry, agent, None, None) for geometry in self._geometries)
+        found: Any = unite(parts, self._order)
         score = np.where(found.moved, self._side * found.score + self.cutoff, self.home.score)
         accepted = np.where(found.moved, found.accepted, self.home.accepted)
         return Answer(score, accepted, found.cost, ~found.converged, found.features)

@@ -24,14 +24,24 @@ def exponent_of(cost: Cost) -> int:
     return 2 if isinstance(cost, Mahalanobis) else 1
 
 
-def in_rounds(improve: Callable[[Array], Found], start: Array, most: int, active: Array) -> Found:
-    """Improve on the best point until a round gains nothing; it has converged only if one did."""
+def in_rounds(
+    improve: Callable[[Array], Found],
+    start: Array,
+    most: int,
+    active: Array,
+    exhaustive: Array | bool = False,
+) -> Found:
+    """Improve on the best point until a round gains nothing, or is `exhaustive`; else it fails."""
 
     def again(state: tuple[Found, Array, Array]) -> tuple[Found, Array, Array]:
         best, _, count = state
         found = improve(best.point)
         gained = found.rank + 1e-5 * (1 + jnp.abs(found.rank)) < best.rank
-        return select(found.rank <= best.rank, found, best), gained, count + 1
+        return (
+            select(found.rank <= best.rank, found, best),
+            gained & ~jnp.asarray(exhaustive),
+            count + 1,
+        )
 
     first = Found(start, jnp.full((), jnp.inf, start.dtype), jnp.asarray(True))
     best, gaining, _ = jax.lax.while_loop(

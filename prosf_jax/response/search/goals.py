@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax._numerics import divide, power
+from prosf_jax._numerics import divide, root
 from prosf_jax._pytree import record
 from prosf_jax.actions.paths import Path, Stop
 from prosf_jax.agents.agent import Agent
@@ -34,6 +34,11 @@ class Goal(Protocol):
 
         Costs add up in their `exponent`th power. `aim` is the score of the best point so far.
         """
+
+
+def norm(total: Array, exponent: int) -> Array:
+    """The cost whose first or second power is `total`, or 0 if that is negative."""
+    return root(total) if exponent == 2 else jnp.where(total > 0, total, 0.0)
 
 
 def missed(shortfall: Array) -> Array:
@@ -83,7 +88,7 @@ class Furthest:
         return self.budget
 
     def complete(self, path: Path, score: Array, paid: Array, exponent: int, aim: Array) -> Stop:
-        return path.for_cost(power(self.budget**exponent - paid**exponent, 1 / exponent))
+        return path.for_cost(norm(self.budget**exponent - paid**exponent, exponent))
 
 
 @record

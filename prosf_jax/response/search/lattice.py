@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from prosf_jax._numerics import dot, power
+from prosf_jax._numerics import dot
 from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
 from prosf_jax.actions.paths import Path, Stop
@@ -20,21 +20,30 @@ from prosf_jax.actions.rules import Kinds, Rules, kinds
 from prosf_jax.models.linear import Linear
 from prosf_jax.response.search.descent import Found
 from prosf_jax.response.search.discrete import exponent_of, in_rounds, rounded, wrapped
-from prosf_jax.response.search.goals import Goal, Nearest, Summit
+from prosf_jax.response.search.goals import Goal, Nearest, Summit, norm
 from prosf_jax.response.search.patterns import combinations, cycles, integer_menu
 from prosf_jax.response.search.space import Space
 from prosf_jax.response.solvers import ProjectedGradient
 
 
 def applies(space: Space, rules: Rules, goal: Goal) -> bool:
-    cost = space.cost
+    return not isinstance(goal, Summit) and suits(space.model, space.cost, rules, len(space.row))
+
+
+def suits(model: object, cost: Cost, rules: Rules, num_features: int) -> bool:
     diagonal = isinstance(cost, Mahalanobis | Squared) and cost.metric.ndim == 1
     return (
-        isinstance(space.model, Linear)
+        isinstance(model, Linear)
         and (diagonal or isinstance(cost, WeightedL1))
-        and not isinstance(goal, Summit)
-        and bool(kinds(rules, len(space.row)).discrete.any())
+        and bool(kinds(rules, num_features).discrete.any())
     )
+
+
+def count(rules: Rules, num_features: int) -> float:
+    """How many variations it takes to try every choice of the discrete features."""
+    kind, cycle = kinds(rules, num_features), cycles(rules, num_features)
+    sizes = [max(size, 2) if size else np.inf for size in cycle[kind.integer]]
+    return float(np.prod([*sizes, *(len(group) + 1 for group in kind.groups)], dtype=float))
 
 
 def _terms(cost: Cost, step: Array, columns: np.ndarray) -> Array:
@@ -79,7 +88,9 @@ def solve(
     kind = kinds(rules, len(space.row))
     fixed, aim = jax.lax.stop_gradient((space, goal))
     cycle, point = cycles(rules, len(space.row)), fixed.row
-    if kind.integer.any():
+    changes = _changes(kind, cycle, np.flatnonzero(kind.integer), solver.variations)
+    complete = count(rules, len(point)) <= len(changes.made)
+    if kind.integer.any() and not complete:
         # First the categories alone, with integers treated as continuous, so that the integers
         # start near their best values however far those are from the row's.
         if kind.groups:
@@ -87,12 +98,14 @@ def solve(
             point = _improve(fixed, aim, kind, kind.grouped, turns, cycle, point).point
         point, _ = _complete(fixed, aim, kind.grouped, point)
         point = rounded(fixed, kind.integer, point)
-    changes = _changes(kind, cycle, np.flatnonzero(kind.integer), solver.variations)
     found = in_rounds(
         lambda centre: _improve(fixed, aim, kind, kind.discrete, changes, cycle, centre),
         point,
         solver.rounds,
         active,
+        # From outside its bounds a row has more values to choose from than the variations cover.
+        complete
+        and jnp.all(~kind.integer | (fixed.box.high - fixed.box.low < cycle.astype(point.dtype))),
     )
     point, rank = _complete(space, goal, kind.discrete, found.point)
     return Found(point, jax.lax.stop_gradient(rank), found.converged)
@@ -108,8 +121,8 @@ def _finish(space: Space, goal: Goal, path: Path, score: Array, total: Array) ->
     exponent = exponent_of(space.cost)
     margin = jax.lax.stop_gradient(space.margin(space.row, _weights(space)))
     aim = score - 2 * margin if isinstance(goal, Nearest) else score
-    stop = goal.complete(path, aim, power(total, 1 / exponent), exponent, score)
-    return stop, goal.rank(score + stop.gain, power(total + stop.cost**exponent, 1 / exponent))
+    stop = goal.complete(path, aim, norm(total, exponent), exponent, score)
+    return stop, goal.rank(score + stop.gain, norm(total + stop.cost**exponent, exponent))
 
 
 def _held(space: Space, held: np.ndarray, point: Array) -> tuple[Path, Array, Array]:

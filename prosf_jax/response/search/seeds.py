@@ -1,5 +1,7 @@
 """Where refinement starts. Following the gradient alone often leads to the wrong boundary."""
 
+from typing import Any, ClassVar
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,29 +13,41 @@ from prosf_jax.response.search.goals import HOPELESS, Furthest, Goal, Nearest
 from prosf_jax.response.search.space import Space
 from prosf_jax.response.solvers import ProjectedGradient
 
-_BANK = 256
 _FRACTIONS = np.r_[1 / 64, 1 / 32, 1 / 16, 1 / 8, 3 / 16, np.arange(2, 9) / 8]
 _ALIKE = 0.85  # Two seeds whose directions have a greater cosine probably share an optimum.
 
 
 @record
 class Bank:
-    """A sample of everybody's rows, half from each side of the boundary if there are enough."""
+    """A sample of everybody's rows, and the mean of them all. A score of NaN marks padding."""
 
     rows: Array
     score: Array
+    centre: Array
+
+    SIZE: ClassVar[int] = 512
 
     @staticmethod
     def of(x: Array, score: Array) -> "Bank":
-        count = min(_BANK, len(x))
+        known = jnp.where(jnp.isnan(score)[:, np.newaxis], jnp.nan, x)
+        centre = jnp.nan_to_num(jnp.nanmean(known, axis=0))
+        if len(x) <= Bank.SIZE:
+            return Bank(x, score, centre)
+        index = Bank.choose(score)
+        return Bank(x[index], score[index], centre)
+
+    @staticmethod
+    def choose(score: Array) -> Array:
+        """Evenly spaced rows, half from each side of the boundary; in NumPy, if `score` is."""
+        xp: Any = np if isinstance(score, np.ndarray) else jnp
+        places = (xp.arange(Bank.SIZE // 2, dtype=score.dtype) + 0.5) / (Bank.SIZE // 2)
 
         def sample(side: Array) -> Array:
-            total = jnp.cumsum(side)
-            wanted = (jnp.arange(count, dtype=x.dtype) + 0.5) / count * total[-1].astype(x.dtype)
-            return jnp.minimum(jnp.searchsorted(total, wanted.astype(total.dtype) + 1), len(x) - 1)
+            total = xp.cumsum(side)
+            wanted = (places * total[-1].astype(score.dtype)).astype(total.dtype)
+            return xp.minimum(xp.searchsorted(total, wanted + 1), len(score) - 1)
 
-        index = jnp.concatenate([sample(score >= 0), sample(score < 0)])
-        return Bank(x[index], score[index]) if len(x) > 2 * _BANK else Bank(x, score)
+        return xp.concatenate([sample(score >= 0), sample(score < 0)])
 
 
 def _rays(count: int, size: int) -> np.ndarray:

@@ -33,9 +33,7 @@ def solve(
     inputs = jax.lax.stop_gradient((space, rules, goal, bank, offered))
     found = jax.lax.stop_gradient(_search(*inputs, solver, active))
     if isinstance(goal, Furthest):
-        # The budget does not depend on the model, so the best score changes as if the best point
-        # stood still (Danskin's theorem).
-        return found
+        return found  # It is never differentiated.
     smooth = space.pinned(discrete, found.point)
     # A discrete change can overshoot the boundary, which then holds nothing in place.
     score, slope = jax.value_and_grad(inputs[0].score)(found.point)
