@@ -3,12 +3,11 @@
 import argparse
 import json
 import os
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 
-import jax
-
-from benchmarks import audit, graph, response, society
-
-SUITES = {"response": response, "graph": graph, "society": society, "audit": audit}
+from benchmarks.suites import SUITES, run
 
 
 def main() -> None:
@@ -17,16 +16,18 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small cases, to see that it runs")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args()
-    machine = f"jax {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
     results = []
     for name in [arguments.suite] if arguments.suite else SUITES:
-        suite = SUITES[name]
-        try:
-            rows = list(suite.run(quick=arguments.quick))
-        except OSError as error:
-            parser.exit(2, f"Error: {error}\n")
+        # A process each, so that no suite inherits another's memory, threads or programs.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            try:
+                device, rows = process.submit(run, name, arguments.quick).result()
+            except OSError as error:
+                parser.exit(2, f"Error: {error}\n")
+        machine = f"{device}, {os.cpu_count()} cores"
         results += [{"suite": name} | row for row in rows]
         if not arguments.json:
+            suite = import_module(f"benchmarks.{name}")
             print(f"{suite.__doc__}\nfloat32, {machine}\n\n{_table(rows, suite.COLUMNS)}\n")
     if arguments.json:
         print(json.dumps({"machine": machine, "results": results}, indent=2))
@@ -34,7 +35,10 @@ def main() -> None:
 
 def _table(rows: list[dict[str, object]], formats: dict[str, str]) -> str:
     columns = [
-        [name.replace("_", " "), *(format(row[name], form) for row in rows)]
+        [
+            name.replace("_", " "),
+            *("" if row.get(name) is None else format(row[name], form) for row in rows),
+        ]
         for name, form in ({"case": ""} | formats).items()
     ]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]

@@ -1,6 +1,5 @@
 """Auditing a boosted pipeline, beside its own time to score as many rows as it is asked."""
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,11 +9,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
+from benchmarks.timing import measured, once
 from prosf_jax.data import Dataset, load
 from prosf_jax.data.loans import loans
 from prosf_jax.stress import audit
 
-COLUMNS = {"rows": ",", "asked": ",", "seconds": ".1f", "floor_seconds": ".1f", "ratio": ".1f"}
+COLUMNS = {
+    "rows": ",",
+    "asked": ",",
+    "seconds": ".1f",
+    "floor_seconds": ".1f",
+    "ratio": ".1f",
+    "peak_gigabytes": ".1f",
+}
 
 
 def boosted(dataset: Dataset, rows: int, trees: int = 100) -> Pipeline:
@@ -36,11 +43,8 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
         asked.append(len(table))
         return model.predict_proba(table)[:, 1]
 
-    start = time.perf_counter()
-    audit(chances, frame, dataset.labels[-rows:], cutoff=0.5)
-    seconds, many = time.perf_counter() - start, pd.concat([frame] * 10)
-    start = time.perf_counter()
-    model.predict_proba(many)
-    floor = (time.perf_counter() - start) * sum(asked) / len(many)
-    sizes = {"case": dataset.name, "rows": rows, "asked": sum(asked)}
+    seconds, peak = measured(lambda: audit(chances, frame, dataset.labels[-rows:], cutoff=0.5))
+    many = pd.concat([frame] * 10)
+    floor = once(lambda: model.predict_proba(many)) * sum(asked) / len(many)
+    sizes = {"case": dataset.name, "rows": rows, "asked": sum(asked), "peak_gigabytes": peak}
     yield sizes | {"seconds": seconds, "floor_seconds": floor, "ratio": seconds / floor}

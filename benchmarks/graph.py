@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 import prosf_jax as psf
-from benchmarks.timing import compare, peak_gigabytes
+from benchmarks.timing import compare
 from prosf_jax.data import load
 from prosf_jax.graph import Graph, LinearConv
 from prosf_jax.learning.logistic import logistic_regression
@@ -74,5 +74,4 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
             "moved": float(joint.moved.mean()),
             **asdict(timing),
             "seconds_per_round": timing.seconds / int(joint.rounds),
-            "peak_gigabytes": peak_gigabytes(),
         }

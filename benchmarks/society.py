@@ -17,6 +17,7 @@ COLUMNS = {
     "floor_seconds": ".2f",
     "speed_up": ".1f",
     "compile_seconds": ".1f",
+    "peak_gigabytes": ".1f",
     "difference": ".2f",
 }
 _SIZE, _IMPROVING, _FAKING, _PENALTY, _ALPHA = 100, 3.0, 1.5, 4.5, 0.5

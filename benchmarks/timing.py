@@ -1,28 +1,37 @@
-"""Timing two jitted calls against each other."""
+"""Timing a call against a floor or a peer, with its compilation and its memory told apart."""
 
+import re
 import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import jax
 
 _PATIENCE = 10  # Seconds, after which a slow case stops repeating.
+_PROCESS = Path("/proc/self")
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Median seconds per call, the median of the paired ratios, and the extra for a first call."""
+    """Median seconds per call, and the median of the paired ratios.
+
+    `compile_seconds` is what a first call takes beyond that, and `peak_gigabytes` the most that the
+    whole process held up to the end of that call, its inputs included.
+    """
 
     seconds: float
     floor_seconds: float
     ratio: float
     compile_seconds: float
+    peak_gigabytes: float
 
 
-def _once(call: Callable[[], object]) -> float:
+def once(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     result = jax.block_until_ready(call())
     seconds = time.perf_counter() - start
@@ -30,19 +39,44 @@ def _once(call: Callable[[], object]) -> float:
     return seconds
 
 
-def peak_gigabytes() -> float:
-    """The most memory that this process has held so far."""
+def _peak_gigabytes() -> float:
+    with suppress(OSError):
+        (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", (_PROCESS / "status").read_text())
+        return int(kilobytes) * 1024 / 1e9
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
+def measured(call: Callable[[], object]) -> tuple[float, float]:
+    """A call's seconds and peak gigabytes. Only Linux can forget the peaks of earlier cases."""
+    with suppress(OSError):
+        (_PROCESS / "clear_refs").write_text("5")
+    return once(call), _peak_gigabytes()
+
+
 def compare(call: Callable[[], object], floor: Callable[[], object], repeats: int) -> Timing:
     """Alternate the two calls, so that a machine whose speed drifts slows both alike."""
-    first = _once(call)
-    _once(floor)
+    first, peak = measured(call)
+    once(floor)
     pairs: list[tuple[float, float]] = []
     while len(pairs) < repeats and (len(pairs) < 3 or sum(map(sum, pairs)) < _PATIENCE):
-        pairs.append((_once(call), _once(floor)))
+        pairs.append((once(call), once(floor)))
     seconds, floor_seconds = map(statistics.median, zip(*pairs, strict=True))
     ratio = statistics.median(ours / theirs for ours, theirs in pairs)
-    return Timing(seconds, floor_seconds, ratio, max(first - seconds, 0))
+    return Timing(seconds, floor_seconds, ratio, max(first - seconds, 0), peak)
+
+
+@contextmanager
+def compilations() -> Iterator[list[str]]:
+    """The names of the programs that are compiled meanwhile, or fetched from a cache on disk."""
+    names: list[str] = []
+
+    def listen(event: str, duration_secs: float, **details: str | int) -> None:
+        if event.endswith("backend_compile_duration"):
+            names.append(str(details["fun_name"]))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield names
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

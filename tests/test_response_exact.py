@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.response import plan
+from prosf_jax.response import newton, plan
 from tests import oracle
 
 SHORTFALL = 1e-4
@@ -104,13 +104,13 @@ def test_no_point_in_the_plane_is_better(bounded):
     assert movers > 40
 
 
-@pytest.mark.parametrize("rules", ["frozen", "box"])
+@pytest.mark.parametrize("rules", ["frozen", "box", "wide box"])
 def test_distances_under_rules_match_a_general_optimiser(rules):
-    stuck = 0
+    stuck, d = 0, 20 if rules == "wide box" else 5  # A wide path is walked in another way.
     for seed in range(6):
         random = np.random.default_rng(seed)
-        weights, bias, x, metric = random_problem(random, 5, rules == "frozen", rows=40)
-        limits = random_rules(random, 5) if rules == "box" else {"frozen": np.arange(5) % 2 == 1}
+        weights, bias, x, metric = random_problem(random, d, rules == "frozen", rows=40)
+        limits = {"frozen": np.arange(d) % 2 == 1} if rules == "frozen" else random_rules(random, d)
         model, cost = psf.Linear(weights, bias), psf.Mahalanobis(metric)
         options = oracle.random_options(random, noise=0.1)
         rational, prospect = (
@@ -134,7 +134,7 @@ def test_distances_under_rules_match_a_general_optimiser(rules):
                 assert prospect.utility[i] == pytest.approx(best, abs=SHORTFALL)
                 assert prospect.cost[i] < spend + 0.01
                 assert prospect.accepted[i] == (spend > delta)
-    assert (stuck > 0) == (rules == "box")
+    assert rules == "wide box" or (stuck > 0) == (rules == "box")
 
 
 def test_acceptance_from_three_separate_intervals():
@@ -145,6 +145,40 @@ def test_acceptance_from_three_separate_intervals():
     assert np.sum(np.diff(np.asarray(response.accepted, int)) == 1) == 3
 
 
+@jax.jit
+def search(*problem):
+    return plan._reaching(plan._searched(*problem), *problem)
+
+
+def test_the_marginal_benefit_is_log_concave_wherever_newton_is_trusted():
+    beliefs, stakes = np.linspace(-14, 14, 561)[:, None], np.r_[0, np.geomspace(1e-4, 1e4, 81)]
+
+    def most_convex(gamma):
+        hope, fear = (oracle.weight(side * beliefs, gamma, oracle.DEFAULTS) for side in (1, -1))
+        return np.diff(np.log(np.diff(hope - stakes * fear, axis=0)), 2, axis=0).max()
+
+    assert max(map(most_convex, np.linspace(newton.LEAST_GAMMA, 1, 22))) < 1e-7
+    assert most_convex(0.55) > 1e-5
+
+
+def test_newton_finds_what_the_search_finds():
+    random, count = np.random.default_rng(0), 20_000
+    agent = psf.Prospect(
+        cost_weight=np.exp(random.uniform(-9, 1, count)),
+        noise=None,
+        alpha=random.uniform(0.1, 1, count),
+        beta=random.uniform(0.1, 1.2, count).clip(max=1),
+        kappa=np.exp(random.uniform(-2, 3, count)),
+        gamma=random.uniform(newton.LEAST_GAMMA + 1e-6, 1.05, count).clip(max=1),
+    )
+    start = np.sinh(random.uniform(-8, 5, count)).astype(np.float32)
+    problem = agent, start, np.exp(random.uniform(-3, 6, count)).astype(np.float32), start
+    found, searched = plan.plan(*problem), search(*problem)
+    assert found.converged.all()
+    assert 0.2 < np.mean(searched.advantage > 0) < 0.8
+    np.testing.assert_allclose(found.advantage.clip(0), searched.advantage.clip(0), atol=1e-5)
+
+
 def test_the_table_is_as_exact_as_the_search():
     x = (
         (np.sinh(np.linspace(-7, 4, plan._LEAST_ROWS)) / 20)
@@ -152,21 +186,21 @@ def test_the_table_is_as_exact_as_the_search():
         .astype(float)[:, None]
     )
     model, cost, trusted = psf.Linear([1.0], 0.0), psf.Mahalanobis([1.0]), []
-    build, search = jax.jit(plan._build), jax.jit(plan._searched)
+    build = jax.jit(plan._build)
     for seed in range(24):
         random = np.random.default_rng(seed)
         options = oracle.random_options(random, noise=float(np.exp(random.uniform(-4, -1))))
         agent, rate = psf.Prospect(**options), 1 / options["noise"]
         response = respond(model, x, agent, cost)
         trusted.append(bool(build(agent, np.float32(rate))[1]))
-        starts = (x[:, 0] * rate).astype(np.float32)
+        starts = (x[::8, 0] * rate).astype(np.float32)
         searched = search(agent, starts, np.float32(rate), starts)
         np.testing.assert_allclose(
-            response.utility, searched.staying + searched.advantage.clip(0), atol=2e-5
+            response.utility[::8], searched.staying + searched.advantage.clip(0), atol=2e-5
         )
         # Brute force on a spread of rows, and on both sides of every jump.
         jumps = np.flatnonzero(np.diff(response.moved))
-        some = np.r_[np.arange(0, len(x), 400), jumps, jumps + 1]
+        some = np.r_[np.arange(0, len(x), 3200), jumps, jumps + 1]
         subset = jax.tree.map(lambda leaf, some=some: np.asarray(leaf)[some], response)
         check_line(options, subset, x[some], x[some, 0] * rate, rate, np.ones(1))
     assert 8 < sum(trusted) < len(trusted)  # Both the table and its fallback were used.

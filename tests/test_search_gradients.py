@@ -120,8 +120,8 @@ def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypat
     _, sample = prepare(model, x, x[:, 0] > 0, AGENTS["score"], psf.Mahalanobis(np.ones(3)), None)
 
     def gradient():
-        loss = jax.jit(jax.grad(lambda model: response_loss(model, sample, 0.1)))
-        return ravel_pytree(loss(model))[0]
+        loss = jax.jit(jax.grad(lambda model, sample: response_loss(model, sample, 0.1)))
+        return ravel_pytree(loss(model, sample))[0]
 
     whole = gradient()
     monkeypatch.setattr(solve, "differentiable", lambda space, goal, found, binding: found)

@@ -101,7 +101,9 @@ class ClippedPath:
         find = fixed._try_all if len(self.last) <= _FEW else fixed._stop_in_rounds
         found = jnp.where(finished, jnp.inf, find(target, squared))
         leg = self._leg(self._stopped(found))
+        # The leg gives the gradient only: at a kink, rounding can put its own level far too low.
         level = _level(leg.climb(total, squared), squared)
+        level = jnp.where(leg.share > 0, found, 0.0) + (level - jax.lax.stop_gradient(level))
         moving = self.start + level * self.pace
         arrived = (leg.share == 0) | jnp.where(
             self.pace > 0, moving >= self.end, moving <= self.end

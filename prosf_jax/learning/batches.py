@@ -78,14 +78,11 @@ class Feed:
         """Of `stretch` steps from this one. `sample` has the rows that the feed was made for."""
         if self._whole and self._kept is not None and self._kept[0] is sample:
             return self._kept[1]
-        if self._whole:
-            places = np.broadcast_to(np.arange(self._total), (self.stretch, self._total))
-        else:
-            places = np.asarray(_drawn(self._key, step, self._total, self.stretch, self._size))
+        places = np.asarray(_places(self._key, step, self._total, self.stretch, self._size))
         ids, index = self._own(places - self._first, len(sample.x))
         rows = sample.map_rows(lambda leaf: np.take(leaf, index, axis=0))
         # Losses are means over all slots, so the real rows make up for the padding.
-        scale = index.shape[1] * self._team.processes / places.shape[1]
+        scale = index.shape[1] * self._team.processes / min(self._size, self._total)
         weight: Any = np.where(ids < self._size, scale * rows.weight, 0).astype(rows.x.dtype)
         rows = replace(rows, weight=weight, luck=Luck(self._key, ids))
         self._kept = sample, Batches(rows.map_rows(partial(self._team.place, axis=1)), self._size)
@@ -115,7 +112,11 @@ def _keys(key: Array, step: Array) -> Array:
 
 
 @partial(jax.jit, static_argnums=(3, 4))
-def _drawn(key: Array, first: Array, total: Array, steps: int, size: int) -> Array:
-    return jax.vmap(lambda step: jax.random.randint(_keys(key, step)[0], (size,), 0, total))(
-        first + jnp.arange(steps)
-    )
+def _places(key: Array, first: Array, total: Array, steps: int, size: int) -> Array:
+    """Each step's rows among everybody's. A place of `total` or more is padding."""
+
+    def one(step: Array) -> Array:
+        drawn = jax.random.randint(_keys(key, step)[0], (size,), 0, total)
+        return jnp.where(total <= size, jnp.arange(size), drawn)
+
+    return jax.vmap(one)(first + jnp.arange(steps))

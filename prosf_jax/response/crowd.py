@@ -4,6 +4,7 @@ A compiled program then serves any number of rows, and only one block need fit o
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import field, replace
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from prosf_jax import _checks
 from prosf_jax._devices import Team, own_rows
 from prosf_jax._pytree import STATIC, map_vectors, record
 from prosf_jax.response.geometry import Model
@@ -48,15 +50,16 @@ class Crowd:
 
         Under a JAX transformation there is no host to go through, and all rows form one block.
         """
-        try:
-            order, blocks = self.divide(model)
-            return unite((block.solve(function, model) for block in blocks), order)
-        except jax.errors.TracerArrayConversionError:
-            if self.team.devices:
-                raise ValueError(
-                    "devices cannot be used under jit, vmap or grad; shard x and leave devices out"
-                ) from None
-            return function(model, self)
+        # A function can close over a traced value, which shows only when a result is fetched.
+        with suppress(jax.errors.TracerArrayConversionError):
+            if not _checks.is_traced(model, self):
+                order, blocks = self.divide(model)
+                return unite((block.solve(function, model) for block in blocks), order)
+        if self.team.devices:
+            raise ValueError(
+                "devices cannot be used under jit, vmap or grad; shard x and leave devices out"
+            )
+        return function(model, jax.device_put(self))
 
     def divide(self, model: Model) -> tuple[np.ndarray | slice, Iterator[Self]]:
         """The blocks, and where each row's results are among theirs."""
