@@ -3,8 +3,14 @@
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 _COST_WEIGHT, _ALPHA, _BETA, _KAPPA, _GAMMA, _BINS = 0.2, 0.8, 0.7, 2.25, 0.7, 5
+
+
+def use_one_thread() -> None:
+    """Each worker has a core. More threads than that only wait for each other."""
+    threadpool_limits(1)
 
 
 def respond(weights: np.ndarray, bias: float, row: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
         model = psf.train(blank, x[:cut], y[:cut], people, cost, key=key).model
         found[count] = psf.evaluate(model, x[cut:count], y[cut:count], people, cost)
 
-    cut, repeats = 4 * rows // 5, 1 if quick else 3
+    cut, repeats = 4 * rows // 5, 1 if quick else 2
     timing = compare(
         partial(job, rows), lambda: LogisticRegression().fit(x[:cut], y[:cut]), repeats
     )

@@ -25,8 +25,13 @@ def concrete(value: object) -> np.ndarray | None:
 
 def is_traced(*trees: object) -> bool:
     """Whether a JAX transformation is following any of their leaves, or is staging all work out."""
-    leaves = [jax.device_put(0), *jax.tree.leaves(trees)]
-    return any(isinstance(leaf, Array) and not is_placed(leaf) for leaf in leaves)
+    arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, Array)]
+    plain = (jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in arrays)
+    return not all(map(is_placed, [jax.device_put(0), *plain]))
+
+
+def _is_key(array: Array) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
 def floats(name: str, value: object) -> Array:
@@ -167,7 +172,7 @@ def optional_key(key: object, purpose: str) -> Array:
 def random_key(key: object, purpose: str) -> Array:
     """`key` as a typed PRNG key, with `purpose` saying why one is needed."""
     if isinstance(key, Array):
-        if jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key) and key.shape == ():
+        if _is_key(key) and key.shape == ():
             return key
         if key.dtype == jnp.uint32 and key.ndim == 1:
             return jax.random.wrap_key_data(key)

@@ -72,7 +72,7 @@ def cast(tree: T, dtype: DTypeLike) -> T:
 
 def map_vectors(function: Callable[[Any], Any], tree: T) -> T:
     """Apply `function` to the leaves that are not scalars, and so have one entry per row."""
-    return jax.tree.map(lambda leaf: function(leaf) if jnp.ndim(leaf) else leaf, tree)
+    return jax.tree.map(lambda leaf: function(leaf) if getattr(leaf, "ndim", 0) else leaf, tree)
 
 
 def select(condition: jax.Array, chosen: T, otherwise: T) -> T:

@@ -13,7 +13,8 @@ from prosf_jax.graph import Graph, LinearConv
 from prosf_jax.learning import loop
 from prosf_jax.learning.batches import Feed
 from prosf_jax.learning.rounds import Context, default_optimiser, loss_of
-from prosf_jax.learning.sample import prepare, shuffled
+from prosf_jax.learning.sample import prepare
+from prosf_jax.learning.splitting import shuffled
 from prosf_jax.response import plan
 
 KEY = jax.random.key(0)
@@ -77,7 +78,7 @@ def test_a_metric_can_be_differentiated_through_a_closure():
     assert burden(1.0) > 0
 
 
-@pytest.mark.parametrize("count", [1, 1000, 5000])
+@pytest.mark.parametrize("count", [1, 1000, 70_000])
 def test_the_shuffle_is_that_of_jax(count):
     np.testing.assert_array_equal(shuffled(KEY, count), jax.random.permutation(KEY, count))
 

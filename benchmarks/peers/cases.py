@@ -32,7 +32,11 @@ COLUMNS = {
     "compile_seconds": ".1f",
     "peak_gigabytes": ".1f",
 }
-LIGHT = psf.ProjectedGradient(rays=0, neighbours=0, starts=1, steps=12, chunk=256)
+_SEARCHES = {
+    "2 steps": psf.ProjectedGradient(rays=0, neighbours=0, starts=1, steps=2, chunk=256),
+    "12 steps": psf.ProjectedGradient(rays=0, neighbours=0, starts=1, steps=12, chunk=256),
+    "the default search": None,
+}
 _NORM, _SQUARE = psf.Mahalanobis(np.ones(FEATURES)), psf.Squared(np.ones(FEATURES))
 _RATIONAL = psf.Rational(cost_weight=1.0)
 
@@ -50,17 +54,18 @@ class Side(NamedTuple):
 def _fastest(side: Side, x: np.ndarray) -> tuple[Callable[[], list[Any]], int]:
     """A call that answers all of `x`, in batches of the size that is quickest."""
 
-    def calls(size: int, count: int) -> Callable[[], list[Any]]:
-        batches = [side.convert(x[start : start + size]) for start in range(0, count, size)]
+    def call(size: int) -> Callable[[], list[Any]]:
+        batches = [side.convert(x[start : start + size]) for start in range(0, len(x), size)]
+        once(partial(side.respond, batches[0]))
         return lambda: [side.respond(batch) for batch in batches]
 
-    def seconds_a_row(size: int) -> float:
-        count = min(len(x), 8 * size) if len(x) > 10_000 else size
-        once(calls(size, size))
-        return min(once(calls(size, count)) for _ in range(3 if len(x) > 10_000 else 1)) / count
+    def seconds(size: int) -> float:
+        timed = call(size)
+        first = once(timed)
+        return first if first > 0.5 else min(once(timed) for _ in range(4))
 
-    size = min((size for size in side.sizes if size <= len(x)), key=seconds_a_row)
-    return calls(size, len(x)), size
+    size = min((size for size in side.sizes if size <= len(x)), key=seconds)
+    return call(size), size
 
 
 def _race(
@@ -119,7 +124,7 @@ def _strategic_ml(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row
     utility = partial(_rational_utility, network, _NORM)
     tuned = strategic.tuned(network, x[:256], utility)
     theirs = Side(tuned, [256, 1024, 4096, 8192], strategic.tensor)
-    for name, solver in [("a light search", LIGHT), ("the default search", None)][: 2 - quick]:
+    for name, solver in list(_SEARCHES.items())[: 1 if quick else None]:
         ours = Side(partial(_features, network, _RATIONAL, solver), [few])
         found = _race(ours, theirs, x[:few], few, utility)
         yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": 10} | found
@@ -130,7 +135,7 @@ def _cvxpylayers(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]
 
     sizes = [2**power for power in ((12,) if quick else range(12, 19, 2))]
     ours = Side(lambda rows: _with_gradient(model, rows)[1], sizes)
-    theirs = Side(convex.with_gradient(model), [16, 64, 256], np.asarray)
+    theirs = Side(convex.with_gradient(model), [16, 64, 256, 512], np.asarray)
     utility = partial(_rational_utility, model, _SQUARE)
     found = _race(ours, theirs, x, 16 if quick else 512, utility)
     yield {"case": "response and gradient", "peer": "cvxpylayers", "target": 10_000} | found
@@ -143,7 +148,7 @@ def _scipy(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:
         return agent.utility(model(x), model(moved), jax.vmap(_NORM)(x, moved))
 
     solve = partial(per_agent.respond, np.asarray(model.weights, float), float(model.bias))
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(None, get_context("spawn"), per_agent.use_one_thread) as pool:
         theirs = Side(lambda rows: list(pool.map(solve, rows, chunksize=16)), [few], np.asarray)
         ours = Side(partial(_features, model, agent, None), [len(x)])
         found = _race(ours, theirs, x, few, utility)

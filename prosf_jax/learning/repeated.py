@@ -13,7 +13,8 @@ from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.agent import Agent, take
 from prosf_jax.agents.population import Population, as_population, deal
-from prosf_jax.learning.sample import hold_out, prepare
+from prosf_jax.learning.sample import prepare
+from prosf_jax.learning.splitting import hold_out
 from prosf_jax.learning.training import train
 from prosf_jax.response.best import respond_by_type
 from prosf_jax.response.crowd import Crowd

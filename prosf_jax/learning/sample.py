@@ -20,10 +20,11 @@ from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.population import Population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes
 from prosf_jax.learning.coordinates import Coordinates
+from prosf_jax.learning.splitting import hold_out
 from prosf_jax.models.linear import Linear
 from prosf_jax.response.crowd import Crowd, standing_scores
 from prosf_jax.response.geometry import Model
-from prosf_jax.response.luck import Luck, draws
+from prosf_jax.response.luck import Luck
 from prosf_jax.response.solvers import ProjectedGradient
 from prosf_jax.response.survey import set_up
 from prosf_jax.response.travel import Travel, travel
@@ -133,32 +134,3 @@ def prepare(
         )
     crowd = Crowd(rows, team.share(game), None, team)
     return jax.device_put(team.share(model)), Sample.of(crowd, _checks.labels(y, len(rows)))
-
-
-def hold_out(favourable: ArrayLike, share: float, key: Array) -> tuple[np.ndarray, np.ndarray]:
-    """Indices to fit on and to validate on, with each label in the same proportion."""
-    labels = np.asarray(favourable)
-    order = shuffled(key, len(labels))
-    held, ordered = np.zeros(len(order), bool), labels[order]
-    for label in False, True:
-        members = order[ordered == label]
-        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
-    if not held.any():
-        raise ValueError(
-            f"validation={share} holds out none of the {len(order)} rows; raise it, or pass 0 to "
-            "choose among models on the training rows"
-        )
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def shuffled(key: Array, count: int) -> np.ndarray:
-    """`jax.random.permutation(key, count)`, which would compile for each count and sort slowly.
-
-    It sorts by 32 random bits, as often as makes ties unlikely to survive.
-    """
-    order, places = np.arange(count), np.arange(count, dtype=np.uint64)
-    for _ in range(int(np.ceil(3 * np.log(count) / np.log(2**32 - 1)))):
-        key, own = jax.random.split(key)
-        bits = draws(jax.random.bits, own, count, np.uint32).astype(np.uint64)
-        order = order[np.sort(bits << 32 | places).astype(np.uint32)]
-    return order

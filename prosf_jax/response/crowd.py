@@ -17,7 +17,7 @@ from prosf_jax import _checks
 from prosf_jax._devices import Team, own_rows
 from prosf_jax._pytree import STATIC, map_vectors, record
 from prosf_jax.response.geometry import Model
-from prosf_jax.response.luck import Luck, draws
+from prosf_jax.response.luck import Luck, normal_rows
 from prosf_jax.response.search.seeds import Bank
 from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient
 from prosf_jax.response.survey import Game
@@ -108,8 +108,7 @@ class Crowd:
         (count, width), errors = self.x.shape, None
         first, total = self.team.span(count)
         if noisy:
-            errors = draws(jax.random.normal, self.luck.key, total * width, self.x.dtype)
-            errors = errors.reshape(total, width)[first : first + count]
+            errors = normal_rows(self.luck.key, total, width, self.x.dtype)[first : first + count]
         ids = np.arange(first, first + count, dtype=np.int32)
         return replace(self, luck=self.luck._replace(ids=ids, errors=errors))
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax._numerics import dot
+from prosf_jax._numerics import sums
 from prosf_jax._pytree import record
 from prosf_jax.actions.box import box_around
 from prosf_jax.actions.cost import Cost, path_of
@@ -87,7 +87,8 @@ class LinearGeometry:
         weights, needed = self.model.weights, jnp.maximum(-self.score, 0)
         boundary = self._along(lambda path, gain: path.for_gain(gain), needed)
         # Aim past the boundary by more than the rounding of any order of summation.
-        size = dot(jnp.abs(self.x) + jnp.abs(boundary.features), jnp.abs(weights))
+        ends = jax.lax.stop_gradient((self.x, boundary.features))
+        size = sum(jax.vmap(lambda *rows: sums(*(jnp.abs(row * weights) for row in rows)))(*ends))
         size = size if self._levers is None else size * jnp.abs(self._levers)
         slack = (2 + len(weights) ** 0.5) * jnp.finfo(weights.dtype).eps
         margin = jax.lax.stop_gradient(slack * (size + jnp.abs(self.model.bias)))

@@ -1,6 +1,5 @@
 """Random draws that stay with their rows, however those are divided into blocks."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,15 +35,15 @@ class Luck(NamedTuple):
         return jax.random.gumbel(key, utilities.shape, utilities.dtype)
 
 
-def draws(sampler: Callable[..., Array], key: Array, count: int, dtype: object) -> np.ndarray:
-    """`sampler(key, (count,), dtype)` on the host, compiled once for counts within a factor of 2.
+def normal_rows(key: Array, count: int, width: int, dtype: np.dtype) -> np.ndarray:
+    """What `slips` would draw for this many rows, on the host, compiled once for each doubling.
 
     It relies on a longer draw beginning with the shorter one, as JAX's default generator ensures.
     """
-    size = max(1 << (count - 1).bit_length(), 1 << 17)
-    return np.asarray(_drawn(sampler, key, size, dtype))[:count]
+    size = max(1 << (count * width - 1).bit_length(), 1 << 17)
+    return np.asarray(_normal(key, size, dtype))[: count * width].reshape(count, width)
 
 
-@partial(jax.jit, static_argnums=(0, 2, 3))
-def _drawn(sampler: Callable[..., Array], key: Array, size: int, dtype: object) -> Array:
-    return sampler(key, (size,), dtype)
+@partial(jax.jit, static_argnums=(1, 2))
+def _normal(key: Array, size: int, dtype: np.dtype) -> Array:
+    return jax.random.normal(key, (size,), dtype)

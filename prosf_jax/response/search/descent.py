@@ -81,7 +81,8 @@ def refine(space: Space, goal: Goal, seed: Array, steps: int, active: Array) -> 
         open_to = (
             jnp.where(jnp.roll(here.at, len(start) // 2) > 0, low, high) if space.kinked else high
         )
-        aim, force = _project(here.at + state.pace * here.downhill, here, low, open_to, goal)
+        target, boxed = here.at + state.pace * here.downhill, space.kinked or space.box.bounded
+        aim, force = _project(target, here, low, open_to, goal, boxed)
         step, price = aim - here.at, force / state.pace
         length = _length(step)
         trial = jnp.where(length > state.radius, here.at + step * divide(state.radius, length), aim)
@@ -178,7 +179,7 @@ def _probe(space: Space, goal: Goal, variables: Array) -> _Probe:
 
 
 def _project(
-    target: Array, here: _Probe, low: Array, high: Array, goal: Goal
+    target: Array, here: _Probe, low: Array, high: Array, goal: Goal, boxed: bool
 ) -> tuple[Array, Array]:
     """The point nearest `target` in the box and the linearised constraint, and its multiplier.
 
@@ -191,6 +192,10 @@ def _project(
     normal = here.inward * divide(1.0, size)
     normal = jnp.where(jnp.abs(normal) > jnp.finfo(size.dtype).eps, normal, 0.0)
     needed = -divide(here.slack, size)
+    if not boxed:
+        short = jnp.maximum(needed - jnp.sum(normal * (target - here.at)), 0)
+        force = divide(short, jnp.sum(normal**2))
+        return target + force * normal, divide(force, size)
     ends = [divide(end - target, normal, -jnp.inf) for end in (low, high)]
     enters, leaves = jnp.minimum(*ends), jnp.maximum(*ends)
 

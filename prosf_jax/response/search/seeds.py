@@ -14,6 +14,7 @@ from prosf_jax.response.search.space import Space
 from prosf_jax.response.solvers import ProjectedGradient
 
 _FRACTIONS = np.r_[1 / 64, 1 / 32, 1 / 16, 1 / 8, 3 / 16, np.arange(2, 9) / 8]
+_FEW = 16
 _ALIKE = 0.85  # Two seeds whose directions have a greater cosine probably share an optimum.
 
 
@@ -79,6 +80,10 @@ def seeds(space: Space, goal: Goal, bank: Bank, offered: Array, solver: Projecte
     """
     origin = space.box.clip(space.row)
     score, slope = jax.value_and_grad(space.score)(origin)
+    if solver.neighbours == 0:  # The bank then only shows how far the data extend.
+        bank = Bank(
+            *(part[:: -(-len(part) // _FEW)] for part in (bank.rows, bank.score)), bank.centre
+        )
     others = jax.vmap(space.box.clip)(bank.rows)
     lengths = root(jnp.sum(((others - origin[np.newaxis]) / space.units[np.newaxis]) ** 2, axis=1))
     across = jnp.where(space.sign * bank.score >= 0, lengths, jnp.inf)
