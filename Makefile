@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow lint benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/prosf demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --hasty -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m "(slow or rounding) and not further" $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

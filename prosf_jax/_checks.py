@@ -95,7 +95,7 @@ def parameter(
     name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
 ) -> Parameter:
     """A scalar or per-agent number in (low, high], or in [low, high] if `closed`."""
-    array = floats(name, value)
+    array = host_floats(name, value)
     if array.ndim > 1:
         raise ValueError(
             f"{name} must be a number or have one entry per agent, shape (n,); "
@@ -108,26 +108,21 @@ def bounded(
     name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
 ) -> Parameter:
     """As `parameter`, in any shape."""
-    array = floats(name, value)
+    plain = isinstance(value, int | float | np.number)
+    array: Any = value if plain else floats(name, value)
     if high < np.inf:
         allowed = f"in {'[' if closed else '('}{low:g}, {high:g}]"
     else:
         allowed = f"finite and {'at least' if closed else 'above'} {low:g}"
     above = np.greater_equal if closed else np.greater
-    plain = isinstance(value, int | float | np.number)
-    require(
-        name,
-        value if plain else array,
-        allowed,
-        lambda v: np.isfinite(v) & above(v, low) & (v <= high),
-    )
+    require(name, array, allowed, lambda v: np.isfinite(v) & above(v, low) & (v <= high))
     # A Python float prints well and takes the precision of whatever it meets.
     return float(np.asarray(value)) if plain else array
 
 
 def number(name: str, value: object, *, high: float = np.inf) -> Parameter:
     """One number in [0, high]."""
-    if shape := floats(name, value).shape:
+    if shape := host_floats(name, value).shape:
         raise ValueError(f"{name} must be a single number; got shape {shape}")
     return parameter(name, value, high=high, closed=True)
 

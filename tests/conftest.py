@@ -7,10 +7,20 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from experiments.harness.memory import release_programs
+from prosf_jax.app.compiled import hasty_flags
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hasty", action="store_true", help="compile with XLA's optimiser off")
+
+
+def pytest_configure(config):
+    if config.getoption("--hasty"):
+        os.environ["XLA_FLAGS"] = hasty_flags(0)
 
 
 @pytest.fixture(scope="session", autouse=True)

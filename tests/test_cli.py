@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.suites import SUITES
 from prosf_jax.app.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,7 @@ def check_summary(summary, rows):
     return {name: row["mixed"] for name, row in summary["accuracy"].items()}
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path)
     site = tmp_path / "site"
@@ -52,6 +54,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert "Gaming report" in (tmp_path / "prosf-report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_readme_shows_what_adult_really_gives(real_data, tmp_path):
     result = prosf("train", "--dataset", "adult", "--json", "--out", tmp_path)
     summary = json.loads(result.stdout)
@@ -95,9 +98,18 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
     assert python("-c", script).split() == ["False", "[]"]
 
 
+@pytest.mark.slow
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    *responses, graph, society, audit = results
+    responses, (step,), peers, (scale, tenfold), (graph,), (society,), (audit,) = (
+        [row for row in results if row["suite"] == suite] for suite in SUITES
+    )
+    assert all(case["shortfall"] < 1e-4 and case["peak_gigabytes"] > 0 for case in responses)
+    assert step["accuracy"] > step["floor_accuracy"]
+    assert peers[0]["peer"].startswith("SciPy")  # The other peers are optional.
+    assert all(race["utility"] > race["peer_utility"] - 1e-4 for race in peers)
+    assert scale["accuracy"] > scale["shifted_accuracy"] - 0.01
+    assert tenfold["recompiled"] == 0
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
     assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
     assert society["difference"] < 0.5

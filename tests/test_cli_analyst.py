@@ -230,6 +230,7 @@ def test_the_pages_in_a_browser(work, audited):
             assert page.locator("#assumptions").bounding_box()["y"] < 800
 
 
+@pytest.mark.slow
 def test_the_raw_german_file_trains(real_data, tmp_path):
     options = "--target", "last", "--favourable", 1, "--json", "--out", tmp_path
     check_summary(

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import prosf_jax as psf
 
 
+@pytest.mark.slow
 @parametrize_with_checks([psf.StrategicClassifier()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -21,6 +21,7 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("results")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data, out, capsys):
     main([name, "--quick", "--out", str(out)])
@@ -38,6 +39,7 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
         )
 
 
+@pytest.mark.slow
 def test_the_table_shows_the_numbers_that_were_written(real_data, out, capsys):
     main(["table1", "--quick", "--out", str(out)])
     numbers = pd.read_csv(out / "quick/table1/numbers.csv")

@@ -46,6 +46,7 @@ def choices(seed, rows=1024, hopeless=False):
     return x, menus, appeal.argmax(axis=1)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_in_200_repeats():
     truth, covered = TRUTH | {"tau": 30}, []
     for seed in range(200):
@@ -152,6 +153,7 @@ BOUNDED = psf.Rules(upper=[1.5, np.inf, np.inf], lower=[-np.inf, -np.inf, -2], f
 WHOLE = psf.Rules(integer=[False, True, False], frozen=[False, False, True])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise", "rules"),
     [(None, None), (0.2, None), (None, BOUNDED), (0.2, BOUNDED), (0.2, WHOLE)],
@@ -176,6 +178,7 @@ def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
     assert fit.unexplained < 0.05
 
 
+@pytest.mark.slow
 def test_varied_people_noisy_moves_and_stray_rows_leave_the_estimates_near_their_means():
     random = np.random.default_rng(5)
     x = random.normal(size=(4096, 3)).astype(np.float32)
@@ -212,6 +215,7 @@ def test_the_chances_of_staying_and_of_every_stop_sum_to_1(kind, x64):
     np.testing.assert_allclose(jax.jit(jax.vmap(chance))(every).sum(axis=0), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "better"), [(0.0, "prospect"), (1.0, "rational")])
 def test_held_out_rows_tell_prospect_from_rational(share, better):
     x, after = moves(0.2, share=share)
@@ -226,6 +230,7 @@ def test_held_out_rows_tell_prospect_from_rational(share, better):
     assert fit.comparison["baseline"].deviation == pytest.approx(still, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     # Every row is within 2 of acceptance, so any longer reach fits as well.
     x = moves(0.2)[0].clip(-1, 1)

@@ -119,6 +119,7 @@ class BruteForce:
         return max(values.max(), back, now) - now, max(further - now, 0) * (further > back)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
 @pytest.mark.parametrize("build", [line, network])
 def test_brute_force_confirms_the_regret(build, dynamics):
@@ -147,6 +148,7 @@ def test_brute_force_confirms_the_regret(build, dynamics):
     assert converged >= 3 if dynamics == "revocable" else max(regrets) > 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "gnn"])
 def test_irreversible_dynamics_stop_within_50_rounds(kind):
     people, cost = psf.Population.regime("mixed"), psf.Mahalanobis(np.ones(4))

@@ -87,7 +87,8 @@ def test_what_cannot_be_trained_is_named(cheap_and_dear):
         train(blank, x, y, *game, key=KEY, objective="frozen")
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.further) for n in (1, 2))])
 def test_a_trained_gnn_beats_majority_and_its_shifted_threshold_on_spambase(real_data, seed):
     x, y, graph, cost, known, held = table12.problem(table12.UNEVEN, seed)
     key = jax.random.key(seed)

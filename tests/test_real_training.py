@@ -5,6 +5,8 @@ import pytest
 
 from experiments.own import defence, networks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("case", "least_gain"),

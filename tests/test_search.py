@@ -78,6 +78,7 @@ def assert_close(results, least):
         assert np.mean(gaps < CLOSE) >= 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "d"), [("network", 2), ("network", 3), ("islands", 2), ("islands", 3)]
 )
@@ -125,6 +126,7 @@ def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
     assert_close(results, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("continuous", [False, True], ids=["discrete", "mixed"])
 @pytest.mark.parametrize("kind", ["linear", "full metric", "network"])
 def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
@@ -193,6 +195,7 @@ def test_too_many_integers_to_try_them_all_still_match_enumeration():
     assert_close(results, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["full metric", "bounds", "l1"])
 def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
     random = np.random.default_rng(0)

@@ -98,6 +98,7 @@ def test_gradients_are_finite_at_singular_and_flat_points():
         assert response.moved[::4].all() == (parameters[0] > 0)
 
 
+@pytest.mark.slow
 def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     def memory(rows, steps):
         def total(model, x):

@@ -23,6 +23,7 @@ from prosf_jax.app.command import (
     refuse,
     working,
 )
+from prosf_jax.app.compiled import hasten_compilation
 from prosf_jax.app.simulate import simulate
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ def demo(
 
         return loans(seed)
 
+    hasten_compilation()  # The table is small, so compiling is most of the work.
     _run(read, reach, noise, seed, as_json, out)
 
 
@@ -211,10 +213,12 @@ def _run(
 ) -> None:
     with refusals():
         with working(out) as progress:
-            from prosf_jax.app import behaviour, job, report, saved
+            from prosf_jax.app import job, report, saved
 
             fitted = None
             if people is not None:
+                from prosf_jax.app import behaviour
+
                 if (reach, noise) != (3.0, 0.05):
                     refuse("--behaviour brings its own reach and noise; leave those options out")
                 reach, noise, fitted = behaviour.load(people)

@@ -1,12 +1,34 @@
-"""JAX's persistent compilation cache, which only a program's entry point may turn on."""
+"""Global settings that shorten compilation, which only a program's entry point may change."""
 
-import jax
+import atexit
+import gc
+import os
+import sys
+from importlib.metadata import version
 
-from prosf_jax.data.files import cache_folder
+
+def hasty_flags(level: int) -> str:
+    """For `XLA_FLAGS`. Level 1 halves the time to compile, and 0 quarters it but runs slowly."""
+    flags = f"--xla_backend_optimization_level={level}"
+    older = version("jaxlib").startswith("0.10.")  # A later one would abort at the second flag.
+    return flags + " --xla_cpu_use_fusion_emitters=false" * older
+
+
+def hasten_compilation() -> None:
+    """Trade speed of running for speed of compiling, unless JAX is loaded or has flags already."""
+    if "jax" in sys.modules or "XLA_FLAGS" in os.environ:
+        return
+    os.environ["XLA_FLAGS"] = hasty_flags(1)
+    gc.set_threshold(100_000)  # Importing and tracing make many objects, and free few.
+    atexit.register(gc.freeze)  # Looking through them all once more would delay the exit.
 
 
 def remember_compilations() -> None:
     """Keep compiled programs between runs, unless JAX has been given a cache of its own."""
+    import jax
+
+    from prosf_jax.data.files import cache_folder
+
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = cache_folder() / "compiled"

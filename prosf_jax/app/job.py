@@ -1,18 +1,24 @@
 """The main job: train every classifier on one table, and judge each against every population."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from threading import Event
 from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 
+from prosf_jax.actions.rules import Rules
 from prosf_jax.agents.population import Population
 from prosf_jax.app.saved import Saved
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.learning.comparison import baselines
+from prosf_jax.learning.history import Trained
 from prosf_jax.learning.training import train
 from prosf_jax.models.linear import Linear
 from prosf_jax.stress.findings import Audit, examine
@@ -61,17 +67,7 @@ def run(
     known = encoder.encode(dataset.features[~held]), dataset.labels[~held]
     problem, key = (blank, *known, regimes["mixed"], encoder.cost), jax.random.key(assumptions.seed)
 
-    progress("Fitting the baselines", 0.05)
-    models: dict[str, Any] = baselines(*problem, rules=encoder.rules, key=key)
-    task = "Training against the mixed population"
-    progress(task, 0.3)
-    trained = train(
-        *problem,
-        rules=encoder.rules,
-        key=key,
-        progress=lambda done: progress(task, 0.3 + 0.35 * done),
-    )
-    models["prosf"] = trained.model
+    models, trained = _classifiers(problem, encoder.rules, key, progress)
     cards = {name: Scorecard.of(model, encoder) for name, model in models.items()}
 
     frame, good = dataset.features[held].reset_index(drop=True), dataset.labels[held] == 1
@@ -119,6 +115,28 @@ def run(
         notes=notes,
     )
     return summary, Saved(cards["prosf"], RuleBook(encoder.priced), assumptions)
+
+
+def _classifiers(
+    problem: tuple[Any, ...], rules: Rules, key: Array, progress: Progress
+) -> tuple[dict[str, Any], Trained]:
+    """The baselines and the defended model, side by side: one is traced while the other runs."""
+    task, abandoned = "Training against the mixed population", Event()
+
+    def report(done: float) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        progress(task, 0.05 + 0.6 * done)
+
+    report(0.0)
+    with ThreadPoolExecutor(1) as helper:
+        training = helper.submit(partial(train, *problem, rules=rules, key=key, progress=report))
+        try:
+            models = baselines(*problem, rules=rules, key=key)
+            trained = training.result()
+        finally:
+            abandoned.set()
+    return models | {"prosf": trained.model}, trained
 
 
 def _finding(accuracy: Table, plain: Audit, rows: int) -> list[str]:
