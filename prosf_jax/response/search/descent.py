@@ -18,6 +18,7 @@ from prosf_jax._pytree import select
 from prosf_jax.response.search.goals import Goal, Nearest, missed
 from prosf_jax.response.search.space import Space
 
+_FLAT = 0.2  # The share of the constraint's slope below which it has levelled off.
 _NEARLY = 0.02  # A search that can go no further is converged if it is this close to stationary.
 
 
@@ -94,7 +95,10 @@ def refine(space: Space, goal: Goal, seed: Array, steps: int, active: Array) -> 
 
         # Near an optimum the merit changes by less than its rounding, and the gradient must lead.
         noise = 8 * eps * (jnp.abs(here.objective) + 1e-3) + price * here.tolerance / 4
-        better = first | (merit(there) <= merit(here) + noise)
+        # Where the score levels off, a violation looks mild, but no gradient leads back from it.
+        flat = _length(there.inward) < _FLAT * _length(here.inward)
+        lost = flat & (there.slack < jnp.minimum(here.slack, -there.tolerance))
+        better = first | ((merit(there) <= merit(here) + noise) & ~lost)
         turned = (here.downhill - there.downhill) + price * (here.inward - there.inward)
         bend = jnp.sum((there.at - here.at) * turned)
         natural = divide(_length(there.at) + 1e-3, there.pull, 1.0)
