@@ -52,7 +52,7 @@ def _case(rows: int, size: int, repeats: int) -> dict[str, object]:
     """Both take the same batches and optimiser, in a compiled loop. Accuracy is after gaming."""
     people, cost = psf.Population.regime("mixed"), uneven_cost(FEATURES)
     blank = psf.Linear(np.zeros(FEATURES), 0.0)
-    blank, sample = prepare(blank, *table(rows, FEATURES), people, cost, None)
+    _, sample = prepare(blank, *table(rows, FEATURES), people, cost, None)
     feed = Feed(sample, size, 150, jax.random.key(0))
     batches, steps = feed.batches(sample, 0), feed.stretch
     optimiser, context = (

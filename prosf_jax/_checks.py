@@ -67,6 +67,8 @@ def _rectangular(name: str, value: object) -> np.ndarray | None:
     try:
         return concrete(value)
     except ValueError:
+        if isinstance(value, Array):
+            raise
         raise ValueError(f"{name} must be a rectangular array; its rows differ in length") from None
 
 

@@ -140,6 +140,15 @@ def _mesh(team: Team) -> Mesh:
     return Mesh(np.array(team.devices), (_ROWS,), axis_types=(jax.sharding.AxisType.Auto,))
 
 
+def with_automatic_axes(function: Callable[[Array], T], x: Any) -> T:  # noqa: ANN401
+    """`function(x)`, leaving the layout to the compiler even if `x` is on explicit mesh axes."""
+    sharding = jax.typeof(x).sharding if isinstance(x, Array) else None
+    if sharding is None or not any(sharding.spec):
+        return function(x)
+    with jax.sharding.use_abstract_mesh(sharding.mesh):
+        return jax.sharding.auto_axes(function, out_sharding=PartitionSpec(sharding.spec[0]))(x)
+
+
 def is_placed(array: object) -> bool:
     """Whether it is on devices, and not on the host or being traced."""
     return type(array) is _placed_type()

@@ -58,17 +58,19 @@ def bent(theta, row):
     return theta[0] * row[0] + theta[1] * jax.numpy.tanh(row[1]) + theta[2] * row[2] - 0.5
 
 
-def from_sharded(model, x, y, agent, cost):
+def from_sharded(kind, model, x, y, agent, cost):
     """With 320 rows from each process, as arrays that are sharded already."""
     import prosf_jax as psf
 
-    mesh = jax.make_mesh((jax.device_count(),), ("people",), (jax.sharding.AxisType.Auto,))
+    mesh = jax.make_mesh((jax.device_count(),), ("people",), (kind,))
     sharding = jax.NamedSharding(mesh, jax.P("people"))
     x, y = (jax.make_array_from_process_local_data(sharding, part[:320]) for part in (x, y))
     response = psf.best_response(model, x, agent, cost)
     assert len(response.features.sharding.device_set) == jax.device_count()
     assert not response.features.is_fully_replicated
-    return [response.cost.mean(), psf.evaluate(model, x, y, agent, cost).accuracy]
+    with jax.set_mesh(mesh):
+        paid = response.cost.mean()
+    return [paid, psf.evaluate(model, x, y, agent, cost).accuracy]
 
 
 def main(out, process=None, port=None):
@@ -84,7 +86,8 @@ def main(out, process=None, port=None):
         )
     assert jax.device_count() == 4
     found, problem = solve(own, jax.devices())
-    np.savez(out, **found, sharded=from_sharded(*problem))
+    kinds = jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit
+    np.savez(out, **found, sharded=[from_sharded(kind, *problem) for kind in kinds])
 
 
 if __name__ == "__main__":

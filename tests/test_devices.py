@@ -57,7 +57,7 @@ def check(parts, alone, sharded_rows):
     paid = psf.best_response(model, x, agent, cost).cost.mean()
     for part in parts:
         right = psf.evaluate(model, x, y, agent, cost).accuracy
-        np.testing.assert_allclose(part["sharded"], [paid, right], rtol=1e-5)
+        np.testing.assert_allclose(part["sharded"], [[paid, right]] * 2, rtol=1e-5)
 
 
 def test_four_devices_match_one(alone, tmp_path):

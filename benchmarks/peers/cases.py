@@ -144,7 +144,7 @@ def _cvxpylayers(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]
 def _scipy(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:
     agent, few = psf.Prospect(cost_weight=0.2, noise=None), 32 if quick else 1024
 
-    def utility(x: np.ndarray, moved: np.ndarray) -> Array:
+    def utility(x: Array, moved: Array) -> Array:
         return agent.utility(model(x), model(moved), jax.vmap(_NORM)(x, moved))
 
     solve = partial(per_agent.respond, np.asarray(model.weights, float), float(model.bias))

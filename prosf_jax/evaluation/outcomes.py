@@ -44,7 +44,7 @@ def _weighted(shares: tuple[Parameter, ...], responses: list[Response]) -> Outco
     events = [(each.accepted, each.moved, each.cost, ~each.converged) for each in responses]
     dtype = responses[0].cost.dtype
     parts = [
-        Outcomes(*(share * event.astype(dtype) for event in own))
+        Outcomes(*(event.astype(dtype) * share for event in own))
         for share, own in zip(shares, events, strict=True)
     ]
     return jax.tree.map(lambda *terms: sum(terms), *parts)

@@ -63,7 +63,7 @@ class Feed:
     """Draws each step's batch with replacement, or takes every row if they fit in one."""
 
     def __init__(self, sample: Sample, batch_size: int | None, most_steps: int, key: Array) -> None:
-        self._key, self._team = key, sample.team
+        self._key, self._team = sample.team.share(key), sample.team
         self._first, self._total = sample.team.span(len(sample.x))
         self._whole = batch_size is None or batch_size >= self._total
         enough = bucket(self._total, _LEAST_WHOLE) if sample.alone else self._total

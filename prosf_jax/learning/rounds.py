@@ -70,7 +70,7 @@ def descend(
             batches = feed.batches(data, len(trace) + taken)
             with team.working():
                 state, own = stretch(
-                    team.share(state), context, batches, min(count - taken, feed.stretch)
+                    *team.share((state, context)), batches, min(count - taken, feed.stretch)
                 )
             losses.append(own)
         model = coordinates.original(jax.device_put(team.share(state.parameters)))

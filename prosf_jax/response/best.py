@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax._devices import Devices, Team
+from prosf_jax._devices import Devices, Team, with_automatic_axes
 from prosf_jax._pytree import record, select
 from prosf_jax.actions.box import box_around
 from prosf_jax.actions.cost import Cost
@@ -22,7 +22,7 @@ from prosf_jax.response.luck import Luck
 from prosf_jax.response.options import options, outlook
 from prosf_jax.response.plan import Plan, plan
 from prosf_jax.response.solvers import FiniteChoice, Solver
-from prosf_jax.response.survey import set_up
+from prosf_jax.response.survey import Game, set_up
 
 
 @record
@@ -80,9 +80,17 @@ def best_response(
     [False, True, False]
     """
     team, problem = Team.of(devices), (agent, cost, rules, solver, candidates)
-    model, rows, game = set_up(model, x, *problem, on_host=devices is not None)
+
+    def solve(x: ArrayLike) -> Response:
+        return _dealt(*set_up(model, x, *problem, on_host=bool(team.devices)), key, team)
+
+    return solve(x) if team.devices else with_automatic_axes(solve, x)
+
+
+def _dealt(model: Model, rows: Array, game: Game, key: Array | None, team: Team) -> Response:
+    """The responses of rows whose types and errors `key` draws."""
     population, luck = game.population, None
-    drawn = isinstance(solver, FiniteChoice) and solver.tau is not None
+    drawn = isinstance(game.solver, FiniteChoice) and game.solver.tau is not None
     if drawn or len(population.agents) > 1 or population.move_noise is not None:
         purpose = "to draw a population's types, move noise or a softmax choice"
         type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))

@@ -81,9 +81,8 @@ def seeds(space: Space, goal: Goal, bank: Bank, offered: Array, solver: Projecte
     origin = space.box.clip(space.row)
     score, slope = jax.value_and_grad(space.score)(origin)
     if solver.neighbours == 0:  # The bank then only shows how far the data extend.
-        bank = Bank(
-            *(part[:: -(-len(part) // _FEW)] for part in (bank.rows, bank.score)), bank.centre
-        )
+        some = slice(None, None, -(-len(bank.rows) // _FEW))
+        bank = Bank(bank.rows[some], bank.score[some], bank.centre)
     others = jax.vmap(space.box.clip)(bank.rows)
     lengths = root(jnp.sum(((others - origin[np.newaxis]) / space.units[np.newaxis]) ** 2, axis=1))
     across = jnp.where(space.sign * bank.score >= 0, lengths, jnp.inf)
