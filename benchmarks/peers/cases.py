@@ -29,6 +29,7 @@ COLUMNS = {
     "peer_batch": ",",
     "utility": ".4f",
     "peer_utility": ".4f",
+    "converged": ".0%",
     "compile_seconds": ".1f",
     "peak_gigabytes": ".1f",
 }
@@ -127,6 +128,8 @@ def _strategic_ml(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row
     for name, solver in list(_SEARCHES.items())[: 1 if quick else None]:
         ours = Side(partial(_features, network, _RATIONAL, solver), [few])
         found = _race(ours, theirs, x[:few], few, utility)
+        settled = psf.best_response(network, x[:few], _RATIONAL, _NORM, solver=solver).converged
+        found["converged"] = float(np.mean(settled[network(x[:few]) < 0]))
         yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": 10} | found
 
 

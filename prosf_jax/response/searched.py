@@ -74,10 +74,9 @@ class SearchedGeometry:
         kind = kinds(self.rules, self.x.shape[1])
         return not (is_bounded(self.rules, self.x.shape[1]) or (kind.frozen | kind.discrete).any())
 
-    @partial(jax.jit, static_argnames="both_sides")
     def surveyed(self, *, both_sides: bool) -> "SearchedGeometry":
         """With the distances of rejected rows stored, and of accepted ones if `both_sides`."""
-        return replace(self, boundary=self._boundary(both_sides))
+        return replace(self, boundary=_survey(self, both_sides))
 
     def distance(self) -> tuple[Array, Array]:
         boundary = self._boundary()
@@ -200,8 +199,13 @@ class SearchedGeometry:
         )
 
 
+@partial(jax.jit, static_argnums=1)
+def _survey(geometry: SearchedGeometry, both_sides: bool) -> _Boundary:
+    return geometry._boundary(both_sides)
+
+
 def _first(wanted: Array) -> Array:
-    """All indices, the wanted ones first. It is a stable argsort, in a tenth of the time."""
+    """All indices, the wanted ones first: a stable argsort that needs no sorting."""
     index, before = jnp.arange(len(wanted)), jnp.cumsum(wanted)
     place = jnp.where(wanted, before - 1, before[-1] + index - before)
     return jnp.zeros_like(index).at[place].set(index, unique_indices=True)
