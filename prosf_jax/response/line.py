@@ -39,6 +39,10 @@ class _Node(NamedTuple):
     slope: Array
 
 
+_Trial = tuple[_Node, _Node, _Node, Array]
+"""The ends of a bracket, the latest point tried in it, and the steps so far."""
+
+
 def stretch(belief: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
     """A scale that is even near even odds and logarithmic in the tails: an arcsinh."""
     size = xp.minimum(xp.abs(belief) / _WIDTH, 1e18)
@@ -139,13 +143,20 @@ def _refine(
     def gap(belief: Array) -> Array:
         return precision * (1 + jnp.abs(belief))
 
-    def unfinished(state: tuple[_Node, _Node, Array]) -> Array:
-        old, new, steps = state
+    def bracket(state: _Trial) -> tuple[_Node, _Node, Array]:
+        # A trial joins the bracket a step late, once it is stored. Within a step, the compiler may
+        # work out its slope twice, and near the peak the two can differ in sign.
+        old, new, seen, steps = state
+        crossed = (steps <= 2) | ((seen.slope > 0) != (new.slope > 0))
+        return select(crossed, new, old._replace(slope=old.slope / 2)), seen, steps
+
+    def unfinished(state: _Trial) -> Array:
+        old, new, steps = bracket(state)
         wide = jnp.abs(new.belief - old.belief) > 2 * gap(new.belief)
         return ((steps < 2) | (wide & (new.slope != 0))) & (steps < _MOST_STEPS)
 
-    def step(state: tuple[_Node, _Node, Array]) -> tuple[_Node, _Node, Array]:
-        old, new, steps = state
+    def step(state: _Trial) -> _Trial:
+        old, new, steps = bracket(state)
         low, high = jnp.minimum(old.belief, new.belief), jnp.maximum(old.belief, new.belief)
         share = old.slope / (old.slope - new.slope)
         # Next to the wall, look just inside it. Bisecting now and then gets past kinks.
@@ -154,11 +165,12 @@ def _refine(
         trial = jnp.where((steps > 8) & (steps % 2 == 0), (low + high) / 2, trial)
         trial = jnp.clip(jnp.where(wall, high, trial), low + gap(low), high - gap(high))
         seen = visit(jnp.where(steps == 0, start, jnp.where(steps == 1, end, trial)))
-        crossed = (steps < 2) | ((seen.slope > 0) != (new.slope > 0))
-        return select(crossed, new, old._replace(slope=old.slope / 2)), seen, steps + 1
+        return old, new, seen, steps + 1
 
     blank = _Node(start, jnp.zeros_like(start), jnp.zeros_like(start))
-    old, new, steps = jax.lax.while_loop(unfinished, step, (blank, blank, jnp.int32(0)))
+    old, new, steps = bracket(
+        jax.lax.while_loop(unfinished, step, (blank, blank, blank, jnp.int32(0)))
+    )
     # Past a sharp kink in the cost even a rounding error is dear; otherwise prefer the wall.
     favour = jnp.where(jnp.isinf(old.slope), precision, -precision)
     peak = select(old.utility + favour > new.utility, old, new)
