@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 DEFAULTS = {
     "alpha": 0.8,
@@ -91,6 +92,13 @@ def distance(weights, bias, row, metric, low, high):
         options={"ftol": 1e-13, "maxiter": 300},
     )
     return np.sqrt(result.fun)
+
+
+def logistic(x, y, ridge):
+    """scikit-learn's fit. From version 1.10 it takes the penalty, and not its inverse."""
+    newer = "alpha" in LogisticRegression().get_params()
+    penalty = {"alpha": ridge} if newer else {"C": 1 / ridge}
+    return LogisticRegression(**penalty, tol=1e-10).fit(x, y)
 
 
 def central_differences(function, point, step):

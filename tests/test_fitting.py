@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, log_softmax
-from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
 from experiments.own import gambles
@@ -14,6 +13,7 @@ from prosf_jax.learning.fitting import estimation
 from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.learning.fitting.observed import along_paths
 from prosf_jax.response.survey import set_up
+from tests import oracle
 
 WEIGHTS, BIAS = np.array([1.0, 0.5, -0.7]), -0.2
 MODEL, COST = psf.Linear(WEIGHTS, BIAS), psf.Mahalanobis(np.ones(3))
@@ -307,7 +307,7 @@ def test_loss_aversion_of_real_people(real_data):
     trials = pd.read_csv(real_data / "tom2007/events.tsv", sep="\t").query(
         "subject == 1 & respcat >= 0"
     )
-    plain = LogisticRegression(C=1e12, tol=1e-10).fit(trials[["gain", "loss"]], trials["respcat"])
+    plain = oracle.logistic(trials[["gain", "loss"]], trials["respcat"], 1e-12)
     assert found[0] == pytest.approx(-plain.coef_[0, 1] / plain.coef_[0, 0], rel=1e-3)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
 from prosf_jax.app.simulation import held_out_applicants
@@ -71,7 +70,7 @@ def test_the_threshold_is_scikit_learns():
     for epsilon in 1e-9, 0.1, 1.0:
         x = random.uniform(size=100)
         y = random.uniform(size=100) < expit((x - 0.5) / epsilon)
-        fitted = LogisticRegression(C=1.0, tol=1e-10).fit(x[:, np.newaxis], y)
+        fitted = oracle.logistic(x[:, np.newaxis], y, 1.0)
         expected = [fitted.coef_[0, 0], fitted.intercept_[0]]
         np.testing.assert_allclose(logistic_line(jnp.asarray(x), y, 1.0), expected, atol=1e-4)
 
@@ -190,7 +189,7 @@ def test_a_german_credit_model_is_the_population(real_data):
     assert found["delta_fp"].mean[0] == pytest.approx(
         100 * np.mean(~labels & (scores < 0.5)), abs=0.3
     )
-    fitted = LogisticRegression(C=100).fit(scores[:, np.newaxis], labels)
+    fitted = oracle.logistic(scores[:, np.newaxis], labels, 0.01)
     near = scores[~labels & (scores < 0.5) & (scores > 0.5 - 1 / 3)]
     failing = fitted.predict_proba(np.r_[0.5, near][:, np.newaxis])[:, 0]
     expected = 100 * (failing[0] / failing[1:]).sum() / len(scores)
