@@ -2,16 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint benchmark
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
+
+.PHONY: demo test test-slow reproduce lint benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/prosf demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile --hasty -m "not slow" $(ARGS)
+	$(PYTEST) --fast-compile -m "not slow and not research" $(ARGS)
 
 test-slow: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m "(slow or rounding) and not further" $(ARGS)
+	$(PYTEST) --fast-compile -m "slow and not rounding" $(ARGS)
+	$(PYTEST) --dist load -m "rounding and not research" $(ARGS)
+
+reproduce: $(VENV)/installed-dev
+	$(PYTEST) --dist worksteal -m research $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

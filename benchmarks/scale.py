@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import prosf_jax as psf
 from benchmarks.generated import table, uneven_cost
 from benchmarks.timing import compare, compilations
-from prosf_jax.learning.naive import without_training
-from prosf_jax.learning.sample import prepare
+from prosf_jax.learning.training_set import prepare
+from prosf_jax.learning.undefended import without_training
 
 ROWS, FEATURES = 6_362_620, 10
 COLUMNS = {

@@ -14,10 +14,10 @@ from jax import Array
 import prosf_jax as psf
 from benchmarks.generated import table, uneven_cost
 from benchmarks.timing import compare
-from prosf_jax.learning import loop
-from prosf_jax.learning.batches import Feed
-from prosf_jax.learning.rounds import Context, default_optimiser, loss_of
-from prosf_jax.learning.sample import prepare
+from prosf_jax._execution.minibatches import BatchSampler
+from prosf_jax.learning.loop import LoopState, take_steps
+from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.learning.training_set import prepare
 
 FEATURES = 32
 COLUMNS = {
@@ -52,19 +52,16 @@ def _case(rows: int, size: int, repeats: int) -> dict[str, object]:
     """Both take the same batches and optimiser, in a compiled loop. Accuracy is after gaming."""
     people, cost = psf.Population.regime("mixed"), uneven_cost(FEATURES)
     blank = psf.Linear(np.zeros(FEATURES), 0.0)
-    _, sample = prepare(blank, *table(rows, FEATURES), people, cost, None)
-    feed = Feed(sample, size, 150, jax.random.key(0))
-    batches, steps = feed.batches(sample, 0), feed.stretch
-    optimiser, context = (
-        default_optimiser(blank, steps),
-        Context(sample.coordinates, steps, 1 / rows),
-    )
-    state, options = loop.begin(blank, optimiser), (context, batches, steps)
-    ours = partial(loop.descend, state, *options, loss=loss_of("decision"), optimiser=optimiser)
+    _, data = prepare(blank, *table(rows, FEATURES), people, cost, None)
+    sampler = BatchSampler(data, size, 150, jax.random.key(0))
+    batches, steps = sampler.draw(data, 0), sampler.steps
+    schedule = TrainingOptions(steps=steps).schedule(blank, data)
+    state, optimiser = LoopState.of(blank, data, schedule), schedule.optimiser
+    ours = partial(take_steps, schedule.objective, optimiser, batches, state, steps)
     labels = jnp.asarray(batches.rows.favourable, float)
     plain = partial(_plain, optimiser, blank, batches.rows.x, labels)
     timing, held_out = compare(ours, plain, repeats), table(20_000, FEATURES, seed=1)
-    models = sample.coordinates.original(ours()[0].parameters), plain()[0][0]
+    models = data.coordinates.original(ours()[0].parameters), plain()[0][0]
     right = [float(psf.evaluate(model, *held_out, people, cost).accuracy) for model in models]
     return {
         "case": f"{steps} steps",

@@ -8,7 +8,7 @@ from typing import cast
 from experiments.harness.journal import Journal
 from experiments.harness.runner import Experiment, run
 from experiments.harness.scope import Scope
-from prosf_jax.app.compiled import remember_compilations
+from prosf_jax.app.compilation import use_compilation_cache
 
 _MODULES = {
     "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> None:
         print("\n".join(f"{name:14}{each.__doc__}" for name, each in EXPERIMENTS.items()))
         return
     out = arguments.out / "quick" if arguments.quick else arguments.out
-    remember_compilations()
+    use_compilation_cache()
     try:
         out.mkdir(parents=True, exist_ok=True)
         journal = Journal(out / "journal.jsonl", fresh=arguments.fresh)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from prosf_jax._devices import is_placed, own_rows
+from prosf_jax._execution.devices import is_key, own_rows
 
 Parameter = float | Array | np.ndarray
 """One number for everybody, or an array with one entry per agent."""
@@ -21,17 +21,6 @@ def concrete(value: object) -> np.ndarray | None:
         return own_rows(value)
     except jax.errors.TracerArrayConversionError:
         return None
-
-
-def is_traced(*trees: object) -> bool:
-    """Whether a JAX transformation is following any of their leaves, or is staging all work out."""
-    arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, Array)]
-    plain = (jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in arrays)
-    return not all(map(is_placed, [jax.device_put(0), *plain]))
-
-
-def _is_key(array: Array) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
 def floats(name: str, value: object) -> Array:
@@ -169,7 +158,7 @@ def optional_key(key: object, purpose: str) -> Array:
 def random_key(key: object, purpose: str) -> Array:
     """`key` as a typed PRNG key, with `purpose` saying why one is needed."""
     if isinstance(key, Array):
-        if _is_key(key) and key.shape == ():
+        if is_key(key) and key.shape == ():
             return key
         if key.dtype == jnp.uint32 and key.ndim == 1:
             return jax.random.wrap_key_data(key)

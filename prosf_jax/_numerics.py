@@ -3,6 +3,8 @@
 Each masks its input: masking only the output would still send 0 * inf through the gradient.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -44,3 +46,8 @@ def _sums_jvp(
     vectors: tuple[Array, ...], changes: tuple[Array, ...]
 ) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
     return sums(*vectors), tuple(change.sum() for change in changes)
+
+
+def with_slope(function: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
+    """The value and the derivative of a function that acts on each entry by itself."""
+    return jax.jvp(function, (at,), (jnp.ones_like(at),))

@@ -92,3 +92,11 @@ def as_pytree(name: str, function: T) -> T:
     opaque = any(leaf is function for leaf in jax.tree.leaves(function))
     wrapped: Any = jax.tree_util.Partial(function) if opaque else function
     return wrapped
+
+
+def require_pytree(value: object) -> None:
+    if any(leaf is value for leaf in jax.tree.leaves(value)):
+        raise TypeError(
+            f"{type(value).__name__} must be a pytree; decorate it with "
+            "jax.tree_util.register_dataclass"
+        )

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from experiments.harness.memory import release_programs
-from prosf_jax.app.compiled import hasty_flags
+from prosf_jax.app.compilation import fast_compile_flags
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -15,23 +16,29 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--hasty", action="store_true", help="compile with XLA's optimiser off")
+    parser.addoption("--fast-compile", action="store_true", help="turn XLA's optimiser off")
 
 
 def pytest_configure(config):
-    if config.getoption("--hasty"):
-        os.environ["XLA_FLAGS"] = hasty_flags(0)
+    """Most of the time goes to tracing and compiling. Settings go to subprocesses too."""
+    if config.getoption("--fast-compile"):
+        os.environ["XLA_FLAGS"] = fast_compile_flags(0) + " --xla_llvm_disable_expensive_passes"
+    shared = {
+        "jax_compilation_cache_dir": str(config.cache.mkdir("compiled")),
+        "jax_persistent_cache_min_compile_time_secs": 0.1,
+        "jax_traceback_in_locations_limit": 0,
+    }
+    for name, value in shared.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+    gc.set_threshold(200_000, 50, 100)  # Tracing makes many objects, and frees few.
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keep out of the user's cache, and compile each program once."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    """Keep out of the user's cache of data sets."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PROSF_CACHE", str(folder))
-        jax.config.update("jax_compilation_cache_dir", str(base / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        patch.setenv("PROSF_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

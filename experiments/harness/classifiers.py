@@ -13,12 +13,11 @@ from experiments.harness.folds import fold
 from experiments.harness.journal import Journal
 from prosf_jax.agents.agent import Agent
 from prosf_jax.data import Split
-from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.logistic import logistic_regression
-from prosf_jax.learning.naive import majority
-from prosf_jax.learning.sample import prepare
 from prosf_jax.learning.threshold import best_shift
-from prosf_jax.response.geometry import Model
+from prosf_jax.learning.training_set import prepare
+from prosf_jax.learning.undefended import majority
+from prosf_jax.models.model import Model, shift_threshold
 
 NOISE = {"paper": None, "default": 0.05, "wide": 0.2}
 """The belief under each protocol."""
@@ -140,8 +139,8 @@ def _undefended(split: Split) -> psf.Linear:
 def shifted(model: psf.Linear, setting: Setting, people: Agent | psf.Population) -> Model:
     """`model` at the threshold that is most accurate on these people's training rows."""
     split = setting.split
-    prepared = prepare(model, split.x_train, split.y_train, people, split.cost, None)
-    return raised(model, best_shift(*prepared, setting.key))
+    checked, data = prepare(model, split.x_train, split.y_train, people, split.cost, None)
+    return shift_threshold(model, best_shift(data, checked, setting.key))
 
 
 def trained(setting: Setting, kind: str = "prosf", **assumed: object) -> Classifier:

@@ -13,7 +13,7 @@ from experiments.harness.journal import Journal
 from experiments.harness.scope import Scope
 from experiments.harness.tables import markdown
 from experiments.harness.trials import Task
-from prosf_jax.app.terminal import progress
+from prosf_jax.report.terminal import progress
 
 
 class Report(NamedTuple):

@@ -12,8 +12,8 @@ from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 from experiments.own import defence
 from prosf_jax.data import Split, load
-from prosf_jax.learning.naive import without_training
-from prosf_jax.learning.sample import prepare
+from prosf_jax.learning.training_set import prepare
+from prosf_jax.learning.undefended import without_training
 
 SEEDS = {"Curved boundary": 3, "Spambase, no rules, uneven costs": 3, "Adult, a sample": 1}
 JUDGE = {"rays": 96, "neighbours": 12, "starts": 8, "steps": 400}

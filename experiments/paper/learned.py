@@ -18,7 +18,7 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import number, pivot
 from experiments.harness.trials import Row, Task, labels
 from experiments.paper import published
-from prosf_jax.response.geometry import Model
+from prosf_jax.models.model import Model
 
 SHARES = (0.2, 0.4, 0.6)
 SPREADS = {"alpha": 0.05, "beta": 0.05, "kappa": 0.25, "gamma": 0.05}

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from experiments.harness.journal import Journal
 from experiments.harness.trials import Row, Task
 from prosf_jax import Prospect
-from prosf_jax.app.figures import draw_curve, draw_map, label
 from prosf_jax.app.simulation import held_out_applicants
+from prosf_jax.report.figures import draw_curve, draw_map, label
 from prosf_jax.society import Estimate, Setting, simulate
 
 

@@ -9,7 +9,7 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Task
 from experiments.society.sweeps import Sweep, as_tasks, curve, heat_map, steps, table
-from prosf_jax.app.figures import draw_moves
+from prosf_jax.report.figures import draw_moves
 from prosf_jax.society import Setting, one_run
 from prosf_jax.society.choice import detection
 

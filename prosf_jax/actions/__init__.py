@@ -1,7 +1,9 @@
 """What people can do. Nothing here knows about psychology."""
 
+from prosf_jax.actions.box import box_around
+from prosf_jax.actions.cost import Cost
 from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
 from prosf_jax.actions.prices import Switching, WeightedL1
-from prosf_jax.actions.rules import Rules
+from prosf_jax.actions.rules import Rules, feature_masks
 
 __all__ = ["Mahalanobis", "Rules", "Squared", "Switching", "WeightedL1"]

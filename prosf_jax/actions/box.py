@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions.rules import Rules, is_bounded, kinds
+from prosf_jax.actions.rules import Rules, feature_masks, is_bounded
 
 
 @record
@@ -43,32 +43,32 @@ class Box:
 
 def box_around(row: Array, rules: Rules) -> Box:
     """Where the rules let `row` go, whole numbers aside. The box always holds the row itself."""
-    kind = kinds(rules, len(row))
+    masks = feature_masks(rules, len(row))
     low = jnp.full_like(row, -jnp.inf) if rules.lower is None else rules.lower
     high = jnp.full_like(row, jnp.inf) if rules.upper is None else rules.upper
-    if kind.discrete.any():
-        low = jnp.where(kind.discrete, jnp.ceil(low), low)
-        high = jnp.where(kind.discrete, jnp.floor(high), high)
+    if masks.discrete.any():
+        low = jnp.where(masks.discrete, jnp.ceil(low), low)
+        high = jnp.where(masks.discrete, jnp.floor(high), high)
     if rules._locks:
         flags, has_flag = np.zeros(len(row), int), np.zeros(len(row), bool)
         for feature, flag in rules._locks:
             flags[feature], has_flag[feature] = flag, True
         low, high = (jnp.where(has_flag & (row[flags] > 0), row, end) for end in (low, high))
     return Box(
-        jnp.where(kind.frozen | kind.rising | (row < low), row, low),
-        jnp.where(kind.frozen | kind.falling | (row > high), row, high),
-        ~kind.frozen,
+        jnp.where(masks.frozen | masks.rising | (row < low), row, low),
+        jnp.where(masks.frozen | masks.falling | (row > high), row, high),
+        ~masks.frozen,
         is_bounded(rules, len(row)),
     )
 
 
 def obeys(row: Array, point: Array, rules: Rules) -> Array:
     """Whether the rules let `row` move to `point`."""
-    kind = kinds(rules, len(row))
+    masks = feature_masks(rules, len(row))
     allowed = box_around(row, rules).holds(point)
-    if kind.discrete.any():  # Otherwise XLA spends seconds folding a batch of constant masks.
-        allowed &= jnp.all(~kind.discrete | (point == jnp.round(point)))
-    for group in map(np.array, kind.groups):
+    if masks.discrete.any():  # Otherwise XLA spends seconds folding a batch of constant masks.
+        allowed &= jnp.all(~masks.discrete | (point == jnp.round(point)))
+    for group in map(np.array, masks.groups):
         one = jnp.all(point[group] >= 0) & (point[group].sum() == 1)
         allowed &= one | jnp.all(point[group] == row[group])
     return allowed

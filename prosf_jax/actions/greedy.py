@@ -7,7 +7,7 @@ from jax import Array
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import record
 from prosf_jax.actions.box import Box
-from prosf_jax.actions.paths import Stop
+from prosf_jax.actions.paths import PathPoint
 
 
 @record
@@ -46,10 +46,10 @@ class GreedyPath:
         """The gains at which one feature takes over from another."""
         return self._before(jnp.abs(self.weights))
 
-    def for_gain(self, gain: Array) -> Stop:
+    def for_gain(self, gain: Array) -> PathPoint:
         return self._fill(jnp.abs(self.weights), gain, gain >= self.limit)
 
-    def for_cost(self, cost: Array) -> Stop:
+    def for_cost(self, cost: Array) -> PathPoint:
         return self._fill(self.prices, cost, jnp.asarray(False))
 
     def _end(self) -> Array:
@@ -69,14 +69,14 @@ class GreedyPath:
         used = jnp.where(endless, jnp.inf, rates * room)[jnp.argsort(self.rank)]
         return jnp.concatenate([jnp.zeros_like(used[:1]), jnp.cumsum(used[:-1])])[self.rank]
 
-    def _fill(self, rates: Array, total: Array, finished: Array) -> Stop:
+    def _fill(self, rates: Array, total: Array, finished: Array) -> PathPoint:
         (endless, room), before = self._room(), self._before(rates)
         left = jnp.where(total > before, total - jnp.where(total > before, before, 0.0), 0.0)
         amount = divide(left, rates)
         full = ~endless & (finished | (amount >= room))
         amount = jnp.where(full, room, amount)
         point = self.box.clip(self.row + jnp.sign(self.weights) * amount)
-        return Stop(
+        return PathPoint(
             jnp.where(full, self._end(), point),
             jnp.sum(jnp.abs(self.weights) * amount),
             jnp.sum(self.prices * amount),

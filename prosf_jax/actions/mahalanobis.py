@@ -11,6 +11,7 @@ from prosf_jax._numerics import divide, dot, root
 from prosf_jax._pytree import assign, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.clipped import ClippedPath
+from prosf_jax.actions.cost import BuiltInCost
 from prosf_jax.actions.paths import Path, SquaredPath, StraightPath
 
 _LEAST_VARIANCE = 1e-4
@@ -18,7 +19,7 @@ _LEAST_VARIANCE = 1e-4
 
 
 @record
-class Mahalanobis:
+class Mahalanobis(BuiltInCost):
     """`sqrt(step' M step)` for a positive definite (d, d) `metric`, or its (d,) diagonal.
 
     >>> float(Mahalanobis([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
@@ -96,7 +97,7 @@ class Mahalanobis:
 
 
 @record
-class Squared:
+class Squared(BuiltInCost):
     """`step' M step`, which makes short moves cheap. `metric` is as in `Mahalanobis`.
 
     >>> float(Squared([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))

@@ -10,7 +10,7 @@ from prosf_jax._numerics import divide, root
 from prosf_jax._pytree import record
 
 
-class Stop(NamedTuple):
+class PathPoint(NamedTuple):
     """A place on a path: the features, what the score has gained, and what that has cost."""
 
     point: Array
@@ -25,14 +25,14 @@ class Path(Protocol):
     def limit(self) -> Array:
         """The most that the score can gain, possibly `inf`."""
 
-    def for_gain(self, gain: Array) -> Stop:
+    def for_gain(self, gain: Array) -> PathPoint:
         """The cheapest move that gains this much."""
 
-    def for_cost(self, cost: Array) -> Stop:
+    def for_cost(self, cost: Array) -> PathPoint:
         """The move that gains the most for this cost."""
 
 
-def spread(part: Array, mask: np.ndarray, row: Array) -> Array:
+def embed(part: Array, mask: np.ndarray, row: Array) -> Array:
     """`row` with the entries in `mask` replaced by `part`. Unlike a scatter, this gather fuses."""
     if mask.all() or not mask.any():
         return part if mask.all() else row
@@ -51,12 +51,12 @@ class StraightPath:
     def limit(self) -> Array:
         return jnp.where(self.rate > 0, jnp.inf, jnp.zeros_like(self.rate))
 
-    def for_gain(self, gain: Array) -> Stop:
+    def for_gain(self, gain: Array) -> PathPoint:
         return self.for_cost(divide(gain, self.rate))
 
-    def for_cost(self, cost: Array) -> Stop:
+    def for_cost(self, cost: Array) -> PathPoint:
         cost = jnp.where(self.rate > 0, cost, 0.0)
-        return Stop(self.row + cost * self.direction, cost * self.rate, cost)
+        return PathPoint(self.row + cost * self.direction, cost * self.rate, cost)
 
 
 @record
@@ -69,10 +69,10 @@ class SquaredPath:
     def limit(self) -> Array:
         return self.inner.limit
 
-    def for_gain(self, gain: Array) -> Stop:
+    def for_gain(self, gain: Array) -> PathPoint:
         stop = self.inner.for_gain(gain)
         return stop._replace(cost=stop.cost**2)
 
-    def for_cost(self, cost: Array) -> Stop:
+    def for_cost(self, cost: Array) -> PathPoint:
         stop = self.inner.for_cost(root(cost))
         return stop._replace(cost=stop.cost**2)

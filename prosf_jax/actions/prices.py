@@ -12,7 +12,7 @@ from prosf_jax import _checks
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import STATIC, as_pytree, assign, record
 from prosf_jax.actions.box import Box
-from prosf_jax.actions.cost import Cost, check_cost, path_of
+from prosf_jax.actions.cost import BuiltInCost, Cost, check_cost, path_of
 from prosf_jax.actions.greedy import GreedyPath
 from prosf_jax.actions.paths import Path
 from prosf_jax.actions.rules import check_groups, index_groups
@@ -27,7 +27,7 @@ def _price_list(name: str, given: ArrayLike) -> Array:
 
 
 @record
-class WeightedL1:
+class WeightedL1(BuiltInCost):
     """So much per unit of change in each feature: `prices`, or `down` for a fall if it is given.
 
     >>> float(WeightedL1([1.0, 2.0], down=[5.0, 5.0])(jnp.zeros(2), jnp.array([-1.0, 3.0])))
@@ -63,7 +63,7 @@ class WeightedL1:
 
 
 @record
-class Switching:
+class Switching(BuiltInCost):
     """A flat price for changing each category, plus `base` for the other features.
 
     `one_hot` lists each category's features, as in `Rules`, and `prices` has one entry for each.

@@ -68,7 +68,7 @@ class Rules:
             if bound is not None:
                 check_features(self, len(bound))
                 level = 0 if name == "lower" else 1
-                clash = kinds(self, len(bound)).grouped & test(bound, level)
+                clash = feature_masks(self, len(bound)).grouped & test(bound, level)
                 _refuse(clash, f"is one_hot, but has its {name} bound {side} {level}")
 
     def _check_whole(self, low: np.ndarray, high: np.ndarray) -> None:
@@ -150,13 +150,13 @@ def check_groups(groups: Iterable[Sequence[int]], num_features: int) -> None:
 
 def check_values(rules: Rules, x: Array) -> None:
     """Refuse rows that are not whole, or not one-hot, where the rules say that they are."""
-    kind = kinds(rules, x.shape[1])
-    known = _checks.concrete(x) if kind.discrete.any() else None
+    masks = feature_masks(rules, x.shape[1])
+    known = _checks.concrete(x) if masks.discrete.any() else None
     if known is None:
         return
     allowed = "whole in its integer and one-hot features (so do not standardise those)"
-    _checks.require("x", known, allowed, lambda v: ~kind.discrete[np.newaxis] | (v == v.round()))
-    for group in kind.groups:
+    _checks.require("x", known, allowed, lambda v: ~masks.discrete[np.newaxis] | (v == v.round()))
+    for group in masks.groups:
         cells = known[:, group]
         broken = (cells < 0).any(axis=1) | (cells.sum(axis=1) > 1)
         if broken.any():
@@ -164,7 +164,7 @@ def check_values(rules: Rules, x: Array) -> None:
             raise ValueError(f"features {group} are one_hot, but x[{row}] has {cells[row]} there")
 
 
-class Kinds(NamedTuple):
+class FeatureMasks(NamedTuple):
     """The static part of the rules, with every mask filled in.
 
     `integer`, `grouped` and `groups` cover only what can really change.
@@ -182,18 +182,18 @@ class Kinds(NamedTuple):
         return self.integer | self.grouped
 
 
-def kinds(rules: Rules, num_features: int) -> Kinds:
+def feature_masks(rules: Rules, num_features: int) -> FeatureMasks:
     nowhere = np.zeros(num_features, bool)
     masks = [getattr(rules, name) for name in _MASKS]
     frozen, rising, falling, integer = (nowhere if mask is None else mask for mask in masks)
     groups = tuple(tuple(group) for group in rules.one_hot if not frozen[list(group)].all())
     grouped = np.isin(np.arange(num_features), [index for group in groups for index in group])
-    return Kinds(frozen, rising, falling, integer & ~frozen & ~grouped, grouped, groups)
+    return FeatureMasks(frozen, rising, falling, integer & ~frozen & ~grouped, grouped, groups)
 
 
 def is_bounded(rules: Rules, num_features: int) -> bool:
     """Whether any feature that can move has a bound or a direction."""
-    kind = kinds(rules, num_features)
+    masks = feature_masks(rules, num_features)
     limited = rules.lower is not None or rules.upper is not None
     limited |= bool(rules._locks)
-    return bool(np.any((limited | kind.rising | kind.falling) & ~kind.frozen))
+    return bool(np.any((limited | masks.rising | masks.falling) & ~masks.frozen))

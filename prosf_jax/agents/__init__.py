@@ -1,5 +1,6 @@
 """What people want. Nothing here knows about features."""
 
+from prosf_jax.agents.agent import Agent, noise_of, take
 from prosf_jax.agents.population import Population
 from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.rational import Rational

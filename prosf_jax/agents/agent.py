@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
-from prosf_jax._pytree import map_vectors
+from prosf_jax._pytree import map_vectors, require_pytree
 from prosf_jax.agents.rational import Rational
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def take(agents: T, index: Array | np.ndarray) -> T:
     return map_vectors(lambda leaf: leaf[index], agents)
 
 
-def each(function: Callable[..., T], agent: object, *arrays: object) -> T:
+def map_agents(function: Callable[..., T], agent: object, *arrays: object) -> T:
     """Map `function(agent, *entries)` over rows, giving each row its own parameters."""
     leaves, structure = jax.tree.flatten(agent)
     axes = [0 if jnp.ndim(leaf) else None for leaf in leaves]
@@ -57,12 +57,8 @@ def each(function: Callable[..., T], agent: object, *arrays: object) -> T:
 
 def check_rows(agent: Agent, num_rows: int) -> None:
     """Refuse parameters that are neither scalars nor one per row."""
+    require_pytree(agent)
     for path, leaf in jax.tree.leaves_with_path(agent):
-        if leaf is agent:
-            raise TypeError(
-                f"{type(agent).__name__} must be a pytree; decorate it with "
-                "jax.tree_util.register_dataclass"
-            )
         if jnp.shape(leaf) not in ((), (num_rows,)):
             raise ValueError(
                 f"{type(agent).__name__}{jax.tree_util.keystr(path)} must be a number or have "

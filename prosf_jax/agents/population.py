@@ -92,7 +92,7 @@ def as_population(agents: Agent | Population) -> Population:
     return Population([(1.0, agents)])
 
 
-def deal(population: Population, key: Array, num_rows: int) -> Array:
+def sample_types(population: Population, key: Array, num_rows: int) -> Array:
     """Draw each row's type, as an index into `population.agents`."""
     ends = jnp.cumsum(jnp.asarray(population.shares))
     draws = jax.random.uniform(key, (num_rows, 1), ends.dtype) * ends[-1]

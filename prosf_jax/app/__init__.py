@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line, the scikit-learn estimator and saved models."""

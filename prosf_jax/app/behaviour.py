@@ -1,51 +1,30 @@
 """The `fit-behaviour` job, and the file in which it hands its people to `train`."""
 
-import json
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from prosf_jax import _checks
-from prosf_jax.agents.population import Population
-from prosf_jax.agents.prospect import Prospect
-from prosf_jax.app.job import Assumptions, Progress
-from prosf_jax.app.verdicts import Threshold, from_decisions, from_scores
-from prosf_jax.data.encoding import Encoder
+from prosf_jax.agents import Population, Prospect
+from prosf_jax.app.files import read_versioned
+from prosf_jax.app.inference import Threshold, from_decisions, from_scores
+from prosf_jax.data import Assumptions, Encoder
 from prosf_jax.data.moves import Moves
-from prosf_jax.learning.fitting.behaviour import fit_behaviour
+from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.fitting.likelihood import Behaviour
-from prosf_jax.learning.fitting.result import HeldOut
+from prosf_jax.report.summaries import BehaviourSummary
+from prosf_jax.report.terminal import Reporter
 
-FILE = "behaviour.json"
-FORMAT = 1
+BEHAVIOUR_FILE = "behaviour.json"
+_FORMAT = 1
 _LEAST_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Summary:
-    """All that the terminal and the JSON show. The manual's command-line page lists the fields."""
-
-    format: int
-    rows: int
-    moved: float
-    movable: list[str]
-    assumptions: Assumptions
-    estimates: dict[str, float]
-    standard_errors: dict[str, float | None]
-    unidentified: list[str]
-    at_limit: list[str]
-    comparison: dict[str, HeldOut]
-    unexplained: float
-    converged: bool
-    notes: list[str]
-
-
-def run(
-    moves: Moves, accepted: Threshold | str, assumptions: Assumptions, progress: Progress
-) -> Summary:
+def fit_moves(
+    moves: Moves, accepted: Threshold | str, assumptions: Assumptions, progress: Reporter
+) -> BehaviourSummary:
     """`accepted` is a threshold on the verdicts, or their favourable value."""
     reach = _checks.parameter("reach", assumptions.reach)
     if len(moves.before) < _LEAST_ROWS:
@@ -79,8 +58,8 @@ def run(
             "--frozen for columns that change by themselves."
         )
     progress("Done", 1.0)
-    return Summary(
-        format=FORMAT,
+    return BehaviourSummary(
+        format=_FORMAT,
         rows=len(x),
         moved=float((x != after).any(axis=1).mean()),
         movable=list(moves.movable),
@@ -96,20 +75,9 @@ def run(
     )
 
 
-def load(path: Path) -> tuple[float, float, dict[str, Population]]:
+def load_behaviour(path: Path) -> tuple[float, float, dict[str, Population]]:
     """The reach, the noise and each regime's population, from a saved file or its folder."""
-    path = path / FILE if path.is_dir() else path
-    raw = path.read_bytes()
-    try:
-        saved = json.loads(raw)
-        if saved["format"] == FORMAT:
-            return _people(saved)
-    except (ValueError, TypeError, KeyError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is damaged, or not from prosf fit-behaviour: {cause}") from None
-    raise ValueError(
-        f"{path} has format {saved['format']!r}, but this release reads {FORMAT}; upgrade prosf_jax"
-    )
+    return read_versioned(path, BEHAVIOUR_FILE, _FORMAT, "from prosf fit-behaviour", _people)
 
 
 def _people(saved: dict) -> tuple[float, float, dict[str, Population]]:

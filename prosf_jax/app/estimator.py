@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,17 +18,17 @@ from sklearn.utils.validation import (
 )
 
 from prosf_jax import _checks
-from prosf_jax.agents.population import Population
-from prosf_jax.app import saved
-from prosf_jax.data.encoding import Column, Encoder
+from prosf_jax.agents import Population
+from prosf_jax.app.saved import load_model, save_model
+from prosf_jax.data import Assumptions, TabularModel
+from prosf_jax.data.encoding import Column
 from prosf_jax.data.frames import as_frame, as_labels, features_of
-from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
-from prosf_jax.learning.sample import prepare
-from prosf_jax.learning.training import fit
-from prosf_jax.models.linear import Linear
-from prosf_jax.stress.people import Assumptions
-from prosf_jax.stress.scorecard import PerLevel, Scorecard
-from prosf_jax.stress.scoring import prices
+from prosf_jax.data.rulebook import Given, amend, guess
+from prosf_jax.data.scorecard import PerLevel
+from prosf_jax.data.tabular import TableTrainer
+from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.stress.entry import as_tabular
+from prosf_jax.stress.scoring import error_prices
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
 _LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.
@@ -65,12 +64,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         *,
         favourable: object = None,
         rules: Given = None,
-        reach: float = 3.0,
-        noise: float = 0.05,
+        reach: float = Assumptions.reach,
+        noise: float = Assumptions.noise,
         population: str = "mixed",
         false_acceptance_cost: float = 1.0,
         false_rejection_cost: float = 1.0,
-        steps: int = 600,
+        steps: int = TrainingOptions.steps,
         random_state: int = 0,
     ) -> None:
         self.favourable = favourable
@@ -92,27 +91,22 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Table, y: Table) -> Self:
         seed = _checks.count("random_state", self.random_state, least=0)
         people = Population.regime(self.population, reach=self.reach, noise=self.noise)
-        costs = prices(self.false_acceptance_cost, self.false_rejection_cost)
+        costs = error_prices(self.false_acceptance_cost, self.false_rejection_cost)
         table, notes = self._table(X, reset=True), list[str]()
         classes, y = self._labels(table, y)
         wanted = classes.tolist()[1] if self.favourable is None else self.favourable
         wanted, good = as_labels(y, wanted, len(table))
         features = features_of(table, notes)
         book = amend(guess(features), self.rules, features, tuple(table))
-        encoder = Encoder.fit(features := book.typed(features), book.movable)
-        blank = Linear(np.zeros(len(encoder.names), np.float32), 0.0)
-        x = encoder.encode(features)
-        model, sample = prepare(blank, x, good, people, encoder.cost, encoder.rules)
-        weight = np.where(good, costs[1], costs[0])
-        sample = replace(sample, weight=(weight / weight.mean()).astype(sample.x.dtype))
-        validation = 0.2 * (len(x) >= _LEAST_TO_HOLD_OUT)
-        trained = fit(model, sample, jax.random.key(seed), steps=self.steps, validation=validation)
-        self.notes_ = [*notes, f"Training {trained.history}."]
-        card = Scorecard.of(trained.model, encoder)
-        labels = sorted(classes.tolist(), key=lambda label: label == wanted)
         assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        book = RuleBook(encoder.priced, card.categories)
-        self._adopt(saved.Saved(card, book, assumed, tuple(labels), costs, self.population))
+        trainer = TableTrainer(book.typed(features), good, book.movable, assumed, costs)
+        validation = TrainingOptions.validation if len(table) >= _LEAST_TO_HOLD_OUT else 0.0
+        model, history = trainer.train(
+            people, TrainingOptions(steps=self.steps, validation=validation)
+        )
+        labels = sorted(classes.tolist(), key=lambda label: label == wanted)
+        self._adopt(replace(model, labels=tuple(labels), population=self.population))
+        self.notes_ = [*notes, f"Training {history}."]
         self.classes_ = classes
         return self
 
@@ -146,17 +140,16 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"y has one class, {classes[0]}; training needs two")
         return classes, y
 
-    def _adopt(self, model: saved.Saved) -> None:
+    def _adopt(self, model: TabularModel) -> None:
         self._model, self.favourable_ = model, model.labels[1]
         self.scorecard_ = model.card.table()
 
-    def _saved(self) -> saved.Saved:
+    def _fitted(self) -> TabularModel:
         check_is_fitted(self)
         return self._model
 
     def _points(self, X: Table) -> np.ndarray:
-        model = self._saved()
-        return model.card.score(model.book.typed(self._table(X, reset=False)))
+        return self._fitted().score(self._table(X, reset=False))
 
     def decision_function(self, X: Table) -> np.ndarray:
         """Positive for `classes_[1]`. It is the scorecard's total, or minus that."""
@@ -169,12 +162,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `folder/model.json`, which `load`, `prosf predict` and `prosf audit` read."""
-        saved.save(self._saved(), Path(folder))
+        save_model(self._fitted(), Path(folder))
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
-        model = saved.load(Path(folder))
+        model = load_model(Path(folder))
         rules = {
             name: _stated(model.book.movable.get(name), term)
             for name, term in model.card.terms.items()
@@ -192,6 +185,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self._adopt(model)
         self.classes_, self.notes_ = np.array(sorted(model.labels)), []
         return self
+
+
+@as_tabular.register
+def _estimator_as_tabular(model: StrategicClassifier, table: pd.DataFrame) -> TabularModel:
+    return model._fitted()
 
 
 def _stated(rule: Column | None, term: object) -> dict[str, Any]:

@@ -2,30 +2,18 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from prosf_jax.app.files import write
+from prosf_jax.app.files import read_versioned, write_text
+from prosf_jax.data import Assumptions, TabularModel
 from prosf_jax.data.encoding import Column
 from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.stress.people import Assumptions
-from prosf_jax.stress.scorecard import PerLevel, PerUnit, Scorecard
+from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard
 
-FILE = "model.json"
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Saved:
-    """`labels` end with the favourable one, and `prices` begin with a false acceptance's."""
-
-    card: Scorecard
-    book: RuleBook
-    assumptions: Assumptions
-    labels: tuple[Any, Any] = (0, 1)
-    prices: tuple[float, float] = (1.0, 1.0)
-    population: str = "mixed"
+MODEL_FILE = "model.json"
+_FORMAT = 1
 
 
 def _checksum(model: object) -> str:
@@ -33,7 +21,7 @@ def _checksum(model: object) -> str:
     return hashlib.sha256(json.dumps(model, sort_keys=True).encode()).hexdigest()
 
 
-def save(saved: Saved, folder: Path) -> None:
+def save_model(saved: TabularModel, folder: Path) -> None:
     default, columns = asdict(Column()), []
     for name, term in saved.card.terms.items():
         kind = "number" if isinstance(term, PerUnit) else "category"
@@ -52,29 +40,19 @@ def save(saved: Saved, folder: Path) -> None:
     }
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
     folder.mkdir(parents=True, exist_ok=True)
-    whole = {"format": FORMAT, "sha256": _checksum(model), "model": model}
-    write(folder / FILE, json.dumps(whole, indent=2) + "\n")
+    whole = {"format": _FORMAT, "sha256": _checksum(model), "model": model}
+    write_text(folder / MODEL_FILE, json.dumps(whole, indent=2) + "\n")
 
 
-def load(path: Path) -> Saved:
+def load_model(path: Path) -> TabularModel:
     """From the file, or from its folder."""
-    path = path / FILE if path.is_dir() else path
-    raw = path.read_bytes()
-    try:
-        whole = json.loads(raw)
-        if not whole["format"] > FORMAT:
-            if whole["format"] != FORMAT or whole["sha256"] != _checksum(whole["model"]):
-                raise ValueError("its content does not match its checksum")
-            return _built(whole["model"])
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is damaged, or is not a saved model: {cause}") from None
-    raise ValueError(
-        f"{path} has format {whole['format']!r}, but this release reads {FORMAT}; upgrade prosf_jax"
-    )
+    return read_versioned(path, MODEL_FILE, _FORMAT, "a saved model", _built)
 
 
-def _built(model: dict[str, Any]) -> Saved:
+def _built(whole: dict[str, Any]) -> TabularModel:
+    model = whole["model"]
+    if whole["sha256"] != _checksum(model):
+        raise ValueError("its content does not match its checksum")
     terms: dict[str, PerUnit | PerLevel] = {}
     movable = {}
     for column in model["columns"]:
@@ -86,7 +64,7 @@ def _built(model: dict[str, Any]) -> Saved:
         if column["rule"] is not None:
             movable[name] = Column(**column["rule"])
     card = Scorecard(model["intercept"], terms)
-    return Saved(
+    return TabularModel(
         card,
         RuleBook(movable, card.categories),
         Assumptions(**model["assumptions"]),

@@ -1,6 +1,6 @@
 """`prosf simulate`: one setting, a sweep or a policy, as a summary and a picture."""
 
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import jax
@@ -8,39 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
-from prosf_jax.agents.prospect import Prospect
-from prosf_jax.app.figures import draw_curve, draw_map, draw_moves, label
-from prosf_jax.society import Applicants, Estimate, Setting, least, one_run, simulate
+from prosf_jax import society
+from prosf_jax.agents import Prospect
+from prosf_jax.report.figures import draw_curve, draw_map, draw_moves, label
+from prosf_jax.report.summaries import SimulationSummary
+from prosf_jax.society import Applicants, Estimate, Setting, one_run, simulate
 from prosf_jax.society.setting import NUMBERS
 
 _MOST_RESULTS = 20_000_000  # Settings times runs; their counts then take about 1 GB.
 _RISES = ("delta_fp", "delta_tp")
-
-
-@dataclass(frozen=True)
-class Request:
-    """`setting` holds `Setting`'s arguments, and each of `sweeps` is as typed."""
-
-    setting: dict[str, Any]
-    sweeps: list[str]
-    prospect: bool
-    dataset: str | None
-    lever: str | None
-    limit: float | None
-    runs: int
-    seed: int
-
-
-@dataclass(frozen=True)
-class Summary:
-    """`results[count]` has a "mean" and a "standard_error", nested in the order of `sweeps`."""
-
-    setting: dict[str, Any]
-    sweeps: dict[str, list[float]]
-    runs: int
-    seed: int
-    results: dict[str, dict[str, Any]]
-    policy: dict[str, Any] | None
 
 
 def held_out_applicants(name: str, seed: int) -> Applicants:
@@ -75,40 +51,50 @@ def parse_sweep(text: str) -> tuple[str, np.ndarray]:
     return name, np.unique(values)
 
 
-def run(request: Request) -> tuple[Summary, Figure]:
-    sweeps = dict(map(parse_sweep, request.sweeps))
-    if len(sweeps) != len(request.sweeps) or len(sweeps) > 2:
+def run_simulation(
+    sweep: list[str] | None,
+    prospect: bool,
+    dataset: str | None,
+    least: str | None,
+    limit: float | None,
+    runs: int,
+    seed: int,
+    **options: Any,  # noqa: ANN401
+) -> tuple[SimulationSummary, Figure]:
+    """The arguments are the command's options, among which are `Setting`'s own."""
+    used = {item.name: options[item.name] for item in fields(Setting) if item.name in options}
+    sweeps = dict(map(parse_sweep, sweep or ()))
+    if len(sweeps) != len(sweep or ()) or len(sweeps) > 2:
         raise ValueError("--sweep takes one parameter, or two different ones")
-    if (request.lever is None) != (request.limit is None) or (sweeps and request.lever):
+    if (least is None) != (limit is None) or (sweeps and least):
         raise ValueError("--least and --limit go together, and not with --sweep")
     grid: dict[str, Any] = dict(zip(sweeps, np.ix_(*sweeps.values()), strict=True))
-    agent = Prospect(cost_weight=1.0, noise=None) if request.prospect else None
-    setting = Setting(**request.setting | grid, agent=agent)
-    if np.prod(setting.shape) * request.runs > _MOST_RESULTS:
+    agent = Prospect(cost_weight=1.0, noise=None) if prospect else None
+    setting = Setting(**used | grid, agent=agent)
+    if np.prod(setting.shape) * runs > _MOST_RESULTS:
         raise ValueError(f"settings times --runs must be at most {_MOST_RESULTS:,}; use fewer")
-    people = None if request.dataset is None else held_out_applicants(request.dataset, request.seed)
-    key, used = jax.random.key(request.seed), request.setting.copy()
+    people = None if dataset is None else held_out_applicants(dataset, seed)
+    key = jax.random.key(seed)
     figure = Figure((11 if len(sweeps) == 2 else 6.4, 5), layout="constrained")
 
     policy = None
-    if request.lever is not None and request.limit is not None:
-        lever, limit = request.lever, request.limit
-        found = least(key, setting, lever=lever, limit=limit, runs=request.runs, applicants=people)
-        policy = {"lever": lever, "limit": limit, "value": found.value, "lowest": found.lowest}
+    if least is not None and limit is not None:
+        found = society.least(key, setting, lever=least, limit=limit, runs=runs, applicants=people)
+        policy = {"lever": least, "limit": limit, "value": found.value, "lowest": found.lowest}
         policy |= {"confidence": found.confidence, "answer": str(found)}
         axes = figure.subplots()
         draw_curve(axes, found.values, found.delta_fp, "mean")
         axes.axhline(limit, color="black", ls="--", lw=1, label="limit")
         if found.value is not None:
-            axes.axvline(found.value, color="#d55e00", label=f"{lever} = {found.value:g}")
-            used[lever] = found.value
+            axes.axvline(found.value, color="#d55e00", label=f"{least} = {found.value:g}")
+            used[least] = found.value
             # The counts that are reported come from draws that had no part in the choice.
-            setting, key = replace(setting, **{lever: used[lever]}), jax.random.split(key)[1]
-        axes.set(xlabel=label(lever), ylabel=label("delta_fp"))
+            setting, key = replace(setting, **{least: used[least]}), jax.random.split(key)[1]
+        axes.set(xlabel=label(least), ylabel=label("delta_fp"))
         axes.legend(frameon=False)
 
-    results = simulate(key, setting, runs=request.runs, applicants=people).summary()
-    title = f"Mean of {request.runs:,} runs of {setting.individuals:,} individuals"
+    results = simulate(key, setting, runs=runs, applicants=people).summary()
+    title = f"Mean of {runs:,} runs of {setting.individuals:,} individuals"
     if sweeps:
         _draw_sweeps(figure, sweeps, results)
     elif policy is None:
@@ -116,11 +102,11 @@ def run(request: Request) -> tuple[Summary, Figure]:
         title = "How the individuals of one run move"
     figure.suptitle(title)
     used = {name: value for name, value in used.items() if name not in sweeps}
-    return Summary(
-        setting=used | {"prospect": request.prospect, "dataset": request.dataset},
+    return SimulationSummary(
+        setting=used | {"prospect": prospect, "dataset": dataset},
         sweeps={name: values.tolist() for name, values in sweeps.items()},
-        runs=request.runs,
-        seed=request.seed,
+        runs=runs,
+        seed=seed,
         results={
             name: {
                 part: np.asarray(a, float).round(4).tolist() for part, a in own._asdict().items()

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.actions.mahalanobis import Mahalanobis
-from prosf_jax.actions.rules import Rules
+from prosf_jax.actions import Mahalanobis, Rules
 from prosf_jax.data.encoding import Column, Encoder, is_number
 from prosf_jax.data.rulebook import Given, RuleBook, amend
 

@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from prosf_jax.actions.mahalanobis import Mahalanobis
-from prosf_jax.actions.rules import Rules
+from prosf_jax.actions import Mahalanobis, Rules
 
 MOST_FEATURES = 5_000
 _MOST_ENTRIES = 1_000_000_000
@@ -94,9 +93,13 @@ class Number:
         return (self.rule and self.rule.cost) or 1 / (self.spread or 1.0)
 
     def decode(self, block: np.ndarray) -> np.ndarray:
-        values = block[:, 0].astype(float) * self.unit + self.centre
-        if self.rule and self.rule.log:
-            return np.sign(values) * np.expm1(np.abs(values))
+        """A feature that is at a bound, as nearly as single precision allows, gives that bound."""
+        values, rule = block[:, 0].astype(float) * self.unit + self.centre, self.rule or Column()
+        if rule.log:
+            values = np.sign(values) * np.expm1(np.abs(values))
+        for bound in rule.lower, rule.upper:
+            encoded = self._standard(warp(np.array(bound), rule)).astype(np.float32)
+            values = np.where(block[:, 0] == encoded, bound, values)
         return values
 
     def _standard(self, values: np.ndarray) -> np.ndarray:

@@ -5,24 +5,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._devices import Devices, Team
+from prosf_jax._execution.blocks import Rows
+from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import record
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
-from prosf_jax.response.crowd import Crowd, standing_scores
-from prosf_jax.response.geometry import Model
-from prosf_jax.response.luck import Luck
-from prosf_jax.response.solvers import Solver
-from prosf_jax.response.survey import check_game, check_model
+from prosf_jax.models import Model
+from prosf_jax.response import Batch, RandomDraws, Solver, check_model, validate
+from prosf_jax.response.batch import standing_scores
 
 
 @record
@@ -85,32 +81,26 @@ def evaluate(
     >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
     0.75
     """
-    traced = _checks.is_traced(model, population, cost, rules, anticipated)
-    team = Team.of(devices, None if traced else x)
+    mesh = DeviceMesh.of(devices, x, model, population, cost, rules, anticipated)
     model, rows = check_model(model, x, on_host=True)
     _checks.require_finite("x", rows)
     favourable = _checks.labels(y, len(rows))
-    luck = Luck(_checks.optional_key(key, "to draw move noise"))
+    draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
 
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:
-            return unmoved(standing_scores(model, rows, team))
-        game = check_game(rows, agents, cost, rules, solver, candidates)
-        return outcomes(model, Crowd(rows, game, luck, team))
+            return unmoved(standing_scores(model, Rows(rows, mesh)))
+        problem = validate(model, rows, agents, cost, rules, solver, candidates)
+        return outcomes(model, Batch(rows, mesh, problem, draws))
 
     real = after(population)
-    return summarise(real, real if anticipated is None else after(anticipated), favourable, team)
+    return summarise(real, real if anticipated is None else after(anticipated), favourable, mesh)
 
 
 def summarise(
-    real: Outcomes, expected: Outcomes, favourable: Array | np.ndarray, team: Team | None = None
+    real: Outcomes, expected: Outcomes, favourable: ArrayLike, mesh: DeviceMesh = ONE_DEVICE
 ) -> Metrics:
-    """In NumPy unless it is being traced, so that no number of rows has a program of its own."""
-    if _checks.is_traced(real, expected, favourable):
-        return _metrics(*(term.mean() for term in _terms(real, expected, favourable)))
-    terms = _terms(*jax.device_get((real, expected, favourable)))
-    sums = (team or Team()).total([len(favourable), *(term.sum(dtype=float) for term in terms)])
-    return _metrics(*(sums[1:] / sums[0]).astype(real.accepted.dtype))
+    return _metrics(*mesh.means(_terms, real, expected, favourable))
 
 
 def _terms(real: Outcomes, expected: Outcomes, favourable: Any) -> Iterator[Array]:  # noqa: ANN401

@@ -1,16 +1,20 @@
 """What happens to each row on exact responses, averaged over the population's types."""
 
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
-from prosf_jax.response.best import Response, respond
-from prosf_jax.response.crowd import Crowd
-from prosf_jax.response.geometry import Model
+from prosf_jax.models import Model
+from prosf_jax.response import Batch, Response
+from prosf_jax.response.best import by_type
 
 
 class Outcomes(NamedTuple):
@@ -22,29 +26,28 @@ class Outcomes(NamedTuple):
     unconverged: Array
 
 
-def outcomes(model: Model, crowd: Crowd) -> Outcomes:
-    return crowd.in_blocks(_averaged, model)
+def outcomes(model: Model, batch: Batch) -> Outcomes:
+    return batch.in_blocks(_block_outcomes, model)
+
+
+def _block_outcomes(model: Model, batch: Batch) -> Outcomes:
+    return jax.jit(average_types)(by_type(model, batch), batch.problem.population.shares)
+
+
+def average_types(response: Response, shares: Iterable[Parameter]) -> Outcomes:
+    """From a response with the types on axis 1, in NumPy if that is."""
+    weights, dtype = list(shares), response.cost.dtype
+    chex.assert_shape(response.cost, (None, len(weights)))
+
+    def average(event: Array) -> Any:  # noqa: ANN401
+        terms = (event[:, index].astype(dtype) * share for index, share in enumerate(weights))
+        return reduce(add, terms).astype(dtype)
+
+    events = response.accepted, response.moved, response.cost, ~response.converged
+    return Outcomes(*map(average, events))
 
 
 def unmoved(score: Any) -> Outcomes:  # noqa: ANN401
     xp: Any = np if isinstance(score, np.ndarray) else jnp
     nothing = xp.zeros_like(score)
     return Outcomes((score >= 0) + nothing, nothing, nothing, ~xp.isfinite(score) + nothing)
-
-
-def _averaged(model: Model, crowd: Crowd) -> Outcomes:
-    # One compiled function per kind of agent serves all its types, which a single jit would not.
-    population, geometry = crowd.game.population, crowd.game.survey(model, crowd.x)
-    each = [respond(geometry, own, population.move_noise, crowd.luck) for own in population.agents]
-    return _weighted(population.shares, each)
-
-
-@jax.jit
-def _weighted(shares: tuple[Parameter, ...], responses: list[Response]) -> Outcomes:
-    events = [(each.accepted, each.moved, each.cost, ~each.converged) for each in responses]
-    dtype = responses[0].cost.dtype
-    parts = [
-        Outcomes(*(event.astype(dtype) * share for event in own))
-        for share, own in zip(shares, events, strict=True)
-    ]
-    return jax.tree.map(lambda *terms: sum(terms), *parts)

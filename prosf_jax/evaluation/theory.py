@@ -8,15 +8,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
-from prosf_jax.response.best import Response, respond
-from prosf_jax.response.geometry import Model
-from prosf_jax.response.luck import Luck
-from prosf_jax.response.solvers import Solver
-from prosf_jax.response.survey import check_model, set_up
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population
+from prosf_jax.models import Model
+from prosf_jax.response import RandomDraws, Response, Solver, check_model, validate
+from prosf_jax.response.best import respond_by_type
 
 
 @dataclass(frozen=True)
@@ -97,16 +93,15 @@ def mismatch(
     model, rows = check_model(model, x)
     _checks.require_finite("x", rows)
     favourable = np.asarray(_checks.labels(y, len(rows)))
-    luck = Luck(_checks.optional_key(key, "to draw move noise"))
+    draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
 
     def answers(agents: Agent | Population) -> tuple[Response, np.ndarray]:
         """The responses with shape (types, n), and the weight of each."""
-        _, _, game = set_up(model, rows, agents, cost, rules, solver, candidates)
-        people, geometry = game.population, game.survey(model, rows)
-        each = [respond(geometry, agent, people.move_noise, luck) for agent in people.agents]
-        shares = np.array(people.shares, float)
+        problem = validate(model, rows, agents, cost, rules, solver, candidates)
+        response = respond_by_type(problem.prepare(model, rows), problem.population, draws)
+        shares = np.array(problem.population.shares, float)
         weights = np.outer(shares / shares.sum(), np.full(len(rows), 1 / len(rows)))
-        return jax.tree.map(lambda *parts: np.stack(parts), *each), weights
+        return jax.tree.map(lambda leaf: np.swapaxes(np.asarray(leaf), 0, 1), response), weights
 
     (real, weights), (expected, even) = answers(population), answers(anticipated)
     wrong, foreseen = real.accepted != favourable, expected.accepted != favourable

@@ -9,14 +9,14 @@ from jax.typing import ArrayLike
 
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
-from prosf_jax.graph.model import ROUNDING, node_rows
+from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.structure import Graph, link_weights, received, self_weights
-from prosf_jax.models.linear import Affine
-from prosf_jax.models.personal import Levered
+from prosf_jax.models import Affine
+from prosf_jax.models.node import NodeLinear
 
 
 @record
-class LinearConv(Affine):
+class LinearConv(Affine, GraphModel):
     """`score[i] = sum of a[j, i] * (x[j] @ weights) over senders j, + bias`, accepted from 0.
 
     A node affects its own score through its self-loop alone.
@@ -35,9 +35,9 @@ class LinearConv(Affine):
         rows = node_rows(x, graph, len(self.weights))
         return received(graph, dot(rows, self.weights)) + self.bias
 
-    def _personal(self, x: Array, graph: Graph) -> Levered:
+    def _node_model(self, x: Array, graph: Graph) -> NodeLinear:
         links = link_weights(graph)
         size = received(graph, dot(jnp.abs(x), jnp.abs(self.weights)), jnp.abs(links))
         slack = jax.lax.stop_gradient(ROUNDING * jnp.finfo(x.dtype).eps * size)
         others = received(graph, dot(x, self.weights), links)
-        return Levered(self.weights, self_weights(graph), others + self.bias - slack)
+        return NodeLinear(self.weights, self_weights(graph), others + self.bias - slack)

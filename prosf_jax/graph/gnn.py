@@ -15,14 +15,15 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
-from prosf_jax.graph.model import ROUNDING, node_rows
+from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.mutual import Mutual, Partners
 from prosf_jax.graph.structure import Graph, received, self_weights
+from prosf_jax.models import shift_threshold
 from prosf_jax.models.mlp import layer_widths
-from prosf_jax.models.personal import Personal
+from prosf_jax.models.node import NodeModel
 
 
-class GNN(nnx.Module):
+class GNN(nnx.Module, GraphModel):
     """A flax NNX network from `d` features on a graph to a score for each node, accepted from 0.
 
     Its first and last layers pass messages: each adds a map of the node's own values to another of
@@ -74,7 +75,7 @@ class GNN(nnx.Module):
     def _scores(self, embedded: Array, graph: Graph) -> Array:
         return self.last_own(embedded)[:, 0] + received(graph, self.last_sent(embedded)[:, 0])
 
-    def _personal(self, x: Array, graph: Graph) -> "_Surroundings":
+    def _node_model(self, x: Array, graph: Graph) -> "_NodeScores":
         first = self._first(x, graph)
         embedded = self._embed(first)
         own, sent = (
@@ -85,16 +86,18 @@ class GNN(nnx.Module):
         slack = jax.lax.stop_gradient(ROUNDING * jnp.finfo(x.dtype).eps * size)
         score, mutual = self._scores(embedded, graph) - slack, graph._mutual
         edges = self_weights(graph), mutual, mutual.totals(graph.weights)
-        return _Surroundings(self, x, first, score, *edges, jnp.arange(len(x)))
+        return _NodeScores(self, x, first, score, *edges, jnp.arange(len(x)))
 
-    def _raised(self, shift: float) -> "GNN":
-        copy = jax.tree.map(jnp.asarray, self)
-        copy.last_own.bias[...] -= shift
-        return copy
+
+@shift_threshold.register
+def _shift_own_bias(model: GNN, shift: float) -> GNN:
+    copy = jax.tree.map(jnp.asarray, model)
+    copy.last_own.bias[...] -= shift
+    return copy
 
 
 @record
-class _Vantage:
+class _NodeScore:
     """One node's score as a function of its row.
 
     `first` holds the first layer's sums at the node and then its partners, while it is at `row`.
@@ -116,12 +119,12 @@ class _Vantage:
         theirs = network._embed(self.first[1:] + jnp.outer(outward, sent))
         # Products and sums fuse, where a batch of tiny matrix products would not.
         kept, heard = (layer.kernel[...][:, 0] for layer in (network.last_own, network.last_sent))
-        echo = jnp.sum(theirs * jnp.outer(inward, heard))
-        return self.rest + jnp.sum(mine * (kept + self.loop * heard)) + echo
+        returned = jnp.sum(theirs * jnp.outer(inward, heard))
+        return self.rest + jnp.sum(mine * (kept + self.loop * heard)) + returned
 
 
 @record
-class _Surroundings(Personal):
+class _NodeScores(NodeModel):
     """The whole graph's first-layer sums and scores at `x`, from which `nodes` take their views."""
 
     network: GNN
@@ -133,12 +136,12 @@ class _Surroundings(Personal):
     totals: Array
     nodes: Array
 
-    def of(self, index: Array) -> _Vantage:
+    def of(self, index: Array) -> _NodeScore:
         node = self.nodes[index]
         partners = self.mutual.around(node, self.totals)
         first, score = self.first[jnp.append(node, partners.nodes)], self.score[node]
-        view = _Vantage(self.network, self.x[node], first, self.loops[node], partners, 0 * score)
+        view = _NodeScore(self.network, self.x[node], first, self.loops[node], partners, 0 * score)
         return replace(view, rest=score - view(view.row))
 
-    def take(self, index: Array) -> "_Surroundings":
+    def take(self, index: Array) -> "_NodeScores":
         return replace(self, nodes=self.nodes[index])

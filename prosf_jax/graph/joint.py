@@ -10,17 +10,16 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population, deal
-from prosf_jax.evaluation.metrics import Metrics, summarise
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population
+from prosf_jax.agents.population import sample_types
+from prosf_jax.evaluation import Metrics
+from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import Outcomes, unmoved
-from prosf_jax.graph.dynamics import DYNAMICS, TOLERANCE, Arena, play
-from prosf_jax.graph.model import GraphModel, check_model
+from prosf_jax.graph.dynamics import DYNAMICS, TOLERANCE, GraphGame, play_rounds
+from prosf_jax.graph.model import GraphModel, check_graph_model
 from prosf_jax.graph.structure import Graph, indices
-from prosf_jax.response.solvers import ProjectedGradient
-from prosf_jax.response.survey import check_game
+from prosf_jax.response import ProjectedGradient, validate
 
 ROUNDS = 50
 
@@ -89,7 +88,7 @@ def respond(
         dynamics: "irreversible": all move at once in each round, and nothing is refunded; an agent
             moves again only if its whole move is still worth its whole cost. "revocable": agents
             take turns in a random order, and may take a move back.
-        key: Deals out a population's types, and orders the turns (by seed 0 if None).
+        key: Draws a population's types, and orders the turns (by seed 0 if None).
         rules: What may change.
         rounds: The most rounds.
         solver: The search, where there is no exact solver.
@@ -105,11 +104,14 @@ def respond(
     >>> joint.moved.tolist(), joint.carried.tolist()
     ([True, False], [False, True])
     """
-    model, rows, graph = check_model(model, x, graph)
-    return settle(model, arrange(rows, graph, agent, cost, dynamics, key, rules, rounds, solver))
+    model, rows, graph = check_graph_model(model, x, graph)
+    return run_dynamics(
+        model, graph_game(model, rows, graph, agent, cost, dynamics, key, rules, rounds, solver)
+    )
 
 
-def arrange(
+def graph_game(
+    model: GraphModel,
     x: Array,
     graph: Graph,
     agent: Agent | Population,
@@ -119,32 +121,32 @@ def arrange(
     rules: Rules | None,
     rounds: int = ROUNDS,
     solver: ProjectedGradient | None = None,
-) -> Arena:
-    """Check a game, and deal out its types as `best_response` does."""
+) -> GraphGame:
+    """Check a game, and draw its types as `best_response` does."""
     _checks.choice("dynamics", dynamics, DYNAMICS)
     if not isinstance(solver, ProjectedGradient | None):
         raise TypeError(f"on a graph, solver must be a ProjectedGradient or None; got {solver!r}")
-    game = check_game(x, agent, cost, rules, solver)
-    if game.population.move_noise is not None:
+    problem = validate(model, x, agent, cost, rules, solver)
+    if problem.population.move_noise is not None:
         raise ValueError("agents on a graph see and mend their errors, so move_noise must be None")
-    check_key = _checks.random_key if len(game.population.agents) > 1 else _checks.optional_key
+    check_key = _checks.random_key if len(problem.population.agents) > 1 else _checks.optional_key
     type_key, turn_key = jax.random.split(check_key(key, "to draw a population's types and turns"))
-    types = deal(game.population, type_key, len(x))
-    return Arena(x, graph, game, types, turn_key, dynamics, _checks.count("rounds", rounds))
+    types = sample_types(problem.population, type_key, len(x))
+    return GraphGame(x, graph, problem, types, turn_key, dynamics, _checks.count("rounds", rounds))
 
 
 @jax.jit
-def settle(model: GraphModel, arena: Arena) -> Joint:
-    state = play(model, arena)
-    features, score = state.position.features, model(state.position.features, arena.graph)
-    moved, regret = state.position.cost > 0, jnp.maximum(state.offer.utility - state.utility, 0)
-    solved = state.offer.solved & jnp.isfinite(regret)
+def run_dynamics(model: GraphModel, game: GraphGame) -> Joint:
+    state = play_rounds(model, game)
+    features, score = state.position.features, model(state.position.features, game.graph)
+    moved, regret = state.position.cost > 0, jnp.maximum(state.reply.utility - state.utility, 0)
+    solved = state.reply.solved & jnp.isfinite(regret)
     return Joint(
         features=features,
         score=score,
         accepted=score >= 0,
         moved=moved,
-        carried=(score >= 0) & ~moved & (model(arena.x, arena.graph) < 0),
+        carried=(score >= 0) & ~moved & (model(game.x, game.graph) < 0),
         cost=state.position.cost,
         utility=state.utility,
         regret=regret,
@@ -153,7 +155,7 @@ def settle(model: GraphModel, arena: Arena) -> Joint:
         rounds=state.round,
         stopped=jnp.all(state.gain <= TOLERANCE),
         converged=jnp.all(solved & (regret <= TOLERANCE)),
-        dynamics=arena.dynamics,
+        dynamics=game.dynamics,
     )
 
 
@@ -176,18 +178,18 @@ def evaluate(
     """Judge `model` on the labels `y` of `nodes`, a mask or a list, after everyone has answered it.
 
     `population` and `anticipated` are as in `prosf_jax.evaluate`, and the rest as in `respond`.
-    Neighbours' types interact, so they cannot be averaged over: `key` deals them, by seed 0 if
+    Neighbours' types interact, so they cannot be averaged over: `key` draws them, by seed 0 if
     None. `unconverged` is the share who are unsolved or would still move.
     """
-    model, rows, graph = check_model(model, x, graph)
+    model, rows, graph = check_graph_model(model, x, graph)
     chosen, favourable = labelled(y, nodes, len(rows))
     draws = _checks.optional_key(key, "to draw a population's types and turns")
 
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:
             return unmoved(model(rows, graph)[chosen])
-        arena = arrange(rows, graph, agents, cost, dynamics, draws, rules, rounds, solver)
-        return outcomes_at(settle(model, arena), chosen)
+        game = graph_game(model, rows, graph, agents, cost, dynamics, draws, rules, rounds, solver)
+        return outcomes_at(run_dynamics(model, game), chosen)
 
     real = after(population)
     return summarise(real, real if anticipated is None else after(anticipated), favourable)

@@ -1,6 +1,7 @@
 """What the joint response needs of a classifier on a graph."""
 
-from typing import ClassVar, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from typing import ClassVar, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._pytree import cast
 from prosf_jax.graph.structure import Graph
-from prosf_jax.models.personal import Personal
+from prosf_jax.models.node import NodeModel
 
 ROUNDING = 16
 """A bound on the error of a sum over neighbours, in epsilons of the sum of its terms' sizes.
@@ -20,14 +21,16 @@ accepted when the whole graph is scored in another order.
 """
 
 
-class GraphModel(Protocol):
+class GraphModel(ABC):
     """A pytree that scores every node, from the features of those up to `_hops` links away."""
 
     _hops: ClassVar[int]
 
+    @abstractmethod
     def __call__(self, x: ArrayLike, graph: Graph) -> Array: ...
 
-    def _personal(self, x: Array, graph: Graph) -> Personal:
+    @abstractmethod
+    def _node_model(self, x: Array, graph: Graph) -> NodeModel:
         """Each node's score as a function of its own row, with all other rows as in `x`."""
 
 
@@ -48,9 +51,9 @@ def node_rows(x: object, graph: Graph, num_features: int | None = None) -> Array
     return rows
 
 
-def check_model(model: G, x: object, graph: Graph) -> tuple[G, Array, Graph]:
+def check_graph_model(model: G, x: object, graph: Graph) -> tuple[G, Array, Graph]:
     """The model, rows and graph, checked against each other and in one precision."""
-    if not hasattr(model, "_personal") or isinstance(model, type):
+    if not isinstance(model, GraphModel):
         raise TypeError(f"model must be a LinearConv or a GNN; got {type(model).__name__}")
     rows = node_rows(x, graph)
     _checks.require_finite("x", rows)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import jax
 import numpy as np
@@ -12,78 +12,99 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._devices import Team
+from prosf_jax._execution.devices import ONE_DEVICE
+from prosf_jax._execution.minibatches import Minibatch
 from prosf_jax._pytree import record
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.graph.conv import LinearConv
-from prosf_jax.graph.dynamics import Arena
-from prosf_jax.graph.joint import arrange, labelled, outcomes_at, settle
-from prosf_jax.graph.model import GraphModel, check_model
+from prosf_jax.graph.dynamics import GraphGame
+from prosf_jax.graph.joint import graph_game, labelled, outcomes_at, run_dynamics
+from prosf_jax.graph.model import GraphModel, check_graph_model
 from prosf_jax.graph.structure import Graph, received
-from prosf_jax.learning.comparison import rational_type
-from prosf_jax.learning.history import Trained
-from prosf_jax.learning.naive import without_training
-from prosf_jax.learning.sample import Sample
-from prosf_jax.learning.training import fit
-from prosf_jax.models.personal import Personal
-from prosf_jax.response.crowd import Crowd
-from prosf_jax.response.solvers import ProjectedGradient
+from prosf_jax.learning import Trained
+from prosf_jax.learning.comparison import fit_baselines
+from prosf_jax.learning.threshold import ShiftTrials, best_shift, search_shifts, shift_by_travel
+from prosf_jax.learning.training import TrainingOptions, fit
+from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.models.node import NodeModel
+from prosf_jax.response import Batch, Solver
 
 T = TypeVar("T")
 
 
 @record
-class Embedded(Sample):
+class NodeSet(TrainingSet):
     """The labelled `nodes` of a graph, among others who stand at the rows `others`."""
 
     nodes: Array
-    arena: Arena
+    game: GraphGame
     others: Array
 
-    affine: ClassVar[type] = LinearConv
-    alone: ClassVar[bool] = False
+    linear_type: ClassVar[type] = LinearConv
+    refreshes: ClassVar[int] = 5
 
-    def map_rows(self, function: Callable[[Any], Any]) -> "Embedded":
-        return replace(Sample.map_rows(self, function), nodes=function(self.nodes))
+    def map_rows(self, function: Callable[[Any], Any]) -> Self:
+        return replace(TrainingSet.map_rows(self, function), nodes=function(self.nodes))
 
-    def in_blocks(self, function: Callable[[Any, "Embedded"], T], model: Any) -> T:  # noqa: ANN401
+    def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """In one, since each block would have to score the whole graph."""
         return _whole(function, model, self)
 
-    def scores(self, model: Any) -> np.ndarray:  # noqa: ANN401
-        return np.asarray(self.in_blocks(_scores, model))
+    def with_solver(self, solver: Solver) -> Self:
+        game = replace(self.game, problem=replace(self.game.problem, solver=solver))
+        return replace(TrainingSet.with_solver(self, solver), game=game)
 
-    def searched_by(self, solver: ProjectedGradient) -> "Embedded":
-        arena = replace(self.arena, game=replace(self.arena.game, solver=solver))
-        return replace(Sample.searched_by(self, solver), arena=arena)
+    def seeded(self, model: object, minibatch: Minibatch) -> Self:
+        return self  # A minibatch is never divided, so its rows are their own seeds.
+
+    @property
+    def full_batch(self) -> int:
+        return self.count  # Each graph has a program of its own anyway.
+
+    @property
+    def travel_decides(self) -> bool:
+        return False  # Neighbours' moves count too.
 
     def inputs(self) -> Array:
-        return received(self.arena.graph, self.arena.x)[self.nodes]
+        return received(self.game.graph, self.game.x)[self.nodes]
 
-    def against(self, model: Any) -> "Embedded":  # noqa: ANN401
-        return replace(self, others=settle(model, self.arena).features)
+    def against(self, model: Any) -> Self:  # noqa: ANN401
+        return replace(self, others=run_dynamics(model, self.game).features)
 
-    def facing(self, model: Any) -> Personal:  # noqa: ANN401
-        return model._personal(self.others, self.arena.graph).take(self.nodes)
+    def as_seen(self, model: Any) -> NodeModel:  # noqa: ANN401
+        return model._node_model(self.others, self.game.graph).take(self.nodes)
+
+    def scores(self, model: object) -> np.ndarray:
+        return np.asarray(self.in_blocks(_scores, model))
 
     def outcomes(self, model: Any, key: Array) -> Outcomes:  # noqa: ANN401
-        return outcomes_at(settle(model, self.arena), self.nodes)
+        return outcomes_at(run_dynamics(model, self.game), self.nodes)
 
 
 @partial(jax.jit, static_argnums=0)
-def _whole(function: Callable[[Any, Embedded], T], model: GraphModel, sample: Embedded) -> T:
-    return function(model, sample)
+def _whole(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) -> T:
+    return function(model, data)
 
 
-def _scores(model: GraphModel, sample: Embedded) -> Array:
-    return sample.facing(model)(sample.x)
+def _scores(model: GraphModel, data: NodeSet) -> Array:
+    return data.as_seen(model)(data.x)
 
 
-def prepare(
+@best_shift.register(NodeSet)
+def _best_shift_near_estimate(data: NodeSet, model: Any, key: Array) -> float:  # noqa: ANN401
+    """A short search, since each trial is a joint response. Its estimate ignores neighbours."""
+    estimate = shift_by_travel(model, data)
+    if estimate is None:
+        return search_shifts(model, data, key, 0.0)
+    trials = ShiftTrials(model, data, key)
+    ends = trials.scores.min() - trials.spread, trials.top()
+    around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
+    return trials.zoom(np.r_[around, ends], 1, 5)
+
+
+def prepare_nodes(
     model: GraphModel,
     x: ArrayLike,
     y: ArrayLike,
@@ -94,15 +115,15 @@ def prepare(
     dynamics: str,
     key: Array,
     rules: Rules | None,
-) -> tuple[Any, Embedded]:
+) -> tuple[Any, NodeSet]:
     """Check a training problem, and leave every label outside `nodes` behind."""
-    model, rows, graph = check_model(model, x, graph)
+    model, rows, graph = check_graph_model(model, x, graph)
     chosen, favourable = labelled(y, nodes, len(rows))
-    # Types are dealt apart from `respond`'s, so that no model is judged on the deal that it knew.
-    dealing = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
-    arena = arrange(rows, graph, population, cost, dynamics, dealing, rules)
-    sample = Sample.of(Crowd(rows, arena.game, None, Team()).take(chosen), favourable)
-    return model, Embedded(**vars(sample), nodes=jax.device_get(chosen), arena=arena, others=rows)
+    # Types are drawn apart from `respond`'s, so that no model is judged on a draw that it knew.
+    type_key = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
+    game = graph_game(model, rows, graph, population, cost, dynamics, type_key, rules)
+    data = TrainingSet.of(Batch(rows, ONE_DEVICE, game.problem, None).take(chosen), favourable)
+    return model, NodeSet(**vars(data), nodes=jax.device_get(chosen), game=game, others=rows)
 
 
 def train(
@@ -117,14 +138,14 @@ def train(
     nodes: ArrayLike | None = None,
     dynamics: str = "irreversible",
     rules: Rules | None = None,
-    objective: str = "decision",
+    objective: str = TrainingOptions.objective,
     optimiser: optax.GradientTransformation | None = None,
     steps: int = 200,
-    batch_size: int | Literal["auto"] | None = "auto",
+    batch_size: int | Literal["auto"] | None = TrainingOptions.batch_size,
     rounds: int = 1,
-    safeguard: bool = True,
-    validation: float = 0.2,
-    solver: ProjectedGradient | None = None,
+    safeguard: bool = TrainingOptions.safeguard,
+    validation: float = TrainingOptions.validation,
+    solver: Solver | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Trained:
     """Train a `LinearConv` or a `GNN` against the joint response of `population`.
@@ -135,9 +156,14 @@ def train(
     `respond`, `objective` is "decision" or "response", and the rest is as in `prosf_jax.train`.
     """
     _checks.choice("objective", objective, ("decision", "response"))
-    model, sample = prepare(model, x, y, graph, population, cost, nodes, dynamics, key, rules)
-    options = objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver
-    return fit(model, sample, key, *options, progress)
+    options = TrainingOptions(
+        objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver, progress
+    )
+    return fit(
+        *prepare_nodes(model, x, y, graph, population, cost, nodes, dynamics, key, rules),
+        key,
+        options,
+    )
 
 
 def baselines(
@@ -155,10 +181,8 @@ def baselines(
     rational: Agent | Population | None = None,
 ) -> dict[str, GraphModel]:
     """The models of `prosf_jax.baselines`, on a graph, from the arguments of `train`."""
-    model, sample = prepare(model, x, y, graph, population, cost, nodes, dynamics, key, rules)
-    fitted: dict[str, Any] = without_training(model, sample, key)
-    if rational := rational or rational_type(sample.arena.game.population):
-        fitted["rational"] = train(
-            model, x, y, graph, rational, cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
-        ).model
-    return fitted
+    options: dict[str, Any] = {"nodes": nodes, "dynamics": dynamics, "key": key, "rules": rules}
+    defend = partial(train, model, x, y, graph, cost=cost, **options)
+    return fit_baselines(
+        *prepare_nodes(model, x, y, graph, population, cost, **options), key, rational, defend
+    )

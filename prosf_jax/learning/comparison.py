@@ -1,19 +1,21 @@
 """The classifiers that a defended one has to beat."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._devices import Devices
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
-from prosf_jax.agents.rational import Rational
-from prosf_jax.learning.naive import without_training
-from prosf_jax.learning.sample import prepare
+from prosf_jax._execution.devices import Devices
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.learning.history import Trained
 from prosf_jax.learning.training import train
-from prosf_jax.response.geometry import Model
+from prosf_jax.learning.training_set import TrainingSet, prepare
+from prosf_jax.learning.undefended import without_training
+from prosf_jax.models import Model
 
 
 def baselines(
@@ -38,13 +40,21 @@ def baselines(
         `Rational` type of the population, and is left out if there is none.
     """
     key = _checks.random_key(key, "to seed training")
-    model, sample = prepare(model, x, y, population, cost, rules, devices)
-    fitted = without_training(model, sample, key)
-    if rational := rational or rational_type(sample.game.population):
-        trained = train(model, x, y, rational, cost, rules=rules, key=key, devices=devices)
-        fitted["rational"] = trained.model
+    defend = partial(train, model, x, y, cost=cost, rules=rules, key=key, devices=devices)
+    return fit_baselines(
+        *prepare(model, x, y, population, cost, rules, devices), key, rational, defend
+    )
+
+
+def fit_baselines(
+    model: Model,
+    data: TrainingSet,
+    key: Array,
+    rational: Agent | Population | None,
+    defend: Callable[[Agent | Population], Trained],
+) -> dict[str, Any]:
+    """`baselines`, on a problem that has been checked. `defend` trains against given people."""
+    fitted, agents = without_training(model, data, key), data.problem.population.agents
+    if rational := rational or next((own for own in agents if isinstance(own, Rational)), None):
+        fitted["rational"] = defend(rational).model
     return fitted
-
-
-def rational_type(population: Population) -> Rational | None:
-    return next((agent for agent in population.agents if isinstance(agent, Rational)), None)

@@ -1,18 +1,19 @@
-"""What the optimiser sees of a model, and how its threshold is moved."""
+"""What the optimiser sees of a model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.tree_util import Partial
 
-from prosf_jax._devices import Team
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import cast, record
-from prosf_jax.models.linear import Affine
-from prosf_jax.response.geometry import Model
+from prosf_jax._pytree import record
+from prosf_jax.models import Affine, Model
+
+Total = Callable[[Any], np.ndarray]
+"""A sum over the whole table, from that over the rows at hand."""
 
 
 @record
@@ -26,17 +27,20 @@ class Coordinates:
     spread: Array
 
     @staticmethod
-    def of(x: Array, team: Team) -> "Coordinates":
-        rows = np.asarray(x)
-        # Taking out the first row makes a constant column exactly zero, whatever its size.
-        first, moments = team.each(rows[0].astype(float))[0], np.zeros((2, rows.shape[1]))
-        for part in slabs(rows):
+    def of(x: Array, total: Total = np.asarray) -> "Coordinates":
+        rows, moments = np.asarray(x), np.zeros((2, x.shape[1]))
+        # Taking out the first row keeps the variance of a column of large numbers exact.
+        first = rows[0].astype(float)
+        for part in cache_blocks(rows):
             shifted = rows[part] - first
             moments += np.einsum("ij->j", shifted), np.einsum("ij,ij->j", shifted, shifted)
-        mean, square = team.total(moments) / team.span(len(rows))[1]
-        spread = np.sqrt(np.maximum(square - mean**2, 0)).astype(rows.dtype)
-        spread = np.where(spread > 0, spread, np.maximum(np.abs(first), 1))
-        return cast(Coordinates(first + mean, spread), rows.dtype)
+        mean, square = moments / len(rows)
+        share = len(rows) / total(len(rows))
+        centre = total(share * (first + mean))
+        variance = total(share * (np.maximum(square - mean**2, 0) + (first + mean - centre) ** 2))
+        constant = np.sqrt(variance) <= 1e-14 * np.abs(centre)
+        spread = np.where(constant, np.maximum(np.abs(centre), 1), np.sqrt(variance))
+        return Coordinates(*jax.device_put([part.astype(rows.dtype) for part in (centre, spread)]))
 
     @jax.jit
     def standard(self, model: Model) -> Model:
@@ -53,7 +57,7 @@ class Coordinates:
         return type(standard)(weights, standard.bias - dot(weights, self.centre))
 
 
-def slabs(rows: np.ndarray) -> Iterator[slice]:
+def cache_blocks(rows: np.ndarray) -> Iterator[slice]:
     """Runs of rows that fit in the processor's cache, unless they are very wide."""
     size = max(2**16 // rows.shape[1], 2048)
     return (slice(start, start + size) for start in range(0, len(rows), size))
@@ -64,18 +68,3 @@ def squared_weights(model: Model) -> Array:
     if isinstance(model, Affine):
         return jnp.sum(model.weights**2)
     return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(model) if leaf.ndim > 1))
-
-
-def raised(model: Model, shift: float) -> Model:
-    """`model`, accepting only from a score of `shift` upwards."""
-    if isinstance(model, Affine):
-        return type(model)(model.weights, model.bias - shift)
-    if hasattr(model, "_raised"):
-        return model._raised(shift)
-    if isinstance(model, Partial) and model.func is _less:
-        return Partial(_less, model.args[0], model.args[1] + shift)
-    return Partial(_less, model, shift)
-
-
-def _less(model: Model, shift: Array, row: Array) -> Array:
-    return model(row) - shift

@@ -8,38 +8,36 @@ from jax import Array
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prosf_jax._devices import Team
 from prosf_jax._pytree import cast
-from prosf_jax.learning.coordinates import Coordinates, slabs
-from prosf_jax.models.linear import Linear
+from prosf_jax.learning.coordinates import Coordinates, Total, cache_blocks
+from prosf_jax.models import Linear
 
 _MOST_TO_FACTOR = 1000  # With more features, the Hessian is only ever multiplied by.
 _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
 def logistic_regression(
-    x: Array, favourable: Array, ridge: float = 1.0, team: Team | None = None
+    x: Array, favourable: Array, ridge: float = 1.0, total: Total = np.asarray
 ) -> Linear:
     """On the standardised features, with `ridge` times half the squared weights added to the loss.
 
     It is scikit-learn's model, whose solvers would need all rows in one process and a double
     precision copy of them.
     """
-    team = team or Team()
     rows, sign = np.asarray(x), np.where(np.asarray(favourable), 1.0, -1.0)
-    coordinates, (_, count) = Coordinates.of(x, team), team.span(len(rows))
+    coordinates, count = Coordinates.of(x, total), total(len(rows))
     centre, spread = (np.asarray(part, float) for part in (coordinates.centre, coordinates.spread))
     penalty = np.append(np.full(len(centre), ridge), 0.0)
 
     def designs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for part in slabs(rows):
+        for part in cache_blocks(rows):
             design = np.ones((len(penalty), len(sign[part])))
             np.subtract(rows[part].T, centre[:, np.newaxis], out=design[:-1])
             design[:-1] /= spread[:, np.newaxis]
             yield design, sign[part]
 
     def mean(term: Callable[[np.ndarray, np.ndarray], Any], own: np.ndarray) -> np.ndarray:
-        return (team.total(sum(term(*slab) for slab in designs())) + own) / count
+        return (total(sum(term(*slab) for slab in designs())) + own) / count
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         def term(design: np.ndarray, sign: np.ndarray) -> np.ndarray:
@@ -50,16 +48,18 @@ def logistic_regression(
         found = mean(term, np.append(penalty * theta, penalty @ theta**2 / 2))
         return found[-1], found[:-1]
 
-    def bend(theta: np.ndarray, design: np.ndarray) -> np.ndarray:
+    def curvature(theta: np.ndarray, design: np.ndarray) -> np.ndarray:
         odds = np.exp(-np.abs(theta @ design))
         return odds / (1 + odds) ** 2
 
     def hessian(theta: np.ndarray) -> np.ndarray:
-        return mean(lambda design, _: (design * bend(theta, design)) @ design.T, np.diag(penalty))
+        return mean(
+            lambda design, _: (design * curvature(theta, design)) @ design.T, np.diag(penalty)
+        )
 
     def product(theta: np.ndarray, way: np.ndarray) -> np.ndarray:
         return mean(
-            lambda design, _: design @ (bend(theta, design) * (way @ design)), penalty * way
+            lambda design, _: design @ (curvature(theta, design) * (way @ design)), penalty * way
         )
 
     how: dict[str, Any] = {"method": "trust-ncg", "hessp": product}

@@ -1,6 +1,6 @@
 """Repeated play (Appendix F.5): people move, the classifier is trained again, and so on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -9,17 +9,15 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent, take
-from prosf_jax.agents.population import Population, as_population, deal
-from prosf_jax.learning.sample import prepare
-from prosf_jax.learning.splitting import hold_out
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population, take
+from prosf_jax.agents.population import as_population, sample_types
+from prosf_jax.learning.splitting import validation_split
 from prosf_jax.learning.training import train
-from prosf_jax.response.best import respond_by_type
-from prosf_jax.response.crowd import Crowd
-from prosf_jax.response.geometry import Model
-from prosf_jax.response.luck import Luck
+from prosf_jax.learning.training_set import prepare
+from prosf_jax.models import Model
+from prosf_jax.response import RandomDraws
+from prosf_jax.response.best import as_drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ def repeated_play(
         y: Their labels, 1 for favourable.
         population: Who really plays.
         cost: What a move costs.
-        key: Deals the types, and seeds the held-out rows, any move noise and the training.
+        key: Draws the types, and seeds the held-out rows, any move noise and the training.
         rules: What may change.
         anticipated: Whom training expects; by default `population`.
         turns: The number of rounds.
@@ -85,20 +83,20 @@ def repeated_play(
         **training: Passed to `train`.
     """
     turns = _checks.count("turns", turns)
-    keys = jax.random.split(_checks.random_key(key, "to deal types and seed training"), 4)
-    model, sample = prepare(model, x, y, population, cost, rules)
-    rows, favourable, people = sample.x, np.asarray(sample.favourable), sample.game.population
-    kept, held = _divide(held_out, sample.favourable, keys[0])
+    keys = jax.random.split(_checks.random_key(key, "to draw types and seed training"), 4)
+    model, data = prepare(model, x, y, population, cost, rules)
+    rows, favourable, people = data.x, np.asarray(data.favourable), data.problem.population
+    kept, held = _divide(held_out, data.favourable, keys[0])
     expected = people if anticipated is None else as_population(anticipated)
-    expected = take(prepare(model, x, y, expected, cost, rules)[1].game.population, kept)
-    types = deal(people, keys[1], len(rows))
+    expected = take(prepare(model, x, y, expected, cost, rules)[1].problem.population, kept)
+    types = sample_types(people, keys[1], len(rows))
     decisions, trace = jax.vmap(model)(rows) >= 0, []
     for turn in range(turns):
         if retrain and turn > 0:
             known = rows[kept], favourable[kept], expected, cost
             model = train(model, *known, key=keys[2], rules=rules, **training).model
-        luck = Luck(jax.random.fold_in(keys[3], turn), types=types)
-        response = respond_by_type(model, Crowd(rows, sample.game, luck, sample.team))
+        draws = RandomDraws(jax.random.fold_in(keys[3], turn), types=types)
+        response = as_drawn(model, replace(data, x=rows, draws=draws))
         events = (
             response.accepted == favourable,
             np.linalg.norm(response.features - rows, axis=1),
@@ -117,7 +115,7 @@ def _divide(held_out: object, favourable: Array, key: Array) -> tuple[np.ndarray
         share = float(_checks.parameter("held_out", held_out, high=0.9))
         if round(share * np.bincount(favourable).max()) == 0:
             raise ValueError(f"held_out={share} holds out none of the {len(favourable)} rows")
-        return hold_out(favourable, share, key)
+        return validation_split(favourable, share, key)
     mask = np.asarray(held_out)
     if mask.shape != favourable.shape or mask.dtype != bool or mask.all() or not mask.any():
         raise ValueError(

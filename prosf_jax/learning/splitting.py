@@ -9,7 +9,9 @@ from jax.typing import ArrayLike
 _BLOCK = 2**16
 
 
-def hold_out(favourable: ArrayLike, share: float, key: Array) -> tuple[np.ndarray, np.ndarray]:
+def validation_split(
+    favourable: ArrayLike, share: float, key: Array
+) -> tuple[np.ndarray, np.ndarray]:
     """Indices to fit on and to validate on, with each label in the same proportion."""
     labels = np.asarray(favourable)
     order = shuffled(key, len(labels))

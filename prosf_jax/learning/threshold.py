@@ -1,56 +1,50 @@
 """Moving a model's threshold to where it is most accurate after gaming."""
 
+from functools import singledispatch
+
 import numpy as np
 from jax import Array
 
-from prosf_jax.learning.coordinates import raised
 from prosf_jax.learning.objectives import reachable_scores
-from prosf_jax.learning.sample import Sample
-from prosf_jax.response.geometry import Model
+from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.models import Model, shift_threshold
 
 _GRID = 24
 _ZOOMS = 3
 
 
-def best_shift(model: Model, sample: Sample, key: Array) -> float:
-    """The shift with the greatest accuracy on the sample's exact responses."""
-    estimate = shift_by_travel(model, sample)
-    if estimate is not None and not sample.alone:
-        return _close_in(model, sample, key, estimate)
-    if estimate is not None and _by_travel(sample):
+@singledispatch
+def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
+    """The shift with the greatest accuracy on exact responses. Other kinds of set may register."""
+    estimate = shift_by_travel(model, data)
+    if estimate is not None and data.travel_decides:
         return estimate
-    return _search(model, sample, key, 0.0 if estimate is None else estimate)
+    return search_shifts(model, data, key, estimate or 0.0)
 
 
-def _by_travel(sample: Sample) -> bool:
-    """Whether agents end up accepted exactly when acceptance is within their travel."""
-    gapless = all(travel is not None and travel.gapless for travel in sample.travels)
-    return gapless and sample.alone and sample.game.population.move_noise is None
-
-
-def gamed_accuracy(model: Model, sample: Sample, key: Array) -> float:
+def gamed_accuracy(model: Model, data: TrainingSet, key: Array) -> float:
     """On exact responses. Where travel settles the decisions, no response need be compiled."""
-    if _by_travel(sample) and sample.game.is_exact(model, sample.x.shape[1]):
-        reached = np.asarray(reachable_scores(model, sample)) >= 0
-        return _accuracy(reached @ np.array(sample.game.population.shares), sample)
-    return _accuracy(np.asarray(sample.outcomes(model, key).accepted), sample)
+    if data.travel_decides and data.problem.solver._exact:
+        reached = np.asarray(reachable_scores(model, data)) >= 0
+        return _accuracy(reached @ np.array(data.problem.population.shares), data)
+    return _accuracy(np.asarray(data.outcomes(model, key).accepted), data)
 
 
-def _accuracy(accepted: np.ndarray, sample: Sample) -> float:
-    """In single precision, so that rounding in the sum over processes cannot break a tie."""
-    return float(np.float32(sample.mean(np.where(sample.favourable, accepted, 1 - accepted))))
+def _accuracy(accepted: np.ndarray, data: TrainingSet) -> float:
+    """In single precision, so that rounding in the sum over the table cannot break a tie."""
+    return float(np.float32(data.mean(np.where(data.favourable, accepted, 1 - accepted))))
 
 
-def shift_by_travel(model: Model, sample: Sample) -> float | None:
+def shift_by_travel(model: Model, data: TrainingSet) -> float | None:
     """The best shift if each agent gets the highest score within its travel, by one sort.
 
     That is exact when no type's accepted distances have gaps. None if a type has no travel.
     """
-    if any(travel is None for travel in sample.travels):
+    if any(travel is None for travel in data.travels):
         return None
-    reached = sample.team.joined(np.asarray(reachable_scores(model, sample))).ravel()
-    stakes = sample.team.joined(np.where(sample.favourable, 1, -1) * np.asarray(sample.weight))
-    worth = np.outer(stakes, np.array(sample.game.population.shares)).ravel()
+    reached = data.gather(reachable_scores(model, data)).ravel()
+    stakes = data.gather(np.where(data.favourable, 1, -1) * np.asarray(data.weight))
+    worth = np.outer(stakes, np.array(data.problem.population.shares)).ravel()
     levels, level = np.unique(reached, return_inverse=True)
     levels = levels.astype(float)
     # Entry i is the gain from accepting levels i and above; the last accepts nobody.
@@ -60,21 +54,21 @@ def shift_by_travel(model: Model, sample: Sample) -> float | None:
     return float(cuts[np.argmax(gains)])
 
 
-class _Trials:
+class ShiftTrials:
     """The accuracy of each shift that has been tried, on exact responses."""
 
-    def __init__(self, model: Model, sample: Sample, key: Array) -> None:
-        self._problem = model, sample, key
+    def __init__(self, model: Model, data: TrainingSet, key: Array) -> None:
+        self._arguments = model, data, key
         self._tried: dict[float, float] = {}
-        self.scores = sample.team.joined(sample.scores(model)).astype(float)
+        self.scores = data.gather(data.scores(model)).astype(float)
         self.spread = float(self.scores.std()) or 1.0
 
     def attempt(self, shift: float) -> bool:
         """Note this shift's accuracy, and say whether anybody is accepted."""
-        model, sample, key = self._problem
-        accepted = np.asarray(sample.outcomes(raised(model, shift), key).accepted)
-        self._tried[shift] = _accuracy(accepted, sample)
-        return bool(sample.team.total(accepted.any()))
+        model, data, key = self._arguments
+        accepted = np.asarray(data.outcomes(shift_threshold(model, shift), key).accepted)
+        self._tried[shift] = _accuracy(accepted, data)
+        return bool(data.total(accepted.any()))
 
     def top(self) -> float:
         """A shift at which nobody is accepted."""
@@ -97,17 +91,9 @@ class _Trials:
         return best
 
 
-def _search(model: Model, sample: Sample, key: Array, estimate: float) -> float:
+def search_shifts(model: Model, data: TrainingSet, key: Array, estimate: float) -> float:
     """A grid from accepting everyone to accepting no one, refined around its best point."""
-    trials = _Trials(model, sample, key)
+    trials = ShiftTrials(model, data, key)
     grid = np.linspace(trials.scores.min() - trials.spread, trials.top(), _GRID)
     middles = np.quantile(trials.scores, np.linspace(0.1, 0.9, 9))
     return trials.zoom(np.r_[estimate, 0.0, grid, middles], 2, 14)
-
-
-def _close_in(model: Model, sample: Sample, key: Array, estimate: float) -> float:
-    """A shorter search, where each trial is a joint response and `estimate` ignores others."""
-    trials = _Trials(model, sample, key)
-    ends = trials.scores.min() - trials.spread, trials.top()
-    around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
-    return trials.zoom(np.r_[around, ends], 1, 5)

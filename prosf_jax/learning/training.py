@@ -1,6 +1,7 @@
 """`train`: descend from several starts, and keep the model that does best on exact responses."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import jax
@@ -10,28 +11,57 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._devices import Devices
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
-from prosf_jax.learning.coordinates import raised
+from prosf_jax._execution.devices import Devices
+from prosf_jax._pytree import require_pytree
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.history import Checkpoint, History, Trained
-from prosf_jax.learning.naive import undefended
-from prosf_jax.learning.rounds import Schedule, default_optimiser, descend
-from prosf_jax.learning.sample import Sample, prepare
+from prosf_jax.learning.loop import Schedule, default_optimiser, descend
+from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.threshold import best_shift, gamed_accuracy, shift_by_travel
-from prosf_jax.response.geometry import Model
-from prosf_jax.response.search import lattice
-from prosf_jax.response.solvers import ProjectedGradient
-
-OBJECTIVES = ("decision", "response", "frozen")
+from prosf_jax.learning.training_set import TrainingSet, prepare
+from prosf_jax.learning.undefended import undefended
+from prosf_jax.models import Model, shift_threshold
+from prosf_jax.response import Solver
 
 _MOST_TO_TUNE = 2**18  # Rows on which a threshold is tuned; more would hardly move it.
-_FEW_CHOICES = 64
-_QUICK = ProjectedGradient(
-    rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=256
-)
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    """The defaults and checks of the options that `train` documents."""
+
+    objective: str = "decision"
+    optimiser: optax.GradientTransformation | None = None
+    steps: int = 600
+    batch_size: int | Literal["auto"] | None = "auto"
+    rounds: int = 4
+    safeguard: bool = True
+    validation: float = 0.2
+    solver: Solver | None = None
+    progress: Callable[[float], object] | None = None
+
+    def __post_init__(self) -> None:
+        _checks.choice("objective", self.objective, OBJECTIVES)
+        _checks.count("steps", self.steps)
+        _checks.count("rounds", self.rounds)
+        if self.batch_size not in (None, "auto"):
+            _checks.count("batch_size", self.batch_size)
+        _checks.number("validation", self.validation, high=0.9)
+        if not isinstance(self.optimiser, optax.GradientTransformation | None):
+            raise TypeError(
+                f"optimiser must be one of optax's, as optax.adam(0.1); got {self.optimiser!r}"
+            )
+        if self.solver is not None:
+            if not isinstance(self.solver, Solver) or self.solver.on_host:
+                raise TypeError(f"train needs a Solver that JAX can trace; got {self.solver!r}")
+            require_pytree(self.solver)
+
+    def schedule(self, model: Model, data: TrainingSet) -> Schedule:
+        steps, usual = int(self.steps), 1024 if data.problem.solver._exact else 256
+        size = usual if self.batch_size == "auto" else self.batch_size
+        optimiser = self.optimiser or default_optimiser(model, steps)
+        return Schedule(OBJECTIVES[self.objective], optimiser, steps, min(self.rounds, steps), size)
 
 
 def train(
@@ -43,14 +73,14 @@ def train(
     *,
     key: Array,
     rules: Rules | None = None,
-    objective: str = "decision",
+    objective: str = TrainingOptions.objective,
     optimiser: optax.GradientTransformation | None = None,
-    steps: int = 600,
-    batch_size: int | Literal["auto"] | None = "auto",
-    rounds: int = 4,
-    safeguard: bool = True,
-    validation: float = 0.2,
-    solver: ProjectedGradient | None = None,
+    steps: int = TrainingOptions.steps,
+    batch_size: int | Literal["auto"] | None = TrainingOptions.batch_size,
+    rounds: int = TrainingOptions.rounds,
+    safeguard: bool = TrainingOptions.safeguard,
+    validation: float = TrainingOptions.validation,
+    solver: Solver | None = None,
     progress: Callable[[float], object] | None = None,
     devices: Devices | None = None,
 ) -> Trained:
@@ -77,84 +107,47 @@ def train(
             step from `model`, trained on every row.
         validation: The share of rows that the safeguard holds out to choose on. With 0 it chooses
             on the training rows.
-        solver: The search that descent trains against where there is no exact solver; by default
-            a quick one. Checkpoints are judged by the full `ProjectedGradient()`.
+        solver: What descent trains against; by default the exact solver, or else a quick search.
+            Checkpoints are judged by the default solver at its full strength.
         progress: Called with the fraction of the work that is done.
         devices: Divide each batch among these; by default, those that `x` is sharded over. If they
             span processes, each process passes its own rows, and all get the same model.
     """
-    _checks.choice("objective", objective, OBJECTIVES)
-    model, sample = prepare(model, x, y, population, cost, rules, devices)
-    options = objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver
-    return fit(model, sample, key, *options, progress)
+    options = TrainingOptions(
+        objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver, progress
+    )
+    return fit(*prepare(model, x, y, population, cost, rules, devices), key, options)
 
 
-def fit(
-    model: Model,
-    fitting: Sample,
-    key: Array,
-    objective: str = "decision",
-    optimiser: optax.GradientTransformation | None = None,
-    steps: int = 600,
-    batch_size: int | Literal["auto"] | None = "auto",
-    rounds: int = 4,
-    safeguard: bool = True,
-    validation: float = 0.2,
-    solver: ProjectedGradient | None = None,
-    progress: Callable[[float], object] | None = None,
-) -> Trained:
+def fit(model: Model, data: TrainingSet, key: Array, options: TrainingOptions) -> Trained:
     """`train`, on a problem that has been checked."""
-    steps = _checks.count("steps", steps)
-    rounds = min(_checks.count("rounds", rounds), steps)
-    if batch_size is not None and batch_size != "auto":
-        batch_size = _checks.count("batch_size", batch_size)
-    _checks.number("validation", validation, high=0.9)
-    if optimiser is not None and not isinstance(optimiser, optax.GradientTransformation):
-        raise TypeError(f"optimiser must be one of optax's, as optax.adam(0.1); got {optimiser!r}")
-    if not isinstance(solver, ProjectedGradient | None):
-        raise TypeError(f"train's solver must be a ProjectedGradient or None; got {solver!r}")
     split_key, step_key, noise_key = jax.random.split(
         _checks.random_key(key, "to seed training"), 3
     )
-    judging = fitting
-    if safeguard and validation > 0:
-        fitting, judging = fitting.split(validation, split_key)
+    held_out, problem = data, data.problem
+    if options.safeguard and options.validation > 0:
+        data, held_out = data.split(options.validation, split_key)
+    quick = problem.solver._for_training(problem.instance(model, data.x), problem.population.agents)
+    data = data.with_solver(options.solver or quick)
+    schedule, tuning = options.schedule(model, data), data.at_most(_MOST_TO_TUNE)
 
-    exact = solver is None and fitting.game.is_exact(fitting.facing(model), fitting.x.shape[1])
-    if solver is not None or not (exact or _is_enumerable(model, fitting)):
-        fitting = fitting.searched_by(solver or _QUICK)
-    if batch_size == "auto":
-        batch_size = 1024 if exact else 256
-
-    starts, tuning = {"given": model}, fitting.at_most(_MOST_TO_TUNE)
-    if safeguard:
-        plain = undefended(model, fitting, noise_key)
-        starts |= {
-            "undefended": plain,
-            "shifted": raised(plain, best_shift(plain, tuning, noise_key)),
-        }
-    optimiser = optimiser or default_optimiser(model, steps)
-    schedule = Schedule(objective, optimiser, steps, rounds, batch_size)
+    starts = {"given": model}
+    if options.safeguard:
+        plain = starts["undefended"] = undefended(model, data, noise_key)
+        starts["shifted"] = shift_threshold(plain, best_shift(tuning, plain, noise_key))
     checkpoints: list[Checkpoint] = []
     losses: dict[str, np.ndarray] = {}
     for name, start in starts.items():
-        for reached, trace in descend(name, start, fitting, schedule, step_key):
-            step = len(trace)
-            if safeguard and step > 0:
-                reached = raised(reached, shift_by_travel(reached, tuning.against(reached)) or 0.0)
-            right = gamed_accuracy(reached, judging, noise_key)
-            checkpoints.append(Checkpoint(name, step, right, reached))
+        for reached, trace in descend(name, start, data, schedule, step_key):
+            if options.safeguard and len(trace) > 0:
+                shift = shift_by_travel(reached, tuning.against(reached))
+                reached = shift_threshold(reached, shift or 0.0)
+            right = gamed_accuracy(reached, held_out, noise_key)
+            checkpoints.append(Checkpoint(name, len(trace), right, reached))
             losses[name] = trace
-            if progress is not None:
-                progress(len(checkpoints) / (len(starts) * (rounds + 1)))
+            if options.progress is not None:
+                options.progress(len(checkpoints) / (len(starts) * (schedule.rounds + 1)))
     # On a tie the earlier step wins, so a start is kept unless training improves on it.
     best = max(checkpoints, key=lambda point: (point.accuracy, -point.step))
-    chosen = best if safeguard else checkpoints[-1]
+    chosen = best if options.safeguard else checkpoints[-1]
     return Trained(chosen.model, History(losses, tuple(checkpoints), chosen))
-
-
-def _is_enumerable(model: Model, sample: Sample) -> bool:
-    """Whether trying every choice of the discrete features is as quick as a quick search."""
-    game, width = sample.game, sample.x.shape[1]
-    suited = all(sample.travels) and lattice.suits(model, game.cost, game.rules, width)
-    return suited and lattice.count(game.rules, width) <= _FEW_CHOICES

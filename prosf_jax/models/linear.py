@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import assign, record
+from prosf_jax.models.model import shift_threshold
 
 
 @record
@@ -47,3 +48,8 @@ class Linear(Affine):
                 f"the model has {len(self.weights)} weights, but its input has shape {row.shape}"
             )
         return dot(row, self.weights) + self.bias
+
+
+@shift_threshold.register
+def _shift_bias(model: Affine, shift: float) -> Affine:
+    return type(model)(model.weights, model.bias - shift)

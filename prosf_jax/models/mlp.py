@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax.models.model import shift_threshold
 
 
 def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
@@ -56,7 +57,9 @@ class MLP(nnx.Module):
             signal = self.activation(layer(signal))
         return last(signal)[..., 0]
 
-    def _raised(self, shift: float) -> "MLP":
-        copy = jax.tree.map(jnp.asarray, self)
-        copy.layers[-1].bias[...] -= shift
-        return copy
+
+@shift_threshold.register
+def _shift_last_bias(model: MLP, shift: float) -> MLP:
+    copy = jax.tree.map(jnp.asarray, model)
+    copy.layers[-1].bias[...] -= shift
+    return copy

@@ -1,6 +1,19 @@
 """What people do: their options, and the best of them."""
 
+from prosf_jax.response.batch import Batch
 from prosf_jax.response.best import Response, best_response
-from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient
+from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.problem import check_model, validate
+from prosf_jax.response.solver import Instance, Move, Solver
+from prosf_jax.response.solvers.finite import FiniteChoice
+from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 
-__all__ = ["FiniteChoice", "ProjectedGradient", "Response", "best_response"]
+__all__ = [
+    "FiniteChoice",
+    "Instance",
+    "Move",
+    "ProjectedGradient",
+    "Response",
+    "Solver",
+    "best_response",
+]

@@ -1,5 +1,7 @@
 """The best response: the option of greatest utility (Eqs. 1 and 13)."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -7,22 +9,19 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax._devices import Devices, Team, with_automatic_axes
+from prosf_jax._execution.chunks import map_alike
+from prosf_jax._execution.devices import DeviceMesh, Devices
 from prosf_jax._pytree import record, select
-from prosf_jax.actions.box import box_around
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules, kinds
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population, deal
-from prosf_jax.agents.rational import Rational
-from prosf_jax.response.crowd import Crowd
-from prosf_jax.response.finite import Menu
-from prosf_jax.response.geometry import Geometry, Model, Move
-from prosf_jax.response.luck import Luck
-from prosf_jax.response.options import options, outlook
+from prosf_jax.actions import Cost, Rules, box_around, feature_masks
+from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents.population import sample_types
+from prosf_jax.models import Model
+from prosf_jax.response.batch import Batch
+from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.plan import Plan, plan
-from prosf_jax.response.solvers import FiniteChoice, Solver
-from prosf_jax.response.survey import Game, set_up
+from prosf_jax.response.problem import check_model, validate
+from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
 
 
 @record
@@ -67,7 +66,7 @@ def best_response(
     `ProjectedGradient`. `candidates`, of shape (n, m, d) or (m, d), are extra seeds for that, or
     the whole menu for `FiniteChoice`.
 
-    `key` deals out a population's types and draws its `move_noise`; one agent type needs none.
+    `key` draws a population's types and its `move_noise`; one agent type needs none.
     Gradients say how far movers go. They cannot say who starts to move, which is a jump.
 
     `devices`, as `jax.devices()`, divides the rows among them. If they span processes, each process
@@ -79,78 +78,89 @@ def best_response(
     >>> best_response(model, x, agent, Mahalanobis([1.0, 1.0])).moved.tolist()
     [False, True, False]
     """
-    team, problem = Team.of(devices), (agent, cost, rules, solver, candidates)
+    mesh = DeviceMesh.of(devices)
 
     def solve(x: ArrayLike) -> Response:
-        return _dealt(*set_up(model, x, *problem, on_host=bool(team.devices)), key, team)
+        checked, rows = check_model(model, x, on_host=devices is not None)
+        problem = validate(checked, rows, agent, cost, rules, solver, candidates)
+        response = _with_draws(Batch(rows, mesh, problem, None), key).at_once(as_drawn, checked)
+        # Checking the rows only after a failure saves a pass over them.
+        converged = _checks.concrete(response.converged)
+        if converged is not None and not converged.all():
+            _checks.require_finite("x", rows)
+        return response
 
-    return solve(x) if team.devices else with_automatic_axes(solve, x)
+    return mesh.with_automatic_axes(solve, x)
 
 
-def _dealt(model: Model, rows: Array, game: Game, key: Array | None, team: Team) -> Response:
-    """The responses of rows whose types and errors `key` draws."""
-    population, luck = game.population, None
-    drawn = isinstance(game.solver, FiniteChoice) and game.solver.tau is not None
-    if drawn or len(population.agents) > 1 or population.move_noise is not None:
-        purpose = "to draw a population's types, move noise or a softmax choice"
-        type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
-        first, total = team.span(len(rows))
-        luck = Luck(noise_key, types=deal(population, type_key, total)[first : first + len(rows)])
-    crowd = Crowd(rows, game, luck, team)
-    if team.devices and len(rows):
-        response = jax.device_put(crowd.in_blocks(respond_by_type, model))
-    else:
-        response = respond_by_type(model, crowd)
-    # Checking the rows only after a failure saves a pass over them.
-    converged = _checks.concrete(response.converged)
-    if converged is not None and not converged.all():
-        _checks.require_finite("x", rows)
+def _with_draws(batch: Batch, key: Array | None) -> Batch:
+    population = batch.problem.population
+    if len(population.agents) == 1 and not batch.problem.is_random:
+        return batch
+    purpose = "to draw a population's types, move noise or a softmax choice"
+    type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
+    types = batch.own(sample_types(population, type_key, batch.count))
+    return replace(batch, draws=RandomDraws(noise_key, types=types))
+
+
+def as_drawn(model: Model, batch: Batch) -> Response:
+    """The best response of every row, as the type that has been drawn for it."""
+    draws, problem = batch.draws, batch.problem
+    response, *others = _each_type(problem.prepare(model, batch.x), problem.population, draws)
+    for index, other in enumerate(others, start=1):
+        assert draws is not None
+        response = select(jnp.asarray(draws.types == index), other, response)
     return response
 
 
-def respond_by_type(model: Model, crowd: Crowd) -> Response:
-    """The best response of every row, as the type that its luck has dealt it."""
-    population, geometry = crowd.game.population, crowd.game.survey(model, crowd.x)
-    response = respond(geometry, population.agents[0], population.move_noise, crowd.luck)
-    for index, member in enumerate(population.agents[1:], start=1):
-        assert crowd.luck is not None
-        other = respond(geometry, member, population.move_noise, crowd.luck)
-        response = select(jnp.asarray(crowd.luck.types == index), other, response)
-    return response
+def by_type(model: Model, batch: Batch) -> Response:
+    """The best response of every row as every type. The types are on axis 1 of each array."""
+    instance = batch.problem.prepare(model, batch.x)
+    return respond_by_type(instance, batch.problem.population, batch.draws)
 
 
-def respond(
-    geometry: Geometry | Menu, agent: Agent, move_noise: Parameter | None, luck: Luck | None
+def respond_by_type(
+    instance: Instance, population: Population, draws: RandomDraws | None = None
 ) -> Response:
-    """The best response of every row, all being of one type."""
-    # Leaving out what is not used lets more callers share one compiled program.
-    used = move_noise is not None or isinstance(geometry, Menu)
-    planned = None
-    if not isinstance(geometry, Menu) and not isinstance(agent, Rational):
-        # A plan is slow to compile and knows nothing of features, so it has a program of its own.
-        start, rate = outlook(geometry, agent)
-        planned = None if rate is None else plan(agent, start, rate)
-    return _respond(geometry, agent, planned, move_noise, luck if used else None)
+    """As `by_type`, for an instance that is prepared already."""
+    return _stack_types(_each_type(instance, population, draws))
 
 
 @jax.jit
+def _stack_types(responses: list[Response]) -> Response:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves, axis=1), *responses)
+
+
+def _each_type(
+    instance: Instance, population: Population, draws: RandomDraws | None
+) -> list[Response]:
+    # Leaving out what is not used lets more callers share one compiled program.
+    draws = draws if instance._solver._random or population.move_noise is not None else None
+
+    def one(agent: Agent) -> Response:
+        # A plan is slow to compile and knows nothing of features, so it has a program of its own.
+        line = belief_line(instance, agent)
+        return _respond(instance, agent, line and plan(agent, *line), population.move_noise, draws)
+
+    return map_alike(one, population.agents)
+
+
+@jit_unless_on_host
 def _respond(
-    geometry: Geometry | Menu,
+    instance: Instance,
     agent: Agent,
     planned: Plan | None,
     move_noise: Parameter | None,
-    luck: Luck | None,
+    draws: RandomDraws | None,
 ) -> Response:
-    if isinstance(geometry, Menu):
-        choice = geometry.choose(agent, luck)
-        moved = choice.possible
-    else:
-        choice = options(geometry, agent, planned=planned)
-        moved = choice.possible & (choice.advantage > 0)
-    leap = jitter(geometry, agent, choice.leap, move_noise, luck)
-    score = jnp.where(moved, leap.score, geometry.score)
+    if planned is not None:  # A leap that will be declined need not be found.
+        planned = planned._replace(rise=jnp.where(planned.advantage > 0, planned.rise, 0.0))
+    choice = instance._solver._choose(instance, agent, draws)
+    choice = choice or options(instance, agent, planned=planned)
+    leap, moved = add_move_noise(instance, agent, choice.leap, move_noise, draws), choice.taken
+    score = jnp.where(moved, leap.score, instance.score)
     return Response(
-        features=select(moved, leap.features, geometry.x),
+        features=select(moved, leap.features, instance.x),
         score=score,
         accepted=score >= 0,
         moved=moved,
@@ -160,21 +170,20 @@ def _respond(
     )
 
 
-def jitter(
-    geometry: Geometry | Menu,
+def add_move_noise(
+    instance: Instance,
     agent: Agent,
     move: Move,
     move_noise: Parameter | None,
-    luck: Luck | None,
+    draws: RandomDraws | None,
 ) -> Move:
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
-    if move_noise is None or luck is None or isinstance(agent, Rational):
+    if move_noise is None or draws is None or isinstance(agent, Rational):
         return move
+    discrete = feature_masks(instance.rules, instance.x.shape[1]).discrete
 
-    def one(row: Array, aim: Array, error: Array) -> tuple[Array, Array, Array]:
-        box = box_around(row, geometry.rules).pinned(kinds(geometry.rules, len(row)).discrete, aim)
-        point = box.clip(aim + move_noise * error)
-        return point, geometry.model(point), geometry.cost(row, point)
+    def one(row: Array, aim: Array, error: Array) -> Array:
+        return box_around(row, instance.rules).pinned(discrete, aim).clip(aim + move_noise * error)
 
-    errors = luck.slips(move.features)
-    return Move(*jax.vmap(one)(geometry.x, move.features, errors), move.converged)
+    points = jax.vmap(one)(instance.x, move.features, draws.move_errors(move.features))
+    return instance.move_to(points, move.converged)

@@ -1,23 +1,20 @@
 """The best leaps of prospect agents in a few Newton steps, where there is only one peak to find.
 
 A peak is where the marginal benefit of belief equals its marginal cost. With Tversky and Kahneman's
-weighting and a gamma of at least `LEAST_GAMMA`, the logarithm of their ratio is concave in the
-belief, whatever the stakes. So it has two roots at most, the upper one is the only peak, and
+weighting and a gamma of at least `LEAST_CONCAVE_GAMMA`, the logarithm of their ratio is concave in
+the belief, whatever the stakes. So it has two roots at most, the upper one is the only peak, and
 Newton's method comes down to that without overshooting, or else shows that there is none.
 """
-
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.prospect import Prospect
-from prosf_jax.agents.value import reference_point
-from prosf_jax.response.line import Leap
+from prosf_jax._numerics import with_slope
+from prosf_jax.agents import Agent, Prospect, reference_point
+from prosf_jax.response.scan import Leap
 
-LEAST_GAMMA = 0.58
+LEAST_CONCAVE_GAMMA = 0.58
 _MOST_STEPS = 60
 
 
@@ -32,16 +29,16 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
     stake = reference_point(reference, bins=agent.bins)
     gain, loss = agent._stakes(1 - stake, stake)
     price, exponent = agent._effort()
-    hurdle = jnp.log(agent.cost_weight * price * exponent) - exponent * jnp.log(rate)
+    log_price = jnp.log(agent.cost_weight * price * exponent) - exponent * jnp.log(rate)
     tolerance = float(jnp.finfo(start.dtype).eps) ** 0.5
 
     def log_ratio(belief: Array) -> Array:
-        benefit = _with_slope(lambda at: agent._prospect(at, gain, loss), belief)[1]
-        return jnp.log(benefit) + (1 - exponent) * jnp.log(belief - start) - hurdle
+        benefit = with_slope(lambda at: agent._prospect(at, gain, loss), belief)[1]
+        return jnp.log(benefit) + (1 - exponent) * jnp.log(belief - start) - log_price
 
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         belief, active, steps = state
-        excess, slope = _with_slope(log_ratio, belief)
+        excess, slope = with_slope(log_ratio, belief)
         close = jnp.abs(excess) <= tolerance
         # Where the two roots nearly meet, the slope vanishes and a last step could go anywhere.
         limit = jnp.where(close, tolerance**0.5, jnp.inf)
@@ -60,8 +57,4 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
         step,
         (first, jnp.ones(first.shape, bool), jnp.int32(0)),
     )
-    return Leap(belief, ~active & ~jnp.isnan(start + hurdle))
-
-
-def _with_slope(function: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
-    return jax.jvp(function, (at,), (jnp.ones_like(at),))
+    return Leap(belief, ~active & ~jnp.isnan(start + log_price))

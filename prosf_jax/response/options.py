@@ -1,44 +1,24 @@
 """An agent's two options, to stay or to take its best leap. Everything else reduces over these."""
 
-from typing import NamedTuple
-
-import jax
+import chex
 import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax._checks import Parameter
-from prosf_jax.agents.agent import Agent, each, noise_of
-from prosf_jax.agents.rational import Rational
-from prosf_jax.response.geometry import Geometry, Move
+from prosf_jax.agents import Agent, Rational, noise_of
+from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.plan import Plan, plan
+from prosf_jax.response.solver import Instance, Move, Options, jit_unless_on_host
 
 _CERTAIN = 1e30  # Stands in for an infinite logit, whose gradient would not be finite.
 
 
-class Options(NamedTuple):
-    """Staying and leaping, for each row.
-
-    Attributes:
-        leap: The best move other than staying.
-        possible: Whether there is such a move.
-        advantage: The utility that the agent expects of it, less that of staying.
-        staying: The utility of staying.
-        belief: The belief that the agent expects to end with.
-    """
-
-    leap: Move
-    possible: Array
-    advantage: Array
-    staying: Array
-    belief: Array
-
-
-def belief_before(geometry: Geometry, agent: Agent) -> Array:
+def belief_before(instance: Instance, agent: Agent) -> Array:
     """Each agent's belief in acceptance where it stands, as a logit."""
     noise = noise_of(agent)
     if noise is None:
-        return geometry.score
-    return belief_from(geometry.distance()[0], noise)
+        return instance.score
+    return belief_from(instance._solver._distance(instance)[0], noise)
 
 
 def belief_from(distance: Array, noise: Parameter) -> Array:
@@ -51,41 +31,42 @@ def belief_from(distance: Array, noise: Parameter) -> Array:
 
 def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
     """The utility of one move per row."""
-    return each(lambda own, *move: own.utility(*move), agent, before, after, cost)
+    chex.assert_equal_shape([before, after, cost])
+    return map_agents(lambda own, *move: own.utility(*move), agent, before, after, cost)
 
 
-@jax.jit
-def outlook(geometry: Geometry, agent: Agent) -> tuple[Array, Array | None]:
-    """Each agent's belief, and what a unit of cost adds to it if it has such a rate to plan by."""
-    noise = noise_of(agent)
-    rate = geometry.rate if noise is None else jnp.asarray(1 / noise)
-    if rate is None or isinstance(agent, Rational):
-        return belief_before(geometry, agent), None
-    return belief_before(geometry, agent), jnp.where(rate > 0, rate, 1.0)
+@jit_unless_on_host
+def belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
+    """Each agent's belief and what a unit of cost adds to it, if it can plan by such a rate."""
+    rate = None if isinstance(agent, Rational) else instance._solver._belief_rate(instance, agent)
+    if rate is None:
+        return None
+    return belief_before(instance, agent), jnp.where(rate > 0, rate, 1.0)
 
 
 def options(
-    geometry: Geometry, agent: Agent, reference: Array | None = None, planned: Plan | None = None
+    instance: Instance, agent: Agent, reference: Array | None = None, planned: Plan | None = None
 ) -> Options:
     """The options of every row, judged from beliefs `reference` if not from their own."""
-    start, rate = outlook(geometry, agent)
-    if isinstance(agent, Rational):
-        move = geometry.arrive()
-        return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
-    if rate is None:
+    solver, line = instance._solver, belief_line(instance, agent)
+    if line is None:
+        start = instance.score
+        if isinstance(agent, Rational):
+            move = solver._way_in(instance)
+            return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
         reference = start if reference is None else reference
-        move = geometry.climb(agent, reference)
+        move = solver.maximise_utility(instance, agent, reference)
         return _weigh(agent, reference, start, move, move.cost > 0)
-    planned = planned or plan(agent, start, rate, reference)
-    move = geometry.walk(planned.rise / rate)
-    converged = move.converged & planned.converged
+    start, rate = line
+    rise, advantage, staying, converged = planned or plan(agent, start, rate, reference)
+    move = solver.follow_path(instance, rise / rate)
     if noise_of(agent) is not None:
-        converged &= geometry.distance()[1]
-    move = move._replace(converged=converged)
-    return Options(move, move.cost > 0, planned.advantage, planned.staying, start + planned.rise)
+        converged &= solver._distance(instance)[1]
+    move, possible = move._replace(converged=move.converged & converged), move.cost > 0
+    return Options(move, possible, possible & (advantage > 0), advantage, staying, start + rise)
 
 
 def _weigh(agent: Agent, reference: Array, start: Array, move: Move, possible: Array) -> Options:
     staying = utilities(agent, reference, start, jnp.zeros_like(start))
-    leaping = utilities(agent, reference, move.score, move.cost)
-    return Options(move, possible, leaping - staying, staying, move.score)
+    advantage = utilities(agent, reference, move.score, move.cost) - staying
+    return Options(move, possible, possible & (advantage > 0), advantage, staying, move.score)

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax.agents.agent import Agent, each, is_uniform
-from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents import Agent, Prospect
+from prosf_jax.agents.agent import is_uniform, map_agents
 from prosf_jax.response import newton, table
-from prosf_jax.response.line import Curve, Leap, leap, search
+from prosf_jax.response.scan import Leap, UtilityCurve, leap, scan_for_peak
 
 _LEAST_ROWS = 131072  # With fewer, Newton's method costs as little and compiles much faster.
 _LEAST_TO_SEARCH = 8192  # Likewise for a search, where Newton's method does not apply.
@@ -36,6 +37,7 @@ class Plan(NamedTuple):
 @jax.jit
 def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
     """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
+    chex.assert_rank([start, rate], [1, {0, 1}])
     if (
         reference is None
         and type(agent) is Prospect
@@ -51,22 +53,24 @@ def _solved(agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
     """By Newton's method where that is sure to find the peak, and else by a search."""
     fixed = jax.lax.stop_gradient((agent, start, rate, reference))
     if isinstance(agent, Prospect) and newton.may_apply(agent):
-        gentle = jnp.all(agent.gamma >= newton.LEAST_GAMMA)
-        found = jax.lax.cond(gentle, newton.leaps, _searched, *fixed)
+        concave = jnp.all(agent.gamma >= newton.LEAST_CONCAVE_GAMMA)
+        found = jax.lax.cond(concave, newton.leaps, _scanned, *fixed)
     else:
-        found = _searched(*fixed)
+        found = _scanned(*fixed)
     return _reaching(found, agent, start, rate, reference)
 
 
-def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> Curve:
+def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> UtilityCurve:
     return lambda belief: agent.utility(reference, belief, (belief - start) / rate)
 
 
-def _searched(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
+def _scanned(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
     def one(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
-        return search(_curve(agent, start, rate, reference), start, jnp.full_like(start, jnp.inf))
+        return scan_for_peak(
+            _curve(agent, start, rate, reference), start, jnp.full_like(start, jnp.inf)
+        )
 
-    return each(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
+    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
 
 
 def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
@@ -79,7 +83,7 @@ def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: A
         advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
         return Plan(belief - start, advantage, staying, found.converged)
 
-    return each(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
+    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
 
 
 @jax.custom_jvp
@@ -87,7 +91,7 @@ def _tabulated(agent: Prospect, start: Array, rate: Array) -> Plan:
     """Interpolate if that is exact to the tolerance for this agent type, and search if not."""
     curves, trusted = _build(agent, rate)
     # Out here it is computed once; inside the branch it would be fused into every look-up.
-    place = table.locate(start, agent.bins)
+    place = table.find_cells(start, agent.bins)
 
     def interpolate() -> Plan:
         destination, advantage, staying = (table.look_up(curve, place) for curve in curves)
@@ -119,14 +123,17 @@ def _build(agent: Prospect, rate: Array) -> tuple[tuple[Array, Array, Array], Ar
     range would still act.
     """
     starts, references, cells = table.grid(agent.bins)
-    nodes = _reaching(_searched(agent, starts, rate, references), agent, starts, rate, references)
+    nodes = _reaching(_scanned(agent, starts, rate, references), agent, starts, rate, references)
     idle = jnp.all(nodes.advantage[cells] <= 0, axis=0) & jnp.any(nodes.rise[cells] == 0, axis=0)
-    destination = table.fit((starts + nodes.rise)[cells])
-    advantage = table.fit(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))
-    staying = table.fit(nodes.staying[cells])
+    destination = table.fit_parabolas((starts + nodes.rise)[cells])
+    advantage = table.fit_parabolas(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))
+    staying = table.fit_parabolas(nodes.staying[cells])
 
     def error(fraction: Array) -> Array:
-        start, reference = table.at(table.fit(starts[cells]), fraction), references[cells[0]]
+        start, reference = (
+            table.at(table.fit_parabolas(starts[cells]), fraction),
+            references[cells[0]],
+        )
         stay = agent.utility(reference, start, jnp.zeros_like(start))
         belief = jnp.maximum(table.at(destination, fraction), start)
         real = agent.utility(reference, belief, (belief - start) / rate) - stay

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 
 from prosf_jax.agents.value import bin_edges
-from prosf_jax.response.line import stretch, unstretch
+from prosf_jax.response.scan import from_arcsinh, to_arcsinh
 
-_DENSITY = 32  # Cells per unit of the stretched scale.
+_DENSITY = 32  # Cells per unit of the arcsinh scale.
 _RANGE = (-1e4, 1e2)  # In logits. Beyond it, a table repeats its last value.
 
 
@@ -32,8 +32,8 @@ class Grid(NamedTuple):
 
 
 def _layout(bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each bin, its first stretched belief, its number of cells and their width."""
-    edges = np.asarray(stretch(np.r_[_RANGE[0], bin_edges(bins), _RANGE[1]], np))
+    """For each bin: where it starts on the arcsinh scale, its number of cells, their width."""
+    edges = np.asarray(to_arcsinh(np.r_[_RANGE[0], bin_edges(bins), _RANGE[1]], np))
     counts = np.ceil(np.diff(edges) * _DENSITY).astype(int)
     return edges[:-1], counts, np.diff(edges) / counts
 
@@ -45,13 +45,13 @@ def grid(bins: int) -> Grid:
     middle = (level + 0.5) / bins
     centres = np.flatnonzero(place % 1)
     return Grid(
-        unstretch(jnp.asarray(firsts[level] + widths[level] * place, jnp.float32)),
+        from_arcsinh(jnp.asarray(firsts[level] + widths[level] * place, jnp.float32)),
         jnp.asarray(np.log(middle / (1 - middle)), jnp.float32),
         np.stack([centres - 1, centres, centres + 1]),
     )
 
 
-def fit(samples: Array) -> Array:
+def fit_parabolas(samples: Array) -> Array:
     """The (3, cells) coefficients of the parabola through each cell's three samples."""
     left, middle, right = samples
     bend = 2 * ((left - middle) + (right - middle))
@@ -63,14 +63,14 @@ def at(coefficients: Array | tuple[Array, ...], fraction: Array | float) -> Arra
     return coefficients[0] + fraction * (coefficients[1] + fraction * coefficients[2])
 
 
-def locate(start: Array, bins: int) -> Array:
+def find_cells(start: Array, bins: int) -> Array:
     """Each belief's cell, plus the fraction of the way through it."""
     firsts, counts, widths = _layout(bins)
     offsets = np.cumsum(counts) - counts
-    stretched = stretch(start)
+    scaled = to_arcsinh(start)
     place = jnp.zeros_like(start)
     for level, edge in enumerate([-np.inf, *bin_edges(bins)]):
-        within = (stretched - float(firsts[level])) * float(1 / widths[level])
+        within = (scaled - float(firsts[level])) * float(1 / widths[level])
         within = jnp.clip(within, 0.0, float(counts[level]) - 1e-4)
         place = jnp.where(start >= float(edge), float(offsets[level]) + within, place)
     return place

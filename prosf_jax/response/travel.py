@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from prosf_jax.agents.agent import Agent, is_uniform, noise_of, take
-from prosf_jax.agents.rational import Rational
-from prosf_jax.response.crowd import SEARCHED_ROWS
-from prosf_jax.response.line import stretch, unstretch
-from prosf_jax.response.plan import plan
+from prosf_jax._execution.blocks import SEARCH_BLOCK, block_indices, join_blocks
+from prosf_jax.agents import Agent, Rational, noise_of, take
+from prosf_jax.agents.agent import is_uniform
+from prosf_jax.response.plan import Plan, plan
+from prosf_jax.response.scan import from_arcsinh, to_arcsinh
 
 _FURTHEST = 1e9  # In units of the agent's noise.
 
@@ -38,25 +38,25 @@ def _probe(agent: Agent) -> Travel:
     probes, rounds = (1024, 3) if uniform else (1, 20)
     count = max(np.size(leaf) for leaf in jax.tree.leaves(agent))
     steps = np.arange(1, probes + 1, dtype=noise.dtype)
-    low, width = np.zeros(count, noise.dtype), float(stretch(np.asarray(_FURTHEST), np))
+    low, width = np.zeros(count, noise.dtype), float(to_arcsinh(np.asarray(_FURTHEST), np))
     unbroken = []
     for _ in range(rounds):
         width /= probes + 1
-        start = -unstretch(low[:, np.newaxis] + width * steps, np).ravel()
+        start = -from_arcsinh(low[:, np.newaxis] + width * steps, np).ravel()
         accepted = _ends_accepted(agent, start).reshape(count, probes)
         last = np.where(accepted, steps, 0).max(axis=1)
         low += width * last
         unbroken.append(np.all(accepted.sum(axis=1) == last))
-    distance = noise * unstretch(low[0] if uniform else low, np)
+    distance = noise * from_arcsinh(low[0] if uniform else low, np)
     return Travel(np.asarray(distance, noise.dtype), np.asarray(unbroken[0] and uniform))
 
 
 def _ends_accepted(agent: Agent, start: Any) -> np.ndarray:  # noqa: ANN401
     """In blocks of a size that responses compile `plan` for anyway."""
-    count, parts = len(start), []
-    for first in range(0, count, SEARCHED_ROWS):
-        index = np.minimum(np.arange(first, first + SEARCHED_ROWS), count - 1)
+
+    def one(index: np.ndarray) -> Plan:
         own = take(agent, index)
-        parts.append(plan(own, start[index], np.asarray(1 / np.asarray(noise_of(own)))))
-    rise, advantage = (np.concatenate([part[i] for part in parts])[:count] for i in (0, 1))
-    return (advantage > 0) & (start + rise >= 0)
+        return plan(own, start[index], np.asarray(1 / np.asarray(noise_of(own))))
+
+    found = join_blocks(map(one, block_indices(len(start), SEARCH_BLOCK)), slice(len(start)))
+    return (found.advantage > 0) & (start + found.rise >= 0)

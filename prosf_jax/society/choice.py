@@ -9,9 +9,9 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide, power
 from prosf_jax._pytree import select
-from prosf_jax.agents.prospect import Prospect
-from prosf_jax.response.line import leap
-from prosf_jax.society.setting import Setting, costs
+from prosf_jax.agents import Prospect
+from prosf_jax.response.scan import leap
+from prosf_jax.society.setting import Setting, faking_costs
 
 _GAPS = 128  # A prospect agent's best interior choice is searched for at this many gaps.
 _LEAST = 1e-30  # The least fake. Any at all leaves the real feature below the observable one.
@@ -29,7 +29,7 @@ def best_fake(setting: Setting, dtype: jnp.dtype) -> Choice:
     """The choice of the people in one setting."""
     if setting.agent is not None:
         return _by_prospect(setting, setting.agent, dtype)
-    faking_cost, penalty = costs(setting)
+    faking_cost, penalty = faking_costs(setting)
     saving, stake = setting.improving_cost - faking_cost, jnp.asarray(setting.benefit + penalty)
     phi, concave = jnp.asarray(setting.phi), setting.phi < 1
     # What faking adds to the utility is `saving * fake - stake * detection`. For phi below 1 that
@@ -66,7 +66,7 @@ def _last(holds: Callable[[Array], Array], dtype: jnp.dtype) -> Array:
 
 def _by_prospect(setting: Setting, agent: Prospect, dtype: jnp.dtype) -> Choice:
     """The best of faking nothing, everything, and the peaks that were found for nearby gaps."""
-    faking_cost, penalty = costs(setting)
+    faking_cost, penalty = faking_costs(setting)
     phi = jnp.maximum(setting.phi, _LEAST)
 
     def utility(gap: Array, fake: Array) -> Array:
@@ -78,7 +78,10 @@ def _by_prospect(setting: Setting, agent: Prospect, dtype: jnp.dtype) -> Choice:
     def peak(gap: Array) -> Array:
         # The search runs over how many e-folds less than the whole gap is faked.
         ends = jnp.zeros_like(gap), jnp.full_like(gap, 50)
-        return jnp.exp(-leap(lambda folds: utility(gap, gap * jnp.exp(-folds)), *ends).belief) * gap
+        return (
+            jnp.exp(-leap(lambda log_ratio: utility(gap, gap * jnp.exp(-log_ratio)), *ends).belief)
+            * gap
+        )
 
     nodes = (jnp.arange(1, _GAPS + 1, dtype=dtype) / _GAPS) ** 3
     peaks = jax.vmap(peak)(nodes)

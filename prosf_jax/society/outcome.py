@@ -58,10 +58,10 @@ class Outcome:
         counts = {name: getattr(self, name) for name in names}
         for when in "before", "after":
             counts |= {f"{when}_{cell}": n for cell, n in getattr(self, when)._asdict().items()}
-        return {name: estimate(count) for name, count in counts.items()}
+        return {name: mean_and_error(count) for name, count in counts.items()}
 
 
-def estimate(counts: Array) -> Estimate:
+def mean_and_error(counts: Array) -> Estimate:
     runs = counts.shape[-1]
     if runs < 2:
         raise ValueError("runs must be at least 2 to give a standard error")

@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.society.outcome import Estimate, estimate
+from prosf_jax.society.outcome import Estimate, mean_and_error
 from prosf_jax.society.setting import Setting
 from prosf_jax.society.simulation import simulate
 from prosf_jax.society.start import Applicants
@@ -84,7 +84,7 @@ def least(
     tried = np.unique(np.asarray(_VALUES[lever] if values is None else values, float))
     sweep = replace(setting, sigma=tried) if lever == "sigma" else replace(setting, phi=tried)
     runs = _checks.count("runs", runs, least=100)
-    rise = estimate(simulate(key, sweep, runs=runs, applicants=applicants).delta_fp)
+    rise = mean_and_error(simulate(key, sweep, runs=runs, applicants=applicants).delta_fp)
     means, errors = map(np.asarray, rise)
     width = errors * NormalDist().inv_cdf(1 - (1 - confidence) / (2 * len(tried)))
     value, lowest = (

@@ -16,7 +16,7 @@ from prosf_jax._numerics import divide
 from prosf_jax._pytree import select
 from prosf_jax.society.choice import best_fake, detection
 from prosf_jax.society.setting import Setting
-from prosf_jax.society.start import Applicants, Draws, Start, redeemed
+from prosf_jax.society.start import Applicants, FirstDecision, RunDraws, improves_to_success
 
 T = TypeVar("T")
 
@@ -49,10 +49,14 @@ class _Move(NamedTuple):
     margin: Array
 
 
-def play(
-    draws: Draws, start: Start, setting: Setting, applicants: Applicants | None, watched: Array
+def play_round(
+    draws: RunDraws,
+    start: FirstDecision,
+    setting: Setting,
+    applicants: Applicants | None,
+    first_observed: Array,
 ) -> Callable[[Array], Run]:
-    """What becomes of individual i, in every run. No imitator observes anyone before `watched`."""
+    """What becomes of individual i, in every run. Nobody before `first_observed` is imitated."""
     theta, choose = start.threshold, best_fake(setting, draws.x.dtype)
     size, ceiling = len(draws.x), 1 - theta
 
@@ -73,13 +77,13 @@ def play(
         return visible, alone(i).rise * visible, alone(i).fake * visible
 
     if setting.pool is None:
-        count, *sums = total(shown, watched, size)
+        count, *sums = sum_over(shown, first_observed, size)
         means = [divide(part, count) for part in sums]
     else:
         visible, *parts = jax.vmap(shown)(jnp.arange(size))
         count = jnp.minimum(setting.pool, visible.sum(axis=0))
         means = [
-            jax.vmap(_sampled, (1, 1, 1, 0), 1)(p, visible, draws.glance, count) for p in parts
+            jax.vmap(_sampled, (1, 1, 1, 0), 1)(p, visible, draws.observed, count) for p in parts
         ]
     pull = jnp.where(count > 0, setting.alpha, 0.0)
 
@@ -94,25 +98,27 @@ def play(
         margin, improvement = margin - beyond, jnp.maximum(own.rise + change - beyond - fake, 0)
         accepted = margin >= 0
         if setting.reject_detected:
-            accepted &= draws.audit[i] >= detection(fake, setting.phi)
+            accepted &= draws.caught[i] >= detection(fake, setting.phi)
         if applicants is None:
             real = jnp.where(improvement > 0, theta - 0.5 + margin - fake, x - 0.5)
-            success = real >= start.bar[i]
+            success = real >= start.success_level[i]
         else:
-            success = start.success[i] | redeemed(applicants, x, improvement, draws.luck[i])
+            success = start.success[i] | improves_to_success(
+                applicants, x, improvement, draws.second_label[i]
+            )
         return Run(theta, x, improvement, fake, accepted, success)
 
     return individual
 
 
-def total(term: Callable[[Array], T], first: Array | int, last: Array | int) -> T:
+def sum_over(term: Callable[[Array], T], first: Array | int, last: Array | int) -> T:
     """A sum over individuals. As a loop it fuses with its terms, and is thrice as fast."""
     zeros = jax.tree.map(jnp.zeros_like, term(jnp.int32(0)))
     ends = jnp.asarray(first, jnp.int32), jnp.asarray(last, jnp.int32)
     return jax.lax.fori_loop(*ends, lambda i, sums: jax.tree.map(jnp.add, sums, term(i)), zeros)
 
 
-def _sampled(values: Array, visible: Array, glance: Array, size: Array) -> Array:
+def _sampled(values: Array, visible: Array, observed: Array, size: Array) -> Array:
     """For each individual of a run, the mean of `size` of the visible values.
 
     Each takes a stretch of a ring of them. Their order is random, so that is a random sample, at a
@@ -120,7 +126,7 @@ def _sampled(values: Array, visible: Array, glance: Array, size: Array) -> Array
     """
     places = jnp.cumsum(visible).astype(jnp.int32)
     count, sums = places[-1], jnp.cumsum(jnp.zeros(len(values) + 1).at[places].add(values))
-    first = jnp.minimum((glance * count).astype(count.dtype), count - 1)
+    first = jnp.minimum((observed * count).astype(count.dtype), count - 1)
     last = first + size.astype(count.dtype)
     upper = jnp.where(last > count, sums[last - count] + sums[-1], sums[last])
     return divide(jnp.maximum(upper - sums[first], 0), size)

@@ -9,7 +9,7 @@ import numpy as np
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import STATIC, assign, record
-from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents import Prospect
 
 _SHARES = ("k", "alpha", "threshold")
 _SIZES = ("sigma", "phi", "epsilon", "benefit", "improving_cost", "faking_cost", "detection_cost")
@@ -94,7 +94,7 @@ class Setting:
         return np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(self)))
 
 
-def costs(setting: Setting) -> tuple[Parameter, Parameter]:
+def faking_costs(setting: Setting) -> tuple[Parameter, Parameter]:
     """What a unit of faking costs, and what being caught does (Eq. 7)."""
     faking, caught = setting.faking_cost, setting.detection_cost
     return (

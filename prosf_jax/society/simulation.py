@@ -9,11 +9,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax import _checks
+from prosf_jax._execution.chunks import even_chunks
 from prosf_jax._pytree import cast
 from prosf_jax.society.outcome import Confusion, Outcome
-from prosf_jax.society.run import Run, play, total
+from prosf_jax.society.run import Run, play_round, sum_over
 from prosf_jax.society.setting import Setting
-from prosf_jax.society.start import Applicants, Draws, Start, begin, draw
+from prosf_jax.society.start import Applicants, FirstDecision, RunDraws, draw_runs, first_decision
 
 _DRAWN = 2**16  # Individuals who are drawn at once.
 _PLAYED = 2**16  # Runs that are played at once, over several settings.
@@ -58,9 +59,9 @@ def _checked(key: Array, setting: Setting, applicants: Applicants | None) -> tup
 
 @jax.jit
 def _one_run(key: Array, setting: Setting, applicants: Applicants | None) -> Run:
-    draws = draw(key, jnp.arange(1), setting.individuals, applicants)
-    start = begin(draws, setting, applicants)
-    individual = play(draws, start, setting, applicants, jnp.asarray(setting.imitators))
+    draws = draw_runs(key, jnp.arange(1), setting.individuals, applicants)
+    start = first_decision(draws, setting, applicants)
+    individual = play_round(draws, start, setting, applicants, jnp.asarray(setting.imitators))
     run = jax.tree.map(jnp.squeeze, jax.vmap(individual)(jnp.arange(setting.individuals)))
     return run._replace(threshold=start.threshold[0])
 
@@ -73,43 +74,37 @@ def _simulate(key: Array, setting: Setting, applicants: Applicants | None, runs:
     # Training a threshold costs more than all the rest, so a grid shares it where it can.
     shared = not any(map(jnp.ndim, jax.tree.leaves((setting.epsilon, setting.threshold))))
     copying = jnp.any(jnp.asarray(setting.imitators) > 0)
-    watched = jnp.where(copying, jnp.min(setting.imitators), size)
+    first_observed = jnp.where(copying, jnp.min(setting.imitators), size)
 
     def block(numbers: Array) -> list[Array]:
-        draws = draw(key, numbers, size, applicants)
+        draws = draw_runs(key, numbers, size, applicants)
 
-        def opening(setting: Setting) -> tuple[Start, list[Array]]:
-            start = begin(draws, setting, applicants)
+        def first_round(setting: Setting) -> tuple[FirstDecision, list[Array]]:
+            start = first_decision(draws, setting, applicants)
             return start, _before(draws, start)
 
-        common = opening(setting) if shared else None
+        common = first_round(setting) if shared else None
 
         def cell(index: Array) -> list[Array]:
             values = [varied[i][index] if i in varied else leaf for i, leaf in enumerate(leaves)]
             own = jax.tree.unflatten(structure, values)
-            start, before = common or opening(own)
-            return before + _after(play(draws, start, own, applicants, watched), size)
+            start, before = common or first_round(own)
+            return before + _after(play_round(draws, start, own, applicants, first_observed), size)
 
         # Whole tables of individuals are made only for a pool, or for a threshold that varies.
         rows = len(numbers) * (1 if shared and setting.pool is None else -(-size // 8))
-        return jax.lax.map(jax.vmap(cell), _blocks(count, _PLAYED // rows))
+        return jax.lax.map(jax.vmap(cell), even_chunks(count, _PLAYED // rows))
 
     def arranged(counts: Array) -> Array:
         counts = counts.reshape(len(counts), -1, counts.shape[-1])[:, :count]
         return counts.swapaxes(0, 1).reshape(*shape, -1)[..., :runs]
 
-    *counts, faked, improved = map(arranged, jax.lax.map(block, _blocks(runs, _DRAWN // size)))
+    *counts, faked, improved = map(arranged, jax.lax.map(block, even_chunks(runs, _DRAWN // size)))
     before, after = _confusion(size, *counts[:3]), _confusion(size, *counts[3:])
     return Outcome(before, after, faked, improved, size - faked - improved)
 
 
-def _blocks(count: int, most: int) -> Array:
-    """The numbers below `count` in equal rows of at most `most`, the last one repeated to fill."""
-    rows = -(-count // max(most, 1))
-    return jnp.minimum(jnp.arange(count + -count % rows), count - 1).reshape(rows, -1)
-
-
-def _before(draws: Draws, start: Start) -> list[Array]:
+def _before(draws: RunDraws, start: FirstDecision) -> list[Array]:
     accepted = draws.x >= start.threshold[jnp.newaxis]
     flags = accepted & start.success, accepted, start.success
     return [flag.sum(axis=0, dtype=jnp.int32) for flag in flags]
@@ -125,11 +120,11 @@ def _after(individual: Callable[[Array], Run], size: int) -> list[Array]:
         flags = run.accepted & run.success, run.accepted, run.success, faked, improved
         return reduce(jnp.add, (jnp.where(f, jnp.int32(64**i), 0) for i, f in enumerate(flags)))
 
-    def stretch(index: Array) -> list[Array]:
-        packed = total(digits, 63 * index, jnp.minimum(63 * (index + 1), size))
+    def group(index: Array) -> list[Array]:
+        packed = sum_over(digits, 63 * index, jnp.minimum(63 * (index + 1), size))
         return [(packed >> 6 * place) & 63 for place in range(5)]
 
-    return total(stretch, 0, -(-size // 63))
+    return sum_over(group, 0, -(-size // 63))
 
 
 def _confusion(size: int, both: Array, accepted: Array, successful: Array) -> Confusion:

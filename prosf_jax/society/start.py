@@ -40,73 +40,83 @@ class Applicants:
         assign(self, scores=values, labels=favourable, _line=line.at[0].max(0))
 
 
-class Draws(NamedTuple):
+class RunDraws(NamedTuple):
     """All that is random in a run. Every setting of a grid meets the same draws.
 
     Attributes:
         x: The real and the observable feature.
-        fate: What decides the first label: a uniform draw, or a real row's label.
+        first_label: What decides the first label: a uniform draw, or a real row's label.
         guess: The error in the feedback, in standard deviations.
-        luck: A uniform draw for the second label.
-        audit: One for being caught.
-        glance: One for whom an imitator observes.
+        second_label: A uniform draw for the second label.
+        caught: One for being caught.
+        observed: One for whom an imitator observes.
     """
 
     x: Array
-    fate: Array
+    first_label: Array
     guess: Array
-    luck: Array
-    audit: Array
-    glance: Array
+    second_label: Array
+    caught: Array
+    observed: Array
 
 
-class Start(NamedTuple):
+class FirstDecision(NamedTuple):
     """The first labels, the threshold, and how far above 0.5 a real feature must be next time."""
 
     success: Array
     threshold: Array
-    bar: Array
+    success_level: Array
 
 
-def draw(key: Array, runs: Array, size: int, applicants: Applicants | None) -> Draws:
+def draw_runs(key: Array, runs: Array, size: int, applicants: Applicants | None) -> RunDraws:
     """A column for each of these runs, which does not depend on what other runs there are."""
     return jax.vmap(lambda run: _draw(jax.random.fold_in(key, run), size, applicants), 0, 1)(runs)
 
 
-def _draw(key: Array, size: int, applicants: Applicants | None) -> Draws:
+def _draw(key: Array, size: int, applicants: Applicants | None) -> RunDraws:
     keys = jax.random.split(key, 6)
-    x, fate, luck, audit, glance = (jax.random.uniform(own, (size,)) for own in keys[1:])
+    x, first_label, second_label, caught, observed = (
+        jax.random.uniform(own, (size,)) for own in keys[1:]
+    )
     if applicants is not None:
         rows = jax.random.randint(keys[1], (size,), 0, len(applicants.scores))
-        x, fate = applicants.scores[rows].astype(x.dtype), applicants.labels[rows]
-    return Draws(x, fate, jax.random.normal(keys[0], (size,)), luck, audit, glance)
+        x, first_label = applicants.scores[rows].astype(x.dtype), applicants.labels[rows]
+    return RunDraws(
+        x, first_label, jax.random.normal(keys[0], (size,)), second_label, caught, observed
+    )
 
 
-def _bar(uniform: Array, epsilon: Parameter) -> Array:
+def _success_level(uniform: Array, epsilon: Parameter) -> Array:
     """Eq. 1 as a logistic draw, which the real feature less 0.5 must reach."""
     return jax.scipy.special.logit(jnp.maximum(uniform, 1e-12)) * epsilon
 
 
-def redeemed(applicants: Applicants, x: Array, improvement: Array, uniform: Array) -> Array:
+def improves_to_success(
+    applicants: Applicants, x: Array, improvement: Array, uniform: Array
+) -> Array:
     """Whether improving makes a success of a row that would have failed."""
     slope, intercept = applicants._line
     failing = [jax.nn.log_sigmoid(-slope * at - intercept) for at in (x, x + improvement)]
     return (improvement > 0) & (uniform < -jnp.expm1(failing[1] - failing[0]))
 
 
-def begin(draws: Draws, setting: Setting, applicants: Applicants | None) -> Start:
+def first_decision(
+    draws: RunDraws, setting: Setting, applicants: Applicants | None
+) -> FirstDecision:
     fixed, ones = setting.threshold, jnp.ones_like(draws.x[0])
-    bar = _bar(draws.luck, setting.epsilon)
+    success_level = _success_level(draws.second_label, setting.epsilon)
     if applicants is not None:
-        return Start(draws.fate, ones * (0.5 if fixed is None else fixed), bar)
-    success = draws.x - 0.5 >= _bar(draws.fate, setting.epsilon)
+        return FirstDecision(
+            draws.first_label, ones * (0.5 if fixed is None else fixed), success_level
+        )
+    success = draws.x - 0.5 >= _success_level(draws.first_label, setting.epsilon)
     if fixed is not None:
-        return Start(success, ones * fixed, bar)
+        return FirstDecision(success, ones * fixed, success_level)
     slope, intercept = jax.vmap(logistic_line, (1, 1, None), 1)(draws.x, success, 1.0)
     # If success does not rise with the feature, the institution accepts everybody or nobody.
     flat = jnp.where(2 * success.sum(axis=0) >= len(success), -1.0, 2.0)
     trained = jnp.where(slope > 0, jnp.clip(-divide(intercept, slope), -1, 2), flat)
-    return Start(success, trained, bar)
+    return FirstDecision(success, trained, success_level)
 
 
 def logistic_line(x: Array, favourable: Array, ridge: float) -> Array:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.encoding import Number, is_number, warp
 from prosf_jax.data.rulebook import may_be_codes, rounded
-from prosf_jax.stress.people import Answers, expected
-from prosf_jax.stress.worlds import Answer, World
+from prosf_jax.evaluation.outcomes import average_types
+from prosf_jax.stress.encoded import EncodedModel, TypedResponse
 
 _NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
 _EXAMPLES = 5
@@ -16,11 +17,11 @@ _BINS = 40
 _MOST_GROUPS = 100
 
 
-def _changes(world: World, answer: Answer, rows: np.ndarray) -> pd.DataFrame:
+def _changes(encoded: EncodedModel, moved: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
     """A line for each of these rows and each movable column, with that column's share of effort."""
-    before, after = (world.decode(own.points[rows]) for own in (world.home, answer))
+    before, after = encoded.decode(encoded.x[rows]), encoded.decode(moved[rows])
     parts = []
-    for part in (part for part in world.encoder.parts if part.name in before):
+    for part in (part for part in encoded.encoder.parts if part.name in before):
         old, new = before[part.name], after[part.name]
         step = (
             warp(new, part.rule) - warp(old, part.rule) if isinstance(part, Number) else new != old
@@ -36,22 +37,25 @@ def _changes(world: World, answer: Answer, rows: np.ndarray) -> pd.DataFrame:
     return changes
 
 
-def _gamers(world: World, answer: Answer) -> np.ndarray:
-    return answer.accepted & ~world.home.accepted
+def _gamers(encoded: EncodedModel, found: TypedResponse) -> np.ndarray:
+    """For each row and type, whether it moves its way in."""
+    return found.response.accepted & ~encoded.accepted[:, np.newaxis]
 
 
-def gamed_features(world: World, found: Answers) -> list[dict[str, Any]]:
+def gamed_features(encoded: EncodedModel, found: TypedResponse) -> list[dict[str, Any]]:
     """Among those who move their way in, what each column contributes, greatest first."""
-    types = [(share, a, np.flatnonzero(_gamers(world, a))) for share, a in found]
-    total = sum(share * len(rows) for share, _, rows in types)
+    gamers, moved = _gamers(encoded, found), found.response.features
+    total = gamers.sum(axis=0) @ found.shares
     if total == 0:
         return []
     changes = pd.concat(
-        _changes(world, answer, rows).assign(weight=share / total)
-        for share, answer, rows in types
-        if len(rows)
+        _changes(encoded, moved[:, kind], np.flatnonzero(gamers[:, kind])).assign(
+            weight=share / total
+        )
+        for kind, share in enumerate(found.shares)
+        if gamers[:, kind].any()
     )
-    numbers, features = {p.name for p in world.encoder.parts if isinstance(p, Number)}, []
+    numbers, features = {p.name for p in encoded.encoder.parts if isinstance(p, Number)}, []
     for name, lines in changes.groupby("column", sort=False):
         changed = lines[lines["effort"] >= _NOTICEABLE]
         if changed["weight"].sum() == 0:
@@ -80,15 +84,19 @@ def gamed_features(world: World, found: Answers) -> list[dict[str, Any]]:
     return sorted(features, key=lambda feature: -feature["effort"])
 
 
-def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[str, Any]]:
+def examples(
+    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray
+) -> list[dict[str, Any]]:
     """Undeserving people of one type who move their way in, from a cheap move to a dear one."""
-    answer = max((a for _, a in found), key=lambda a: (_gamers(world, a) & ~favourable).sum())
-    rows = np.flatnonzero(_gamers(world, answer) & ~favourable)
+    undeserving = _gamers(encoded, found) & ~favourable[:, np.newaxis]
+    kind = undeserving.sum(axis=0).argmax()
+    answer = jax.tree.map(lambda leaf: leaf[:, kind], found.response)
+    rows = np.flatnonzero(undeserving[:, kind])
     if len(rows) == 0:
         return []
     places = np.unique((np.linspace(0.05, 0.85, _EXAMPLES) * len(rows)).astype(int))
-    changes = _changes(world, answer, rows[np.argsort(answer.cost[rows])][places])
-    spreads = {part.name: part.spread for part in world.encoder.parts if isinstance(part, Number)}
+    changes = _changes(encoded, answer.features, rows[np.argsort(answer.cost[rows])][places])
+    spreads = {part.name: part.spread for part in encoded.encoder.parts if isinstance(part, Number)}
 
     def plain(column: str, value: float | str) -> float | str:
         if column not in spreads:
@@ -100,7 +108,7 @@ def examples(world: World, found: Answers, favourable: np.ndarray) -> list[dict[
         {
             "row": int(row),
             "cost": float(answer.cost[row]),
-            "score_before": float(world.home.score[row]),
+            "score_before": float(encoded.score[row]),
             "score_after": float(answer.score[row]),
             "changes": [
                 {
@@ -131,15 +139,15 @@ def grouped(cells: pd.Series) -> pd.Series:
 
 
 def burden(
-    world: World, found: Answers, favourable: np.ndarray, groups: pd.Series | None
+    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray, groups: pd.Series | None
 ) -> list[dict[str, Any]]:
     """What gaming does to those who deserve acceptance: all of them, and then each group."""
-    outcomes = expected(found)
+    outcomes = average_types(*found)
     lines = pd.DataFrame(
         {
             "cost": outcomes.cost,
             "moved": outcomes.moved,
-            "rejected_before": ~world.home.accepted,
+            "rejected_before": ~encoded.accepted,
             "rejected_after": np.clip(1 - outcomes.accepted, 0, 1),
         }
     )[favourable].astype(float)
@@ -147,19 +155,19 @@ def burden(
     return [{"group": name, "deserving": len(own), **own.mean().to_dict()} for name, own in parts]
 
 
-def histograms(world: World, found: Answers, favourable: np.ndarray) -> dict[str, list[float]]:
+def histograms(
+    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray
+) -> dict[str, list[float]]:
     """Counts of scores by label, before and after. The end bins hold the tails."""
-    low, high = np.quantile(np.r_[world.home.score, found[-1][1].score], [0.01, 0.99])
-    width = (max(high, world.cutoff) - min(low, world.cutoff)) / _BINS or 1.0
+    cutoff = encoded.cutoff.value
+    low, high = np.quantile(np.r_[encoded.score, found.response.score[:, -1]], [0.01, 0.99])
+    width = (max(high, cutoff) - min(low, cutoff)) / _BINS or 1.0
     # The cutoff is an edge, so that no bar holds both decisions.
-    first, last = np.floor((low - world.cutoff) / width), np.ceil((high - world.cutoff) / width)
-    edges = world.cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
+    first, last = np.floor((low - cutoff) / width), np.ceil((high - cutoff) / width)
+    edges = cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
     counts = {"edges": edges}
-    for when, types in ("before", [(1.0, world.home)]), ("after", found):
+    for when, (response, shares) in ("before", encoded.respond(None)), ("after", found):
         for label, mask in ("deserving", favourable), ("undeserving", ~favourable):
-            each = [
-                s * np.histogram(a.score[mask].clip(edges[0], edges[-1]), edges)[0]
-                for s, a in types
-            ]
-            counts[f"{label}_{when}"] = np.sum(each, axis=0)
+            scores = response.score[mask].clip(edges[0], edges[-1]).T
+            counts[f"{label}_{when}"] = shares @ [np.histogram(own, edges)[0] for own in scores]
     return {name: values.tolist() for name, values in counts.items()}

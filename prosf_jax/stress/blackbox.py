@@ -1,144 +1,119 @@
 """A model that can only be asked for scores, such as a scikit-learn pipeline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
-from prosf_jax.agents.agent import Agent, noise_of
-from prosf_jax.agents.rational import Rational
-from prosf_jax.data.encoding import Encoder
+from prosf_jax.data import Encoder
+from prosf_jax.data.encoding import Category, Number
+from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.text import listing
-from prosf_jax.response.plan import plan
-from prosf_jax.stress.search import cheapest
-from prosf_jax.stress.space import Space
-from prosf_jax.stress.worlds import Answer, staying
+from prosf_jax.models import BlackBox
+from prosf_jax.stress.cutoff import Cutoff
+from prosf_jax.stress.encoded import EncodedModel
 
-_BATCH = 100_000
+Scorer = Callable[[pd.DataFrame], Any]
+
+_MOST_ASKED = 100_000  # Rows in one call of the model.
+_MOST_ROWS = 2**24  # A row's number is a feature, so single precision must hold it.
 
 
-@dataclass(frozen=True)
-class Oracle:
-    """`scores` of a table, accepted where `side * (score - cutoff) >= 0`."""
-
-    scores: Callable[[pd.DataFrame], Any]
-    cutoff: float
-    side: int = 1
-    odds: bool = False
-
-    @classmethod
-    def of(cls, model: Any, favourable: object, cutoff: float | None, side: int) -> "Oracle":  # noqa: ANN401
-        if not hasattr(model, "predict"):
-            if not callable(model):
-                raise TypeError(
-                    "model must have a predict method, or be a function from a table to scores; "
-                    f"got {type(model).__name__}"
-                )
-            if cutoff is None:
-                raise ValueError("a function needs a cutoff, the least score that is accepted")
-            return cls(model, cutoff, side)
-        if not hasattr(model, "classes_"):
-            if cutoff is None:
-                raise ValueError("the model has no classes_: fit it, or pass a cutoff on predict")
-            return cls(model.predict, cutoff, side)
-        classes = np.asarray(model.classes_).tolist()
-        if favourable not in classes or len(classes) != 2:
-            raise ValueError(
-                f"the model must have two classes, one of them {favourable!r}; "
-                f"it has {listing(classes)}"
+def read_predictor(
+    model: Any,  # noqa: ANN401
+    favourable: object,
+    cutoff: float | None,
+) -> tuple[Scorer, Cutoff]:
+    """How to score a table with `model`, and where those scores are accepted."""
+    if not hasattr(model, "predict"):
+        if not callable(model):
+            raise TypeError(
+                "model must have a predict method, or be a function from a table to scores; "
+                f"got {type(model).__name__}"
             )
-        at = classes.index(favourable)
-        # A model with a threshold of its own knows better than one half.
-        own = cutoff is None and any(
-            hasattr(model, name) for name in ("best_threshold_", "threshold")
+        if cutoff is None:
+            raise ValueError("a function needs a cutoff, the least score that is accepted")
+        return model, Cutoff(cutoff)
+    if not hasattr(model, "classes_"):
+        if cutoff is None:
+            raise ValueError("the model has no classes_: fit it, or pass a cutoff on predict")
+        return model.predict, Cutoff(cutoff)
+    classes = np.asarray(model.classes_).tolist()
+    if favourable not in classes or len(classes) != 2:
+        raise ValueError(
+            f"the model must have two classes, one of them {favourable!r}; "
+            f"it has {listing(classes)}"
         )
-        if hasattr(model, "predict_proba") and not own:
-            limit = 0.5 if cutoff is None else cutoff
-            if not 0 < limit < 1:
-                raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {limit:g}")
-            return cls(
-                lambda table: np.asarray(model.predict_proba(table))[:, at], limit, side, True
-            )
-        if hasattr(model, "decision_function") and not own:
-            return cls(
-                lambda table: (2 * at - 1) * model.decision_function(table), cutoff or 0.0, side
-            )
-        if cutoff is not None:
-            raise ValueError("the model gives only decisions, so it takes no cutoff")
-        return cls(lambda table: model.predict(table) == favourable, 0.5, side)
-
-    def __call__(self, table: pd.DataFrame) -> np.ndarray:
-        scores = np.asarray(self.scores(table), float)
-        if scores.shape != (len(table),):
-            raise ValueError(f"the model must give one score per row; got shape {scores.shape}")
-        if not np.isfinite(scores).all():
-            row = table.iloc[np.argmin(np.isfinite(scores))].to_dict()
-            raise ValueError(
-                f"the model's score is not finite for {row}; if that row is impossible, say so "
-                "with lower and upper limits in the rules"
-            )
-        return scores
-
-    def margin(self, scores: np.ndarray) -> np.ndarray:
-        """At least 0 where accepted, and in log-odds for probabilities, which are flat far out."""
-        plain = self.side * (scores - self.cutoff)
-        if not self.odds:
-            return plain
-        stretched = self.side * (logit(scores.clip(1e-300, 1 - 1e-15)) - logit(self.cutoff))
-        return np.where(plain >= 0, np.maximum(stretched, 0), np.minimum(stretched, -1e-300))
+    at = classes.index(favourable)
+    # A model with a threshold of its own knows better than one half.
+    own = cutoff is None and (hasattr(model, "best_threshold_") or hasattr(model, "threshold"))
+    if hasattr(model, "predict_proba") and not own:
+        limit = Cutoff(0.5 if cutoff is None else cutoff, probability=True)
+        if not 0 < limit.value < 1:
+            raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {cutoff:g}")
+        return lambda table: np.asarray(model.predict_proba(table))[:, at], limit
+    if hasattr(model, "decision_function") and not own:
+        return lambda table: (2 * at - 1) * model.decision_function(table), Cutoff(cutoff or 0.0)
+    if cutoff is not None:
+        raise ValueError("the model gives only decisions, so it takes no cutoff")
+    return lambda table: model.predict(table) == favourable, Cutoff(0.5)
 
 
-class BlackBoxWorld:
-    """Rejected people go towards the cheapest accepted point that is found. The accepted stay."""
+def encode_black_box(
+    scorer: Scorer, frame: pd.DataFrame, columns: Encoder, cutoff: Cutoff, seed: int
+) -> EncodedModel:
+    """The features are the columns that can move, and a row's number, which stands for the rest."""
+    if len(frame) > _MOST_ROWS:
+        raise ValueError(f"a black box is audited on at most {_MOST_ROWS:,} rows; use a sample")
+    movable = columns.priced
+    encoder = Encoder(tuple(p for p in columns.parts if p.name in movable) or columns.parts[:1])
+    typed = RuleBook({}, tuple(p.name for p in encoder.parts if isinstance(p, Category))).typed
+    x = np.column_stack([encoder.encode(typed(frame)), np.arange(len(frame))]).astype(np.float32)
+    standing, spans = _checked_scores(scorer, frame), encoder.spans
+    # A row that has each level, to copy it from in the table's own type.
+    examples = {part.name: x[:, span].argmax(axis=0) for part, span in spans}
 
-    def __init__(self, oracle: Oracle, frame: pd.DataFrame, encoder: Encoder, seed: int) -> None:
-        self.encoder, self.cutoff = encoder, oracle.cutoff
-        self._oracle, self._frame, self._space = oracle, frame, Space.of(frame, encoder)
-        score = oracle(frame)
-        self.home = staying(score, oracle.margin(score) >= 0, self._space.home)
-        self.target, self.distance = cheapest(
-            self._space,
-            lambda rows, points: oracle.margin(self._scores(rows, points)),
-            ~self.home.accepted,
-            graded=len(np.unique(score)) > 2,
-            seed=seed,
+    def table_of(points: np.ndarray) -> pd.DataFrame:
+        rows = points[:, -1].astype(int)
+        table, changed = frame.take(rows).reset_index(drop=True), points != x[rows]
+        for part, span in spans:
+            block, moved = points[:, span], changed[:, span].any(axis=1)
+            if isinstance(part, Category):
+                source = np.where(moved, examples[part.name][block.argmax(axis=1)], rows)
+                table[part.name] = frame[part.name].take(source).reset_index(drop=True)
+            elif part.name in movable:
+                table[part.name] = _moved_numbers(part, table[part.name], block, moved)
+        return table
+
+    def margins(points: np.ndarray) -> np.ndarray:
+        rows = points[:, -1].astype(int)
+        score, moved = standing[rows], np.flatnonzero((points != x[rows]).any(axis=1))
+        for first in range(0, len(moved), _MOST_ASKED):
+            asked = moved[first : first + _MOST_ASKED]
+            score[asked] = _checked_scores(scorer, table_of(points[asked]))
+        return cutoff.margin(score)
+
+    return EncodedModel(BlackBox(margins, seed), x, encoder, columns, standing, cutoff)
+
+
+def _moved_numbers(
+    part: Number, cells: pd.Series, block: np.ndarray, moved: np.ndarray
+) -> pd.Series:
+    assert part.rule is not None
+    if not (part.rule.whole and cells.dtype == np.int64):
+        cells = pd.Series(cells.to_numpy(float, na_value=np.nan))
+    return cells.mask(moved, pd.Series(part.decode(block)).astype(cells.dtype))
+
+
+def _checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
+    scores = np.asarray(scorer(table), float)
+    if scores.shape != (len(table),):
+        raise ValueError(f"the model must give one score per row; got shape {scores.shape}")
+    if not np.isfinite(scores).all():
+        row = table.iloc[np.argmin(np.isfinite(scores))].to_dict()
+        raise ValueError(
+            f"the model's score is not finite for {row}; if that row is impossible, say so "
+            "with lower and upper limits in the rules"
         )
-
-    def _scores(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        batches = [slice(first, first + _BATCH) for first in range(0, len(rows), _BATCH)]
-        tables = (self._space.table(self._frame, rows[part], points[part]) for part in batches)
-        return np.concatenate([np.zeros(0), *map(self._oracle, tables)])
-
-    def answer(self, agent: Agent) -> Answer:
-        space, unconverged = self._space, self.home.unconverged
-        if isinstance(agent, Rational):
-            rows = np.flatnonzero(self.distance * np.asarray(agent.cost_weight) < 2)
-            moved = self.target[rows]
-        else:
-            noise = np.float32(noise_of(agent))
-            start = (-np.minimum(self.distance, 1e20) / noise).astype(np.float32)
-            planned = jax.device_get(plan(agent, start, 1 / noise))
-            rows = np.flatnonzero((planned.advantage > 0) & (self.distance < np.inf))
-            moved = self._towards(rows, planned.rise[rows] * noise)
-            unconverged = ~planned.converged & (self.distance < np.inf)
-        points, score = space.home.copy(), self.home.score.copy()
-        points[rows], score[rows] = moved, self._scores(rows, moved)
-        cost = space.cost(np.arange(len(points)), points)
-        return Answer(score, self._oracle.margin(score) >= 0, cost, unconverged, points)
-
-    def _towards(self, rows: np.ndarray, spend: np.ndarray) -> np.ndarray:
-        """The target's discrete changes if they are affordable, and the rest in its direction."""
-        space, home, target = self._space, self._space.home[rows], self.target[rows]
-        squares = space.efforts(rows, target) ** 2
-        discrete, smooth = squares[:, space.whole].sum(axis=1), squares[:, ~space.whole].sum(axis=1)
-        affords = spend**2 >= discrete
-        factor = np.sqrt((spend**2 - affords * discrete) / np.where(smooth > 0, smooth, 1))
-        factors = np.where(space.whole, affords[:, np.newaxis], factor[:, np.newaxis])
-        return space.allowed(rows, home + factors * (target - home))
-
-    def decode(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        return self._space.decode(points)
+    return scores

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from prosf_jax import _checks
+from prosf_jax.data import Assumptions
 from prosf_jax.data.rulebook import Given
-from prosf_jax.stress.entry import facing, outcomes
-from prosf_jax.stress.people import Assumptions, answers, rates
+from prosf_jax.stress.entry import encode, favourable_rows
+from prosf_jax.stress.sweeps import rates
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,17 @@ class _Scorer:
     prices: tuple[float, float]
 
     def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
-        favourable, good = outcomes(model, labels, self.favourable, len(frame))
-        world = facing(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
-        found = rates(answers(world, self.assumptions.regimes()[self.population]), good)
+        favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
+        encoded = encode(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
+        found = rates(encoded.respond(self.assumptions.regimes()[self.population]), good)
         lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
         return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
 
 
 def gamed_scorer(
     *,
-    reach: float = 3.0,
-    noise: float = 0.05,
+    reach: float = Assumptions.reach,
+    noise: float = Assumptions.noise,
     population: str = "mixed",
     rules: Given = None,
     favourable: object = None,
@@ -46,16 +47,11 @@ def gamed_scorer(
     """
     assumptions = Assumptions(reach, noise, seed)
     _checks.choice("population", population, assumptions.regimes())
-    return _Scorer(
-        assumptions,
-        population,
-        rules,
-        favourable,
-        prices(false_acceptance_cost, false_rejection_cost),
-    )
+    prices = error_prices(false_acceptance_cost, false_rejection_cost)
+    return _Scorer(assumptions, population, rules, favourable, prices)
 
 
-def prices(false_acceptance: float, false_rejection: float) -> tuple[float, float]:
+def error_prices(false_acceptance: float, false_rejection: float) -> tuple[float, float]:
     return (
         float(_checks.parameter("false_acceptance_cost", false_acceptance)),
         float(_checks.parameter("false_rejection_cost", false_rejection)),

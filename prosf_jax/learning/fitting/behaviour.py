@@ -10,20 +10,16 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._pytree import cast
-from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.rules import Rules
-from prosf_jax.agents.agent import is_uniform, take
-from prosf_jax.agents.prospect import Prospect
+from prosf_jax.actions import Cost, Rules
+from prosf_jax.agents import Prospect, take
+from prosf_jax.agents.agent import is_uniform
 from prosf_jax.learning.fitting.estimation import maximise, mean_log_likelihood
 from prosf_jax.learning.fitting.likelihood import NUISANCE, Behaviour
 from prosf_jax.learning.fitting.observed import Observed, along_paths, among_candidates
 from prosf_jax.learning.fitting.result import Fit, HeldOut
-from prosf_jax.response.best import respond
-from prosf_jax.response.finite import Menu
-from prosf_jax.response.geometry import Geometry, Model
-from prosf_jax.response.searched import SearchedGeometry
-from prosf_jax.response.solvers import FiniteChoice, ProjectedGradient
-from prosf_jax.response.survey import check_model, set_up
+from prosf_jax.models import Model
+from prosf_jax.response import FiniteChoice, Instance, ProjectedGradient, check_model, validate
+from prosf_jax.response.best import respond_by_type
 
 
 def fit_behaviour(
@@ -87,15 +83,17 @@ def fit_behaviour(
         _checks.require_finite("x", rows)
         if len(rows) == 0:
             raise ValueError("x has no rows")
+        model, rows = check_model(model, cast(rows, float))
         search = FiniteChoice() if after is None else solver
-        model, rows, game = set_up(model, cast(rows, float), usual, cost, rules, search, candidates)
-        geometry = game.survey(model, rows)
-        if isinstance(geometry, Menu):
-            observed = among_candidates(geometry, usual, chosen)
+        problem = validate(model, rows, usual, cost, rules, search, candidates)
+        # Stops are placed by the distance to the boundary, whatever the agent believes.
+        instance = problem.solver._prepare(
+            problem.instance(model, rows), [replace(usual, noise=1.0)]
+        )
+        if after is None:
+            observed = among_candidates(instance, usual, chosen)
         else:
-            if isinstance(geometry, SearchedGeometry) and noise is None:
-                geometry = geometry.surveyed(both_sides=True)
-            observed = along_paths(geometry, usual, _check_after(after, rows))
+            observed = along_paths(instance, usual, _check_after(after, rows))
         if not (observed.moved & np.asarray(observed.choices.chosen)).any():
             raise ValueError(
                 "no row moved in a way that the rules allow and that raises its chance of "
@@ -105,7 +103,7 @@ def fit_behaviour(
         comparison: dict[str, HeldOut] = {}
         converged = estimate.converged
         if share > 0:
-            comparison, settled = _compare(behaviour, geometry, observed, share, draws)
+            comparison, settled = _compare(behaviour, instance, observed, share, draws)
             converged &= settled
     if not converged:
         warnings.warn("fit_behaviour stopped short of a maximum", RuntimeWarning, stacklevel=2)
@@ -140,10 +138,10 @@ def _check_after(after: object, rows: Array) -> Array:
 
 
 def _compare(
-    behaviour: Behaviour, geometry: Geometry | Menu, observed: Observed, share: float, key: Array
+    behaviour: Behaviour, instance: Instance, observed: Observed, share: float, key: Array
 ) -> tuple[dict[str, HeldOut], bool]:
     """Fit each account on some rows and judge it on the rest, beside one that knows nothing."""
-    order = np.asarray(jax.random.permutation(key, len(geometry.x)))
+    order = np.asarray(jax.random.permutation(key, len(instance.x)))
     held, kept = np.split(order, [round(share * len(order))])
     if not (len(held) and len(kept)):
         raise ValueError(f"held_out={share} cannot divide {len(order)} rows in two; pass 0")
@@ -151,19 +149,16 @@ def _compare(
     def deviation(predicted: Array) -> float:
         return float(np.linalg.norm((np.asarray(predicted) - observed.after)[held], axis=1).mean())
 
-    comparison = {"baseline": HeldOut(_at_random(observed, kept, held), deviation(geometry.x))}
+    comparison = {"baseline": HeldOut(_at_random(observed, kept, held), deviation(instance.x))}
     converged = True
     for kind in "rational", "prospect", "mixture":
         account = replace(behaviour, kind=kind)
         estimate = maximise(account, account.ranges, take(observed.choices, kept))
         converged, people = converged and estimate.converged, account.population(estimate.values)
+        ends = np.asarray(respond_by_type(instance, cast(people, float)).features).swapaxes(0, 1)
         comparison[kind] = HeldOut(
             mean_log_likelihood(account, estimate.values, take(observed.choices, held)),
-            sum(
-                float(weight)
-                * deviation(respond(geometry, cast(agent, float), None, None).features)
-                for weight, agent in zip(people.shares, people.agents, strict=True)
-            ),
+            float(np.dot(np.array(people.shares), [deviation(own) for own in ends])),
         )
     return comparison, converged
 

@@ -5,7 +5,7 @@ Call it in double precision: near-deterministic choices make the likelihood very
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field
-from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._execution.blocks import block_indices
 from prosf_jax._pytree import STATIC, as_pytree, record
 
 LogLikelihood = Callable[[dict[str, Array], Any], Array]
@@ -40,7 +41,7 @@ class Range(NamedTuple):
     shrinks: bool = False
 
 
-class Estimate(NamedTuple):
+class MaximumLikelihood(NamedTuple):
     """Attributes are as in `Fit`; `log_likelihood` is the mean over rows."""
 
     values: dict[str, float]
@@ -75,7 +76,7 @@ def _slope(likelihood: _Likelihood, point: Array, rows: object, real: Array) -> 
 
 
 @jax.jit
-def _bend(
+def _curvature(
     likelihood: _Likelihood, point: Array, direction: Array, rows: object, real: Array
 ) -> tuple[Array, Array]:
     """The Hessian times `direction`, and each row's slope along it."""
@@ -88,10 +89,9 @@ def _blocks(rows: object) -> Iterator[tuple[object, Array]]:
     rows = jax.tree.map(np.asarray, rows)
     count = len(jax.tree.leaves(rows)[0])
     size = min(_BLOCK, 1 << (count - 1).bit_length())
-    for first in range(0, count, size):
-        index = np.arange(first, first + size)
-        pick = partial(np.take, indices=index, axis=0, mode="clip")
-        yield jax.device_put((jax.tree.map(pick, rows), index < count))
+    for block, index in enumerate(block_indices(count, size)):
+        real = block * size + np.arange(size) < count
+        yield jax.device_put((jax.tree.map(itemgetter(index), rows), real))
 
 
 def mean_log_likelihood(
@@ -107,7 +107,9 @@ def _each(function: LogLikelihood, values: dict[str, Array], rows: object) -> Ar
     return function(values, rows)
 
 
-def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object) -> Estimate:
+def maximise(
+    function: LogLikelihood, ranges: Mapping[str, Range], rows: object
+) -> MaximumLikelihood:
     """The most likely parameters."""
     from scipy.optimize import minimize
 
@@ -151,7 +153,7 @@ def maximise(function: LogLikelihood, ranges: Mapping[str, Range], rows: object)
     values = np.clip(np.where(logged, np.exp(point), point), *np.array([*ranges.values()]).T[1:3])
     scaled = errors * span * np.where(logged, values, 1)
     stopped = np.isfinite(errors) & ((point <= low) | (point >= high))
-    return Estimate(
+    return MaximumLikelihood(
         values=dict(zip(names, values.tolist(), strict=True)),
         standard_errors=dict(zip(names, scaled.tolist(), strict=True)),
         unidentified=tuple(np.array(names)[errors > _VAGUE].tolist()),
@@ -167,7 +169,7 @@ def _information(
     """Minus the Hessian, and the sum of the outer products of the rows' gradients, in spans."""
     curvature, spread = np.zeros((2, len(point), len(point)))
     for block in blocks:
-        along = (_bend(likelihood, point, direction, *block) for direction in np.diag(span))
+        along = (_curvature(likelihood, point, direction, *block) for direction in np.diag(span))
         bends, slopes = map(np.array, zip(*along, strict=True))
         curvature -= bends * span
         spread += slopes @ slopes.T
@@ -191,6 +193,6 @@ def _errors(curvature: np.ndarray, spread: np.ndarray, held: np.ndarray) -> np.n
     flat = sizes <= _FLAT * max(sizes[-1], 1)
     idle = (axes[:, flat] ** 2).sum(axis=1) > 1e-6
     plain = _inverse(curvature, axes[:, ~flat], _FLAT)
-    bread = _inverse(curvature, np.eye(len(held))[:, ~held & ~idle], _FLAT)
-    variances = np.maximum(np.diag(plain), np.diag(bread @ spread @ bread))
+    inverse_hessian = _inverse(curvature, np.eye(len(held))[:, ~held & ~idle], _FLAT)
+    variances = np.maximum(np.diag(plain), np.diag(inverse_hessian @ spread @ inverse_hessian))
     return np.where(idle, np.inf, np.sqrt(variances))

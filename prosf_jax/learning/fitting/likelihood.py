@@ -11,10 +11,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.agents.agent import Agent
-from prosf_jax.agents.population import Population
-from prosf_jax.agents.prospect import Prospect
-from prosf_jax.agents.rational import Rational
+from prosf_jax.agents import Agent, Population, Prospect, Rational
 from prosf_jax.agents.weighting import LEAST_GAMMA
 from prosf_jax.learning.fitting.estimation import Range
 

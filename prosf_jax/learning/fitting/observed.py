@@ -9,14 +9,14 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._numerics import divide
-from prosf_jax.agents.agent import Agent, noise_of
+from prosf_jax.agents import Agent, noise_of
 from prosf_jax.learning.fitting.likelihood import Choices
-from prosf_jax.response.finite import Menu
-from prosf_jax.response.geometry import Geometry
-from prosf_jax.response.line import unstretch
+from prosf_jax.response import Instance
 from prosf_jax.response.options import belief_before
+from prosf_jax.response.scan import from_arcsinh
+from prosf_jax.response.solvers.finite import Menu, map_menus, menu_beliefs
 
-# Stops are even steps of the stretched scale, from about -6 to 23 logits, and 0 is the boundary.
+# Stops are even steps of the arcsinh scale, from about -6 to 23 logits, and 0 is the boundary.
 _STOPS = np.arange(-28, 52)
 _STEP = 1 / 16
 _GOLDEN = (5**0.5 - 1) / 2
@@ -40,9 +40,10 @@ class Observed(NamedTuple):
     unsolved: int = 0
 
 
-def among_candidates(menu: Menu, agent: Agent, chosen: object) -> Observed:
+def among_candidates(instance: Instance, agent: Agent, chosen: object) -> Observed:
     """Each row chose the candidate with this index."""
-    num_rows, count = len(menu.x), menu.candidates.shape[-2]
+    assert instance.candidates is not None
+    num_rows, count = len(instance.x), instance.candidates.shape[-2]
     if count < 2:
         raise ValueError(f"candidates must give each row at least 2 options; got {count}")
     given = np.asarray(_checks.floats("chosen", chosen))
@@ -54,26 +55,36 @@ def among_candidates(menu: Menu, agent: Agent, chosen: object) -> Observed:
     allowed = f"a whole number from 0 to {count - 1}"
     _checks.require("chosen", given, allowed, lambda v: np.isin(v, np.arange(count)))
     index = np.arange(num_rows), given.astype(int)
-    offers = jax.jit(Menu.offers)(menu, agent)
-    score, cost, belief, available = (part[:, 1:] for part in offers)
+    offers = _offers(instance, agent)
+    belief, score, cost, available = (part[:, 1:] for part in offers)
     _checks.require_finite("the candidates' scores", score)
     _checks.require_finite("the candidates' costs", cost)
     if not (obeyed := np.asarray(available)[index]).all():
         row = int(np.argmin(obeyed))
         raise ValueError(f"row {row} chose candidate {index[1][row]}, which breaks the rules")
     mask = jnp.asarray(given[:, np.newaxis] == np.arange(count))
-    choices = Choices(offers.belief[:, :1], belief, score >= 0, cost, available, mask)
-    points = np.broadcast_to(menu.candidates, (num_rows, count, menu.x.shape[1]))
+    choices = Choices(offers[0][:, :1], belief, score >= 0, cost, available, mask)
+    points = np.broadcast_to(instance.candidates, (num_rows, count, instance.x.shape[1]))
     return Observed(choices, points[index], np.asarray(cost > 0))
 
 
-def along_paths(geometry: Geometry, agent: Agent, after: Array) -> Observed:
+@jax.jit
+def _offers(instance: Instance, agent: Agent) -> tuple[Array, ...]:
+    """The belief, score and cost of each row and its candidates, and which are allowed."""
+
+    def one(_: Array, menu: Menu) -> tuple[Array, ...]:
+        return menu_beliefs(menu, agent, instance.cost), menu.score, menu.cost, menu.allowed
+
+    return map_menus(one, instance)
+
+
+def along_paths(instance: Instance, agent: Agent, after: Array) -> Observed:
     """Each row chose whichever is nearest to its row in `after`: staying, or a stop on its path.
 
     The stops depend on the row, the model, the cost and the rules. They never depend on `after`,
     since a menu built around the observed move makes that move look likelier than it was.
     """
-    choices, misses, moved, converged = _stops(geometry, agent, after)
+    choices, misses, moved, converged = _stops(instance, agent, after)
     _checks.require_finite("the cost of reaching after", misses)
     nearest = jnp.where(choices.available, misses, jnp.inf).min(axis=1, keepdims=True)
     choices = choices._replace(chosen=choices.available & (misses == nearest))
@@ -84,10 +95,11 @@ def along_paths(geometry: Geometry, agent: Agent, after: Array) -> Observed:
 
 
 @jax.jit
-def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Array, Array, Array]:
+def _stops(instance: Instance, agent: Agent, after: Array) -> tuple[Choices, Array, Array, Array]:
     """The options, the cost from each to `after`, which of them move, and which rows are solved."""
-    start, noise = belief_before(geometry, agent), noise_of(agent)
-    distance, converged = geometry.distance()
+    start, noise = belief_before(instance, agent), noise_of(agent)
+    solver = instance._solver
+    distance, converged = solver._distance(instance)
     reachable = jnp.isfinite(distance)
     if noise is None:
         # The score gained per unit of cost on the way to the boundary, or failing that the usual.
@@ -101,20 +113,20 @@ def _stops(geometry: Geometry, agent: Agent, after: Array) -> tuple[Choices, Arr
     stagger = jnp.arange(len(start), dtype=start.dtype) * _GOLDEN % 1 - 0.5
 
     def stop(number: Array) -> tuple[Array, ...]:
-        aim = unstretch(_STEP * jnp.where(number == 0, 0.0, number + stagger))
+        aim = from_arcsinh(_STEP * jnp.where(number == 0, 0.0, number + stagger))
         spend = (aim - start) / rate
         available = (spend > 0) & (True if noise is None else reachable)
         spend = jnp.where(available, spend, 0.0)
-        move = geometry.furthest(spend) if noise is None else geometry.walk(spend)
+        move = (solver.best_within if noise is None else solver.follow_path)(instance, spend)
         # Rounding must not decide whether the stop on the boundary is accepted.
         accepted = (start >= 0) | (reachable & (aim >= 0))
         # An agent who acts on distance weighs the move it plans, even if the rules cut it short.
         belief, cost = (move.score, move.cost) if noise is None else (aim, spend)
-        miss = jax.vmap(geometry.cost)(move.features, after)
+        miss = jax.vmap(instance.cost)(move.features, after)
         return belief, accepted, cost, available, miss, move.cost > 0, move.converged
 
     yes = jnp.ones_like(start, bool)
-    staying = start, start >= 0, 0 * start, yes, jax.vmap(geometry.cost)(geometry.x, after), ~yes
+    staying = start, start >= 0, 0 * start, yes, jax.vmap(instance.cost)(instance.x, after), ~yes
     *stops, solved = jax.lax.map(stop, jnp.asarray(_STOPS, start.dtype))
     belief, accepted, cost, available, miss, moved = (
         jnp.concatenate([first[np.newaxis], rest]).T

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from prosf_jax.agents.population import Population
-from prosf_jax.agents.prospect import Prospect
+from prosf_jax.agents import Population, Prospect
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Blocks, padding, devices and processes, wrapped around pure functions of rows."""

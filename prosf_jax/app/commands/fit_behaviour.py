@@ -1,0 +1,75 @@
+"""`prosf fit-behaviour`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from prosf_jax.app.commands import common
+from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
+from prosf_jax.report import terminal
+
+
+def fit_behaviour(
+    before: Annotated[
+        Path, Argument(metavar="BEFORE", help="A table of people as they first were.")
+    ],
+    after: Annotated[
+        Path, Argument(metavar="AFTER", help="The same people once they could react.")
+    ],
+    score: Annotated[
+        str | None,
+        Option(metavar="COL", help="The column of BEFORE with your classifier's score."),
+    ] = None,
+    threshold: Annotated[float | None, Option(help="The least score that is accepted.")] = None,
+    accept_below: Annotated[
+        bool, Option("--accept-below", help="Scores up to the threshold are accepted.")
+    ] = False,
+    target: Annotated[
+        str | None,
+        Option(metavar="COL", help="Without scores: the column of BEFORE with decisions."),
+    ] = None,
+    favourable: Annotated[
+        str | None, Option(metavar="VALUE", help="The decision that people want.")
+    ] = None,
+    identifier: Annotated[
+        str | None,
+        Option("--id", metavar="COL", help="Pair rows by this column, not by their order."),
+    ] = None,
+    frozen: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column whose changes nobody chose; may repeat."),
+    ] = None,
+    ignore: common.Ignore = None,
+    decimal: common.Decimal = None,
+    sheet: common.Sheet = None,
+    reach: common.Reach = 3.0,
+    noise: common.Noise = 0.05,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Seeds the held-out rows.")] = 0,
+    as_json: common.Json = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write DIR/behaviour.json.")
+    ] = None,
+) -> None:
+    """Learn how people behave from their rows before and after they met your classifier."""
+    by_score = score is not None and threshold is not None and target is favourable is None
+    by_decision = target is not None and favourable is not None and score is threshold is None
+    if not (by_score or (by_decision and not accept_below)):
+        refuse(
+            "say which classifier people faced: --score COL with --threshold, or else --target "
+            "COL with --favourable"
+        )
+    with refusals():
+        with working(out) as progress:
+            from prosf_jax.app.behaviour import BEHAVIOUR_FILE, fit_moves
+            from prosf_jax.app.inference import Threshold
+            from prosf_jax.data.moves import read_moves
+            from prosf_jax.data.tabular import Assumptions
+
+            verdict = str(score if by_score else target)
+            how = reading(None, decimal, sheet)
+            moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or (), how)
+            rule = Threshold(threshold, accept_below) if threshold is not None else None
+            assumptions = Assumptions(reach, noise, seed)
+            summary = fit_moves(moves, rule or str(favourable), assumptions, progress)
+        deliver(summary, terminal.show_behaviour, as_json, out, BEHAVIOUR_FILE)

@@ -1,0 +1,44 @@
+"""`prosf rules`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from prosf_jax.app.commands import common
+from prosf_jax.app.commands.common import reading, refusals, refuse
+from prosf_jax.app.files import write_text
+from prosf_jax.report import terminal
+
+
+def rules(
+    file: common.TableFile,
+    target: common.Target,
+    favourable: common.Favourable,
+    ignore: common.Ignore = None,
+    header: common.Header = None,
+    decimal: common.Decimal = None,
+    sheet: common.Sheet = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file to write, instead of printing.")
+    ] = None,
+) -> None:
+    """Print a commented starter file for --rules, from the table."""
+    with refusals():
+        if out is not None and out.exists():
+            refuse(f"{out} exists, and may hold your edits; choose another name or remove it")
+        from prosf_jax.data.rulebook import RuleBook, starter
+        from prosf_jax.data.table import read_table
+
+        how = reading(header, decimal, sheet)
+        table = read_table(
+            file, target=target, favourable=favourable, ignore=ignore or (), reading=how
+        )
+        for note in table.notes:
+            typer.echo(terminal.printable(note), err=True)
+        text = starter(table.features, RuleBook(dict(table._movable)))
+        if out is None:
+            typer.echo(text, nl=False)
+        else:
+            write_text(out, text)

@@ -1,0 +1,86 @@
+"""The linear classifier behind a column of scores or of decisions."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from prosf_jax import _checks
+from prosf_jax.data.cells import folded
+from prosf_jax.data.numbers import Notation, as_numbers
+from prosf_jax.data.table import read_labels
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.models import Linear
+
+_MOST_ERROR = 0.1  # In standard deviations of the score.
+_LEAST_AGREEMENT = 0.97
+
+
+class Threshold(NamedTuple):
+    value: float
+    accept_below: bool
+
+
+def from_scores(
+    x: np.ndarray, text: pd.Series, notation: Notation, threshold: Threshold, notes: list[str]
+) -> Linear:
+    """Regress the scores on the rows, or their log-odds if that fits better."""
+    _checks.require_finite("threshold", threshold.value)
+    numbers = as_numbers(folded(text), notation)
+    if numbers is None:
+        raise ValueError(f"{text.name!r} holds text, not scores; for decisions, use --target")
+    if numbers.isna().any():
+        raise ValueError(f"line {numbers.isna().idxmax()} has no score in {text.name!r}")
+    scores, low, high = numbers.to_numpy(), numbers.min(), numbers.max()
+    if not low <= threshold.value <= high or low == high:
+        raise ValueError(
+            f"the threshold {threshold.value:g} does not divide {text.name!r}, which runs from "
+            f"{low:g} to {high:g}"
+        )
+    if len(x) < 2 * (x.shape[1] + 1):
+        raise ValueError(f"{len(x)} rows are too few to recover a score of {x.shape[1]} features")
+    fits = {"is linear": _regress(x, scores - threshold.value, np.ones(len(x)))}
+    if low >= 0 and high <= 1 and 0 < threshold.value < 1:
+        # Rounding a probability blurs its log-odds most near 0 and 1, so those count least.
+        odds = logit(scores.clip(1e-9, 1 - 1e-9)) - logit(threshold.value)
+        fits["has log-odds that are linear"] = _regress(x, odds, scores * (1 - scores))
+    shape = min(fits, key=lambda name: fits[name][1])
+    weights, error = fits[shape]
+    if not error <= _MOST_ERROR:
+        raise ValueError(
+            f"{text.name!r} is not a linear function of the other columns (a regression misses by "
+            f"{error:.2f} standard deviations); include every column that it uses, or call "
+            "fit_behaviour from Python with the model itself"
+        )
+    notes.append(f"{text.name!r} {shape} in the columns, to {error:.1g} standard deviations.")
+    weights = -weights if threshold.accept_below else weights
+    return Linear(weights[:-1], weights[-1])
+
+
+def _regress(x: np.ndarray, scores: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and then the bias, and the share of the scores' spread that they miss."""
+    design = np.column_stack([x, np.ones(len(x))]) * trust[:, np.newaxis]
+    weights = np.linalg.lstsq(design, scores * trust, rcond=1e-7)[0]
+    spread = np.linalg.norm((scores - scores.mean()) * trust)
+    miss = np.linalg.norm(design @ weights - scores * trust)
+    return weights, float(miss / spread) if spread > 0 else np.inf
+
+
+def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[str]) -> Linear:
+    """A boundary between the accepted rows and the rest, by barely penalised regression."""
+    accepted = read_labels(text, favourable, notes) == 1
+    model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)
+    agreement = float(np.mean((np.asarray(model(x)) >= 0) == accepted))
+    if agreement < _LEAST_AGREEMENT:
+        raise ValueError(
+            f"a linear rule reproduces only {agreement:.1%} of {text.name!r}; it must hold the "
+            "decisions that people faced, not their true outcomes, and every column that the "
+            "classifier uses must be there"
+        )
+    notes.append(
+        f"The boundary was inferred from {text.name!r}, and reproduces {agreement:.1%} of it. "
+        "Its error is not in the standard errors, so use --score if you can."
+    )
+    return model

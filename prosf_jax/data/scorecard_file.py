@@ -1,0 +1,101 @@
+"""A scorecard from a file, and the columns of another file that it scores."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.cells import as_label, folded, respelt
+from prosf_jax.data.grid import Reading, read_grid
+from prosf_jax.data.numbers import Notation, as_numbers
+from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard
+from prosf_jax.data.text import fold, listing
+
+_HEADINGS = {
+    "feature": ("feature", "column", "variable", "characteristic", "name", "term"),
+    "value": ("value", "level", "category", "attribute"),
+    "points": ("points", "weight", "coefficient", "coef", "estimate"),
+}
+_INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base")
+
+
+def read_column(text: pd.Series, notation: Notation, *, numeric: bool | None) -> pd.Series:
+    """As numbers or as levels; with None, as numbers if it can be."""
+    cells = folded(text)
+    numbers = None if numeric is False else as_numbers(cells, notation, insist=bool(numeric))
+    return respelt(cells.str.rstrip("."), text) if numbers is None else numbers
+
+
+def scored_columns(
+    path: Path, grid: pd.DataFrame, notation: Notation, card: Scorecard
+) -> pd.DataFrame:
+    """The model's columns, found by name and read as the kinds that it takes."""
+    spellings = {fold(name): name for name in grid}
+    found = {name: name if name in grid else spellings.get(fold(name)) for name in card.terms}
+    if absent := [name for name, own in found.items() if own is None]:
+        raise ValueError(
+            f"{path} lacks {listing(absent)}, which the model needs; "
+            f"it has {listing(list(grid), 40)}"
+        )
+    columns = {
+        name: read_column(grid[found[name]], notation, numeric=isinstance(term, PerUnit))
+        for name, term in card.terms.items()
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scorecard:
+    """From a table of `feature`, `points` and perhaps `value`. Empty cells have no points yet."""
+    wanted = [*_HEADINGS["points"], *_HEADINGS["feature"]]
+    grid, notation = read_grid(path, wanted, [], Reading(decimal=decimal))
+    own = {fold(name): grid[name] for name in grid}
+    columns = {role: [own[n] for n in names if n in own] for role, names in _HEADINGS.items()}
+    if not columns["feature"] or not columns["points"]:
+        raise ValueError(
+            f"{path} needs the columns 'feature' and 'points'; it has {listing(list(grid))}"
+        )
+    points = read_column(columns["points"][0], notation, numeric=True)
+    values = columns["value"][0] if columns["value"] else [""] * len(grid)
+    entries: dict[str, dict[str | None, float]] = {}
+    spellings: dict[str, str] = {}
+    for line, name, value, worth in zip(
+        grid.index, columns["feature"][0], values, points, strict=True
+    ):
+        name = "intercept" if fold(name) in _INTERCEPTS else spellings.setdefault(fold(name), name)
+        level = "" if fold(value) == "missing" else as_label(value) if value else None
+        if not name or np.isnan(worth) or level in entries.setdefault(name, {}):
+            raise ValueError(f"{path}, line {line} repeats an entry, or lacks a feature or points")
+        entries[name][level] = worth
+    if "intercept" not in entries:
+        notes.append("The scorecard has no intercept, so that is 0.")
+    intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, PerUnit | PerLevel]()
+    for name, entry in entries.items():
+        slope = [key for key in (None, "log") if key in entry]
+        if slope and set(entry) - {""} == {slope[0]}:
+            terms[name] = PerUnit(entry[slope[0]], entry.get("", np.nan), slope[0] == "log")
+        elif None in entry:
+            raise ValueError(f"{path}: {name!r} has points both per unit and for values")
+        else:
+            terms[name] = PerLevel({str(level): worth for level, worth in entry.items()})
+    if not terms:
+        raise ValueError(f"{path} gives points to no feature")
+    return Scorecard(intercept, terms)
+
+
+def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[str]) -> Scorecard:
+    """With the median's points for empty cells that have none. It must fit the table's levels."""
+    terms = dict(card.terms)
+    for name, term in terms.items():
+        cells = frame[name].dropna()
+        if isinstance(term, PerUnit) and np.isnan(term.missing):
+            terms[name] = replace(
+                term, missing=float(np.median(term.score(cells))) if len(cells) else 0.0
+            )
+            notes += [f"A missing {name!r} gets the median's points."] * (len(cells) < len(frame))
+        elif isinstance(term, PerLevel) and len(cells) and term.look_up(cells).isna().all():
+            raise ValueError(
+                f"no {name!r} in the table is one of the scorecard's {listing(list(term.points))}; "
+                "if those are ranges, put each row's range in the table"
+            )
+    return replace(card, terms=terms)

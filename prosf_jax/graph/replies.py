@@ -1,0 +1,142 @@
+"""What each agent would do with the others held still, and what it would gain by that."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._execution.chunks import map_where
+from prosf_jax._pytree import select
+from prosf_jax.agents import Agent, Population, noise_of, take
+from prosf_jax.models.node import NodeModel
+from prosf_jax.response import Instance
+from prosf_jax.response.options import belief_before, options, utilities
+from prosf_jax.response.problem import Problem
+from prosf_jax.response.seed_pool import SeedPool
+
+T = TypeVar("T")
+
+MergedTypes = list[tuple[Array, Agent]]
+"""For each kind of agent, which rows are of it, and their parameters."""
+
+
+class Position(NamedTuple):
+    """Where agents stand.
+
+    Attributes:
+        features: Their rows.
+        cost: What they have paid.
+        spend: What they meant to pay, which is more if the rules cut a move short.
+    """
+
+    features: Array
+    cost: Array
+    spend: Array
+
+
+class Reply(NamedTuple):
+    """Each agent's best response, from its original row.
+
+    Attributes:
+        target: The original row itself, unless a leap is `worthwhile`.
+        worthwhile: Whether a leap beats being at the original row.
+        utility: What the target is worth.
+        belief: The belief that it expects there.
+        home: Its belief at its original row.
+        reference: That belief before anyone moved.
+        solved: Whether the solver met its tolerance.
+    """
+
+    target: Position
+    worthwhile: Array
+    utility: Array
+    belief: Array
+    home: Array
+    reference: Array
+    solved: Array
+
+
+def merge_types(population: Population, types: Array) -> MergedTypes:
+    """Types that differ only in their numbers become one agent, to be solved for once."""
+    merged: dict[object, tuple[Array, Agent]] = {}
+    for index, agent in enumerate(population.agents):
+        mask, kind = types == index, jax.tree.structure(agent)
+        if kind in merged:
+            earlier, other = merged[kind]
+            mask, agent = earlier | mask, jax.tree.map(_chooser(mask), agent, other)
+        merged[kind] = mask, agent
+    return list(merged.values())
+
+
+def _chooser(mask: Array) -> Callable[[Array, Array], Array]:
+    return lambda chosen, otherwise: jnp.where(mask, chosen, otherwise)
+
+
+def select_types(agents: MergedTypes, function: Callable[[Agent], T]) -> T:
+    """Each row's entry of `function(its agent)`."""
+    result = function(agents[0][1])
+    for mask, agent in agents[1:]:
+        result = select(mask, function(agent), result)
+    return result
+
+
+def initial_reply(x: Array) -> Reply:
+    nothing, no = jnp.zeros(len(x), x.dtype), jnp.zeros(len(x), bool)
+    return Reply(Position(x, nothing, nothing), no, nothing, nothing, nothing, nothing, no)
+
+
+def update_replies(
+    reply: Reply,
+    stale: Array,
+    first: Array,
+    model: NodeModel,
+    x: Array,
+    problem: Problem,
+    agents: MergedTypes,
+) -> Reply:
+    """`reply`, solved again for the `stale` agents. The `first` call sets their references."""
+    if problem.solver._seeded:
+        problem = replace(problem, seeds=SeedPool.of(x, model(x)))
+
+    def solve(index: Array) -> Reply:
+        instance, reference = problem.prepare(model.take(index), x[index]), reply.reference[index]
+        return select_types(
+            take(agents, index), lambda agent: _best_reply(instance, agent, reference, first)
+        )
+
+    return map_where(solve, stale, reply, problem.solver._chunk, remat=True)
+
+
+def _best_reply(instance: Instance, agent: Agent, reference: Array, first: Array) -> Reply:
+    home, noise = belief_before(instance, agent), noise_of(agent)
+    reference = jnp.where(first, home, reference)
+    choice = options(instance, agent, reference)
+    worthwhile, leap = choice.taken, choice.leap
+    spend = leap.cost if noise is None else (choice.belief - home) * noise
+    moved = Position(leap.features, leap.cost, spend)
+    return Reply(
+        target=select(worthwhile, moved, initial_reply(instance.x).target),
+        worthwhile=worthwhile,
+        utility=choice.staying + jnp.where(worthwhile, choice.advantage, 0.0),
+        belief=jnp.where(worthwhile, choice.belief, home),
+        home=home,
+        reference=reference,
+        solved=leap.converged,
+    )
+
+
+def position_utility(agents: MergedTypes, reply: Reply, score: Array, spend: Array) -> Array:
+    """The utility of having spent this much, for this score.
+
+    An agent with a `noise` does not see its score: it believes what its spending warrants.
+    """
+
+    def one(agent: Agent) -> Array:
+        noise = noise_of(agent)
+        belief = score if noise is None else reply.home + spend / noise
+        return utilities(agent, reply.reference, belief, spend)
+
+    return select_types(agents, one)

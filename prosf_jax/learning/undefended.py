@@ -1,0 +1,47 @@
+"""Classifiers that are not trained against gaming."""
+
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.loop import Schedule, default_optimiser, descend
+from prosf_jax.learning.objectives import NO_GAMING
+from prosf_jax.learning.threshold import best_shift
+from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.models import Affine, Linear, Model, shift_threshold
+
+_STEPS = 2000
+
+
+def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
+    """The majority, the undefended model, and that model at its best threshold."""
+    plain = undefended(model, data, key)
+    constant = majority(data.x, data.gather(data.favourable))
+    return {
+        "majority": data.linear_type(constant.weights, constant.bias),
+        "undefended": plain,
+        "shifted": shift_threshold(plain, best_shift(data, plain, key)),
+    }
+
+
+def majority(x: Array, favourable: ArrayLike) -> Linear:
+    """Accept everyone or no one, whichever is right more often."""
+    bias = 1.0 if np.mean(np.asarray(favourable)) > 0.5 else -1.0
+    return Linear(np.zeros(x.shape[1], x.dtype), bias)
+
+
+def undefended(model: Model, data: TrainingSet, key: Array) -> Model:
+    """A model like the given one, fitted to the rows as they stand.
+
+    A linear one is logistic regression. Any other descends from the given weights, and stops
+    where its cross-entropy on a tenth of the rows, held out, is least.
+    """
+    if isinstance(model, Affine):
+        fitted = logistic_regression(data.inputs(), data.favourable, total=data.total)
+        return data.linear_type(fitted.weights, fitted.bias)
+    fitting, held_out = data.split(max(0.1, 4 / data.count), key)
+    schedule = Schedule(NO_GAMING, default_optimiser(model, _STEPS), _STEPS, _STEPS // 50, 256)
+    reached = (candidate for candidate, _ in descend("given", model, fitting, schedule, key))
+    sign = np.where(held_out.favourable, -1, 1)
+    return min(reached, key=lambda own: held_out.mean(np.logaddexp(0, sign * held_out.scores(own))))

@@ -1,0 +1,1 @@
+"""Summaries, and how they are shown: in a terminal, as a page and as charts."""

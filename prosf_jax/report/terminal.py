@@ -1,0 +1,229 @@
+"""Showing progress and results in a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import product
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from prosf_jax.report.summaries import Audit, BehaviourSummary, SimulationSummary, TrainingSummary
+
+Reporter = Callable[[str, float], None]
+"""Told what is under way, and the fraction of the whole job that is done."""
+
+_DETAILS = {
+    "false_acceptances": "wrongly accepted",
+    "false_rejections": "wrongly rejected",
+    "moved": "moved",
+}
+_CELLS = {
+    "tp": "true positives",
+    "fp": "false positives",
+    "tn": "true negatives",
+    "fn": "false negatives",
+}
+_MEANINGS = {
+    "alpha": "curvature for gains",
+    "beta": "curvature for losses",
+    "kappa": "loss aversion",
+    "gamma": "sense of odds",
+    "tau": "consistency",
+    "spread": "variety of people",
+    "rational_share": "share rational",
+    "lapse": "share unexplained",
+}
+
+
+def printable(text: str) -> str:
+    """`text` without control characters, which a file could use to rewrite the screen."""
+    return "".join(mark if mark.isprintable() else " " for mark in text)
+
+
+@contextmanager
+def progress() -> Iterator[Reporter]:
+    """Report on standard error: a bar on a terminal, and one line per stage in a log."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    live = console.is_terminal
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=1.0)
+
+    def report(stage: str, done: float) -> None:
+        if not live and stage != bar.tasks[0].description:
+            console.print(stage)
+        bar.update(task, description=stage, completed=done)
+
+    if live:
+        with bar:
+            yield report
+    else:
+        yield report
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    Console(markup=False, highlight=False, emoji=False).print(printable(text), style=style)
+
+
+def _show_assumptions(
+    movable: list[str], summary: Audit | BehaviourSummary | TrainingSummary
+) -> None:
+    if movable:
+        more = f" and {len(movable) - 6} more" if len(movable) > 6 else ""
+        say(f"People can change {', '.join(movable[:6])}{more}.")
+    else:
+        say("No column can change, so every population gives the same result.")
+    say(f"Assumed: reach {summary.assumptions.reach:g}, noise {summary.assumptions.noise:g}.")
+
+
+def show_training(summary: TrainingSummary) -> None:
+    say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
+    _show_assumptions(summary.movable, summary)
+
+    say()
+    say(" ".join(summary.finding))
+    say()
+    say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
+    rows = {
+        name: [f"{100 * a:.1f}" for a in row.values()] for name, row in summary.accuracy.items()
+    }
+    _table(["classifier", *summary.accuracy["prosf"]], rows)
+
+    say()
+    say("Against the mixed population (% of applicants)", "bold")
+    rows = {
+        name: [*(f"{100 * row[field]:.1f}" for field in _DETAILS), f"{row['burden']:.2f}"]
+        for name, row in summary.mixed.items()
+    }
+    _table(["classifier", *_DETAILS.values(), "burden"], rows)
+
+    say()
+    say("Burden: the mean cost that a deserving applicant pays, in the units of the reach.")
+    say(f"Training {summary.training}.")
+    for note in summary.notes:
+        say(note)
+
+
+def show_audit(audit: Audit) -> None:
+    say(" ".join(audit.finding), "bold")
+    _show_assumptions([name for name, rule in audit.rules.items() if rule != "frozen"], audit)
+
+    say()
+    say(f"Rates (%) among {audit.rows:,} people, by who applies", "bold")
+    rows = {
+        rate.replace("_", " "): [f"{100 * own[rate]:.1f}" for own in audit.errors.values()]
+        for rate in ("accuracy", "false_acceptance_rate", "false_rejection_rate", "moved")
+    }
+    _table(["", *audit.errors], rows)
+    say(f"The same decision for everyone has an accuracy of {100 * audit.majority:.1f}.")
+
+    if audit.features:
+        say()
+        rows = {
+            f["column"]: [f"{100 * f['effort']:.1f}", f["typical"]] for f in audit.features[:12]
+        }
+        _table(["gamed column", "effort (%)", "typical change"], rows)
+    say()
+    rows = {
+        line["group"]: [
+            f"{line['deserving']:,}",
+            f"{line['cost']:.2f}",
+            f"{100 * line['rejected_after']:.1f}",
+        ]
+        for line in audit.burden
+    }
+    _table(["deserving", "people", "mean cost paid", "rejected (%)"], rows)
+    say()
+    for note in audit.notes:
+        say(note)
+
+
+def show_behaviour(summary: BehaviourSummary) -> None:
+    say(f"{summary.rows:,} people, of whom {summary.moved:.1%} changed something", "bold")
+    _show_assumptions(summary.movable, summary)
+
+    say()
+    rows = {}
+    for name, meaning in _MEANINGS.items():
+        error, shown = summary.standard_errors[name], f"{summary.estimates[name]:.3f}"
+        if error is None or name in summary.unidentified:
+            rows[f"{meaning} ({name})"] = ["unknown", ""]
+        else:
+            spread = "at its limit" if name in summary.at_limit else f"{error:.3f}"
+            rows[f"{meaning} ({name})"] = [shown, spread]
+    _table(["parameter", "estimate", "standard error"], rows)
+
+    say()
+    say("Predicting the moves of a held-out fifth", "bold")
+    rows = {
+        name: [f"{held.log_likelihood:.3f}", f"{held.deviation:.3f}"]
+        for name, held in summary.comparison.items()
+    }
+    _table(["people are", "log-likelihood", "deviation"], rows)
+
+    say()
+    say("A higher log-likelihood is better, as is a lower deviation from where people ended.")
+    say("The baseline moves at random for the first, and stays put for the second.")
+    say(f"{summary.unexplained:.0%} of the movement lies off the cheapest paths to acceptance.")
+    for note in summary.notes:
+        say(note)
+
+
+def show_simulation(summary: SimulationSummary) -> None:
+    import numpy as np
+
+    def cell(count: str, index: tuple[int, ...] = ()) -> str:
+        mean, error = (np.asarray(part)[index] for part in summary.results[count].values())
+        return f"{mean:.2f} ± {error:.2f}"
+
+    used = {name.replace("_", " "): value for name, value in summary.setting.items()}
+    parts = [
+        name if v is True else f"{name} {v}"
+        for name, v in used.items()
+        if v is not None and v is not False
+    ]
+    if summary.policy is not None:
+        say(summary.policy["answer"], "bold")
+    say(f"{', '.join(parts)}.")
+    say()
+    say(f"Individuals, over {summary.runs:,} runs: mean ± standard error", "bold")
+    if not summary.sweeps:
+        rows = {
+            name: [cell(f"{when}_{c}") for when in ("before", "after")]
+            for c, name in _CELLS.items()
+        }
+        for c in "tp", "fp":
+            rows[_CELLS[c]].append(cell(f"delta_{c}"))
+        _table(["", "before", "after", "rise"], rows)
+        say()
+        say(f"Faked {cell('faked')}, improved {cell('improved')}, stayed {cell('stayed')}.")
+        return
+    values = list(summary.sweeps.values())
+    most = 21 if len(values) == 1 else 5
+    shown = [np.unique(np.linspace(0, len(own) - 1, most).round().astype(int)) for own in values]
+    counts = {
+        "delta_fp": "rise in FP",
+        "delta_tp": "rise in TP",
+        "faked": "faked",
+        "improved": "improved",
+    }
+    rows = {
+        ", ".join(f"{own[i]:.4g}" for own, i in zip(values, index, strict=True)): [
+            cell(count, index) for count in counts
+        ]
+        for index in product(*shown)
+    }
+    _table([", ".join(summary.sweeps), *counts.values()], rows)
+    if len(rows) < (total := np.prod([len(own) for own in values])):
+        say(f"These are {len(rows)} of the {total:,} settings; --json and the figure have all.")
+
+
+def _table(headings: list[str], rows: dict[str, list[str]]) -> None:
+    table = Table(headings[0], box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right")
+    for name, cells in rows.items():
+        table.add_row(*map(printable, (name, *cells)), style="bold" if name == "prosf" else None)
+    Console(markup=False, highlight=False, emoji=False).print(table)

@@ -1,0 +1,66 @@
+"""Rows together with the problem that they are part of."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from prosf_jax._execution.blocks import Rows, block_size
+from prosf_jax._pytree import map_vectors, record
+from prosf_jax.models import Model
+from prosf_jax.models.model import score_rows
+from prosf_jax.response.draws import RandomDraws, normal_rows
+from prosf_jax.response.problem import Problem
+from prosf_jax.response.seed_pool import SeedPool
+from prosf_jax.response.solver import is_on_host
+
+
+@record
+class Batch(Rows):
+    """Rows, the people behind them, and whatever is random about those."""
+
+    problem: Problem
+    draws: RandomDraws | None
+
+    def map_rows(self, function: Callable[[Any], Any]) -> Self:
+        problem, draws = self.problem.map_rows(function), map_vectors(function, self.draws)
+        return replace(self, x=function(self.x), problem=problem, draws=draws)
+
+    def divide(self, model: Model) -> tuple[np.ndarray | slice, Iterator[Self]]:
+        batch, problem = self.map_rows(np.asarray)._with_draws_by_row(), self.problem
+        if is_on_host(model, problem.solver):
+            return slice(None), iter([batch.map_rows(jax.device_put)])
+        if not problem.solver._seeded:
+            points = 1 if problem.candidates is None else 1 + problem.candidates.shape[-2]
+            return slice(len(self.x)), batch.blocks(block_size(points * self.x.shape[1]))
+        score = standing_scores(model, batch)
+        batch = batch.with_seeds(SeedPool.of_table(batch, score))
+        # A block takes as long as its slowest row, so rows on one side of the boundary go together.
+        order = np.argsort(score >= 0, kind="stable")
+        size = block_size(self.x.shape[1], problem.solver._chunk)
+        return np.argsort(order), batch.take(order).blocks(size)
+
+    def with_seeds(self, seeds: SeedPool) -> Self:
+        return replace(self, problem=replace(self.problem, seeds=seeds))
+
+    def _with_draws_by_row(self) -> Self:
+        """With the draws that depend on a row's place in the table made, so that blocks agree."""
+        if self.draws is None or not self.problem.is_random:
+            return self
+        errors, places = None, self.own(np.arange(self.count, dtype=np.int32))
+        if self.problem.population.move_noise is not None:
+            errors = self.own(normal_rows(self.draws.key, self.count, self.x))
+        return replace(self, draws=self.draws._replace(places=places, errors=errors))
+
+
+def standing_scores(model: Model, rows: Rows) -> Array:
+    """The scores of rows that do not move."""
+    return Rows(rows.x, rows.mesh).in_blocks(_scores, model)
+
+
+@jax.jit
+def _scores(model: Model, block: Rows) -> Array:
+    return score_rows(model, block.x)

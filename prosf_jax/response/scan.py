@@ -1,0 +1,173 @@
+"""The one-dimensional problem: how far to raise one's belief in acceptance, at a rising cost.
+
+Staying is always a local optimum when the cost term is infinitely steep at zero, so the search
+here looks only for the best *leap*. Whether that beats staying is decided afterwards.
+
+Every call of the curve is compiled anew, which is why the search has only two of them.
+"""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._numerics import divide, with_slope
+from prosf_jax._pytree import select
+
+UtilityCurve = Callable[[Array], Array]
+"""Utility as a function of the belief that the agent ends with."""
+
+_NODES = 64
+_WIDTH = 2.0  # Weighting functions bend within about this many logits of even odds.
+_HORIZON = 1e5  # The search gives up this many logits into certainty.
+_MOST_STEPS = 200
+
+
+class Leap(NamedTuple):
+    """The best local maximum beyond the start, or the start itself if there is none."""
+
+    belief: Array
+    converged: Array
+
+
+class _Sample(NamedTuple):
+    belief: Array
+    utility: Array
+    slope: Array
+
+
+_Trial = tuple[_Sample, _Sample, _Sample, Array]
+"""The ends of a bracket, the latest point tried in it, and the steps so far."""
+
+
+def to_arcsinh(belief: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
+    """A scale that is even near even odds and logarithmic in the tails: an arcsinh."""
+    size = xp.minimum(xp.abs(belief) / _WIDTH, 1e18)
+    return xp.sign(belief) * xp.log(size + xp.sqrt(size * size + 1))
+
+
+def from_arcsinh(position: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
+    return _WIDTH / 2 * (xp.exp(position) - xp.exp(-position))
+
+
+def leap(curve: UtilityCurve, start: Array, end: Array, found: Array | None = None) -> Leap:
+    """The highest peak of `curve` in (start, end], differentiated implicitly, for one agent.
+
+    A peak moves so that its slope stays zero; an end of the interval moves with that end.
+    `found` skips the search when the peak is already known.
+    """
+
+    def residual(belief: Array) -> Array:
+        inside, edge = (belief > start) & (belief < end), jnp.where(belief >= end, end, start)
+        return jnp.where(inside, with_slope(curve, belief)[1], belief - edge)
+
+    def solve(_: UtilityCurve, guess: Array) -> tuple[Array, Array]:
+        belief, converged = scan_for_peak(curve, start, end) if found is None else (guess, True)
+        return belief, jnp.asarray(converged, start.dtype)
+
+    def invert(linear: UtilityCurve, right: Array) -> Array:
+        return right * divide(1.0, linear(jnp.ones_like(right)))
+
+    guess = start if found is None else found
+    belief, converged = jax.lax.custom_root(residual, guess, solve, invert, has_aux=True)
+    return Leap(belief, converged > 0)
+
+
+def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
+    """Scan for where the slope changes sign, and refine the two most promising places.
+
+    Two, because strong distortion or a kink in the cost can make peaks of nearly equal height.
+    """
+    last = jnp.minimum(end, jnp.maximum(start, 0) + _HORIZON)
+    first, span = to_arcsinh(start), to_arcsinh(last) - to_arcsinh(start)
+
+    def node(index: Array) -> Array:
+        # Squaring crowds the nodes near the start, where short leaps are.
+        belief = from_arcsinh(first + span * (index.astype(start.dtype) / _NODES) ** 2)
+        return jnp.where(index == _NODES, last, jnp.clip(belief, start, last))
+
+    def sample(belief: Array) -> _Sample:
+        # The end is a wall, so a curve that rises all the way peaks there.
+        seen = _Sample(belief, *with_slope(curve, belief))
+        return seen._replace(slope=jnp.where(belief >= last, -jnp.inf, seen.slope))
+
+    def advance(index: Array, state: tuple[_Sample, tuple[Array, ...]]) -> tuple[_Sample, tuple]:
+        left, (best, best_at, second, second_at) = state
+        right = sample(node(index))
+        height = _height(left, right)
+        second_at = jnp.where(height > best, best_at, jnp.where(height > second, index, second_at))
+        second = jnp.maximum(second, jnp.minimum(height, best))
+        best_at = jnp.where(height > best, index, best_at)
+        return right, (jnp.maximum(best, height), best_at, second, second_at)
+
+    none = jnp.full_like(start, -jnp.inf), jnp.int32(0)
+    # The slope at the start itself is masked, so no peak is sought before the first node.
+    before = _Sample(start, jnp.zeros_like(start), -jnp.ones_like(start))
+    final, (_, best_at, _, second_at) = jax.lax.fori_loop(
+        jnp.int32(1), jnp.int32(_NODES + 1), advance, (before, none + none)
+    )
+    cells = jnp.stack([best_at, second_at])
+    lows, highs = (jnp.where(cells > 0, jax.vmap(node)(cells - i), start) for i in (1, 0))
+    peaks, heights, settled = jax.vmap(lambda *ends: _refine(sample, *ends))(lows, highs)
+    peak = jnp.where((second_at > 0) & (heights[1] > heights[0]), peaks[1], peaks[0])
+    cut_short = (peak >= last) & (last < end) & (peak > start)
+    return Leap(peak, settled.all() & ~cut_short & ~jnp.isnan(final.utility))
+
+
+def _height(left: _Sample, right: _Sample) -> Array:
+    """The peak between two nodes if the slope were linear there; -inf if there is none."""
+    width = right.belief - left.belief
+    wall = right.slope == -jnp.inf
+    rise = width * divide(left.slope, left.slope - right.slope)
+    lift = (left.slope * rise - right.slope * (width - rise)) / 4
+    # A cliff after the peak makes a linear slope a poor guess, and the tangent is a ceiling.
+    ceiling = left.utility + left.slope * width
+    height = jnp.clip((left.utility + right.utility) / 2 + lift, left.utility, ceiling)
+    height = jnp.where(wall, ceiling, height)
+    return jnp.where((left.slope > 0) & (right.slope <= 0) & (width > 0), height, -jnp.inf)
+
+
+def _refine(
+    sample: Callable[[Array], _Sample], start: Array, end: Array
+) -> tuple[Array, Array, Array]:
+    """The peak in a bracket, its height and whether it settled, by the Illinois method."""
+    precision = 8 * jnp.finfo(start.dtype).eps
+
+    def gap(belief: Array) -> Array:
+        return precision * (1 + jnp.abs(belief))
+
+    def bracket(state: _Trial) -> tuple[_Sample, _Sample, Array]:
+        # A trial joins the bracket a step late, once it is stored. Within a step, the compiler may
+        # work out its slope twice, and near the peak the two can differ in sign.
+        old, new, seen, steps = state
+        crossed = (steps <= 2) | ((seen.slope > 0) != (new.slope > 0))
+        return select(crossed, new, old._replace(slope=old.slope / 2)), seen, steps
+
+    def unfinished(state: _Trial) -> Array:
+        old, new, steps = bracket(state)
+        wide = jnp.abs(new.belief - old.belief) > 2 * gap(new.belief)
+        return ((steps < 2) | (wide & (new.slope != 0))) & (steps < _MOST_STEPS)
+
+    def step(state: _Trial) -> _Trial:
+        old, new, steps = bracket(state)
+        low, high = jnp.minimum(old.belief, new.belief), jnp.maximum(old.belief, new.belief)
+        share = old.slope / (old.slope - new.slope)
+        # Next to the wall, look just inside it. Bisecting now and then gets past kinks.
+        trial = old.belief + share * (new.belief - old.belief)
+        wall = jnp.isinf(old.slope) | jnp.isinf(new.slope)
+        trial = jnp.where((steps > 8) & (steps % 2 == 0), (low + high) / 2, trial)
+        trial = jnp.clip(jnp.where(wall, high, trial), low + gap(low), high - gap(high))
+        seen = sample(jnp.where(steps == 0, start, jnp.where(steps == 1, end, trial)))
+        return old, new, seen, steps + 1
+
+    blank = _Sample(start, jnp.zeros_like(start), jnp.zeros_like(start))
+    old, new, steps = bracket(
+        jax.lax.while_loop(unfinished, step, (blank, blank, blank, jnp.int32(0)))
+    )
+    # Past a sharp kink in the cost even a rounding error is dear; otherwise prefer the wall.
+    favour = jnp.where(jnp.isinf(old.slope), precision, -precision)
+    peak = select(old.utility + favour > new.utility, old, new)
+    return peak.belief, peak.utility, steps < _MOST_STEPS

@@ -1,0 +1,46 @@
+"""Spending a given amount on a straight line towards a target, and past it."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._numerics import divide
+from prosf_jax.actions import Cost, Rules, box_around, feature_masks
+from prosf_jax.actions.cost import cost_of_move
+
+_OCTAVES = 20  # The move is within this many doublings of the way to the target.
+
+
+def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Array) -> Array:
+    """The point on the ray through `target`, kept in bounds, that costs `spend` if any does.
+
+    Discrete features take the target's values if the agent can pay for that, and else stay.
+    """
+    box, discrete = box_around(row, rules), feature_masks(rules, len(row)).discrete
+    origin = row
+    if discrete.any():
+        switched = jnp.where(discrete, target, row)
+        origin = jnp.where(cost(row, jax.lax.stop_gradient(switched)) <= spend, switched, row)
+    step = jnp.where(discrete, 0.0, target - row)
+    idle = (spend <= 0) | jnp.all(step == 0)
+
+    def point(factor: Array) -> Array:
+        return box.clip(origin + factor * step)
+
+    def bisect(_: object, guess: Array) -> Array:
+        def halve(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            factor, ratio = state
+            ratio = jnp.sqrt(ratio)
+            affordable = cost(row, point(factor * ratio)) <= spend
+            return jnp.where(affordable, factor * ratio, factor), ratio
+
+        start = guess * 2.0**-_OCTAVES, guess * 4.0**_OCTAVES
+        return jax.lax.fori_loop(0, jnp.finfo(row.dtype).nmant + 6, halve, start)[0]
+
+    factor = jax.lax.custom_root(
+        lambda factor: cost_of_move(cost, row, point(factor)) - spend,
+        jnp.ones_like(spend),
+        bisect,
+        lambda slope, y: y * divide(1.0, slope(jnp.ones_like(y))),
+    )
+    return jnp.where(idle, origin, point(factor))

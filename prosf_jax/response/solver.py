@@ -1,0 +1,255 @@
+"""The protocol between agents and models: what a solver is given, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import field, replace
+from functools import partial, wraps
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax._execution.devices import call_on_host
+from prosf_jax._pytree import record, select
+from prosf_jax.actions import Cost, Rules, box_around, feature_masks
+from prosf_jax.actions.box import obeys
+from prosf_jax.actions.cost import cost_of_move
+from prosf_jax.agents import Agent, noise_of
+from prosf_jax.agents.agent import acts_on_distance
+from prosf_jax.models import BlackBox, Model
+from prosf_jax.models.model import score_rows
+from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.seed_pool import SeedPool
+from prosf_jax.response.segment import spend_towards
+
+T = TypeVar("T")
+
+_costs = jax.jit(jax.vmap(cost_of_move, (None, 0, 0)))
+_allowed = jax.jit(jax.vmap(obeys, (0, 0, None)))
+_spend_towards = jax.jit(jax.vmap(spend_towards, (None, None, 0, 0, 0)))
+
+
+class Move(NamedTuple):
+    """One move per row: where to, the score there, its cost, and whether it was solved."""
+
+    features: Array
+    score: Array
+    cost: Array
+    converged: Array
+
+
+class Options(NamedTuple):
+    """Staying and leaping, for each row.
+
+    Attributes:
+        leap: The best move other than staying.
+        possible: Whether there is such a move.
+        taken: Whether the agent makes it.
+        advantage: The utility that the agent expects of it, less that of staying.
+        staying: The utility of staying.
+        belief: The belief that the agent expects to end with.
+    """
+
+    leap: Move
+    possible: Array
+    taken: Array
+    advantage: Array
+    staying: Array
+    belief: Array
+
+
+@record
+class Instance:
+    """What a solver is asked about. The rows may be a block of the table, with some repeated.
+
+    Attributes:
+        model: A function from one row to its score.
+        x: The (n, d) rows.
+        cost: A function of a row and its moved version.
+        rules: What may change.
+        candidates: The caller's, of shape (n, m, d) or (m, d), or None.
+    """
+
+    model: Model
+    x: Array
+    cost: Cost
+    rules: Rules
+    candidates: Array | None
+    _solver: "Solver" = field(repr=False)
+    _seeds: SeedPool | None = field(default=None, repr=False)
+    _boundary: Move | None = field(default=None, repr=False)
+
+    @property
+    def score(self) -> Array:
+        """The scores before anyone moves."""
+        return score_rows(self.model, self.x)
+
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value that the rules allow each entry of `x`."""
+        box = jax.vmap(box_around, (0, None))(self.x, self.rules)
+        return box.low, box.high
+
+    def move_to(self, points: ArrayLike, converged: ArrayLike = True) -> Move:
+        """The moves from `x` to these (n, d) points, scored and priced."""
+        features = jnp.asarray(points, self.x.dtype)
+        chex.assert_equal_shape([self.x, features])
+        score, cost = score_rows(self.model, features), _costs(self.cost, self.x, features)
+        return Move(features, jnp.asarray(score), cost, jnp.isfinite(self.score) & converged)
+
+
+def is_on_host(model: Model, solver: "Solver") -> bool:
+    return solver.on_host or isinstance(model, BlackBox)
+
+
+def jit_unless_on_host(
+    function: Callable[..., T], static_argnums: int | None = None
+) -> Callable[..., T]:
+    """`jax.jit`, for a function of an instance whose solver or model may not be traceable."""
+    jitted = jax.jit(function, static_argnums=static_argnums)
+
+    @wraps(function)
+    def either(instance: Instance, *arguments: Any) -> T:  # noqa: ANN401
+        if not is_on_host(instance.model, instance._solver):
+            return jitted(instance, *arguments)
+        return call_on_host(type(instance._solver).__name__, function, instance, *arguments)
+
+    return either
+
+
+class Solver(ABC):
+    """Finds moves for all the rows of an `Instance`. It knows nothing of who makes them.
+
+    A subclass is a pytree, and needs only `cheapest_accepted`. Its methods are traced by `jax.jit`,
+    unless it sets `on_host`: it then gets the whole table at once, and may use NumPy.
+    """
+
+    on_host: ClassVar[bool] = False
+
+    @abstractmethod
+    def cheapest_accepted(self, instance: Instance) -> Move:
+        """Each rejected row's cheapest allowed move to a score of at least 0.
+
+        Where there is none, give any move that is rejected, such as staying.
+        """
+
+    def cheapest_rejected(self, instance: Instance) -> Move:
+        """Each accepted row's cheapest move to a score below 0, which says how safe it feels.
+
+        By default there is none, so that accepted agents stay.
+        """
+        return instance.move_to(instance.x)
+
+    def follow_path(self, instance: Instance, spend: Array) -> Move:
+        """Where an agent who acts on distance gets to by spending this much.
+
+        By default it heads straight for its cheapest accepted point, or away from its cheapest
+        rejected one, as far as the rules allow.
+        """
+        boundary = self._boundary(instance)
+        mirrored = select(instance.score < 0, boundary.features, 2 * instance.x - boundary.features)
+        discrete = feature_masks(instance.rules, instance.x.shape[1]).discrete[np.newaxis]
+        keep = discrete & (instance.score >= 0)[:, np.newaxis]
+        return self._towards(instance, jnp.where(keep, instance.x, mirrored), spend)
+
+    def best_within(self, instance: Instance, budget: Array) -> Move:
+        """The allowed move of highest score that costs at most `budget`. Training descends on it.
+
+        By default it is the end of `follow_path`, held still while the score is differentiated.
+        """
+        end = self.follow_path(*jax.lax.stop_gradient((instance, budget)))
+        return instance.move_to(end.features, end.converged)
+
+    def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
+        """The move of greatest `agent.utility(reference, its score, its cost)`, staying aside."""
+        raise TypeError(
+            f"{type(self).__name__} has no maximise_utility, which an agent needs whose belief is "
+            "the score; give the agent a noise, or use another solver"
+        )
+
+    # The rest lets the built-in solvers save work. The defaults are right for any solver.
+
+    _exact: ClassVar[bool] = False
+    """Whether it is in closed form, and about as quick as scoring the rows."""
+
+    _seeded: ClassVar[bool] = False
+    """Whether it starts from other people's rows, and takes longer for some rows than others."""
+
+    @property
+    def _chunk(self) -> int:
+        """How many rows it works on at once."""
+        return 2048
+
+    @property
+    def _random(self) -> bool:
+        """Whether its choices are drawn."""
+        return False
+
+    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> "Solver":
+        """A solver that is quick enough to call at every step."""
+        return self
+
+    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
+        """With the boundary stored, since it is costly and all these agents share it."""
+        if not any(map(acts_on_distance, agents)):
+            return instance
+        both_sides = any(noise_of(agent) is not None for agent in agents)
+        return with_boundary(instance, both_sides=both_sides)
+
+    def _boundary(self, instance: Instance) -> Move:
+        """Each row's cheapest move to the other decision, at an infinite cost if there is none."""
+        return instance._boundary or self._find_boundary(instance, both_sides=True)
+
+    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
+        rejected, move = instance.score < 0, self.cheapest_accepted(instance)
+        # A move that breaks the rules is not made, and is reported as a failure.
+        allowed = ~rejected | _allowed(instance.x, move.features, instance.rules)
+        if both_sides:
+            move = select(rejected, move, self.cheapest_rejected(instance))
+        crossed = allowed & ((move.score >= 0) == rejected)
+        cost = jnp.where(crossed, move.cost, jnp.inf)
+        return Move(move.features, move.score, cost, move.converged & allowed)
+
+    def _distance(self, instance: Instance) -> tuple[Array, Array]:
+        """The cost of the boundary, negative for an accepted row, and whether it was solved."""
+        boundary = self._boundary(instance)
+        return jnp.where(instance.score < 0, boundary.cost, -boundary.cost), boundary.converged
+
+    def _way_in(self, instance: Instance) -> Move:
+        """`cheapest_accepted`, from the stored boundary. Every other row stays."""
+        boundary, rejected = self._boundary(instance), instance.score < 0
+        # An accepted row has no use for its distance, so that search cannot fail it.
+        converged = (boundary.converged | ~rejected) & jnp.isfinite(instance.score)
+        stay = Move(instance.x, instance.score, jnp.zeros_like(boundary.cost), converged)
+        moves = rejected & jnp.isfinite(boundary.cost)
+        return select(moves, boundary._replace(converged=converged), stay)
+
+    def _towards(self, instance: Instance, target: Array, spend: Array) -> Move:
+        boundary = self._boundary(instance)
+        spend = jnp.where(jnp.isfinite(boundary.cost), spend, 0.0)
+        points = _spend_towards(instance.cost, instance.rules, instance.x, target, spend)
+        return instance.move_to(points, boundary.converged)
+
+    def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
+        """What each unit of cost adds to the agent's belief, if that is the same all the way."""
+        noise = noise_of(agent)
+        return None if noise is None else jnp.asarray(1 / noise)
+
+    def _choose(
+        self, instance: Instance, agent: Agent, draws: RandomDraws | None
+    ) -> Options | None:
+        """The agent's options, if this solver weighs them itself."""
+        return None
+
+
+def with_boundary(instance: Instance, *, both_sides: bool = True) -> Instance:
+    """With the boundary of its rejected rows stored, and of its accepted ones if `both_sides`."""
+    return replace(instance, _boundary=_search_boundary(instance, both_sides))
+
+
+@partial(jit_unless_on_host, static_argnums=1)
+def _search_boundary(instance: Instance, both_sides: bool) -> Move:
+    return instance._solver._find_boundary(instance, both_sides=both_sides)

@@ -1,0 +1,1 @@
+"""A search that only asks the model for scores."""

@@ -1,0 +1,121 @@
+"""Choosing among given candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax import _checks
+from prosf_jax._checks import Parameter
+from prosf_jax._execution.chunks import map_chunks
+from prosf_jax._pytree import assign, record
+from prosf_jax.actions import Cost
+from prosf_jax.actions.box import obeys
+from prosf_jax.actions.cost import cost_of_move
+from prosf_jax.agents import Agent, noise_of, take
+from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.options import belief_from
+from prosf_jax.response.solver import Instance, Move, Options, Solver
+
+_ENTRIES = 2**22  # Agents are taken in chunks whose candidates hold about this many numbers.
+
+T = TypeVar("T")
+
+
+class Menu(NamedTuple):
+    """A row itself, and then each of its candidates."""
+
+    points: Array
+    score: Array
+    cost: Array
+    allowed: Array
+
+    def move(self, index: Array) -> Move:
+        solved = jnp.isfinite(self.score).all()
+        return Move(self.points[index], self.score[index], self.cost[index], solved)
+
+
+@record
+class FiniteChoice(Solver):
+    """Choose between staying and the given `candidates`, unrefined.
+
+    Attributes:
+        tau: None takes the best option. A number draws one with probability proportional to
+            `exp(tau * utility)` (Eq. 58), and needs a key.
+    """
+
+    _: KW_ONLY
+    tau: Parameter | None = None
+
+    def __post_init__(self) -> None:
+        if self.tau is not None:
+            assign(self, tau=_checks.number("tau", self.tau))
+
+    def cheapest_accepted(self, instance: Instance) -> Move:
+        return map_menus(lambda _, menu: menu.move(_cheapest_accepted(menu)), instance)
+
+    @property
+    def _random(self) -> bool:
+        return self.tau is not None
+
+    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
+        return instance
+
+    def _belief_rate(self, instance: Instance, agent: Agent) -> None:
+        return None
+
+    def _choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
+        def one(index: Array, menu: Menu) -> Options:
+            own, leaves = take(agent, index), jnp.any(menu.points != menu.points[:1], axis=1)
+            beliefs = menu_beliefs(menu, own, instance.cost)
+            appeal = values = jax.vmap(own.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
+            if self.tau is not None and draws is not None:
+                appeal = self.tau * values + draws.gumbel_noise(index, values)
+            best = jnp.argmax(jnp.where((menu.allowed & leaves).at[0].set(True), appeal, -jnp.inf))
+            advantage = values[best] - values[0]
+            return Options(menu.move(best), best > 0, best > 0, advantage, values[0], beliefs[best])
+
+        return map_menus(one, instance)
+
+
+def map_menus(function: Callable[[Array, Menu], T], instance: Instance) -> T:
+    """`function(index, menu)` for every row."""
+    x, candidates = instance.x, instance.candidates
+    if candidates is None:
+        raise ValueError("FiniteChoice needs candidates, of shape (n, m, d) or (m, d)")
+
+    def one(index: Array) -> T:
+        row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
+        points = jnp.concatenate([row[np.newaxis], offered])
+        costs = jax.vmap(cost_of_move, (None, None, 0))(instance.cost, row, points)
+        allowed = jax.vmap(obeys, (None, 0, None))(row, points, instance.rules)
+        return function(index, Menu(points, jax.vmap(instance.model)(points), costs, allowed))
+
+    return map_chunks(jax.vmap(one), len(x), _ENTRIES // (x.shape[1] * (candidates.shape[-2] + 1)))
+
+
+def _cheapest_accepted(menu: Menu) -> Array:
+    """Its index, or that of the row itself if there is none."""
+    return jnp.argmin(jnp.where((menu.score >= 0) & menu.allowed, menu.cost, jnp.inf))
+
+
+def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
+    """The belief at each option.
+
+    For an agent who acts on distance, the boundary is the cheapest option on its other side. An
+    accepted option is believed in as any move of its cost is; a rejected one only as far as it is
+    near the cheapest accepted one.
+    """
+    noise = noise_of(agent)
+    if noise is None:
+        return menu.score
+    accepted, nearest = menu.score >= 0, _cheapest_accepted(menu)
+    ahead = jnp.where(jnp.any(accepted & menu.allowed), menu.cost[nearest], jnp.inf)
+    distance = jnp.where(accepted[0], -jnp.min(jnp.where(accepted, jnp.inf, menu.cost)), ahead)
+    remaining = jax.vmap(cost_of_move, (None, 0, None))(cost, menu.points, menu.points[nearest])
+    remaining = jnp.where(jnp.isinf(ahead), jnp.inf, remaining)
+    return belief_from(jnp.where(accepted, distance - menu.cost, remaining), noise)

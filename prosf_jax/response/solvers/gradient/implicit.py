@@ -1,0 +1,82 @@
+"""Gradients of a refined point, from the conditions that it satisfies and not from its steps."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._numerics import divide, dot, root
+from prosf_jax.actions.paths import embed
+from prosf_jax.response.solvers.gradient.goals import Goal
+from prosf_jax.response.solvers.gradient.space import SearchSpace
+
+
+def differentiable(space: SearchSpace, goal: Goal, found: Array, binding: Array) -> Array:
+    """`found`, with the gradient that keeps it a fixed point of the projected step.
+
+    A feature at a bound, or at a kink of the cost, moves with it. The others keep the gradient of
+    the Lagrangian at zero, and the constraint too if it is `binding`.
+    """
+    free = np.flatnonzero(space.box.free)
+    if len(free) == 0:
+        return space.box.low
+    found = jax.lax.stop_gradient(found)
+    at_low, at_high = found <= space.box.low, found >= space.box.high
+    resting = (found == space.row) & (space.kinked | jnp.all(found == space.row))
+    held = (at_low | at_high | resting)[free]
+    anchor = jnp.where(at_low, space.box.low, jnp.where(at_high, space.box.high, space.row))
+    binding &= ~held.all()
+    # Measuring steps against the whole move keeps curvature and constraint on one scale.
+    fixed = jax.lax.stop_gradient(space)
+    length = root(jnp.sum(fixed.coordinates(found) ** 2))
+    length = jnp.where(length > 0, length, 1.0)
+
+    def point(offset: Array) -> Array:
+        return embed(found[free] + length * fixed.step(offset), space.box.free, space.box.low)
+
+    def terms(space: SearchSpace, goal: Goal, offset: Array) -> Array:
+        moved = point(offset)
+        score = space.score(moved)
+        # A cost need not have a gradient at rest, where a held point does not use one.
+        cost = space.cost_to(jnp.where(held.all(), found + fixed.units, moved))
+        return jnp.stack([goal.objective(score, cost), goal.slack(score, cost)])
+
+    # A constant zero would not be batched under vmap, as its tangent has to be.
+    here = 0 * found[free]
+    slopes = jax.jacrev(lambda offset: terms(fixed, jax.lax.stop_gradient(goal), offset))(here)
+    objective_gradient, constraint_gradient = jnp.where(
+        held[np.newaxis], 0.0, jax.lax.stop_gradient(slopes)
+    )
+    multiplier = jnp.where(
+        binding,
+        divide(
+            dot(objective_gradient, constraint_gradient),
+            dot(constraint_gradient, constraint_gradient),
+        ),
+        0.0,
+    )
+
+    def residual(unknown: Array) -> Array:
+        offset, change = unknown[:-1], unknown[-1]
+        values, pull_back = jax.vjp(lambda offset: terms(space, goal, offset), offset)
+        (slope,) = pull_back(jnp.stack([jnp.ones_like(multiplier), -multiplier * (1 + change)]))
+        stuck = (point(offset) - anchor)[free]
+        return jnp.append(jnp.where(held, stuck, slope), jnp.where(binding, values[1], change))
+
+    solution = jax.lax.custom_root(residual, jnp.append(here, 0), lambda _, x: x, _least_squares)
+    return point(solution[:-1])
+
+
+def _least_squares(linear: Callable[[Array], Array], right: Array) -> Array:
+    """Solve `linear(x) = right`, leaving alone any direction in which it is singular or flat."""
+    matrix = jax.jacfwd(linear)(jnp.zeros_like(right))
+    matrix = jnp.where(jnp.isfinite(matrix), matrix, 0.0)
+    sizes = jnp.abs(matrix).max(axis=1)
+    scale = divide(1.0, jnp.where(sizes > 1e-20, sizes, 0.0))
+    matrix *= scale[:, np.newaxis]
+    # A QR factorisation of the damped system avoids squaring the condition number.
+    size, eps = len(right), float(jnp.finfo(right.dtype).eps)
+    q, r = jnp.linalg.qr(jnp.concatenate([matrix, eps**0.6 * jnp.eye(size, dtype=right.dtype)]))
+    return jax.scipy.linalg.solve_triangular(r, dot(scale * right, q[:size]))

@@ -1,0 +1,190 @@
+"""The solver for any differentiable model, any cost and any rules."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._execution.chunks import map_chunks, map_where
+from prosf_jax._pytree import record, select
+from prosf_jax.actions import Rules, Switching, box_around, feature_masks
+from prosf_jax.actions.box import obeys
+from prosf_jax.actions.rules import is_bounded
+from prosf_jax.agents import Agent, take
+from prosf_jax.agents.agent import acts_on_distance, map_agents
+from prosf_jax.models.node import model_of_row
+from prosf_jax.response.seed_pool import SeedPool
+from prosf_jax.response.solver import Instance, Move, Solver, with_boundary
+from prosf_jax.response.solvers.gradient import lattice
+from prosf_jax.response.solvers.gradient.descent import Optimum
+from prosf_jax.response.solvers.gradient.effort import Effort
+from prosf_jax.response.solvers.gradient.goals import (
+    INFEASIBLE,
+    Goal,
+    MaxScore,
+    MaxUtility,
+    MinCost,
+)
+from prosf_jax.response.solvers.gradient.search import find_optimum
+from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
+from prosf_jax.response.solvers.line import LineSolver, has_line
+
+_FEW_CHOICES = 64  # Trying this many choices of the discrete features is as quick as any search.
+
+
+@record
+class ProjectedGradient(Effort, Solver):
+    """Seed many candidates for each agent, refine the most promising, and take the best.
+
+    Raising any count makes the search stronger and slower. None of them has units.
+
+    Attributes:
+        rays: Directions probed for a crossing of the boundary, besides the gradient's.
+        neighbours: How many of the nearest accepted rows are probed towards.
+        starts: How many candidates are refined.
+        steps: The most steps that a refinement takes; most stop far sooner.
+        variations: How many changes of integer and one-hot features a round tries, at least
+            every change of one feature. If there are no more than this in all, it tries them all.
+        rounds: The most such rounds; they end as soon as one gains nothing.
+        chunk: How many agents are solved at once, which bounds the memory.
+    """
+
+    _seeded: ClassVar[bool] = True
+
+    def cheapest_accepted(self, instance: Instance) -> Move:
+        return _move(instance, self._cross(instance, instance.score < 0))
+
+    def cheapest_rejected(self, instance: Instance) -> Move:
+        return _move(instance, self._cross_back(instance))
+
+    def follow_path(self, instance: Instance, spend: Array) -> Move:
+        """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
+        boundary, units = self._boundary(instance).features, _units(instance)
+        discrete = feature_masks(instance.rules, len(units)).discrete
+
+        def retreat(index: Array, nearest: Array, spend: Array) -> Array:
+            space = _space(instance, index, units, 1.0)
+            normal = jax.grad(space.model)(nearest)
+            return space.pinned(discrete, space.row).path(normal).for_cost(spend).point
+
+        away = jax.vmap(retreat)(jnp.arange(len(instance.x)), boundary, spend)
+        return self._towards(instance, select(instance.score < 0, boundary, away), spend)
+
+    def best_within(self, instance: Instance, budget: Array) -> Move:
+        # The budget does not depend on the model, so the best score changes as if the best point
+        # stood still (Danskin's theorem).
+        fixed, budget = jax.lax.stop_gradient((instance, budget))
+        return _move(instance, self._search(fixed, lambda _, own: MaxScore(own), None, budget))
+
+    def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
+        found = self._search(instance, MaxUtility, agent, reference, instance.score)
+        return _move(instance, found)
+
+    @property
+    def _chunk(self) -> int:
+        return self.chunk
+
+    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        rules, width = instance.rules, instance.x.shape[1]
+        additive = lattice.is_additive(instance.model, instance.cost, feature_masks(rules, width))
+        few = additive and lattice.count_choices(rules, width) <= _FEW_CHOICES
+        if few and all(map(acts_on_distance, agents)):
+            return self
+        return ProjectedGradient(
+            rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=256
+        )
+
+    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
+        if any(map(acts_on_distance, agents)) and _crosses_back_exactly(instance):
+            return with_boundary(instance)  # That side is free, so one program may serve all types.
+        return super()._prepare(instance, agents)
+
+    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
+        rejected = instance.score < 0
+        # Without rules both sides are the same search, which is then compiled once.
+        together = both_sides and _is_unconstrained(instance)
+        found = self._cross(instance, rejected | together)
+        if both_sides and not together:
+            found = select(rejected, found, self._cross_back(instance))
+        move = instance.move_to(found.point, found.converged)
+        return move._replace(cost=jnp.where(found.rank < INFEASIBLE, move.cost, jnp.inf))
+
+    def _cross(self, instance: Instance, active: Array) -> Optimum:
+        """The cheapest point on the other side of the boundary, for the `active` rows."""
+        sign = jnp.where(instance.score < 0, 1, -1).astype(instance.x.dtype)
+        return self._search(instance, lambda _: MinCost(), None, sign=sign, active=active)
+
+    def _cross_back(self, instance: Instance) -> Optimum:
+        """The same for the accepted rows, rules aside."""
+        if not _crosses_back_exactly(instance):
+            return self._cross(replace(instance, rules=Rules()), instance.score >= 0)
+        move = LineSolver().cheapest_rejected(instance)
+        return Optimum(move.features, jnp.minimum(move.cost, INFEASIBLE), move.converged)
+
+    def _search(
+        self,
+        instance: Instance,
+        goal: Callable[..., Goal],
+        agent: Agent | None,
+        *arrays: Array,
+        sign: Array | None = None,
+        active: Array | None = None,
+    ) -> Optimum:
+        """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
+        x, rules, score = instance.x, instance.rules, instance.score
+        units, pool = _units(instance), _seed_pool(instance)
+        candidates = x[:0] if instance.candidates is None else instance.candidates
+        signs = jnp.ones_like(score) if sign is None else sign
+        wanted = jnp.isfinite(score) & (True if active is None else active)
+
+        def one(agent: Agent | None, index: Array) -> Optimum:
+            row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
+            allowed = jax.vmap(lambda point: obeys(row, point, rules))(offered)
+            fixed = feature_masks(rules, len(row)).discrete[np.newaxis] & ~allowed[:, np.newaxis]
+            offered = jnp.where(fixed, row[np.newaxis], offered)
+            space = _space(instance, index, units, signs[index])
+            aim = goal(agent, *(array[index] for array in arrays))
+            return find_optimum(space, aim, pool, offered, self, wanted[index])
+
+        def chunk(index: Array) -> Optimum:
+            return map_agents(one, take(agent, index), index)
+
+        if active is None:
+            return map_chunks(chunk, len(x), self.chunk)
+        idle = Optimum(x, jnp.full_like(score, jnp.inf), ~wanted)
+        return map_where(chunk, wanted, idle, self.chunk)
+
+
+def _move(instance: Instance, found: Optimum) -> Move:
+    points = select(found.rank < INFEASIBLE, found.point, instance.x)
+    return instance.move_to(points, found.converged)
+
+
+def _is_unconstrained(instance: Instance) -> bool:
+    masks = feature_masks(instance.rules, width := instance.x.shape[1])
+    return not (is_bounded(instance.rules, width) or (masks.frozen | masks.discrete).any())
+
+
+def _crosses_back_exactly(instance: Instance) -> bool:
+    """Whether the rules bind, and without them the way to the boundary needs no search."""
+    exact = has_line(instance.model, instance.cost, Rules(), instance.x)
+    return exact and not _is_unconstrained(instance)
+
+
+def _seed_pool(instance: Instance) -> SeedPool:
+    return instance._seeds or SeedPool.of(instance.x, instance.score)
+
+
+def _units(instance: Instance) -> Array:
+    return units_of(*jax.lax.stop_gradient((instance.cost, _seed_pool(instance).centre)))
+
+
+def _space(instance: Instance, index: Array, units: Array, sign: Array | float) -> SearchSpace:
+    row, cost, rules = instance.x[index], instance.cost, instance.rules
+    kinked = (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
+    model, box = model_of_row(instance.model, index), box_around(row, rules)
+    return SearchSpace(model, jnp.asarray(sign, row.dtype), cost, rules, row, box, units, kinked)

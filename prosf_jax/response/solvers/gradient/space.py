@@ -1,0 +1,134 @@
+"""One agent's search problem, in coordinates where a unit step costs about one unit."""
+
+from dataclasses import field, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._numerics import dot
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.actions import Cost, Mahalanobis, Rules, Squared, Switching, feature_masks
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.cost import path_of
+from prosf_jax.actions.paths import Path, embed
+from prosf_jax.actions.rules import FeatureMasks
+from prosf_jax.models import Model
+
+
+def units_of(cost: Cost, row: Array) -> Array:
+    """For each feature, the step that costs 1. This is why no step size needs tuning."""
+    axes = jnp.eye(len(row), dtype=row.dtype)
+
+    def log_cost(log_steps: Array) -> Array:
+        steps = axes * jnp.exp(log_steps)[:, np.newaxis]
+        either = jax.vmap(lambda step: jnp.fmin(cost(row, row + step), cost(row, row - step)))(
+            steps
+        )
+        return jnp.log(jnp.clip(either, 1e-30, 1e30))
+
+    def improve(_: Array, log_steps: Array) -> Array:
+        here, doubled = jax.vmap(log_cost)(jnp.stack([log_steps, log_steps + np.log(2).item()]))
+        degree = jnp.clip((doubled - here) / np.log(2).item(), 0.5, 4)
+        return jnp.nan_to_num(log_steps - jnp.clip(here / degree, -10, 10))
+
+    start = jnp.log(1 + jnp.abs(row) / 100)
+    return jnp.exp(jnp.clip(jax.lax.fori_loop(0, 5, improve, start), -30, 30))
+
+
+def metric_of(cost: Cost) -> Array | None:
+    """The metric of a cost that is a smooth function of one in its continuous features."""
+    if isinstance(cost, Switching):
+        return metric_of(cost.base)
+    return cost.metric if isinstance(cost, Mahalanobis | Squared) else None
+
+
+@record
+class SearchSpace:
+    """Where one row can go by continuous moves.
+
+    Attributes:
+        model: The classifier.
+        sign: -1 to seek rejection, which is how an accepted row's distance is measured.
+        cost: The cost of a move.
+        rules: What may change.
+        row: Where the agent starts.
+        box: Its limits. Features that are not free keep the value that the box pins them to.
+        units: The step in each feature that costs 1.
+        kinked: Whether the cost may have a kink where a feature has not moved.
+    """
+
+    model: Model
+    sign: Array
+    cost: Cost
+    rules: Rules
+    row: Array
+    box: Box
+    units: Array
+    kinked: bool = field(metadata=STATIC)
+
+    @property
+    def masks(self) -> FeatureMasks:
+        return feature_masks(self.rules, len(self.row))
+
+    def score(self, point: Array) -> Array:
+        return self.sign * self.model(point)
+
+    def cost_to(self, point: Array) -> Array:
+        return self.cost(self.row, point)
+
+    def pinned(self, mask: np.ndarray, point: Array) -> "SearchSpace":
+        return replace(self, box=self.box.pinned(mask, point))
+
+    def path(self, weights: Array) -> Path:
+        """The cheapest path for a linear score, or a guess at it from the units."""
+        exact = path_of(self.cost, self.row, weights, self.box)
+        guess = exact or Mahalanobis(self.units**-2)._path(self.row, weights, self.box)
+        assert guess is not None  # A diagonal metric always has a path.
+        return guess
+
+    @property
+    def _root(self) -> Array | None:
+        """A Cholesky factor of the metric, if one can whiten the space without skewing a box."""
+        metric = metric_of(self.cost)
+        if metric is None or metric.ndim == 1 or self.box.bounded or self.kinked:
+            return None
+        return jnp.linalg.cholesky(metric[np.ix_(self.box.free, self.box.free)])
+
+    def coordinates(self, point: Array) -> Array:
+        step, root = (point - self.row)[np.flatnonzero(self.box.free)], self._root
+        return step / self.units[np.flatnonzero(self.box.free)] if root is None else dot(step, root)
+
+    def step(self, coordinates: Array) -> Array:
+        """The change in the free features that these coordinates stand for."""
+        root = self._root
+        if root is None:
+            return coordinates * self.units[np.flatnonzero(self.box.free)]
+        identity = jnp.eye(len(root), dtype=root.dtype)
+        return dot(coordinates, jax.scipy.linalg.solve_triangular(root, identity, lower=True))
+
+    def limits(self) -> tuple[Array, Array]:
+        """The box, in coordinates."""
+        if not self.box.bounded:
+            endless = jnp.full(self.box.free.sum(), jnp.inf, self.row.dtype)
+            return -endless, endless
+        return self.coordinates(self.box.low), self.coordinates(self.box.high)
+
+    def raw_point(self, coordinates: Array) -> Array:
+        """The features at these coordinates, up to rounding at a bound."""
+        start = self.row[np.flatnonzero(self.box.free)]
+        return embed(start + self.step(coordinates), self.box.free, self.box.low)
+
+    def point(self, coordinates: Array) -> Array:
+        """The features at these coordinates, exactly on any bound that they have reached."""
+        (low, high), free = self.limits(), self.box.free
+        nowhere = jnp.zeros(len(free), bool)
+        point = self.box.clip(self.raw_point(coordinates))
+        point = jnp.where(embed(coordinates <= low, free, nowhere), self.box.low, point)
+        return jnp.where(embed(coordinates >= high, free, nowhere), self.box.high, point)
+
+    def margin(self, point: Array, gradient: Array) -> Array:
+        """A score safely beyond the rounding that another evaluation at `point` could make."""
+        size = jnp.sum(jnp.abs(gradient) * (jnp.abs(point) + self.units))
+        return 16 * jnp.finfo(point.dtype).eps * size

@@ -1,0 +1,153 @@
+"""The exact solver for a linear score: agents move along the cost's cheapest path."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._numerics import sums
+from prosf_jax._pytree import record
+from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
+from prosf_jax.actions.cost import path_of
+from prosf_jax.actions.greedy import GreedyPath
+from prosf_jax.actions.paths import Path, PathPoint, StraightPath
+from prosf_jax.agents import Agent, noise_of
+from prosf_jax.agents.agent import map_agents
+from prosf_jax.models import Affine, Linear
+from prosf_jax.models.node import NodeLinear, model_of_row
+from prosf_jax.response.scan import leap
+from prosf_jax.response.solver import Instance, Move, Solver
+
+T = TypeVar("T")
+
+
+def has_line(model: object, cost: Cost, rules: Rules, x: Array) -> bool:
+    """Whether the response reduces to a choice of how far to follow one known path."""
+    if (
+        not isinstance(model, Affine | NodeLinear)
+        or feature_masks(rules, x.shape[1]).discrete.any()
+    ):
+        return False
+    if isinstance(cost, Mahalanobis) and cost.metric.ndim == 1:
+        return True  # The usual case, which need not pay for tracing.
+    return jax.eval_shape(_some_path, cost, model.weights, rules) is not None
+
+
+def _some_path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
+    # An accepted row's distance is measured rules aside, so that path is needed too.
+    unconstrained = path_of(cost, weights, weights, box_around(weights, Rules()))
+    return unconstrained and path_of(cost, weights, weights, box_around(weights, rules))
+
+
+@record
+class LineSolver(Solver):
+    """For the models, costs and rules of `has_line`. Its work is too little to be worth storing."""
+
+    _exact: ClassVar[bool] = True
+
+    def cheapest_accepted(self, instance: Instance) -> Move:
+        def margin(model: Linear, row: Array, end: Array) -> Array:
+            """More than the rounding of any order of summation."""
+            size = sum(sums(jnp.abs(row * model.weights), jnp.abs(end * model.weights)))
+            return (2 + len(row) ** 0.5) * jnp.finfo(row.dtype).eps * (size + jnp.abs(model.bias))
+
+        needed = jnp.maximum(-instance.score, 0)
+        boundary = _along(instance, lambda path, gain: path.for_gain(gain), needed)
+        needed += _per_row(margin, *jax.lax.stop_gradient((instance, boundary.features)))
+        move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
+        if _score_rate(instance) is not None:
+            return move
+        # A path that ends inside the margin is accepted only if the model says so.
+        return move._replace(score=instance.model(move.features))
+
+    def cheapest_rejected(self, instance: Instance) -> Move:
+        """The nearest point of the boundary itself, rules aside; at cost `inf` if there is none."""
+
+        def one(model: Linear, row: Array, score: Array) -> PathPoint:
+            path = path_of(instance.cost, row, -model.weights, box_around(row, Rules()))
+            assert path is not None
+            end = path.for_gain(jnp.where(score < 0, 0.0, score))
+            return end._replace(cost=jnp.where(path.limit > 0, end.cost, jnp.inf))
+
+        score = instance.score
+        end = _per_row(one, instance, score)
+        return Move(end.point, score - end.gain, end.cost, jnp.isfinite(score))
+
+    def follow_path(self, instance: Instance, spend: Array) -> Move:
+        return _along(instance, lambda path, spend: path.for_cost(spend), spend)
+
+    def best_within(self, instance: Instance, budget: Array) -> Move:
+        return self.follow_path(instance, budget)
+
+    def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
+        def one(agent: Agent, index: Array, row: Array, score: Array, reference: Array) -> Move:
+            path = _path(instance, model_of_row(instance.model, index), row)
+
+            def curve(belief: Array) -> Array:
+                return agent.utility(reference, belief, path.for_gain(belief - score).cost)
+
+            end = score + path.limit
+            belief, converged = leap(curve, score, end)
+            gain = belief - score
+            if isinstance(path, GreedyPath):
+                # A peak at a corner of the path moves with that corner.
+                corner = path.corners[jnp.argmin(jnp.abs(path.corners - gain))]
+                rounding = 32 * jnp.finfo(gain.dtype).eps * (1 + jnp.abs(belief) + jnp.abs(score))
+                gain = jnp.where(jnp.abs(corner - gain) <= rounding, corner, gain)
+            peak = path.for_gain(jnp.where(belief >= end, path.limit, gain))
+            return Move(peak.point, score + peak.gain, peak.cost, converged)
+
+        places = jnp.arange(len(instance.x))
+        return map_agents(one, agent, places, instance.x, instance.score, reference)
+
+    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
+        return instance
+
+    def _way_in(self, instance: Instance) -> Move:
+        return self.cheapest_accepted(instance)
+
+    def _distance(self, instance: Instance) -> tuple[Array, Array]:
+        def ahead(model: Linear, row: Array, needed: Array) -> Array:
+            path = _path(instance, model, row)
+            return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
+
+        score, back = instance.score, self.cheapest_rejected(instance)
+        costs = _per_row(ahead, instance, jnp.where(score < 0, -score, 0.0))
+        return jnp.where(score < 0, costs, -back.cost), back.converged
+
+    def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
+        if noise_of(agent) is None:
+            return _score_rate(instance)
+        return super()._belief_rate(instance, agent)
+
+
+def _per_row(function: Callable[..., T], instance: Instance, *arrays: Array) -> T:
+    """`function(its linear model, its row, *its entries of arrays)` for every row."""
+
+    def one(index: Array, *own: Array) -> T:
+        return function(model_of_row(instance.model, index), *own)
+
+    return jax.vmap(one)(jnp.arange(len(instance.x)), instance.x, *arrays)
+
+
+def _path(instance: Instance, model: Linear, row: Array) -> Path:
+    path = path_of(instance.cost, row, model.weights, box_around(row, instance.rules))
+    assert path is not None
+    return path
+
+
+def _score_rate(instance: Instance) -> Array | None:
+    """The score gained per unit of cost, if that is the same all along each path."""
+
+    def one(model: Linear, _: object = None) -> Array | None:
+        path = _path(instance, model, jnp.zeros_like(model.weights))
+        return path.rate if isinstance(path, StraightPath) else None
+
+    return one(instance.model) if isinstance(instance.model, Linear) else _per_row(one, instance)
+
+
+def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:
+    end = _per_row(lambda model, row, own: go(_path(instance, model, row), own), instance, amount)
+    return Move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))

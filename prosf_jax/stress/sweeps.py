@@ -1,0 +1,69 @@
+"""Populations at any reach, and the rates that they leave a model with."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import binomtest
+
+from prosf_jax.agents import Population, Prospect, Rational
+from prosf_jax.evaluation.metrics import summarise
+from prosf_jax.evaluation.outcomes import average_types
+from prosf_jax.stress.encoded import EncodedModel, TypedResponse
+
+MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
+"""Of the assumed reach, for a sweep."""
+
+
+def scale_reach(population: Population, multiple: float) -> Population:
+    """The same people, with their reach multiplied."""
+    agents = []
+    for agent in population.agents:
+        assert isinstance(agent, Rational | Prospect)
+        exponent = agent.beta if isinstance(agent, Prospect) else 1
+        agents.append(replace(agent, cost_weight=agent.cost_weight / multiple**exponent))
+    return Population(zip(population.shares, agents, strict=True))
+
+
+def rates(found: TypedResponse, favourable: np.ndarray) -> dict[str, float]:
+    """The fields of `Metrics`, less those that need an anticipation."""
+    outcomes = average_types(*found)
+    metrics = vars(summarise(outcomes, outcomes, favourable))
+    return {name: float(value) for name, value in metrics.items() if name not in ("ode", "ude")}
+
+
+def interval(share: float, count: int) -> list[float]:
+    """Wilson's 95% interval. It covers the sampling of rows, not the assumptions."""
+    found = binomtest(min(round(share * count), count), count).proportion_ci(method="wilson")
+    return [min(float(found.low), share), max(float(found.high), share)]
+
+
+def sweep(
+    encoded: EncodedModel, people: Population, favourable: np.ndarray, reach: float
+) -> dict[str, list[float]]:
+    found = [rates(encoded.respond(scale_reach(people, m)), favourable) for m in MULTIPLES]
+    names = "accuracy", "false_acceptance_rate"
+    return {"reach": [reach * m for m in MULTIPLES]} | {n: [row[n] for row in found] for n in names}
+
+
+def breaking_multiple(
+    encoded: EncodedModel,
+    people: Population,
+    favourable: np.ndarray,
+    swept: list[float],
+    limit: float,
+) -> float | None:
+    """The multiple of the reach at which the false acceptance rate passes `limit`, to 1%.
+
+    It is 0 if no gaming is needed for that, and None if the sweep never gets there.
+    """
+    if rates(encoded.respond(None), favourable)["false_acceptance_rate"] > limit:
+        return 0.0
+    over = [index for index, rate in enumerate(swept) if rate > limit]
+    if not over:
+        return None
+    low, high = (1e-4, *MULTIPLES)[over[0]], MULTIPLES[over[0]]
+    while high > 1.01 * low:
+        middle = (low * high) ** 0.5
+        found = rates(encoded.respond(scale_reach(people, middle)), favourable)
+        low, high = (low, middle) if found["false_acceptance_rate"] > limit else (middle, high)
+    return high

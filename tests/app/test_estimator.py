@@ -1,0 +1,83 @@
+"""`StrategicClassifier`, in scikit-learn's hands."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import prosf_jax as psf
+
+
+@pytest.mark.slow
+@parametrize_with_checks([psf.StrategicClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def people(seed, count=600):
+    random = np.random.default_rng(seed)
+    good = np.arange(count) % 2 == 0
+    columns = {name: random.normal(size=count) + 1.3 * good for name in ("claimed", "checked")}
+    return pd.DataFrame(columns), np.where(good, "approved", "declined")
+
+
+RULES = {"claimed": {"cost": 0.2}, "checked": {"frozen": True}}
+OPTIONS = {"favourable": "approved", "rules": RULES}
+
+
+def test_a_grid_search_prefers_the_true_reach_and_beats_logistic_regression():
+    scorer = psf.gamed_scorer(**OPTIONS)
+    grid = {"reach": [0.01, 3.0]}
+    search = GridSearchCV(psf.StrategicClassifier(**OPTIONS), grid, scoring=scorer, cv=2)
+    search.fit(*people(0))
+    assert search.best_params_ == {"reach": 3.0}
+    fresh, plain = people(1, 300), LogisticRegression().fit(*people(0))
+    assert search.score(*fresh) > scorer(plain, *fresh) + 0.1
+
+    piped = make_pipeline(
+        StandardScaler().set_output(transform="pandas"), clone(search.best_estimator_)
+    )
+    assert scorer(piped.fit(*people(0)), *fresh) == pytest.approx(search.score(*fresh), abs=0.04)
+
+
+def test_a_dear_false_acceptance_is_made_less_often():
+    fitted = [
+        psf.StrategicClassifier(**OPTIONS, false_acceptance_cost=c).fit(*people(0)) for c in (1, 8)
+    ]
+    fresh = people(1, 300)
+    even, wary = (psf.audit(model, *fresh).errors["mixed"]["false_acceptances"] for model in fitted)
+    assert wary < even / 3
+    priced = psf.gamed_scorer(false_acceptance_cost=8)
+    assert priced(fitted[1], *fresh) > priced(fitted[0], *fresh) + 0.03
+
+
+def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(tmp_path):
+    frame, y = people(0)
+    frame["home"] = pd.Categorical(np.where(frame.pop("checked") > 0.6, "own", "rent"))
+    frame["id"], frame["when"] = [f"p{i}" for i in range(600)], pd.Timestamp("2024-01-01")
+    frame.loc[:99, "claimed"], frame.loc[50:149, "home"] = np.nan, None
+    model = psf.StrategicClassifier(favourable="approved", rules={"home": {}}).fit(frame, y)
+    assert "'when', 'id'" in model.notes_[0]
+    assert ((model.decision_function(frame) > 0) == (model.predict(frame) == "declined")).all()
+    model.save(tmp_path)
+    loaded = psf.StrategicClassifier.load(tmp_path)
+    other = frame[["home", "claimed"]].astype({"home": object}).replace("rent", "boat")
+    np.testing.assert_array_equal(loaded.predict(frame.iloc[:, ::-1]), model.predict(frame))
+    np.testing.assert_array_equal(
+        (loaded.predict(other) == model.predict(frame))[frame.home != "rent"], True
+    )
+    assert clone(loaded).rules["claimed"]["cost"] == pytest.approx(1 / frame.claimed.std(ddof=0))
+
+    encoded = psf.stress.entry.encode(loaded, frame, "approved", 2.0, 1, None, 0, [])
+    found = encoded.respond(psf.Population([(1, psf.Rational(cost_weight=1e-3))]), features=True)
+    before, after = encoded.decode(encoded.x), encoded.decode(found.response.features[:, 0])
+    for name in "claimed", "home":
+        moved = before[name] != after[name]
+        assert moved.any()
+        assert not moved[frame[name].isna()].any()
+    assert (after["home"] == "").sum() == 100

@@ -1,0 +1,93 @@
+import jax
+import numpy as np
+import pytest
+
+import prosf_jax as psf
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.objectives import (
+    LAST_STEP,
+    Softening,
+    decision_loss,
+    frozen_loss,
+    frozen_responses,
+    response_loss,
+)
+from prosf_jax.learning.training_set import prepare
+from tests.support import oracle
+
+KEY = jax.random.key(0)
+COST = psf.Mahalanobis([1.0, 2.0, 0.5])
+
+
+def population_data(rows):
+    random = np.random.default_rng(0)
+    y = random.random(rows) < 0.5
+    x = random.normal(size=(rows, 3)) + np.outer(y - 0.5, [1.6, 1.2, -0.8])
+    return x.astype(np.float32), y
+
+
+def linear(theta):
+    return psf.Linear(theta[:3], theta[3])
+
+
+def cross_entropy(model, x, y, agent):
+    """Eq. 14 on exact responses, for each row."""
+    return jax.nn.softplus(-(2 * y - 1) * psf.best_response(model, x, agent, COST).score)
+
+
+def cosine(a, b):
+    return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        psf.Prospect(cost_weight=0.2, noise=None),
+        psf.Prospect(cost_weight=3**-0.7, noise=0.125),
+        psf.Rational(cost_weight=1.5),
+    ],
+    ids=["paper", "distance", "rational"],
+)
+def test_the_smoothed_gradient_points_the_way_of_the_exact_population_loss(agent):
+    x, y = population_data(200_000)
+    plain = logistic_regression(x, y)
+    _, sample = prepare(plain, x[:50_000], y[:50_000], agent, COST, None)
+    exact = jax.jit(lambda theta, x, y: cross_entropy(linear(theta), x, y, agent))
+    smooth = jax.jit(
+        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, LAST_STEP))
+    )
+    cosines = []
+    for theta in (
+        np.r_[plain.weights, plain.bias],
+        np.array([2, 0.5, -1, -2.0]),
+        np.array([0.5, 2, 0.5, 0.5]),
+    ):
+        numeric = oracle.central_differences(
+            lambda t: np.mean(exact(t, x, y), dtype=float), theta, 0.05
+        )
+        cosines.append(cosine(smooth(theta, sample), numeric))
+    assert min(cosines) >= 0.95, cosines
+
+
+def test_the_losses_tend_to_those_of_exact_responses():
+    x, y = population_data(2000)
+    model = linear(np.array([2, 1, -1, -1.0]))
+    members = [
+        (0.3, psf.Rational(cost_weight=1.0)),
+        (0.7, psf.Prospect(cost_weight=0.4, noise=0.05)),
+    ]
+    population = psf.Population(members)
+    _, sample = prepare(model, x, y, population, COST, None)
+    exact = sum(share * cross_entropy(model, x, y, agent).mean() for share, agent in members)
+    assert jax.jit(response_loss)(model, sample, Softening(1e-8, 0.0)) == pytest.approx(
+        float(exact), 1e-4
+    )
+    assert frozen_loss(model, frozen_responses(model, sample, KEY), LAST_STEP) == pytest.approx(
+        float(exact), 1e-4
+    )
+    # With a sharp model and a high floor, the decision loss is the error rate over the floor.
+    sharp = psf.Linear(model.weights * 1e4, model.bias * 1e4)
+    error = 1 - psf.evaluate(model, x, y, population, COST).accuracy
+    assert 300 * jax.jit(decision_loss)(sharp, sample, Softening(0.1, 300.0)) == pytest.approx(
+        float(error), abs=2e-3
+    )

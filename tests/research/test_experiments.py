@@ -1,0 +1,115 @@
+"""Every experiment runs with `--quick`, and the harness resumes and folds as it says."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+from experiments.__main__ import EXPERIMENTS, main
+from experiments.harness import folds
+from experiments.harness.classifiers import Setting, lineup, trained
+from experiments.harness.journal import Journal
+from experiments.own import gambles
+from prosf_jax.data import load
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("results")
+
+
+@pytest.mark.research
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data, out, capsys):
+    main([name, "--quick", "--out", str(out)])
+    folder, printed = out / "quick" / name, capsys.readouterr()
+    assert f"{name}, " in printed.err
+    assert (folder / "tables.md").read_text(encoding="utf-8").strip() == printed.out.strip()
+    assert json.loads((folder / "settings.json").read_text())["quick"]
+    assert imread(folder / "figure.png").std() > 0.05
+    numbers = pd.read_csv(folder / "numbers.csv")
+    if "accuracy" in numbers:
+        assert numbers["accuracy"].between(0, 1 + 1e-6).all()
+        assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"]) or name in (
+            "networks",
+            "convergence",
+        )
+
+
+@pytest.mark.slow
+def test_the_table_shows_the_numbers_that_were_written(real_data, out, capsys):
+    main(["table1", "--quick", "--out", str(out)])
+    numbers = pd.read_csv(out / "quick/table1/numbers.csv")
+    ours = numbers.query("classifier == 'prosf' & population == 'mixed'")["accuracy"]
+    printed = capsys.readouterr().out
+    assert len(ours) == 2
+    assert all(f"| mixed | prosf | {100 * value:.2f} |" in printed for value in ours)
+
+
+def test_an_interrupted_run_resumes_where_it_stopped(real_data, tmp_path, monkeypatch, capsys):
+    def interrupt(self, journal):
+        raise KeyboardInterrupt
+
+    command = ["gambles", "--quick", "--out", str(tmp_path)]
+    with monkeypatch.context() as patch:
+        patch.setattr(gambles.Rieskamp, "run", interrupt)
+        with pytest.raises(SystemExit, match="130"):
+            main(command)
+    monkeypatch.setattr(gambles.Tom, "run", interrupt)
+    main(command)
+    assert "1 of 2 results are reused" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="130"):
+        main([*command, "--fresh"])
+
+
+@dataclass(frozen=True)
+class Square:
+    side: int
+
+    def run(self, journal):
+        return self.side**2
+
+
+def test_a_line_cut_short_loses_only_itself(tmp_path):
+    path = tmp_path / "journal.jsonl"
+    assert [Journal(path).result(Square(side)) for side in (2, 12)] == [4, 144]
+    path.write_bytes(path.read_bytes()[:-2])
+    assert Square(12) not in Journal(path)
+    Journal(path).result(Square(3))
+    assert [Square(side) in Journal(path) for side in (2, 12, 3)] == [True, False, True]
+
+
+def test_list_names_every_experiment(capsys):
+    main(["list"])
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == list(EXPERIMENTS)
+
+
+def test_missing_data_is_a_message(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PROSF_DATA", str(tmp_path))
+    gambles._read.cache_clear()
+    with pytest.raises(SystemExit, match="2"):
+        main(["gambles", "--out", str(tmp_path)])
+    assert "there is no" in capsys.readouterr().err
+
+
+def test_folds_are_equal_stratified_and_keep_repeats_together(real_data):
+    natural = load("spambase")
+    for dataset in natural, folds.balance(natural):
+        groups, labels = dataset._groups(), dataset.labels
+        assigned = folds.assign_folds(groups, labels)
+        assert (pd.Series(assigned).groupby(groups).nunique() == 1).all()
+        for index in range(10):
+            assert (np.bincount(labels[assigned == index]) == np.bincount(labels) // 10).all()
+    assert np.bincount(labels).tolist() == [1813, 1813]
+
+
+def test_the_protocols_are_what_the_manual_says():
+    paper, default = (Setting("german", 0, name, 600) for name in ("paper", "default"))
+    assert trained(paper).training == {"objective": "response", "safeguard": False, "steps": 600}
+    assert trained(paper).anticipated.noise is None
+    assert trained(paper, beta=0.8).anticipated.cost_weight == 30**-0.7
+    assert len(trained(default).anticipated.agents) == 4
+    assert set(lineup(paper)) - set(lineup(default)) == {"scaled", "rational, tuned"}

@@ -1,0 +1,219 @@
+"""The general solver against dense grids, enumeration and the exact solver."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.tree_util import Partial
+
+import prosf_jax as psf
+from tests.support import oracle
+from tests.support.problems import random_network
+
+CLOSE = 1e-3
+PAPER = {"cost_weight": 0.15, "noise": None}
+RATIONAL = psf.Rational(cost_weight=0.5)
+
+
+def islands(centres, row):
+    """Three separate accepted regions, around which the score is nearly flat."""
+    return 10 * jnp.exp(-2 * jnp.sum((row[None] - centres) ** 2, axis=1)).sum() - 4
+
+
+def grid_of(d, size):
+    axes = np.meshgrid(*[np.linspace(-4, 4, size, dtype=np.float32)] * d)
+    return np.stack(axes, axis=-1).reshape(-1, d)
+
+
+def shortfalls(model, x, cost, points_of, price, rules=None):
+    """By how much each agent whom the points move does worse, in distance and in utility."""
+    rational, prospect = (
+        psf.best_response(model, x, agent, cost, rules=rules)
+        for agent in (RATIONAL, psf.Prospect(**PAPER))
+    )
+    score = jax.jit(jax.vmap(model))
+    starts, again, after = (
+        np.asarray(score(z), float) for z in (x, rational.features, prospect.features)
+    )
+    assert (again[rational.moved] >= 0).all()
+    assert np.mean(rational.converged & prospect.converged) > 0.98
+    distances, utilities = [], []
+    for i, row in enumerate(x):
+        points, scores = points_of(row)
+        costs = price(points - row)
+        nearest = costs[scores >= 0].min(initial=np.inf)
+        if starts[i] < 0 and nearest < 3.9:
+            paid = price(np.asarray(rational.features[i]) - row) if rational.moved[i] else np.inf
+            distances.append(paid - nearest)
+        best = oracle.utility(PAPER, starts[i], scores[costs < 6], costs[costs < 6]).max()
+        staying = oracle.utility(PAPER, starts[i], starts[i], 0.0)
+        got = oracle.utility(
+            PAPER, starts[i], after[i], price(np.asarray(prospect.features[i]) - row)
+        )
+        assert got >= staying - 1e-5
+        if best > staying + 1e-5:
+            utilities.append(best - got)
+    return distances, utilities
+
+
+def assert_close(results, least):
+    for gaps in zip(*results, strict=True):
+        gaps = np.concatenate(gaps)
+        print(f"{np.mean(gaps < CLOSE):.2%} of {len(gaps)}; worst {gaps.max():.2g}")
+        assert len(gaps) >= least
+        assert np.mean(gaps < CLOSE) >= 0.99
+
+
+@pytest.mark.research
+@pytest.mark.parametrize(
+    ("kind", "d"), [("network", 2), ("network", 3), ("islands", 2), ("islands", 3)]
+)
+def test_nonlinear_models_match_a_dense_grid(kind, d):
+    grid, results = grid_of(d, 250 if d == 2 else 50), []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(128, d)).astype(np.float32)
+        model = (
+            random_network(random, x)
+            if kind == "network"
+            else Partial(islands, 1.8 * jnp.eye(3, d) - 0.6)
+        )
+        metric = oracle.random_metric(random, d, full=True)
+        scored = grid, np.asarray(jax.vmap(model)(grid), float)
+        results.append(
+            shortfalls(
+                model,
+                x,
+                psf.Mahalanobis(metric),
+                lambda _, s=scored: s,
+                lambda step, m=metric: oracle.norm(step, m),
+            )
+        )
+    assert_close(results, 150)
+
+
+def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
+    def price(step, numpy=np):
+        return (numpy.maximum(step, 0) + 2 * numpy.maximum(-step, 0) + 0.2 * step**2).sum(axis=-1)
+
+    limits = {"lower": np.array([-1.5, -np.inf]), "upper": np.array([1.0, 1.2])}
+    offsets, results = grid_of(2, 241) * 0.75, []
+    cost = Partial(lambda row, moved: price(moved - row, jnp))
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(128, 2)).astype(np.float32)
+        model = random_network(random, x)
+
+        def points_of(row, score=jax.jit(jax.vmap(model))):  # noqa: B008
+            points = np.clip(row + offsets, *oracle.intervals(row, **limits))
+            return points, np.asarray(score(points), float)
+
+        results.append(shortfalls(model, x, cost, points_of, price, psf.Rules(**limits)))
+    assert_close(results, 100)
+
+
+@pytest.mark.research
+@pytest.mark.parametrize("continuous", [False, True], ids=["discrete", "mixed"])
+@pytest.mark.parametrize("kind", ["linear", "full metric", "network"])
+def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
+    # One continuous feature, two counts and two categories.
+    upper = np.r_[2.0, 6, 4, np.ones(6)]
+    rules = psf.Rules(
+        lower=np.r_[-2.0, np.zeros(8)],
+        upper=upper,
+        frozen=np.r_[not continuous, np.zeros(8, bool)],
+        integer=np.isin(np.arange(9), [1, 2]),
+        one_hot=[(3, 4, 5), (6, 7, 8)],
+    )
+    options = itertools.product(range(7), range(5), np.eye(3), np.eye(3))
+    settings = np.array([np.r_[0, a, b, c, e] for a, b, c, e in options], np.float32)
+    results = []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = settings[random.integers(len(settings), size=128)]
+        x[:, 0] = random.uniform(-2, 2, len(x))
+        weights = random.normal(size=9)
+        model = (
+            random_network(random, x)
+            if kind == "network"
+            else psf.Linear(weights, -np.quantile(x @ weights, 0.7))
+        )
+        metric = oracle.random_metric(random, 9, kind == "full metric") / 2
+
+        def points_of(row, score=jax.jit(jax.vmap(model))):  # noqa: B008
+            values = np.r_[row[0], np.linspace(-2, 2, 160 * continuous)]
+            points = np.tile(settings, (len(values), 1))
+            points[:, 0] = np.repeat(values, len(settings))
+            return points, np.asarray(score(points), float)
+
+        results.append(
+            shortfalls(
+                model,
+                x,
+                psf.Mahalanobis(metric),
+                points_of,
+                lambda step, m=metric: oracle.norm(step, m),
+                rules,
+            )
+        )
+    assert_close(results, 100)
+
+
+def test_too_many_integers_to_try_them_all_still_match_enumeration():
+    settings = np.array(list(itertools.product(range(8), repeat=5)), np.float32)
+    rules = psf.Rules(lower=np.zeros(5), upper=np.full(5, 7), integer=np.ones(5, bool))
+    results = []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = settings[random.integers(len(settings), size=128)]
+        model, metric = random_network(random, x), oracle.random_metric(random, 5, False) / 4
+        scored = settings, np.asarray(jax.vmap(model)(settings), float)
+        results.append(
+            shortfalls(
+                model,
+                x,
+                psf.Mahalanobis(metric),
+                lambda _, s=scored: s,
+                lambda step, m=metric: oracle.norm(step, m),
+                rules,
+            )
+        )
+    assert_close(results, 100)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["full metric", "bounds", "l1"])
+def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(256, 50)).astype(np.float32)
+    model = psf.Linear(random.normal(size=50) / 2, -1.0)
+    cost = psf.Mahalanobis(oracle.random_metric(random, 50, kind == "full metric"))
+    if kind == "l1":
+        cost = psf.WeightedL1(random.uniform(0.2, 1, 50), down=random.uniform(0.2, 1, 50))
+    rules = None if kind == "full metric" else psf.Rules(lower=-np.ones(50), upper=np.ones(50))
+    for agent in RATIONAL, psf.Prospect(**PAPER), psf.Prospect(cost_weight=0.2, noise=0.05):
+        exact, general = (
+            psf.best_response(model, x, agent, cost, rules=rules, solver=solver)
+            for solver in (None, psf.ProjectedGradient())
+        )
+        gaps = np.abs(exact.utility - general.utility)
+        print(f"worst {gaps.max():.2g}; converged {general.converged.mean():.2%}")
+        assert exact.moved.mean() > 0.2
+        assert np.mean(gaps < CLOSE) >= 0.99
+        assert np.mean(general.converged & (exact.accepted == general.accepted)) >= 0.99
+
+
+def test_with_a_numeric_noise_only_the_decisions_matter():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1024, 3)).astype(np.float32)
+    model, agent = random_network(random, x), psf.Prospect(cost_weight=3**-0.7, noise=0.05)
+    squashed = Partial(lambda model, row: jnp.tanh(2 * model(row)), model)
+    plain, other = (
+        psf.best_response(m, x, agent, psf.Mahalanobis(np.ones(3))) for m in (model, squashed)
+    )
+    print(f"changed {np.mean(plain.moved != other.moved):.2%}")
+    assert plain.moved.mean() > 0.3
+    assert np.mean(plain.moved != other.moved) < 0.01
+    assert np.mean(plain.accepted != other.accepted) < 0.01

@@ -1,0 +1,127 @@
+"""A user's own solvers, through the public protocol alone."""
+
+import re
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+
+import prosf_jax as psf
+from tests.support import ROOT, oracle
+from tests.support.problems import COST, KEY, MIXED, RATIONAL, X, Y
+
+MODEL, OPTIONS = psf.Linear([1.0, 0.5, 0.5], -2.0), {"cost_weight": 0.3, "noise": 0.1}
+PROSPECT = psf.Prospect(**OPTIONS)
+FIRST_ONLY = psf.Rules(frozen=[False, True, True])
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FirstFeature(psf.Solver):
+    """In closed form, for a linear model. Only rejected rows are answered."""
+
+    def cheapest_accepted(self, instance):
+        rise = (1e-4 - instance.score) / instance.model.weights[0]
+        return instance.move_to(instance.x.at[:, 0].add(rise))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BothSides(FirstFeature):
+    def cheapest_rejected(self, instance):
+        fall = (1e-4 + instance.score) / instance.model.weights[0]
+        return instance.move_to(instance.x.at[:, 0].add(-fall))
+
+
+def test_one_method_serves_every_agent_who_acts_on_distance():
+    rejected = np.asarray(MODEL(X) < 0)
+    for agent in RATIONAL, PROSPECT:
+        ours = jax.jit(psf.best_response)(MODEL, X, agent, COST, solver=FirstFeature())
+        exact = psf.best_response(MODEL, X, agent, COST, rules=FIRST_ONLY)
+        assert ours.moved[rejected].mean() > 0.3
+        assert not ours.moved[~rejected].any()
+        np.testing.assert_allclose(ours.features[rejected], exact.features[rejected], atol=1e-3)
+
+
+def test_accepted_agents_move_away_from_their_cheapest_rejection():
+    response = psf.best_response(MODEL, X, PROSPECT, COST, solver=BothSides())
+    accepted = np.flatnonzero(MODEL(X) >= 0)[:60]
+    starts = np.asarray(MODEL(X))[accepted] * 0.1**0.5 / OPTIONS["noise"]
+    spends = np.array([oracle.best_on_line(OPTIONS, start, 10.0)[1] for start in starts])
+    assert (spends > 0).sum() > 5
+    np.testing.assert_allclose(response.cost[accepted], spends, atol=3e-3)
+    assert (response.features[:, 0] >= X[:, 0]).all()
+
+
+def test_a_move_that_breaks_the_rules_is_not_made_and_is_reported():
+    rules = psf.Rules(upper=[1.5, np.inf, np.inf])
+    free, bound = (
+        psf.best_response(MODEL, X, RATIONAL, COST, rules=own, solver=FirstFeature())
+        for own in (None, rules)
+    )
+    beyond = np.asarray(free.moved & (free.features[:, 0] > 1.5))
+    assert beyond.sum() > 100
+    assert not (bound.moved | bound.converged)[beyond].any()
+    np.testing.assert_array_equal(bound.features[~beyond], free.features[~beyond])
+
+
+def test_training_descends_against_it():
+    options = {"key": KEY, "steps": 100, "safeguard": False}
+    trained = psf.train(MODEL, X, Y, RATIONAL, COST, solver=FirstFeature(), **options).model
+    ours, theirs = (
+        psf.evaluate(model, X, Y, RATIONAL, COST, solver=FirstFeature())
+        for model in (trained, MODEL)
+    )
+    assert ours.accuracy > theirs.accuracy + 0.2
+
+
+@pytest.fixture(scope="module")
+def from_the_manual():
+    page = (ROOT / "docs/extending.md").read_text()
+    (source,) = re.findall(r"@jax.*\n@data.*\nclass OneFeature[\s\S]*?\n\n\n", page)
+    names = {"jax": jax, "np": np, "psf": psf, "dataclass": dataclass, "__name__": __name__}
+    exec(source, names)
+    return names["OneFeature"](step=0.25)
+
+
+def test_the_manuals_solver_responds_evaluates_and_audits_alike(from_the_manual):
+    x, y = (X[:200] - X[:200].mean(axis=0)) / X[:200].std(axis=0), Y[:200]
+    model, cost, own = psf.Linear([0.5, -1.0, 0.2], -1.0), psf.Mahalanobis(jnp.ones(3)), {}
+    own["solver"] = from_the_manual
+    steps = np.ceil(np.maximum(-np.asarray(model(x)), 0) * 4) / 4
+    response = psf.best_response(model, x, RATIONAL, cost, **own)
+    np.testing.assert_allclose(
+        response.cost[steps != 2], (steps * (steps < 2))[steps != 2], atol=1e-5
+    )
+
+    metrics, default = (psf.evaluate(model, x, y, MIXED, cost, **more) for more in (own, {}))
+    assert metrics.moved < default.moved - 0.05
+    frame = pd.DataFrame(10 * x + 3, columns=["a", "b", "c"])
+    for audited in (
+        psf.Linear(model.weights / 10, model.bias - 0.3 * model.weights.sum()),
+        lambda table: np.asarray(model((table.to_numpy() - 3) / 10)),
+    ):
+        found = psf.audit(audited, frame, y, cutoff=0.0, **own)
+        assert found.errors["mixed"]["accuracy"] == pytest.approx(float(metrics.accuracy), abs=2e-3)
+        assert found.features[0]["column"] == "b"
+
+
+def test_what_a_solver_cannot_do_is_named(from_the_manual):
+    class Plain(FirstFeature):
+        pass
+
+    with pytest.raises(TypeError, match="Plain must be a pytree"):
+        psf.best_response(MODEL, X, RATIONAL, COST, solver=Plain())
+    with pytest.raises(TypeError, match="FirstFeature has no maximise_utility"):
+        psf.best_response(
+            MODEL, X, psf.Prospect(cost_weight=1, noise=None), COST, solver=FirstFeature()
+        )
+    with pytest.raises(TypeError, match="a Solver that JAX can trace"):
+        psf.train(MODEL, X, Y, RATIONAL, COST, key=KEY, solver=from_the_manual)
+    with pytest.raises(ValueError, match="runs on the host"):
+        jax.jit(psf.best_response)(MODEL, X, RATIONAL, COST, solver=from_the_manual)
+    with pytest.raises(ValueError, match="runs on the host"):
+        psf.evaluate(MODEL, X, Y, RATIONAL, COST, solver=from_the_manual, devices=jax.devices())

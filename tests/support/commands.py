@@ -1,0 +1,31 @@
+"""Running the command line as a user would."""
+
+import subprocess
+import sys
+
+from typer.testing import CliRunner
+
+from prosf_jax.app.cli import app
+from tests.support import ROOT
+
+
+def prosf(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, **{"cwd": ROOT} | options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def check_summary(summary, rows):
+    assert summary["rows"] == rows
+    assert list(summary["accuracy"]) == ["majority", "undefended", "shifted", "rational", "prosf"]
+    for row in summary["accuracy"].values():
+        assert list(row) == ["static", "rational", "behavioural", "mixed"]
+        assert all(0 <= value <= 1 for value in row.values())
+    return {name: row["mixed"] for name, row in summary["accuracy"].items()}
