@@ -10,11 +10,11 @@ demo: $(VENV)/installed
 	$(BIN)/prosf demo
 
 test: $(VENV)/installed-dev
-	$(PYTEST) --fast-compile -m "not slow and not research" $(ARGS)
+	$(PYTEST) --fast-compile -m "not (slow or optimised or research)" $(ARGS)
 
 test-slow: $(VENV)/installed-dev
-	$(PYTEST) --fast-compile -m "slow and not rounding" $(ARGS)
-	$(PYTEST) --dist load -m "rounding and not research" $(ARGS)
+	$(PYTEST) --fast-compile -m slow $(ARGS)
+	$(PYTEST) -m optimised $(ARGS)
 
 reproduce: $(VENV)/installed-dev
 	$(PYTEST) --dist worksteal -m research $(ARGS)
@@ -36,5 +36,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/installed

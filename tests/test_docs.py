@@ -10,14 +10,20 @@ import pytest
 import prosf_jax
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def tiered(page):
+    """The README's example is quick, and a fit of behaviour needs XLA's optimiser."""
+    tiers = {"README.md": (), "behaviour.md": pytest.mark.optimised}
+    return pytest.param(page, marks=tiers.get(page.name, pytest.mark.slow), id=page.name)
+
+
+@pytest.mark.parametrize("page", [tiered(page) for page in PAGES if examples(page)])
 def test_the_examples_on_a_page(page, request, capsys):
     code = "\n".join(examples(page))
     if "data.load(" in code:

@@ -71,20 +71,24 @@ def encode_black_box(
     typed = RuleBook({}, tuple(p.name for p in encoder.parts if isinstance(p, Category))).typed
     x = np.column_stack([encoder.encode(typed(frame)), np.arange(len(frame))]).astype(np.float32)
     standing, spans = _checked_scores(scorer, frame), encoder.spans
+    arrays = {name: cells.array for name, cells in frame.items()}
     # A row that has each level, to copy it from in the table's own type.
     examples = {part.name: x[:, span].argmax(axis=0) for part, span in spans}
 
     def table_of(points: np.ndarray) -> pd.DataFrame:
         rows = points[:, -1].astype(int)
-        table, changed = frame.take(rows).reset_index(drop=True), points != x[rows]
+        table, changed = (
+            {name: cells.take(rows) for name, cells in arrays.items()},
+            points != x[rows],
+        )
         for part, span in spans:
             block, moved = points[:, span], changed[:, span].any(axis=1)
             if isinstance(part, Category):
                 source = np.where(moved, examples[part.name][block.argmax(axis=1)], rows)
-                table[part.name] = frame[part.name].take(source).reset_index(drop=True)
+                table[part.name] = arrays[part.name].take(source)
             elif part.name in movable:
                 table[part.name] = _moved_numbers(part, table[part.name], block, moved)
-        return table
+        return pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in table.items()})
 
     def margins(points: np.ndarray) -> np.ndarray:
         rows = points[:, -1].astype(int)
@@ -97,13 +101,10 @@ def encode_black_box(
     return EncodedModel(BlackBox(margins, seed), x, encoder, columns, standing, cutoff)
 
 
-def _moved_numbers(
-    part: Number, cells: pd.Series, block: np.ndarray, moved: np.ndarray
-) -> pd.Series:
-    assert part.rule is not None
-    if not (part.rule.whole and cells.dtype == np.int64):
-        cells = pd.Series(cells.to_numpy(float, na_value=np.nan))
-    return cells.mask(moved, pd.Series(part.decode(block)).astype(cells.dtype))
+def _moved_numbers(part: Number, cells: Any, block: np.ndarray, moved: np.ndarray) -> np.ndarray:  # noqa: ANN401
+    values = np.where(moved, part.decode(block), cells.to_numpy(float, na_value=np.nan))
+    whole = part.rule is not None and part.rule.whole and cells.dtype.name == "int64"
+    return values.astype(np.int64) if whole else values
 
 
 def _checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:

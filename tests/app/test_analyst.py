@@ -85,6 +85,7 @@ def test_a_new_process_makes_the_decisions_that_were_judged(work):
     assert "lacks 'age'" in prosf("predict", work / "model", work / "new.csv").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["training", "writing"])
 @pytest.mark.parametrize(
     "failure",

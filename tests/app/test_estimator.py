@@ -30,6 +30,7 @@ RULES = {"claimed": {"cost": 0.2}, "checked": {"frozen": True}}
 OPTIONS = {"favourable": "approved", "rules": RULES}
 
 
+@pytest.mark.slow
 def test_a_grid_search_prefers_the_true_reach_and_beats_logistic_regression():
     scorer = psf.gamed_scorer(**OPTIONS)
     grid = {"reach": [0.01, 3.0]}
@@ -45,6 +46,7 @@ def test_a_grid_search_prefers_the_true_reach_and_beats_logistic_regression():
     assert scorer(piped.fit(*people(0)), *fresh) == pytest.approx(search.score(*fresh), abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_dear_false_acceptance_is_made_less_often():
     fitted = [
         psf.StrategicClassifier(**OPTIONS, false_acceptance_cost=c).fit(*people(0)) for c in (1, 8)

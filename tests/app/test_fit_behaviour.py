@@ -52,7 +52,7 @@ def write(folder, before, after):
     return paths
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path):
     before, after = people[:2]
     files = write(tmp_path, before, after.sample(frac=1, random_state=0))

@@ -26,6 +26,7 @@ MIXED, RATIONAL = psf.Population.regime("mixed"), psf.Rational(cost_weight=1.0)
 WHOLE = psf.Rules(lower=[-9, -9, -2], upper=[9, 9, 2], integer=[False, False, True])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [None, WHOLE], ids=["exact", "searched"])
 def test_folds_parameters_and_ragged_batches_compile_nothing(rules):
     def job(rows, gamma):
@@ -122,6 +123,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_lowers_for_accelerators_and_never_calls_the_host(name):
     function, *arguments = PROGRAMS[name]()

@@ -119,9 +119,11 @@ class BruteForce:
         return max(values.max(), back, now) - now, max(further - now, 0) * (further > back)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
-@pytest.mark.parametrize("build", [line, network])
+@pytest.mark.parametrize(
+    "build",
+    [pytest.param(line, marks=pytest.mark.slow), pytest.param(network, marks=pytest.mark.research)],
+)
 def test_brute_force_confirms_the_regret(build, dynamics):
     regrets, converged, movers = [], 0, 0
     for seed in range(6):
@@ -212,6 +214,7 @@ def test_an_agent_who_is_pushed_back_pays_again_only_while_it_is_worth_it():
         assert (joint.stopped, joint.accepted[1]) == (True, accepted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
 def test_derivatives_follow_every_round(x64, dynamics):
     x, graph = np.random.default_rng(3).normal(size=(12, 2)), messy(3)

@@ -19,6 +19,7 @@ KEY = jax.random.key(0)
 MIXED = psf.Population.regime("mixed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["linear, decision", "linear, response", "gnn, decision"])
 def test_gradients_match_finite_differences_with_the_others_held(x64, case):
     random = np.random.default_rng(2)
@@ -54,6 +55,7 @@ def cheap_and_dear():
     return x, y, Graph.nearest(x, self_weight=0.5), MIXED, psf.Mahalanobis([0.1, 100.0])
 
 
+@pytest.mark.slow
 def test_no_held_out_label_reaches_training_and_it_beats_the_best_threshold(cheap_and_dear):
     x, y, *game = cheap_and_dear
     known, blank = np.arange(900) < 600, LinearConv([0.0, 0.0], 0.0)

@@ -249,6 +249,7 @@ def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     assert fit.population.agents[0].cost_weight == pytest.approx(2 * 0.3 ** (1 / 0.7))
 
 
+@pytest.mark.optimised
 def test_a_fit_goes_straight_to_train():
     x, after = moves(0.2)
     fit = psf.fit_behaviour(

@@ -103,6 +103,7 @@ def test_a_sweep_vmaps_and_new_values_do_not_retrace():
     weights = jnp.array([0.5, 1.0, 4.0])
     one_by_one = [moved(psf.Rational(cost_weight=w)) for w in weights.tolist()]
     assert one_by_one[0] > one_by_one[1] > one_by_one[2]
+    chex.clear_trace_counter()
     np.testing.assert_allclose(
         jax.vmap(lambda w: moved(psf.Rational(cost_weight=w)))(weights), one_by_one
     )

@@ -33,6 +33,7 @@ def share_within_5_percent(found, cheapest):
     return share
 
 
+@pytest.mark.research
 @pytest.mark.parametrize("told", ["scores", "decisions"])
 @pytest.mark.parametrize("bounded", [False, True], ids=["free", "bounded"])
 def test_a_linear_model_as_a_black_box(told, bounded):
@@ -131,6 +132,7 @@ def test_a_small_tree_against_enumeration(seed):
     assert share_within_5_percent(distance[rejected], cheapest) >= 0.95
 
 
+@pytest.mark.slow
 def test_a_linear_model_with_counts_and_categories_against_enumeration():
     frame = applicants(np.random.default_rng(0), 300)
     rules = RULES | {"debt": {"frozen": True}}

@@ -8,7 +8,7 @@ import prosf_jax as psf
 from prosf_jax.response import newton, plan
 from tests.support import oracle
 
-pytestmark = pytest.mark.rounding
+pytestmark = pytest.mark.optimised
 
 SHORTFALL = 1e-4
 respond = jax.jit(psf.best_response)
@@ -181,7 +181,6 @@ def test_newton_finds_what_the_search_finds():
     np.testing.assert_allclose(found.advantage.clip(0), searched.advantage.clip(0), atol=1e-5)
 
 
-@pytest.mark.slow
 def test_the_table_is_as_exact_as_the_search():
     x = (
         (np.sinh(np.linspace(-7, 4, plan._LEAST_ROWS)) / 20)

@@ -59,6 +59,7 @@ def test_gradients_through_the_table_match_finite_differences():
     np.testing.assert_allclose(implicit[:500], numeric, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("double", [False, True], ids=["float32", "float64"])
 @pytest.mark.parametrize(
     ("agent", "limits"),

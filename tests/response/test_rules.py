@@ -40,7 +40,10 @@ def random_rows(random, count):
     return np.column_stack(rows).astype(np.float32)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=pytest.mark.slow if "network" in case else ()) for case in CASES],
+)
 @settings(max_examples=15)
 @given(seed=st.integers(0, 2**31))
 def test_every_row_obeys_every_rule_and_beats_staying(case, seed):

@@ -94,6 +94,7 @@ def test_nonlinear_models_match_a_dense_grid(kind, d):
     assert_close(results, 150)
 
 
+@pytest.mark.research
 def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
     def price(step, numpy=np):
         return (numpy.maximum(step, 0) + 2 * numpy.maximum(-step, 0) + 0.2 * step**2).sum(axis=-1)
@@ -161,6 +162,7 @@ def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
     assert_close(results, 100)
 
 
+@pytest.mark.research
 def test_too_many_integers_to_try_them_all_still_match_enumeration():
     settings = np.array(list(itertools.product(range(8), repeat=5)), np.float32)
     rules = psf.Rules(lower=np.zeros(5), upper=np.full(5, 7), integer=np.ones(5, bool))
@@ -183,7 +185,7 @@ def test_too_many_integers_to_try_them_all_still_match_enumeration():
     assert_close(results, 100)
 
 
-@pytest.mark.slow
+@pytest.mark.research
 @pytest.mark.parametrize("kind", ["full metric", "bounds", "l1"])
 def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
     random = np.random.default_rng(0)

@@ -73,6 +73,7 @@ def test_implicit_gradients_match_finite_differences(x64, agent, cost, rules):
         assert np.isin(after, [LOWER, UPPER]).sum() > 5
 
 
+@pytest.mark.slow
 def test_gradients_are_finite_at_singular_and_flat_points():
     def ring(parameters, row):
         return parameters[0] * (jnp.sum(row**2) - parameters[1])
@@ -98,7 +99,7 @@ def test_gradients_are_finite_at_singular_and_flat_points():
         assert response.moved[::4].all() == (parameters[0] > 0)
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     def memory(rows, steps):
         def total(model, x):
@@ -114,6 +115,7 @@ def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     assert (large - small) / (65_536 - 1024) < 3000
 
 
+@pytest.mark.slow
 def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypatch):
     random = np.random.default_rng(0)
     x = random.normal(size=(256, 3)).astype(np.float32)

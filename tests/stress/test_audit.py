@@ -125,7 +125,7 @@ def test_nullable_and_boolean_columns_and_a_cutoff_that_nobody_reaches():
     assert str(found).endswith("all on one side of the cutoff.")
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_a_boosted_pipeline_on_adult(real_data):
     adult = load("adult")
     frame, labels = adult.features, adult.labels

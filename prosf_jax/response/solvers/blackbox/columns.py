@@ -39,16 +39,17 @@ class Columns:
         masks, metric = feature_masks(instance.rules, x.shape[1]), np.asarray(instance.cost.metric)
         numbers = [(feature,) for feature in np.flatnonzero(~masks.frozen & ~masks.grouped)]
         spans = [np.array(span) for span in sorted([*numbers, *masks.groups])]
-        features = [
-            span[~masks.grouped[span] | ~(masks.frozen | masks.falling)[span]] for span in spans
-        ]
+        enterable = ~masks.grouped | ~(masks.frozen | masks.falling)
+        features = [span[enterable[span]] for span in spans]
+        # Levels go by their first row, so that their names do not steer the search.
+        features = [own[np.argsort(x[:, own].argmax(axis=0))] for own in features]
         cells = np.zeros((3, len(x), len(spans)))
         for column, (span, own) in enumerate(zip(spans, features, strict=True)):
             if len(span) == 1:
                 cells[..., column] = x[:, own[0]], low[:, own[0]], high[:, own[0]]
                 continue
             level = np.where(x[:, own].any(axis=1), x[:, own].argmax(axis=1), -1)
-            stuck = (level < 0) | low[:, span].any(axis=1)
+            stuck = (level < 0) | (low[:, span] > 0).any(axis=1)
             cells[..., column] = level, level * stuck, np.where(stuck, level, len(own) - 1)
         first, switched = [own[0] for own in features], np.array([len(s) > 1 for s in spans], bool)
         price = np.sqrt(metric[first] * (1.0 + switched))  # A switch changes two indicators.

@@ -16,7 +16,7 @@ from prosf_jax.response.solvers.blackbox.columns import Columns
 from prosf_jax.response.solvers.blackbox.probing import Prober
 
 _ROUNDS = 3
-_GUESSES = 32
+_GUESSES = 48
 _MOST_CELLS = 4_000_000  # Of the points that are held at once.
 
 

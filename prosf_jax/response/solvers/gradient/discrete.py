@@ -48,7 +48,7 @@ def in_rounds(
     return best._replace(converged=best.converged & ~gaining)
 
 
-def rounded(space: SearchSpace, integer: np.ndarray, point: Array) -> Array:
+def round_integers(space: SearchSpace, integer: np.ndarray, point: Array) -> Array:
     return space.box.clip(jnp.where(integer, jnp.round(point), point))
 
 

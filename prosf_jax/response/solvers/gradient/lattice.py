@@ -17,7 +17,12 @@ from prosf_jax.actions.paths import Path, PathPoint
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.models import Linear
 from prosf_jax.response.solvers.gradient.descent import Optimum
-from prosf_jax.response.solvers.gradient.discrete import exponent_of, in_rounds, rounded, wrapped
+from prosf_jax.response.solvers.gradient.discrete import (
+    exponent_of,
+    in_rounds,
+    round_integers,
+    wrapped,
+)
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import Goal, MinCost, norm
 from prosf_jax.response.solvers.gradient.patterns import combinations, cycles, integer_changes
@@ -87,7 +92,7 @@ def search_lattice(space: SearchSpace, goal: Goal, effort: Effort, active: Array
             turns = _changes(masks, cycle, np.zeros(0, int), effort.variations)
             point = _improve(fixed, aim, masks.grouped, turns, point).point
         point, _ = _complete(fixed, aim, masks.grouped, point)
-        point = rounded(fixed, masks.integer, point)
+        point = round_integers(fixed, masks.integer, point)
     found = in_rounds(
         lambda centre: _improve(fixed, aim, masks.discrete, changes, centre),
         point,

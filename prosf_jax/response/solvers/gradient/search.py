@@ -9,7 +9,13 @@ from prosf_jax.models import Linear
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solvers.gradient import lattice
 from prosf_jax.response.solvers.gradient.descent import Optimum, refine
-from prosf_jax.response.solvers.gradient.discrete import in_rounds, rescreen, rounded, screen, vary
+from prosf_jax.response.solvers.gradient.discrete import (
+    in_rounds,
+    rescreen,
+    round_integers,
+    screen,
+    vary,
+)
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import (
     INFEASIBLE,
@@ -108,4 +114,4 @@ def _search_discrete(
         own = jnp.where(masks.discrete[np.newaxis], known, centre[np.newaxis])
         return attempt(jnp.concatenate([points, own]), centre)
 
-    return in_rounds(improve, rounded(space, masks.integer, start), effort.rounds, active)
+    return in_rounds(improve, round_integers(space, masks.integer, start), effort.rounds, active)
