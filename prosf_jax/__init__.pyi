@@ -17,6 +17,7 @@ from .agents import Population as Population
 from .agents import Prospect as Prospect
 from .agents import Rational as Rational
 from .app.estimator import StrategicClassifier as StrategicClassifier
+from .data.trees.trees import Trees as Trees
 from .evaluation import Metrics as Metrics
 from .evaluation import Mismatch as Mismatch
 from .evaluation import evaluate as evaluate
@@ -29,6 +30,7 @@ from .learning import baselines as baselines
 from .learning import fit_behaviour as fit_behaviour
 from .learning import repeated_play as repeated_play
 from .learning import train as train
+from .models import Binned as Binned
 from .models import Linear as Linear
 from .models.mlp import MLP as MLP
 from .response import FiniteChoice as FiniteChoice

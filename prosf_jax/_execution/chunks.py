@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -27,23 +27,42 @@ def map_chunks(function: Callable[[Array], T], count: int, most: int) -> T:
 
 
 def map_where(
-    function: Callable[[Array], T], wanted: Array, otherwise: T, size: int, *, remat: bool = False
+    function: Callable[[Array], T],
+    wanted: Array,
+    otherwise: T,
+    size: int,
+    *,
+    gradient: Literal["stored", "recomputed", "none"] = "stored",
 ) -> T:
     """`function(indices)` in the `wanted` rows, `size` at a time. No work is spent on the others.
 
-    With `remat`, a gradient computes each chunk again instead of storing it.
+    `gradient` says what becomes of the values that one needs. Only a loop with "none" can stop
+    early, and so also saves work under `vmap`.
     """
     count = len(wanted)
     size = min(size, count)
     (order,) = jnp.nonzero(wanted, size=count + -count % size, fill_value=count)
-    blank = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[:size]), otherwise)
+    chunks, blank = (
+        order.reshape(-1, size),
+        jax.tree.map(lambda a: jnp.zeros_like(a[:size]), otherwise),
+    )
 
-    def chunk(index: Array) -> T:
-        padded = jnp.where(index < count, index, index[0])
-        return jax.lax.cond(index[0] < count, function, lambda _: blank, padded)
+    def solve(index: Array) -> T:
+        return function(jnp.where(index < count, index, index[0]))
 
-    results = jax.lax.map(jax.checkpoint(chunk) if remat else chunk, order.reshape(-1, size))
-    return select(wanted, _rows(results, jnp.cumsum(wanted) - 1), otherwise)
+    def update(chunk: Array, results: T) -> T:
+        index = chunks[chunk]
+        return jax.tree.map(
+            lambda old, new: old.at[index].set(new, mode="drop"), results, solve(index)
+        )
+
+    def solve_if_wanted(index: Array) -> T:
+        return jax.lax.cond(index[0] < count, solve, lambda _: blank, index)
+
+    if gradient == "none":
+        return jax.lax.fori_loop(0, -(-wanted.sum() // size), update, otherwise)
+    each = jax.checkpoint(solve_if_wanted) if gradient == "recomputed" else solve_if_wanted
+    return select(wanted, _rows(jax.lax.map(each, chunks), jnp.cumsum(wanted) - 1), otherwise)
 
 
 def _rows(chunks: T, index: Array | slice) -> T:

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions.rules import Rules, feature_masks, is_bounded
+from prosf_jax.actions.rules import Rules, feature_masks, is_bounded, without_bounds
 
 
 @record
@@ -62,9 +62,20 @@ def box_around(row: Array, rules: Rules) -> Box:
     )
 
 
+def crossing_box(row: Array, rules: Rules, rejected: Array | bool) -> Box:
+    """Where a row's distance is sought. If it is accepted, bounds and directions are set aside."""
+    box = box_around(row, rules)
+    if not box.bounded:
+        return box
+    loose = box_around(row, without_bounds(rules))
+    low, high = jnp.where(rejected, box.low, loose.low), jnp.where(rejected, box.high, loose.high)
+    return Box(low, high, box.free, box.bounded)
+
+
 def obeys(row: Array, point: Array, rules: Rules) -> Array:
     """Whether the rules let `row` move to `point`."""
-    masks = feature_masks(rules, len(row))
+    masks, missing = feature_masks(rules, len(row)), jnp.isnan(row) & jnp.isnan(point)
+    row, point = jnp.where(missing, 0.0, row), jnp.where(missing, 0.0, point)
     allowed = box_around(row, rules).holds(point)
     if masks.discrete.any():  # Otherwise XLA spends seconds folding a batch of constant masks.
         allowed &= jnp.all(~masks.discrete | (point == jnp.round(point)))

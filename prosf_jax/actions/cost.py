@@ -30,8 +30,13 @@ class BuiltInCost(ABC):
 
 
 def cost_of_move(cost: Cost, row: Array, point: Array) -> Array:
-    """`cost(row, point)`, with a gradient of zero at rest, where a norm has none."""
+    """`cost(row, point)`, with a gradient of zero at rest, where a norm has none.
+
+    A value that is missing from both is no part of it.
+    """
     chex.assert_equal_shape([row, point])
+    missing = jnp.isnan(row) & jnp.isnan(point)
+    row, point = jnp.where(missing, 0.0, row), jnp.where(missing, 0.0, point)
     moved = jnp.any(point != row)
     elsewhere = row + 1 + jnp.abs(row) / 1024
     return jnp.where(moved, cost(row, jnp.where(moved, point, elsewhere)), 0.0)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, field
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -155,6 +156,7 @@ def check_values(rules: Rules, x: Array) -> None:
     if known is None:
         return
     allowed = "whole in its integer and one-hot features (so do not standardise those)"
+    known = np.nan_to_num(known)  # Whether a value may be missing is for the model to say.
     _checks.require("x", known, allowed, lambda v: ~masks.discrete[np.newaxis] | (v == v.round()))
     for group in masks.groups:
         cells = known[:, group]
@@ -189,6 +191,21 @@ def feature_masks(rules: Rules, num_features: int) -> FeatureMasks:
     groups = tuple(tuple(group) for group in rules.one_hot if not frozen[list(group)].all())
     grouped = np.isin(np.arange(num_features), [index for group in groups for index in group])
     return FeatureMasks(frozen, rising, falling, integer & ~frozen & ~grouped, grouped, groups)
+
+
+def without_bounds(rules: Rules) -> Rules:
+    """The rules for an accepted row's distance: all but bounds and directions."""
+    return Rules(
+        frozen=rules.frozen, integer=rules.integer, one_hot=rules.one_hot, _locks=rules._locks
+    )
+
+
+def with_integers(rules: Rules, whole: np.ndarray) -> Rules:
+    copy = jax.tree.map(lambda leaf: leaf, rules)
+    assign(copy, integer=whole if rules.integer is None else whole | rules.integer)
+    if rules._spans is not None and rules.integer is not None:
+        assign(copy, _spans=tuple(np.where(whole & ~rules.integer, np.inf, rules._spans).tolist()))
+    return copy
 
 
 def is_bounded(rules: Rules, num_features: int) -> bool:

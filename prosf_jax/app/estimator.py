@@ -27,7 +27,7 @@ from prosf_jax.data.rulebook import Given, amend, guess
 from prosf_jax.data.scorecard import PerLevel
 from prosf_jax.data.tabular import TableTrainer
 from prosf_jax.learning.training import TrainingOptions
-from prosf_jax.stress.entry import as_tabular
+from prosf_jax.stress.models import as_tabular
 from prosf_jax.stress.scoring import error_prices
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.

@@ -10,7 +10,7 @@ from prosf_jax.app.files import read_versioned, write_text
 from prosf_jax.data import Assumptions, TabularModel
 from prosf_jax.data.encoding import Column
 from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard
+from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard, Term
 
 MODEL_FILE = "model.json"
 _FORMAT = 1
@@ -53,7 +53,7 @@ def _built(whole: dict[str, Any]) -> TabularModel:
     model = whole["model"]
     if whole["sha256"] != _checksum(model):
         raise ValueError("its content does not match its checksum")
-    terms: dict[str, PerUnit | PerLevel] = {}
+    terms: dict[str, Term] = {}
     movable = {}
     for column in model["columns"]:
         name, points = column["name"], column["points"]

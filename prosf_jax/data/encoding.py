@@ -108,6 +108,17 @@ class Number:
         return (values - self.centre) / self.unit
 
 
+class Unscaled(Number):
+    """A column in its own units, for a model with thresholds. An empty cell stays NaN."""
+
+    def encode(self, cells: pd.Series) -> np.ndarray:
+        return warp(cells.to_numpy(float, na_value=np.nan), self.rule)[:, np.newaxis]
+
+    @property
+    def unit(self) -> float:
+        return 1.0
+
+
 def warp(values: np.ndarray, rule: Column | None) -> np.ndarray:
     return np.sign(values) * np.log1p(np.abs(values)) if rule and rule.log else values
 
@@ -183,6 +194,24 @@ class Encoder:
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         blocks = [part.encode(frame[part.name]) for part in self.parts]
         return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def movable(self) -> "Encoder":
+        """Of the columns that can move; or of one that cannot, since a row needs a feature."""
+        priced = self.priced
+        return Encoder(tuple(part for part in self.parts if part.name in priced) or self.parts[:1])
+
+    def unscaled(self) -> "Encoder":
+        """As `movable`, with numbers in their own units."""
+        return Encoder(
+            tuple(
+                Unscaled(p.name, p.rule, 0.0, 0.0, p.spread, False) if isinstance(p, Number) else p
+                for p in self.movable().parts
+            )
+        )
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(part.name for part in self.parts if isinstance(part, Category))
 
     @property
     def _features(self) -> list[_Feature]:

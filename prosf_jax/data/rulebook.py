@@ -4,6 +4,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ Given = str | PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 _MOST_CODES = 10  # Whole numbers with no more distinct values than this may be category codes.
 _SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole")
 _AMOUNTS = ("lower", "upper", "cost")
+_KEYS = *_SWITCHES, *_AMOUNTS, "special"
 _PREFACE = """\
 # What people can change, and what that costs them. Pass this file as --rules.
 # As written, it states what is guessed without it. Under each column:
@@ -88,6 +90,15 @@ def amend(
     return RuleBook({name: movable[name] for name in frame if name in movable}, tuple(codes))
 
 
+def special_codes(given: Given, columns: list[str]) -> dict[str, list[float]]:
+    """From rules that have passed `amend`."""
+    return {
+        named(columns, str(name), "set rules for"): list(map(float, entry["special"]))
+        for name, entry in _entries(given).items()
+        if "special" in entry
+    }
+
+
 def _entries(given: Given) -> Mapping[str, Any]:
     if isinstance(given, Mapping | None):
         return given or {}
@@ -104,14 +115,18 @@ def _rule(name: str, entry: object, cells: pd.Series) -> Column | None:
     if not isinstance(entry, Mapping):
         raise ValueError(f'{name!r} needs a table of rules, as ["{name}"] and then frozen = true')
     for key, value in entry.items():
-        if key not in _SWITCHES + _AMOUNTS:
-            raise ValueError(f"{name!r} has no rule {key!r}; use {listing(_SWITCHES + _AMOUNTS)}")
+        if key not in _KEYS:
+            raise ValueError(f"{name!r} has no rule {key!r}; use {listing(_KEYS)}")
+        if key == "special":
+            if not isinstance(value, list | tuple) or not all(isinstance(v, Real) for v in value):
+                raise ValueError(f"special of {name!r} must be a list of numbers; got {value!r}")
+            continue
         switch = isinstance(value, bool | np.bool_)
         amount = isinstance(value, int | float | np.number) and not switch and not np.isnan(value)
         if not (switch if key in _SWITCHES else amount):
             allowed = "true or false" if key in _SWITCHES else "a number"
             raise ValueError(f"{key} of {name!r} must be {allowed}; got {value!r}")
-    rule = Column(**{k: v for k, v in entry.items() if k not in ("frozen", "category")})
+    rule = Column(**{k: v for k, v in entry.items() if k not in ("frozen", "category", "special")})
     numeric = is_number(cells) and not entry.get("category")
     values = cells.dropna().astype(float) if numeric else pd.Series([], dtype=float)
     ends = (np.ceil(rule.lower), np.floor(rule.upper)) if rule.whole else (rule.lower, rule.upper)

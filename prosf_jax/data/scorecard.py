@@ -1,12 +1,12 @@
-"""A linear model in a table's own units: so many points per unit, or per category."""
+"""An additive model in a table's own units: so many points per unit, category or range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.cells import as_label
-from prosf_jax.data.encoding import Column, Encoder, Number, is_number, warp
+from prosf_jax.data.encoding import Category, Column, Encoder, Number, is_number, warp
 from prosf_jax.data.text import listing
 from prosf_jax.models import Linear
 
@@ -20,10 +20,43 @@ class PerUnit:
     log: bool = False
 
     def score(self, cells: pd.Series) -> np.ndarray:
-        if not is_number(cells) and cells.notna().any():
-            raise ValueError(f"{cells.name!r} must hold numbers; got {cells.dropna().iloc[0]!r}")
-        values = warp(cells.to_numpy(float, na_value=np.nan), Column(log=self.log))
+        values = warp(_numbers(cells), Column(log=self.log))
         return np.where(np.isnan(values), self.missing, self.points * values)
+
+
+@dataclass(frozen=True)
+class PerRange:
+    """Points for each bin `[a, b)` between `edges`. NaN stands for a line that the card lacks.
+
+    `special` has the points of codes, and `unlisted` those of codes that the card does not name.
+    """
+
+    edges: tuple[float, ...]
+    points: tuple[float, ...]
+    missing: float = np.nan
+    special: dict[float, float] = field(default_factory=dict)
+    unlisted: float = np.nan
+
+    def score(self, cells: pd.Series) -> np.ndarray:
+        values = _numbers(cells)
+        points = np.array(self.points)[np.searchsorted(self.edges, values, side="right")]
+        points[np.isnan(values)] = self.missing
+        for code, worth in self.special.items():
+            points[values == code] = worth
+        if (outside := np.isnan(points)).any():
+            value = values[outside][0]
+            shown = "an empty cell" if np.isnan(value) else f"{value:.15g}"
+            raise ValueError(
+                f"no bin of the scorecard's {cells.name!r} covers {shown} ({outside.sum():,} rows "
+                "have no bin); add a line for that, or correct the table"
+            )
+        return points
+
+
+def _numbers(cells: pd.Series) -> np.ndarray:
+    if not is_number(cells) and cells.notna().any():
+        raise ValueError(f"{cells.name!r} must hold numbers; got {cells.dropna().iloc[0]!r}")
+    return cells.to_numpy(float, na_value=np.nan)
 
 
 @dataclass(frozen=True)
@@ -43,17 +76,20 @@ class PerLevel:
         return self.look_up(cells).fillna(0).to_numpy()
 
 
+Term = PerUnit | PerRange | PerLevel
+
+
 @dataclass(frozen=True)
 class Scorecard:
     """The score is `intercept` plus each column's points."""
 
     intercept: float
-    terms: dict[str, PerUnit | PerLevel]
+    terms: dict[str, Term]
 
     @classmethod
     def of(cls, model: Linear, encoder: Encoder) -> "Scorecard":
         weights, intercept = np.asarray(model.weights, float), float(model.bias)
-        terms: dict[str, PerUnit | PerLevel] = {}
+        terms: dict[str, Term] = {}
         for part, span in encoder.spans:
             own = weights[span]
             if isinstance(part, Number):
@@ -69,22 +105,37 @@ class Scorecard:
     def categories(self) -> tuple[str, ...]:
         return tuple(name for name, term in self.terms.items() if isinstance(term, PerLevel))
 
-    def score(self, frame: pd.DataFrame) -> np.ndarray:
+    @property
+    def numeric(self) -> dict[str, bool]:
+        return {name: not isinstance(term, PerLevel) for name, term in self.terms.items()}
+
+    @property
+    def has_ranges(self) -> bool:
+        return any(isinstance(term, PerRange) for term in self.terms.values())
+
+    def columns_of(self, frame: pd.DataFrame) -> pd.DataFrame:
         if absent := [name for name in self.terms if name not in frame]:
             raise ValueError(f"the model needs the columns {listing(absent)}")
+        return frame[list(self.terms)]
+
+    def score(self, frame: pd.DataFrame) -> np.ndarray:
         total = np.full(len(frame), self.intercept)
-        for name, term in self.terms.items():
-            total += term.score(frame[name])
+        for name, cells in self.columns_of(frame).items():
+            total += self.terms[name].score(cells)
         return total
+
+    def term_for(self, part: Number | Category) -> Term:
+        term = self.terms[part.name]
+        if isinstance(part, Category) != isinstance(term, PerLevel):
+            kind = "a category" if isinstance(term, PerLevel) else "numbers"
+            raise ValueError(f"the model takes {part.name!r} as {kind}, so the rules must too")
+        return term
 
     def weights(self, encoder: Encoder) -> np.ndarray:
         """The points that a step in each of another encoding's features is worth."""
         weights = np.zeros(len(encoder.names))
         for part, span in encoder.spans:
-            term = self.terms[part.name]
-            if isinstance(part, Number) != isinstance(term, PerUnit):
-                kind = "numbers" if isinstance(term, PerUnit) else "a category"
-                raise ValueError(f"the model takes {part.name!r} as {kind}, so the rules must too")
+            term = self.term_for(part)
             if isinstance(term, PerUnit) and isinstance(part, Number):
                 weights[span[0]] = term.points * part.unit
             elif not isinstance(part, Number):
@@ -100,6 +151,8 @@ class Scorecard:
                 notes.append(f"Empty cells in {name!r} ({empty:,}) score as missing values.")
             elif isinstance(term, PerLevel) and (unknown := term.look_up(cells).isna()).any():
                 levels = listing(list(cells[unknown].astype("string").fillna("").unique()), 5)
+                if self.has_ranges:
+                    raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
                 notes.append(
                     f"Rows with a {name!r} that the model does not know ({unknown.sum():,}) get no "
                     f"points for it: {levels}."
@@ -112,6 +165,6 @@ class Scorecard:
         for name, term in self.terms.items():
             if isinstance(term, PerUnit):
                 rows += [(name, "log" * term.log, term.points), (name, "missing", term.missing)]
-            else:
+            elif isinstance(term, PerLevel):
                 rows += [(name, level or "missing", n) for level, n in term.points.items()]
         return pd.DataFrame(rows, columns=["feature", "value", "points"])

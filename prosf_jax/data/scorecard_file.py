@@ -1,5 +1,6 @@
 """A scorecard from a file, and the columns of another file that it scores."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +10,15 @@ import pandas as pd
 from prosf_jax.data.cells import as_label, folded, respelt
 from prosf_jax.data.grid import Reading, read_grid
 from prosf_jax.data.numbers import Notation, as_numbers
-from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard
+from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard, Term
 from prosf_jax.data.text import fold, listing
 
 _HEADINGS = {
     "feature": ("feature", "column", "variable", "characteristic", "name", "term"),
-    "value": ("value", "level", "category", "attribute"),
+    "value": ("value", "level", "category", "attribute", "bin", "range"),
     "points": ("points", "weight", "coefficient", "coef", "estimate"),
 }
-_INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base")
+_INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base", "basepoints")
 
 
 def read_column(text: pd.Series, notation: Notation, *, numeric: bool | None) -> pd.Series:
@@ -27,20 +28,26 @@ def read_column(text: pd.Series, notation: Notation, *, numeric: bool | None) ->
     return respelt(cells.str.rstrip("."), text) if numbers is None else numbers
 
 
+def column_called(columns: Iterable[str], name: str) -> str | None:
+    """By exact spelling, or else regardless of case. LightGBM writes a space as an underscore."""
+    names = list(columns)
+    loose = {fold(own.replace("_", " ")): own for own in names} | {fold(own): own for own in names}
+    return name if name in names else loose.get(fold(name), loose.get(fold(name.replace("_", " "))))
+
+
 def scored_columns(
-    path: Path, grid: pd.DataFrame, notation: Notation, card: Scorecard
+    path: Path, grid: pd.DataFrame, notation: Notation, numeric: Mapping[str, bool]
 ) -> pd.DataFrame:
     """The model's columns, found by name and read as the kinds that it takes."""
-    spellings = {fold(name): name for name in grid}
-    found = {name: name if name in grid else spellings.get(fold(name)) for name in card.terms}
+    found = {name: column_called(grid, name) for name in numeric}
     if absent := [name for name, own in found.items() if own is None]:
         raise ValueError(
             f"{path} lacks {listing(absent)}, which the model needs; "
             f"it has {listing(list(grid), 40)}"
         )
     columns = {
-        name: read_column(grid[found[name]], notation, numeric=isinstance(term, PerUnit))
-        for name, term in card.terms.items()
+        name: read_column(grid[found[name]], notation, numeric=kind)
+        for name, kind in numeric.items()
     }
     return pd.DataFrame(columns).reset_index(drop=True)
 
@@ -69,7 +76,7 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
         entries[name][level] = worth
     if "intercept" not in entries:
         notes.append("The scorecard has no intercept, so that is 0.")
-    intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, PerUnit | PerLevel]()
+    intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, Term]()
     for name, entry in entries.items():
         slope = [key for key in (None, "log") if key in entry]
         if slope and set(entry) - {""} == {slope[0]}:
@@ -96,6 +103,6 @@ def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[str]) 
         elif isinstance(term, PerLevel) and len(cells) and term.look_up(cells).isna().all():
             raise ValueError(
                 f"no {name!r} in the table is one of the scorecard's {listing(list(term.points))}; "
-                "if those are ranges, put each row's range in the table"
+                "if those are ranges, write them as [10, 20)"
             )
     return replace(card, terms=terms)

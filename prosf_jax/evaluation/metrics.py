@@ -19,6 +19,7 @@ from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
+from prosf_jax.response.problem import check_finite
 
 
 @record
@@ -83,7 +84,7 @@ def evaluate(
     """
     mesh = DeviceMesh.of(devices, x, model, population, cost, rules, anticipated)
     model, rows = check_model(model, x, on_host=True)
-    _checks.require_finite("x", rows)
+    check_finite(model, rows)
     favourable = _checks.labels(y, len(rows))
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
 

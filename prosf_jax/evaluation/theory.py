@@ -13,6 +13,7 @@ from prosf_jax.agents import Agent, Population
 from prosf_jax.models import Model
 from prosf_jax.response import RandomDraws, Response, Solver, check_model, validate
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.problem import check_finite
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def mismatch(
             "anticipated must be one type of agent, so that each row has one expected move"
         )
     model, rows = check_model(model, x)
-    _checks.require_finite("x", rows)
+    check_finite(model, rows)
     favourable = np.asarray(_checks.labels(y, len(rows)))
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
 

@@ -12,7 +12,7 @@ from prosf_jax._pytree import record
 from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.structure import Graph, link_weights, received, self_weights
 from prosf_jax.models import Affine
-from prosf_jax.models.node import NodeLinear
+from prosf_jax.models.per_node import NodeLinear
 
 
 @record

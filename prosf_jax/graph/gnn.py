@@ -20,7 +20,7 @@ from prosf_jax.graph.mutual import Mutual, Partners
 from prosf_jax.graph.structure import Graph, received, self_weights
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.mlp import layer_widths
-from prosf_jax.models.node import NodeModel
+from prosf_jax.models.per_node import NodeModel
 
 
 class GNN(nnx.Module, GraphModel):

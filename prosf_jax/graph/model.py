@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._pytree import cast
 from prosf_jax.graph.structure import Graph
-from prosf_jax.models.node import NodeModel
+from prosf_jax.models.per_node import NodeModel
 
 ROUNDING = 16
 """A bound on the error of a sum over neighbours, in epsilons of the sum of its terms' sizes.

@@ -11,7 +11,7 @@ from jax import Array
 from prosf_jax._execution.chunks import map_where
 from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, Population, noise_of, take
-from prosf_jax.models.node import NodeModel
+from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Instance
 from prosf_jax.response.options import belief_before, options, utilities
 from prosf_jax.response.problem import Problem
@@ -107,7 +107,7 @@ def update_replies(
             take(agents, index), lambda agent: _best_reply(instance, agent, reference, first)
         )
 
-    return map_where(solve, stale, reply, problem.solver._chunk, remat=True)
+    return map_where(solve, stale, reply, problem.solver._chunk or 2048, gradient="recomputed")
 
 
 def _best_reply(instance: Instance, agent: Agent, reference: Array, first: Array) -> Reply:

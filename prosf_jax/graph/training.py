@@ -28,7 +28,7 @@ from prosf_jax.learning.comparison import fit_baselines
 from prosf_jax.learning.threshold import ShiftTrials, best_shift, search_shifts, shift_by_travel
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TrainingSet
-from prosf_jax.models.node import NodeModel
+from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Batch, Solver
 
 T = TypeVar("T")

@@ -99,7 +99,7 @@ def repeated_play(
         response = as_drawn(model, replace(data, x=rows, draws=draws))
         events = (
             response.accepted == favourable,
-            np.linalg.norm(response.features - rows, axis=1),
+            np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
             response.moved,
             response.accepted != decisions,
             ~response.converged,

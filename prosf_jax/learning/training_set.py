@@ -24,6 +24,7 @@ from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response import Batch, Instance, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
+from prosf_jax.response.problem import check_finite
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.travel import Travel, travel
 
@@ -137,7 +138,7 @@ def prepare(
     mesh = DeviceMesh.of(devices, x)
     model, rows = check_model(model, x, on_host=True)
     model, problem = mesh.to_host((model, validate(model, rows, population, cost, rules)))
-    _checks.require_finite("x", rows)
+    check_finite(model, rows)
     leaves = jax.tree.leaves(model)
     if not leaves or any(jnp.result_type(leaf) != rows.dtype for leaf in leaves):
         raise TypeError(

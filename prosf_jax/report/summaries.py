@@ -35,6 +35,8 @@ class Audit:
     assumptions: Assumptions = field(repr=False)
     rules: dict[str, str] = field(repr=False)
     notes: list[str] = field(repr=False)
+    certified: float = field(default=0.0, repr=False)
+    bounds: dict[str, dict[str, list[float]]] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         return "\n".join(self.finding + [note for note in self.notes if note.startswith("Warning")])

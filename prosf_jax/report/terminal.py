@@ -117,6 +117,16 @@ def show_audit(audit: Audit) -> None:
         for rate in ("accuracy", "false_acceptance_rate", "false_rejection_rate", "moved")
     }
     _table(["", *audit.errors], rows)
+    if audit.bounds:
+        say("What is proved of them, since some responses are not certified", "bold")
+        rows = {
+            rate.replace("_", " "): [
+                "{:.1f} to {:.1f}".format(*(100 * end for end in own[rate]))
+                for own in audit.bounds.values()
+            ]
+            for rate in audit.bounds["mixed"]
+        }
+        _table(["", *audit.bounds], rows)
     say(f"The same decision for everyone has an accuracy of {100 * audit.majority:.1f}.")
 
     if audit.features:

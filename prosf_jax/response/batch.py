@@ -33,11 +33,12 @@ class Batch(Rows):
         batch, problem = self.map_rows(np.asarray)._with_draws_by_row(), self.problem
         if is_on_host(model, problem.solver):
             return slice(None), iter([batch.map_rows(jax.device_put)])
-        if not problem.solver._seeded:
+        if problem.solver._chunk is None:
             points = 1 if problem.candidates is None else 1 + problem.candidates.shape[-2]
             return slice(len(self.x)), batch.blocks(block_size(points * self.x.shape[1]))
         score = standing_scores(model, batch)
-        batch = batch.with_seeds(SeedPool.of_table(batch, score))
+        if problem.solver._seeded:
+            batch = batch.with_seeds(SeedPool.of_table(batch, score))
         # A block takes as long as its slowest row, so rows on one side of the boundary go together.
         order = np.argsort(score >= 0, kind="stable")
         size = block_size(self.x.shape[1], problem.solver._chunk)

@@ -16,11 +16,12 @@ from prosf_jax.actions import Cost, Rules, box_around, feature_masks
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.population import sample_types
 from prosf_jax.models import Model
+from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.plan import Plan, plan
-from prosf_jax.response.problem import check_model, validate
+from prosf_jax.response.problem import check_finite, check_model, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
 
 
@@ -36,6 +37,8 @@ class Response:
         cost: The cost of the move that it made.
         utility: The utility that it expected of its choice.
         converged: Whether the solver met its tolerance.
+        certified: Whether its move is proved to be the global optimum, and not only a local one.
+        lower_bound: No move that is accepted costs less than this. It is 0 where nothing is known.
     """
 
     features: Array
@@ -45,6 +48,8 @@ class Response:
     cost: Array
     utility: Array
     converged: Array
+    certified: Array = None  # type: ignore[assignment]
+    lower_bound: Array = None  # type: ignore[assignment]
 
 
 def best_response(
@@ -62,9 +67,9 @@ def best_response(
     """How the rows of `x`, shape (n, d), answer `model`. Composes with `jit`, `vmap` and `grad`.
 
     `model` is any JAX function of one row, and `cost` any of a row and its moved version. With no
-    `solver`, a linear model is solved exactly where it can be, and anything else by
-    `ProjectedGradient`. `candidates`, of shape (n, m, d) or (m, d), are extra seeds for that, or
-    the whole menu for `FiniteChoice`.
+    `solver`, a `Linear`, `Binned` or `Trees` is solved exactly where the cost allows, and anything
+    else by `ProjectedGradient`. `candidates`, of shape (n, m, d) or (m, d), are extra seeds for
+    that, or the whole menu for `FiniteChoice`.
 
     `key` draws a population's types and its `move_noise`; one agent type needs none.
     Gradients say how far movers go. They cannot say who starts to move, which is a jump.
@@ -87,7 +92,7 @@ def best_response(
         # Checking the rows only after a failure saves a pass over them.
         converged = _checks.concrete(response.converged)
         if converged is not None and not converged.all():
-            _checks.require_finite("x", rows)
+            check_finite(checked, rows)
         return response
 
     return mesh.with_automatic_axes(solve, x)
@@ -167,6 +172,8 @@ def _respond(
         cost=jnp.where(moved, leap.cost, 0.0),
         utility=choice.staying + jnp.where(moved, choice.advantage, 0.0),
         converged=leap.converged,
+        certified=choice.leap.certified,
+        lower_bound=jnp.where(instance.score < 0, choice.leap.lower_bound, 0.0),
     )
 
 
@@ -180,10 +187,11 @@ def add_move_noise(
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
     if move_noise is None or draws is None or isinstance(agent, Rational):
         return move
-    discrete = feature_masks(instance.rules, instance.x.shape[1]).discrete
+    model, discrete = instance.model, feature_masks(instance.rules, instance.x.shape[1]).discrete
 
     def one(row: Array, aim: Array, error: Array) -> Array:
-        return box_around(row, instance.rules).pinned(discrete, aim).clip(aim + move_noise * error)
+        point = box_around(row, instance.rules).pinned(discrete, aim).clip(aim + move_noise * error)
+        return jnp.where(model._held(row), row, point) if isinstance(model, Stepwise) else point
 
     points = jax.vmap(one)(instance.x, move.features, draws.move_errors(move.features))
     return instance.move_to(points, move.converged)

@@ -18,7 +18,7 @@ def belief_before(instance: Instance, agent: Agent) -> Array:
     noise = noise_of(agent)
     if noise is None:
         return instance.score
-    return belief_from(instance._solver._distance(instance)[0], noise)
+    return belief_from(instance._solver._distance(instance).cost, noise)
 
 
 def belief_from(distance: Array, noise: Parameter) -> Array:
@@ -56,13 +56,17 @@ def options(
             return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
         reference = start if reference is None else reference
         move = solver.maximise_utility(instance, agent, reference)
+        move = move._replace(lower_bound=jnp.zeros_like(start))
         return _weigh(agent, reference, start, move, move.cost > 0)
     start, rate = line
     rise, advantage, staying, converged = planned or plan(agent, start, rate, reference)
     move = solver.follow_path(instance, rise / rate)
-    if noise_of(agent) is not None:
-        converged &= solver._distance(instance)[1]
-    move, possible = move._replace(converged=move.converged & converged), move.cost > 0
+    proof = move if noise_of(agent) is None else solver._distance(instance)
+    converged, possible = converged & move.converged & proof.converged, move.cost > 0
+    bound = jnp.zeros_like(start) if noise_of(agent) is None else proof.lower_bound
+    move = move._replace(
+        converged=converged, certified=converged & proof.certified, lower_bound=bound
+    )
     return Options(move, possible, possible & (advantage > 0), advantage, staying, start + rise)
 
 

@@ -13,16 +13,23 @@ from prosf_jax import _checks
 from prosf_jax._pytree import as_pytree, cast, map_vectors, record, require_pytree
 from prosf_jax.actions import Cost, Mahalanobis, Rules, Squared, feature_masks
 from prosf_jax.actions.cost import check_cost
-from prosf_jax.actions.rules import check_features, check_values, is_bounded
+from prosf_jax.actions.rules import check_features, check_values, is_bounded, with_integers
+from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.agent import check_rows
 from prosf_jax.agents.population import as_population
-from prosf_jax.models import BlackBox, Linear, Model
+from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
+from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.horizon import horizon
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
+from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from prosf_jax.response.solvers.line import LineSolver, has_line
+from prosf_jax.response.solvers.trees.solver import TreeSolver
 
 M = TypeVar("M", bound=Model)
 
@@ -57,7 +64,10 @@ class Problem:
 
     def prepare(self, model: Model, x: Array) -> Instance:
         """The instance, with any search that the population's types share done once."""
-        return self.solver._prepare(self.instance(model, x), self.population.agents)
+        instance, agents = self.instance(model, x), self.population.agents
+        if isinstance(self.solver, CombinatorialSolver):
+            instance = replace(instance, _horizon=horizon(agents))
+        return self.solver._prepare(instance, agents)
 
 
 def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
@@ -66,6 +76,11 @@ def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
         return LineSolver()
     if isinstance(model, BlackBox):
         return BlackBoxSearch(model.seed)
+    if as_separable(cost, feature_masks(rules, x.shape[1])) is not None:
+        if isinstance(model, Ensemble):
+            return TreeSolver()
+        if isinstance(model, Affine | Binned):
+            return KnapsackSolver()
     return ProjectedGradient()
 
 
@@ -87,10 +102,17 @@ def validate(
     if not isinstance(rules, Rules):
         raise TypeError(f"rules must be a Rules or None; got {type(rules).__name__}")
     check_features(rules, num_features)
+    stepwise = isinstance(model, Stepwise)
+    if isinstance(model, Stepwise) and model._whole.any():
+        rules = with_integers(rules, model._whole)
     check_values(rules, rows)
     cost = as_pytree("cost", cost)
     check_cost(cost, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(num_features, rows.dtype))
-    if is_bounded(rules, num_features) or feature_masks(rules, num_features).discrete.any():
+    if (
+        stepwise
+        or is_bounded(rules, num_features)
+        or feature_masks(rules, num_features).discrete.any()
+    ):
         cost = _diagonal_if_possible(cost)
     solver = default_solver(model, cost, rules, rows) if solver is None else solver
     if not isinstance(solver, Solver):
@@ -98,6 +120,11 @@ def validate(
             f"solver must be a ProjectedGradient, a FiniteChoice or another Solver; got {solver!r}"
         )
     require_pytree(solver)
+    if stepwise and isinstance(solver, ProjectedGradient):
+        allowed = (
+            "finite for a gradient search; missing values need a cost that adds up over columns"
+        )
+        _checks.require("x", rows, allowed, np.isfinite)
     if num_rows == 0 and not solver._exact:
         raise ValueError("x has no rows")
     offered = None if candidates is None else _check_candidates(candidates, rows)
@@ -124,6 +151,14 @@ def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array
         precision = score.dtype
     dtype = jnp.promote_types(rows.dtype, precision)
     return cast(model, dtype), rows if rows.dtype == dtype else rows.astype(dtype)
+
+
+def check_finite(model: Model, rows: Array) -> None:
+    """Refuse values that are not finite, except NaN for a model that has a score for it."""
+    if isinstance(model, Ensemble) or (isinstance(model, Binned) and model.missing is not None):
+        _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
+    else:
+        _checks.require_finite("x", rows)
 
 
 def _check_candidates(candidates: object, rows: Array) -> Array:

@@ -16,6 +16,7 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
 
     Discrete features take the target's values if the agent can pay for that, and else stay.
     """
+    missing, row, target = jnp.isnan(row), jnp.nan_to_num(row), jnp.nan_to_num(target)
     box, discrete = box_around(row, rules), feature_masks(rules, len(row)).discrete
     origin = row
     if discrete.any():
@@ -43,4 +44,4 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
         bisect,
         lambda slope, y: y * divide(1.0, slope(jnp.ones_like(y))),
     )
-    return jnp.where(idle, origin, point(factor))
+    return jnp.where(missing, jnp.nan, jnp.where(idle, origin, point(factor)))

@@ -28,18 +28,37 @@ from prosf_jax.response.segment import spend_towards
 
 T = TypeVar("T")
 
+TOLERANCE = 1e-4
+"""A cheapest move is certified when no move is cheaper by more than this share of its cost."""
+
 _costs = jax.jit(jax.vmap(cost_of_move, (None, 0, 0)))
 _allowed = jax.jit(jax.vmap(obeys, (0, 0, None)))
 _spend_towards = jax.jit(jax.vmap(spend_towards, (None, None, 0, 0, 0)))
 
 
 class Move(NamedTuple):
-    """One move per row: where to, the score there, its cost, and whether it was solved."""
+    """One move per row.
+
+    Attributes:
+        features: Where to.
+        score: The score there.
+        cost: What that costs.
+        converged: Whether the solver met its tolerance.
+        certified: Whether the move is proved to be the best answer to the question.
+        lower_bound: For a cheapest move, a cost that none can beat; else 0.
+    """
 
     features: Array
     score: Array
     cost: Array
     converged: Array
+    certified: Array
+    lower_bound: Array
+
+
+def exact_move(features: Array, score: Array, cost: Array, converged: Array) -> Move:
+    """A move that is proved wherever it is solved."""
+    return Move(features, score, cost, converged, converged, jax.lax.stop_gradient(cost))
 
 
 class Options(NamedTuple):
@@ -81,6 +100,7 @@ class Instance:
     candidates: Array | None
     _solver: "Solver" = field(repr=False)
     _seeds: SeedPool | None = field(default=None, repr=False)
+    _horizon: tuple[Array, Array] | None = field(default=None, repr=False)
     _boundary: Move | None = field(default=None, repr=False)
 
     @property
@@ -93,12 +113,20 @@ class Instance:
         box = jax.vmap(box_around, (0, None))(self.x, self.rules)
         return box.low, box.high
 
-    def move_to(self, points: ArrayLike, converged: ArrayLike = True) -> Move:
-        """The moves from `x` to these (n, d) points, scored and priced."""
+    def move_to(
+        self, points: ArrayLike, converged: ArrayLike = True, *, lower_bound: ArrayLike = 0.0
+    ) -> Move:
+        """The moves from `x` to these (n, d) points, scored and priced.
+
+        For a cheapest move, `lower_bound` is a cost that no other can beat, and `inf` says that
+        there is no such move at all. One whose cost meets its bound is certified.
+        """
         features = jnp.asarray(points, self.x.dtype)
         chex.assert_equal_shape([self.x, features])
         score, cost = score_rows(self.model, features), _costs(self.cost, self.x, features)
-        return Move(features, jnp.asarray(score), cost, jnp.isfinite(self.score) & converged)
+        solved, bound = jnp.isfinite(self.score) & converged, jnp.zeros_like(cost) + lower_bound
+        proved = solved & (bound > 0) & (bound >= (1 - TOLERANCE) * cost)
+        return Move(features, jnp.asarray(score), cost, solved, proved, bound)
 
 
 def is_on_host(model: Model, solver: "Solver") -> bool:
@@ -176,12 +204,12 @@ class Solver(ABC):
     """Whether it is in closed form, and about as quick as scoring the rows."""
 
     _seeded: ClassVar[bool] = False
-    """Whether it starts from other people's rows, and takes longer for some rows than others."""
+    """Whether it starts from other people's rows."""
 
     @property
-    def _chunk(self) -> int:
-        """How many rows it works on at once."""
-        return 2048
+    def _chunk(self) -> int | None:
+        """How many rows it searches for at once, if some take longer than others."""
+        return None
 
     @property
     def _random(self) -> bool:
@@ -211,21 +239,22 @@ class Solver(ABC):
             move = select(rejected, move, self.cheapest_rejected(instance))
         crossed = allowed & ((move.score >= 0) == rejected)
         cost = jnp.where(crossed, move.cost, jnp.inf)
-        return Move(move.features, move.score, cost, move.converged & allowed)
+        proved = move.certified & allowed & (crossed | jnp.isinf(move.lower_bound))
+        return move._replace(cost=cost, converged=move.converged & allowed, certified=proved)
 
-    def _distance(self, instance: Instance) -> tuple[Array, Array]:
-        """The cost of the boundary, negative for an accepted row, and whether it was solved."""
+    def _distance(self, instance: Instance) -> Move:
+        """The boundary, with a negative cost for an accepted row."""
         boundary = self._boundary(instance)
-        return jnp.where(instance.score < 0, boundary.cost, -boundary.cost), boundary.converged
+        return boundary._replace(cost=jnp.where(instance.score < 0, boundary.cost, -boundary.cost))
 
     def _way_in(self, instance: Instance) -> Move:
         """`cheapest_accepted`, from the stored boundary. Every other row stays."""
         boundary, rejected = self._boundary(instance), instance.score < 0
+        stay = instance.x, instance.score, jnp.zeros_like(boundary.cost)
         # An accepted row has no use for its distance, so that search cannot fail it.
-        converged = (boundary.converged | ~rejected) & jnp.isfinite(instance.score)
-        stay = Move(instance.x, instance.score, jnp.zeros_like(boundary.cost), converged)
-        moves = rejected & jnp.isfinite(boundary.cost)
-        return select(moves, boundary._replace(converged=converged), stay)
+        solved, proved = ((own | ~rejected) & jnp.isfinite(stay[1]) for own in boundary[3:5])
+        features, score, cost = select(rejected & jnp.isfinite(boundary.cost), boundary[:3], stay)
+        return Move(features, score, cost, solved, proved, boundary.lower_bound)
 
     def _towards(self, instance: Instance, target: Array, spend: Array) -> Move:
         boundary = self._boundary(instance)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.encoding import Number, is_number, warp
+from prosf_jax.data.encoding import Number, Unscaled, is_number, warp
 from prosf_jax.data.rulebook import may_be_codes, rounded
 from prosf_jax.evaluation.outcomes import average_types
 from prosf_jax.stress.encoded import EncodedModel, TypedResponse
@@ -29,7 +29,7 @@ def _changes(encoded: EncodedModel, moved: np.ndarray, rows: np.ndarray) -> pd.D
         cells = {
             "old": old.astype(object),
             "new": new.astype(object),
-            "effort": (part.price * step) ** 2,
+            "effort": np.nan_to_num(part.price * step) ** 2,
         }
         parts.append(pd.DataFrame({"row": rows, "column": part.name, **cells}))
     changes = pd.concat(parts)
@@ -97,10 +97,13 @@ def examples(
     places = np.unique((np.linspace(0.05, 0.85, _EXAMPLES) * len(rows)).astype(int))
     changes = _changes(encoded, answer.features, rows[np.argsort(answer.cost[rows])][places])
     spreads = {part.name: part.spread for part in encoded.encoder.parts if isinstance(part, Number)}
+    exact = {part.name for part in encoded.encoder.parts if isinstance(part, Unscaled)}
 
     def plain(column: str, value: float | str) -> float | str:
         if column not in spreads:
             return str(value)
+        if column in exact:  # Rounding could take it back over a threshold.
+            return float(value)
         # Further digits are the rounding of single precision, which would show a 0 as -4e-05.
         return round(float(value), 5 - int(np.floor(np.log10(spreads[column])))) + 0.0
 

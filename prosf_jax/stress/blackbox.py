@@ -10,6 +10,7 @@ from prosf_jax.data import Encoder
 from prosf_jax.data.encoding import Category, Number
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.text import listing
+from prosf_jax.data.trees.trees import check_probability
 from prosf_jax.models import BlackBox
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
@@ -35,6 +36,9 @@ def read_predictor(
         if cutoff is None:
             raise ValueError("a function needs a cutoff, the least score that is accepted")
         return model, Cutoff(cutoff)
+    if type(model).__name__ == "Booster":  # Its scores are the probabilities of class 1.
+        predict = model.inplace_predict if hasattr(model, "inplace_predict") else model.predict
+        return predict, Cutoff(0.5 if cutoff is None else cutoff)
     if not hasattr(model, "classes_"):
         if cutoff is None:
             raise ValueError("the model has no classes_: fit it, or pass a cutoff on predict")
@@ -50,8 +54,7 @@ def read_predictor(
     own = cutoff is None and (hasattr(model, "best_threshold_") or hasattr(model, "threshold"))
     if hasattr(model, "predict_proba") and not own:
         limit = Cutoff(0.5 if cutoff is None else cutoff, probability=True)
-        if not 0 < limit.value < 1:
-            raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {cutoff:g}")
+        check_probability(limit.value)
         return lambda table: np.asarray(model.predict_proba(table))[:, at], limit
     if hasattr(model, "decision_function") and not own:
         return lambda table: (2 * at - 1) * model.decision_function(table), Cutoff(cutoff or 0.0)
@@ -61,16 +64,20 @@ def read_predictor(
 
 
 def encode_black_box(
-    scorer: Scorer, frame: pd.DataFrame, columns: Encoder, cutoff: Cutoff, seed: int
+    scorer: Scorer,
+    frame: pd.DataFrame,
+    columns: Encoder,
+    cutoff: Cutoff,
+    seed: int,
+    standing: np.ndarray,
 ) -> EncodedModel:
     """The features are the columns that can move, and a row's number, which stands for the rest."""
     if len(frame) > _MOST_ROWS:
         raise ValueError(f"a black box is audited on at most {_MOST_ROWS:,} rows; use a sample")
-    movable = columns.priced
-    encoder = Encoder(tuple(p for p in columns.parts if p.name in movable) or columns.parts[:1])
-    typed = RuleBook({}, tuple(p.name for p in encoder.parts if isinstance(p, Category))).typed
+    movable, encoder = columns.priced, columns.movable()
+    typed = RuleBook({}, encoder.categories).typed
     x = np.column_stack([encoder.encode(typed(frame)), np.arange(len(frame))]).astype(np.float32)
-    standing, spans = _checked_scores(scorer, frame), encoder.spans
+    spans = encoder.spans
     arrays = {name: cells.array for name, cells in frame.items()}
     # A row that has each level, to copy it from in the table's own type.
     examples = {part.name: x[:, span].argmax(axis=0) for part, span in spans}
@@ -95,7 +102,7 @@ def encode_black_box(
         score, moved = standing[rows], np.flatnonzero((points != x[rows]).any(axis=1))
         for first in range(0, len(moved), _MOST_ASKED):
             asked = moved[first : first + _MOST_ASKED]
-            score[asked] = _checked_scores(scorer, table_of(points[asked]))
+            score[asked] = checked_scores(scorer, table_of(points[asked]))
         return cutoff.margin(score)
 
     return EncodedModel(BlackBox(margins, seed), x, encoder, columns, standing, cutoff)
@@ -107,7 +114,7 @@ def _moved_numbers(part: Number, cells: Any, block: np.ndarray, moved: np.ndarra
     return values.astype(np.int64) if whole else values
 
 
-def _checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
+def checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
     scores = np.asarray(scorer(table), float)
     if scores.shape != (len(table),):
         raise ValueError(f"the model must give one score per row; got shape {scores.shape}")

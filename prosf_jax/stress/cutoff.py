@@ -12,17 +12,20 @@ class Cutoff(NamedTuple):
     """Scores are accepted from `value` up, or with a `side` of -1 down.
 
     With `probability`, margins are in log-odds, since probabilities are flat far out.
+    With `strict`, a score of exactly `value` is rejected.
     """
 
     value: float = 0.0
     side: int = 1
     probability: bool = False
+    strict: bool = False
 
     def margin(self, score: np.ndarray) -> np.ndarray:
         margin = plain = self.side * (score - self.value)
         if self.probability:
             margin = self.side * (logit(score.clip(1e-300, 1 - 1e-15)) - logit(self.value))
-        return np.where(plain >= 0, np.maximum(margin, 0), np.minimum(margin, -_LEAST_MISS))
+        accepted = plain > 0 if self.strict else plain >= 0
+        return np.where(accepted, np.maximum(margin, 0), np.minimum(margin, -_LEAST_MISS))
 
     def score_at(self, margin: np.ndarray) -> np.ndarray:
         change = self.side * margin.astype(float)

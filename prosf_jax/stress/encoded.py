@@ -25,7 +25,6 @@ from prosf_jax.response import Batch, Instance, Response, Solver, check_model, v
 from prosf_jax.response.best import respond_by_type
 from prosf_jax.stress.cutoff import Cutoff
 
-_IMMOVABLE = 1e12
 _ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
 
 
@@ -42,12 +41,13 @@ class EncodedModel:
 
     Attributes:
         model: Of the rows of `x`, accepting from 0.
-        x: The features of `encoder`, and then perhaps a frozen one.
+        x: The features of `encoder`, and then any number of frozen ones.
         encoder: That of at least the columns that can move.
         columns: That of all the columns that the model may read.
         score: Of the table as it stands, in the model's own units and precision.
         cutoff: Where those scores are accepted.
         solver: None for the default.
+        furthest: People who reach at least as far as any who will respond.
     """
 
     model: Model
@@ -57,6 +57,7 @@ class EncodedModel:
     score: np.ndarray
     cutoff: Cutoff
     solver: Solver | None = None
+    furthest: Population | None = None
 
     @property
     def accepted(self) -> np.ndarray:
@@ -67,7 +68,8 @@ class EncodedModel:
         score, accepted = self.score[:, np.newaxis], self.accepted[:, np.newaxis]
         if people is None:
             zero: Any = np.zeros_like(score, np.float32)
-            parts: Any = self.x[:, np.newaxis], score, accepted, zero > 0, zero, zero, zero == 0
+            parts: Any = self.x[:, np.newaxis], score, accepted, zero > 0, zero, zero
+            parts += zero == 0, zero == 0, zero
             return TypedResponse(Response(*parts), np.ones(1))
         order, instances = self._instances
         blocks: Any = (
@@ -87,10 +89,11 @@ class EncodedModel:
     def _instances(self) -> tuple[np.ndarray | slice, list[Instance]]:
         """The rows in blocks, with the one search that serves every type at every reach."""
         cost, rules = self.encoder.cost, self.encoder.rules
-        if self.x.shape[1] > len(cost.metric):
-            cost, rules = Mahalanobis(np.append(cost.metric, _IMMOVABLE)), _widened(rules)
+        assert self.furthest is not None
+        if more := self.x.shape[1] - len(cost.metric):
+            cost, rules = Mahalanobis(np.append(cost.metric, np.ones(more))), _widened(rules, more)
         model, rows = check_model(self.model, self.x, on_host=True)
-        problem = validate(model, rows, Population.regime("mixed"), cost, rules, self.solver)
+        problem = validate(model, rows, self.furthest, cost, rules, self.solver)
         order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(model)
         return order, [block.problem.prepare(model, block.x) for block in blocks]
 
@@ -136,10 +139,12 @@ def _margin(
     return side * (network(dot(row, matrix) + offset) - cutoff)
 
 
-def _widened(rules: Rules) -> Rules:
-    """With one more feature, which is frozen."""
+def _widened(rules: Rules, more: int) -> Rules:
+    """With `more` features, which are frozen."""
     ends = {"lower": -np.inf, "upper": np.inf, "frozen": True}
     ends |= dict.fromkeys(("increase_only", "decrease_only", "integer"), False)
     given = {name: end for name, end in ends.items() if getattr(rules, name) is not None}
-    wider: dict[str, Any] = {n: np.append(getattr(rules, n), end) for n, end in given.items()}
+    wider: dict[str, Any] = {
+        n: np.append(getattr(rules, n), [end] * more) for n, end in given.items()
+    }
     return replace(rules, **wider)

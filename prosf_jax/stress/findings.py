@@ -12,7 +12,7 @@ from prosf_jax.data.rulebook import in_words
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.sweeps import breaking_multiple, interval, rates, sweep
+from prosf_jax.stress.sweeps import breaking_multiple, interval, rate_bounds, rates, sweep
 
 
 def examine(
@@ -47,6 +47,18 @@ def examine(
     if len(np.unique(encoded.accepted)) == 1:
         ends = f"{encoded.score.min():.4g} to {encoded.score.max():.4g}"
         notes.append(f"Warning: scores run from {ends}, all on one side of the cutoff.")
+    if not encoded.cutoff.margin(encoded.score) @ (favourable - favourable.mean()) >= 0:
+        notes.append(
+            "Warning: those who should be accepted score further from acceptance than the others. "
+            "Check the favourable label, and whether scores above or below the cutoff are accepted."
+        )
+    proved = np.all([own.response.certified.all(axis=1) for own in found.values()], axis=0)
+    bounds = {
+        name: rate_bounds(found[name], people, favourable)
+        for name, people in regimes.items()
+        if not proved.all()
+    }
+    notes.append(_proof_sentence(proved, bounds))
     return Audit(
         finding=[
             _error_sentence(errors, bool(priced)),
@@ -74,6 +86,19 @@ def examine(
             for part in encoded.columns.parts
         },
         notes=notes,
+        certified=float(proved.mean()),
+        bounds=bounds,
+    )
+
+
+def _proof_sentence(proved: np.ndarray, bounds: dict[str, dict[str, list[float]]]) -> str:
+    if proved.all():
+        return "Every response is certified: nobody has a cheaper way in than the one found."
+    low, high = bounds["mixed"]["false_acceptance_rate"]
+    return (
+        f"Responses are certified for {proved.sum():,} of {len(proved):,} people. The others may "
+        f"have a cheaper way in, so the false acceptance rate after gaming is between {low:.1%} "
+        f"and {high:.1%}."
     )
 
 

@@ -1,7 +1,7 @@
 """A scikit-learn scorer of accuracy after gaming."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from prosf_jax import _checks
 from prosf_jax.data import Assumptions
 from prosf_jax.data.rulebook import Given
-from prosf_jax.stress.entry import encode, favourable_rows
+from prosf_jax.stress.entry import favourable_rows
+from prosf_jax.stress.models import encode
 from prosf_jax.stress.sweeps import rates
 
 
@@ -24,7 +25,8 @@ class _Scorer:
     def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
         encoded = encode(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
-        found = rates(encoded.respond(self.assumptions.regimes()[self.population]), good)
+        people = self.assumptions.regimes()[self.population]
+        found = rates(replace(encoded, furthest=people).respond(people), good)
         lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
         return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
 

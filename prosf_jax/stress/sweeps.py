@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from prosf_jax.agents import Population, Prospect, Rational
 from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import average_types
+from prosf_jax.response.horizon import horizon
 from prosf_jax.stress.encoded import EncodedModel, TypedResponse
 
 MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
@@ -22,6 +23,27 @@ def scale_reach(population: Population, multiple: float) -> Population:
         exponent = agent.beta if isinstance(agent, Prospect) else 1
         agents.append(replace(agent, cost_weight=agent.cost_weight / multiple**exponent))
     return Population(zip(population.shares, agents, strict=True))
+
+
+def furthest(regimes: dict[str, Population]) -> Population:
+    """Every type, at the greatest reach of a sweep."""
+    agents = [agent for people in regimes.values() for agent in people.agents]
+    return scale_reach(Population([(1 / len(agents), own) for own in agents]), MULTIPLES[-1])
+
+
+def rate_bounds(
+    found: TypedResponse, people: Population, favourable: np.ndarray
+) -> dict[str, list[float]]:
+    """The rates as they were found, and if everyone got in who is not proved to stay out."""
+    response, limits = found.response, np.array([horizon([own])[0] for own in people.agents])
+    unproved = ~response.certified & ~response.accepted & (response.lower_bound < limits)
+    doubt, shown = unproved @ found.shares, rates(found, favourable)
+    changes = {
+        "accuracy": (-doubt @ ~favourable / len(doubt), doubt @ favourable / len(doubt)),
+        "false_acceptance_rate": (0, doubt[~favourable].mean()),
+        "false_rejection_rate": (-doubt[favourable].mean(), 0),
+    }
+    return {name: np.clip(np.add(shown[name], own), 0, 1).tolist() for name, own in changes.items()}
 
 
 def rates(found: TypedResponse, favourable: np.ndarray) -> dict[str, float]:

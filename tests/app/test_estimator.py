@@ -75,7 +75,7 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     )
     assert clone(loaded).rules["claimed"]["cost"] == pytest.approx(1 / frame.claimed.std(ddof=0))
 
-    encoded = psf.stress.entry.encode(loaded, frame, "approved", 2.0, 1, None, 0, [])
+    encoded = psf.stress.models.encode(loaded, frame, "approved", 2.0, 1, None, 0, [])
     found = encoded.respond(psf.Population([(1, psf.Rational(cost_weight=1e-3))]), features=True)
     before, after = encoded.decode(encoded.x), encoded.decode(found.response.features[:, 0])
     for name in "claimed", "home":

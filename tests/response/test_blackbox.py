@@ -1,5 +1,6 @@
 """The search that only asks a model for scores, against closed forms and enumeration."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import prosf_jax as psf
-from prosf_jax.stress.entry import encode
+from prosf_jax.stress.models import encode
 from tests.support import oracle
 
 DETERMINED = psf.Rational(cost_weight=1e-6)
@@ -20,7 +21,8 @@ DETERMINED = psf.Rational(cost_weight=1e-6)
 def searched(model, frame, rules, cutoff=None):
     """The cost of each row's way in, the columns that it moves to, and which rows need one."""
     encoded = encode(model, frame, 1, cutoff, 1, rules, 0, [])
-    response = encoded.respond(psf.Population([(1, DETERMINED)]), features=True).response
+    people = psf.Population([(1, DETERMINED)])
+    response = replace(encoded, furthest=people).respond(people, features=True).response
     distance = np.where(response.accepted, response.cost, np.inf)[:, 0].astype(float)
     return distance, pd.DataFrame(encoded.decode(response.features[:, 0])), ~encoded.accepted
 
@@ -127,8 +129,10 @@ def test_a_small_tree_against_enumeration(seed):
         for name, at in (("pay", 3), ("debt", 4))
     }
     frame = applicants(random, 300)
-    distance, _, rejected = searched(model, frame, RULES)
-    cheapest = enumerated(lambda t: model.predict_proba(t)[:, 1] >= 0.5, frame[rejected], cuts)
+    distance, _, rejected = searched(lambda t: model.predict_proba(t)[:, 1], frame, RULES, 0.5001)
+    cheapest = enumerated(lambda t: model.predict(t) == 1, frame[rejected], cuts)
+    # The same pipeline, when it is recognised.
+    np.testing.assert_allclose(searched(model, frame, RULES)[0][rejected], cheapest, atol=1e-4)
     assert share_within_5_percent(distance[rejected], cheapest) >= 0.95
 
 

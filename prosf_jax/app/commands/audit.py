@@ -7,19 +7,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from prosf_jax.app.commands import common
-from prosf_jax.app.commands.common import deliver, publish, reading, refusals, refuse, working
+from prosf_jax.app.commands.common import deliver, publish, reading, refusals, working
 from prosf_jax.report import terminal
 
 
 def audit(
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="A saved model's folder, or a scorecard as a table.")
+        Path,
+        Argument(
+            metavar="MODEL",
+            help="A saved model's folder, a scorecard, or an XGBoost or LightGBM file.",
+        ),
     ],
     file: common.TableFile,
     target: common.Target,
     favourable: common.Favourable,
     cutoff: Annotated[
-        float | None, Option(help="The least score that is accepted; 0 for a saved model.")
+        float | None, Option(help="The least accepted score: 0 for a saved model, 0.5 for trees.")
     ] = None,
     accept_below: Annotated[
         bool, Option("--accept-below", help="Scores up to the cutoff are accepted.")
@@ -45,43 +49,32 @@ def audit(
     with refusals():
         with working(out) as progress:
             from prosf_jax import stress
-            from prosf_jax.app.saved import load_model
-            from prosf_jax.data import scorecard_file as files
-            from prosf_jax.data.grid import named, read_grid
-            from prosf_jax.data.rulebook import guess
+            from prosf_jax.app.audited import read_audited
+            from prosf_jax.data.grid import named
+            from prosf_jax.data.scorecard_file import read_column
             from prosf_jax.data.table import read_labels
-            from prosf_jax.data.tabular import Assumptions, TabularModel
-            from prosf_jax.data.text import fold
 
             notes, how = list[str](), reading(header, decimal, sheet)
-            saved = load_model(model) if model.is_dir() or model.suffix.lower() == ".json" else None
-            card = saved.card if saved else files.read_scorecard(model, how.decimal, notes)
-            if saved is None and cutoff is None:
-                refuse("a scorecard needs --cutoff, the least total that is accepted")
-            grid, notation = read_grid(file, [target, *card.terms], notes, how)
+            given = read_audited(model, file, target, how, notes, has_cutoff=cutoff is not None)
+            grid, assumed, groups = given.grid, given.assumptions, None
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
-            frame, groups = files.scored_columns(file, grid, notation, card), None
             if group is not None:
                 text = grid[named(list(grid), group, "group by")]
-                groups = files.read_column(text, notation, numeric=None)
-            card = files.fill_missing_points(card, frame, notes)
-            saved = saved or TabularModel(card, guess(frame), Assumptions())
-            # The rules may name columns that the model does not score.
-            unscored = {name: "" for name in grid if fold(name) not in set(map(fold, frame))}
+                groups = read_column(text, given.notation, numeric=None)
 
             progress("Finding each person's cheapest way in", 0.2)
             found = stress.audit(
-                replace(saved, card=card),
-                frame.assign(**unscored),
+                given.model,
+                given.frame,
                 labels,
                 cutoff=cutoff,
                 accept_below=accept_below,
                 rules=rules,
                 group=groups,
-                reach=saved.assumptions.reach if reach is None else reach,
-                noise=saved.assumptions.noise if noise is None else noise,
+                reach=assumed.reach if reach is None else reach,
+                noise=assumed.noise if noise is None else noise,
                 limit=limit,
-                seed=saved.assumptions.seed,
+                seed=assumed.seed,
             )
             found = replace(found, notes=notes + found.notes)
             page = found.to_html()

@@ -32,7 +32,7 @@ def predict(
         card, notes = load_model(model).card, list[str]()
         grid, notation = read_grid(file, list(card.terms), notes, reading(header, decimal, sheet))
         kept = [named(list(grid), name, "keep") for name in keep or ()]
-        frame = scored_columns(file, grid, notation, card)
+        frame = scored_columns(file, grid, notation, card.numeric)
         scores = card.score(frame)
         copies, decisions = (grid[name].map(_inert) for name in kept), (scores >= 0).astype(int)
         writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -99,7 +99,7 @@ def _stops(instance: Instance, agent: Agent, after: Array) -> tuple[Choices, Arr
     """The options, the cost from each to `after`, which of them move, and which rows are solved."""
     start, noise = belief_before(instance, agent), noise_of(agent)
     solver = instance._solver
-    distance, converged = solver._distance(instance)
+    _, _, distance, converged, *_ = solver._distance(instance)
     reachable = jnp.isfinite(distance)
     if noise is None:
         # The score gained per unit of cost on the way to the boundary, or failing that the usual.

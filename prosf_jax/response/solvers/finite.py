@@ -16,10 +16,11 @@ from prosf_jax._pytree import assign, record
 from prosf_jax.actions import Cost
 from prosf_jax.actions.box import obeys
 from prosf_jax.actions.cost import cost_of_move
+from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent, noise_of, take
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_from
-from prosf_jax.response.solver import Instance, Move, Options, Solver
+from prosf_jax.response.solver import Instance, Move, Options, Solver, exact_move
 
 _ENTRIES = 2**22  # Agents are taken in chunks whose candidates hold about this many numbers.
 
@@ -27,16 +28,22 @@ T = TypeVar("T")
 
 
 class Menu(NamedTuple):
-    """A row itself, and then each of its candidates."""
+    """A row itself, and then its candidates. `possible` sets bounds and directions aside."""
 
     points: Array
     score: Array
     cost: Array
     allowed: Array
+    possible: Array
+
+    @property
+    def ways_in(self) -> Array:
+        return (self.score >= 0) & self.allowed
 
     def move(self, index: Array) -> Move:
         solved = jnp.isfinite(self.score).all()
-        return Move(self.points[index], self.score[index], self.cost[index], solved)
+        move = exact_move(self.points[index], self.score[index], self.cost[index], solved)
+        return move._replace(lower_bound=jnp.min(self.cost, where=self.ways_in, initial=jnp.inf))
 
 
 @record
@@ -92,15 +99,20 @@ def map_menus(function: Callable[[Array, Menu], T], instance: Instance) -> T:
         row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
         points = jnp.concatenate([row[np.newaxis], offered])
         costs = jax.vmap(cost_of_move, (None, None, 0))(instance.cost, row, points)
-        allowed = jax.vmap(obeys, (None, 0, None))(row, points, instance.rules)
-        return function(index, Menu(points, jax.vmap(instance.model)(points), costs, allowed))
+        allowed, possible = (
+            jax.vmap(obeys, (None, 0, None))(row, points, rules)
+            for rules in (instance.rules, without_bounds(instance.rules))
+        )
+        return function(
+            index, Menu(points, jax.vmap(instance.model)(points), costs, allowed, possible)
+        )
 
     return map_chunks(jax.vmap(one), len(x), _ENTRIES // (x.shape[1] * (candidates.shape[-2] + 1)))
 
 
 def _cheapest_accepted(menu: Menu) -> Array:
     """Its index, or that of the row itself if there is none."""
-    return jnp.argmin(jnp.where((menu.score >= 0) & menu.allowed, menu.cost, jnp.inf))
+    return jnp.argmin(jnp.where(menu.ways_in, menu.cost, jnp.inf))
 
 
 def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
@@ -114,8 +126,9 @@ def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
     if noise is None:
         return menu.score
     accepted, nearest = menu.score >= 0, _cheapest_accepted(menu)
-    ahead = jnp.where(jnp.any(accepted & menu.allowed), menu.cost[nearest], jnp.inf)
-    distance = jnp.where(accepted[0], -jnp.min(jnp.where(accepted, jnp.inf, menu.cost)), ahead)
+    ahead = jnp.where(menu.ways_in.any(), menu.cost[nearest], jnp.inf)
+    behind = jnp.min(jnp.where(menu.possible & ~accepted, menu.cost, jnp.inf))
+    distance = jnp.where(accepted[0], -behind, ahead)
     remaining = jax.vmap(cost_of_move, (None, 0, None))(cost, menu.points, menu.points[nearest])
     remaining = jnp.where(jnp.isinf(ahead), jnp.inf, remaining)
     return belief_from(jnp.where(accepted, distance - menu.cost, remaining), noise)

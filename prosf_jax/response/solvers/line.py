@@ -13,12 +13,13 @@ from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_mask
 from prosf_jax.actions.cost import path_of
 from prosf_jax.actions.greedy import GreedyPath
 from prosf_jax.actions.paths import Path, PathPoint, StraightPath
+from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
-from prosf_jax.models.node import NodeLinear, model_of_row
+from prosf_jax.models.per_node import NodeLinear, model_of_row
 from prosf_jax.response.scan import leap
-from prosf_jax.response.solver import Instance, Move, Solver
+from prosf_jax.response.solver import Instance, Move, Solver, exact_move
 
 T = TypeVar("T")
 
@@ -36,9 +37,7 @@ def has_line(model: object, cost: Cost, rules: Rules, x: Array) -> bool:
 
 
 def _some_path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
-    # An accepted row's distance is measured rules aside, so that path is needed too.
-    unconstrained = path_of(cost, weights, weights, box_around(weights, Rules()))
-    return unconstrained and path_of(cost, weights, weights, box_around(weights, rules))
+    return path_of(cost, weights, weights, box_around(weights, rules))
 
 
 @record
@@ -57,23 +56,26 @@ class LineSolver(Solver):
         boundary = _along(instance, lambda path, gain: path.for_gain(gain), needed)
         needed += _per_row(margin, *jax.lax.stop_gradient((instance, boundary.features)))
         move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
+        move = move._replace(lower_bound=boundary.lower_bound)
         if _score_rate(instance) is not None:
             return move
         # A path that ends inside the margin is accepted only if the model says so.
         return move._replace(score=instance.model(move.features))
 
     def cheapest_rejected(self, instance: Instance) -> Move:
-        """The nearest point of the boundary itself, rules aside; at cost `inf` if there is none."""
+        """The nearest point of the boundary itself; at cost `inf` if there is none."""
+
+        loose = without_bounds(instance.rules)
 
         def one(model: Linear, row: Array, score: Array) -> PathPoint:
-            path = path_of(instance.cost, row, -model.weights, box_around(row, Rules()))
+            path = path_of(instance.cost, row, -model.weights, box_around(row, loose))
             assert path is not None
             end = path.for_gain(jnp.where(score < 0, 0.0, score))
             return end._replace(cost=jnp.where(path.limit > 0, end.cost, jnp.inf))
 
         score = instance.score
         end = _per_row(one, instance, score)
-        return Move(end.point, score - end.gain, end.cost, jnp.isfinite(score))
+        return exact_move(end.point, score - end.gain, end.cost, jnp.isfinite(score))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         return _along(instance, lambda path, spend: path.for_cost(spend), spend)
@@ -97,7 +99,7 @@ class LineSolver(Solver):
                 rounding = 32 * jnp.finfo(gain.dtype).eps * (1 + jnp.abs(belief) + jnp.abs(score))
                 gain = jnp.where(jnp.abs(corner - gain) <= rounding, corner, gain)
             peak = path.for_gain(jnp.where(belief >= end, path.limit, gain))
-            return Move(peak.point, score + peak.gain, peak.cost, converged)
+            return exact_move(peak.point, score + peak.gain, peak.cost, converged)
 
         places = jnp.arange(len(instance.x))
         return map_agents(one, agent, places, instance.x, instance.score, reference)
@@ -108,14 +110,16 @@ class LineSolver(Solver):
     def _way_in(self, instance: Instance) -> Move:
         return self.cheapest_accepted(instance)
 
-    def _distance(self, instance: Instance) -> tuple[Array, Array]:
+    def _distance(self, instance: Instance) -> Move:
         def ahead(model: Linear, row: Array, needed: Array) -> Array:
             path = _path(instance, model, row)
             return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
 
         score, back = instance.score, self.cheapest_rejected(instance)
         costs = _per_row(ahead, instance, jnp.where(score < 0, -score, 0.0))
-        return jnp.where(score < 0, costs, -back.cost), back.converged
+        return exact_move(
+            back.features, back.score, jnp.where(score < 0, costs, -back.cost), back.converged
+        )
 
     def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
         if noise_of(agent) is None:
@@ -150,4 +154,4 @@ def _score_rate(instance: Instance) -> Array | None:
 
 def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:
     end = _per_row(lambda model, row, own: go(_path(instance, model, row), own), instance, amount)
-    return Move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))
+    return exact_move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))

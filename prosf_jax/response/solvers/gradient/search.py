@@ -7,7 +7,6 @@ from jax import Array
 
 from prosf_jax.models import Linear
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solvers.gradient import lattice
 from prosf_jax.response.solvers.gradient.descent import Optimum, refine
 from prosf_jax.response.solvers.gradient.discrete import (
     in_rounds,
@@ -33,9 +32,6 @@ def find_optimum(
     space: SearchSpace, goal: Goal, pool: SeedPool, offered: Array, effort: Effort, active: Array
 ) -> Optimum:
     """The best point for `goal` in a space whose box is the rules' own, with implicit gradients."""
-    additive = lattice.is_additive(space.model, space.cost, space.masks)
-    if additive and not isinstance(goal, MaxUtility):
-        return lattice.search_lattice(space, goal, effort, active)
     fixed, aim, pool, offered = jax.lax.stop_gradient((space, goal, pool, offered))
     found = _search_relaxed(fixed, aim, pool, offered, effort, active)
     if space.masks.discrete.any():

@@ -1,7 +1,6 @@
 """The solver for any differentiable model, any cost and any rules."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 import jax
@@ -11,15 +10,13 @@ from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
 from prosf_jax._pytree import record, select
-from prosf_jax.actions import Rules, Switching, box_around, feature_masks
-from prosf_jax.actions.box import obeys
-from prosf_jax.actions.rules import is_bounded
+from prosf_jax.actions import Switching, feature_masks
+from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
-from prosf_jax.agents.agent import acts_on_distance, map_agents
-from prosf_jax.models.node import model_of_row
+from prosf_jax.agents.agent import map_agents
+from prosf_jax.models.per_node import model_of_row
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solver import Instance, Move, Solver, with_boundary
-from prosf_jax.response.solvers.gradient import lattice
+from prosf_jax.response.solver import Instance, Move, Solver
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import (
@@ -31,9 +28,6 @@ from prosf_jax.response.solvers.gradient.goals import (
 )
 from prosf_jax.response.solvers.gradient.search import find_optimum
 from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
-from prosf_jax.response.solvers.line import LineSolver, has_line
-
-_FEW_CHOICES = 64  # Trying this many choices of the discrete features is as quick as any search.
 
 
 @record
@@ -59,7 +53,7 @@ class ProjectedGradient(Effort, Solver):
         return _move(instance, self._cross(instance, instance.score < 0))
 
     def cheapest_rejected(self, instance: Instance) -> Move:
-        return _move(instance, self._cross_back(instance))
+        return _move(instance, self._cross(instance, instance.score >= 0))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
@@ -89,27 +83,12 @@ class ProjectedGradient(Effort, Solver):
         return self.chunk
 
     def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
-        rules, width = instance.rules, instance.x.shape[1]
-        additive = lattice.is_additive(instance.model, instance.cost, feature_masks(rules, width))
-        few = additive and lattice.count_choices(rules, width) <= _FEW_CHOICES
-        if few and all(map(acts_on_distance, agents)):
-            return self
         return ProjectedGradient(
             rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=256
         )
 
-    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
-        if any(map(acts_on_distance, agents)) and _crosses_back_exactly(instance):
-            return with_boundary(instance)  # That side is free, so one program may serve all types.
-        return super()._prepare(instance, agents)
-
     def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
-        rejected = instance.score < 0
-        # Without rules both sides are the same search, which is then compiled once.
-        together = both_sides and _is_unconstrained(instance)
-        found = self._cross(instance, rejected | together)
-        if both_sides and not together:
-            found = select(rejected, found, self._cross_back(instance))
+        found = self._cross(instance, (instance.score < 0) | both_sides)
         move = instance.move_to(found.point, found.converged)
         return move._replace(cost=jnp.where(found.rank < INFEASIBLE, move.cost, jnp.inf))
 
@@ -117,13 +96,6 @@ class ProjectedGradient(Effort, Solver):
         """The cheapest point on the other side of the boundary, for the `active` rows."""
         sign = jnp.where(instance.score < 0, 1, -1).astype(instance.x.dtype)
         return self._search(instance, lambda _: MinCost(), None, sign=sign, active=active)
-
-    def _cross_back(self, instance: Instance) -> Optimum:
-        """The same for the accepted rows, rules aside."""
-        if not _crosses_back_exactly(instance):
-            return self._cross(replace(instance, rules=Rules()), instance.score >= 0)
-        move = LineSolver().cheapest_rejected(instance)
-        return Optimum(move.features, jnp.minimum(move.cost, INFEASIBLE), move.converged)
 
     def _search(
         self,
@@ -164,17 +136,6 @@ def _move(instance: Instance, found: Optimum) -> Move:
     return instance.move_to(points, found.converged)
 
 
-def _is_unconstrained(instance: Instance) -> bool:
-    masks = feature_masks(instance.rules, width := instance.x.shape[1])
-    return not (is_bounded(instance.rules, width) or (masks.frozen | masks.discrete).any())
-
-
-def _crosses_back_exactly(instance: Instance) -> bool:
-    """Whether the rules bind, and without them the way to the boundary needs no search."""
-    exact = has_line(instance.model, instance.cost, Rules(), instance.x)
-    return exact and not _is_unconstrained(instance)
-
-
 def _seed_pool(instance: Instance) -> SeedPool:
     return instance._seeds or SeedPool.of(instance.x, instance.score)
 
@@ -186,5 +147,5 @@ def _units(instance: Instance) -> Array:
 def _space(instance: Instance, index: Array, units: Array, sign: Array | float) -> SearchSpace:
     row, cost, rules = instance.x[index], instance.cost, instance.rules
     kinked = (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
-    model, box = model_of_row(instance.model, index), box_around(row, rules)
+    model, box = model_of_row(instance.model, index), crossing_box(row, rules, sign > 0)
     return SearchSpace(model, jnp.asarray(sign, row.dtype), cost, rules, row, box, units, kinked)

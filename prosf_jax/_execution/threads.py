@@ -1,0 +1,16 @@
+"""Work on the host that does not hold Python's lock."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+_PARTS_PER_CORE = 4  # More than one, since some rows take far longer than others.
+
+
+def share_out(work: Callable[[np.ndarray], None], rows: np.ndarray) -> None:
+    """Call `work` on parts of these row numbers, on every core."""
+    cores = os.cpu_count() or 1
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(work, np.array_split(rows, _PARTS_PER_CORE * cores)))

@@ -1,0 +1,88 @@
+"""The files of `prosf audit`: a model of any kind, and the table as that model reads it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.app.saved import load_model
+from prosf_jax.data import Assumptions, TabularModel
+from prosf_jax.data import scorecard_file as files
+from prosf_jax.data.bins import with_bins
+from prosf_jax.data.grid import Reading, named, read_grid
+from prosf_jax.data.numbers import Notation
+from prosf_jax.data.rulebook import guess
+from prosf_jax.data.scorecard import PerLevel, PerRange
+from prosf_jax.data.text import fold, listing
+from prosf_jax.data.trees.model import TreeModel, codes_of
+from prosf_jax.data.trees.reading import read_tree_file
+
+
+class Audited(NamedTuple):
+    """`frame` has the model's columns, and then the others as blanks, for the rules to name."""
+
+    model: TabularModel | TreeModel
+    frame: pd.DataFrame
+    grid: pd.DataFrame
+    notation: Notation
+    assumptions: Assumptions
+
+
+def read_audited(
+    model: Path, table: Path, target: str, how: Reading, notes: list[str], *, has_cutoff: bool
+) -> Audited:
+    if trees := read_tree_file(model) if model.is_file() else None:
+        grid, notation = read_grid(table, [target, *trees.names], notes, how)
+        frame = _tree_columns(trees, table, grid, notation, target, notes)
+        return Audited(trees, _with_unscored(frame, grid), grid, notation, Assumptions())
+    saved = load_model(model) if model.is_dir() or model.suffix.lower() == ".json" else None
+    card = saved.card if saved else files.read_scorecard(model, how.decimal, notes)
+    if saved is None and not has_cutoff:
+        raise ValueError("a scorecard needs --cutoff, the least total that is accepted")
+    grid, notation = read_grid(table, [target, *card.terms], notes, how)
+    card, cells = card if saved else with_bins(card, grid), grid.copy()
+    for name, term in card.terms.items():
+        own = files.column_called(grid, name)
+        has_line = isinstance(term, PerRange) or (isinstance(term, PerLevel) and "" in term.points)
+        if own and has_line and not saved:
+            cells[own] = grid[own].mask(grid[own].map(fold) == "missing", "")
+    frame = files.scored_columns(table, cells, notation, card.numeric)
+    card = files.fill_missing_points(card, frame, notes)
+    whole = replace(saved, card=card) if saved else TabularModel(card, guess(frame), Assumptions())
+    return Audited(whole, _with_unscored(frame, grid), grid, notation, whole.assumptions)
+
+
+def _tree_columns(
+    trees: TreeModel,
+    path: Path,
+    grid: pd.DataFrame,
+    notation: Notation,
+    target: str,
+    notes: list[str],
+) -> pd.DataFrame:
+    """Under the table's own names."""
+    names = [files.column_called(grid, name) or name for name in trees.names]
+    if not names:
+        names = list(grid.columns.drop(named(list(grid), target, "predict")))
+        if len(names) != trees.nodes.width:
+            raise ValueError(
+                f"the model has {trees.nodes.width} features without names, so {path} needs just "
+                f"those and the target; it has {len(names)} other columns"
+            )
+        notes.append("The model's features have no names, so the columns were taken in order.")
+    numeric = {name: j not in trees.levels for j, name in enumerate(names)}
+    frame = files.scored_columns(path, grid, notation, numeric)
+    for j, levels in trees.levels.items():
+        cells = frame[names[j]].dropna()
+        if (unknown := np.isnan(codes_of(cells, levels))).any():
+            notes.append(
+                f"Rows with a {names[j]!r} that the model does not know ({unknown.sum():,}) are "
+                f"scored as if it were missing: {listing(list(cells[unknown].unique()), 5)}."
+            )
+    return frame
+
+
+def _with_unscored(frame: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{name: "" for name in grid if fold(name) not in set(map(fold, frame))})

@@ -1,0 +1,146 @@
+"""The scorecard: so many points for the bin that each feature falls in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax import _checks
+from prosf_jax._numerics import dot
+from prosf_jax._pytree import STATIC, assign, record
+from prosf_jax.models.model import shift_threshold
+from prosf_jax.models.stepwise import Stepwise
+
+
+@record
+class Binned(Stepwise):
+    """`bias` plus the points of each feature's bin, accepted when that is at least 0.
+
+    Args:
+        edges: For each feature, its rising edges. A bin is `[a, b)`, and the outer two are open.
+        points: For each feature, one more entry than it has edges.
+        bias: Added to every score.
+        missing: Each feature's points for NaN. Without it, a NaN is an error.
+        special: For each feature, a dictionary from codes that are not quantities to their points.
+
+    Nobody moves to or from a missing value or a special code. Training changes only the points.
+
+    >>> card = Binned([[30.0, 50.0], [1.0]], [[0, 10, 25], [5, -20]], -12, special=[{-9: 3}, {}])
+    >>> card([[50.0, 0.0], [-9.0, 0.0]]).tolist()
+    [18.0, -4.0]
+    """
+
+    bias: Array
+    missing: Array | None
+    _edges: Array
+    _points: Array
+    _special_points: Array
+    _slopes: Array | None  # Points per unit, for features that have no edges.
+    _counts: tuple[int, ...] = field(metadata=STATIC)
+    _codes: tuple[tuple[int, float], ...] = field(metadata=STATIC)
+
+    def __init__(
+        self,
+        edges: Iterable[ArrayLike | Sequence[float]],
+        points: Iterable[ArrayLike | Sequence[float]],
+        bias: ArrayLike,
+        *,
+        missing: ArrayLike | Sequence[float] | None = None,
+        special: Iterable[Mapping[float, Any]] | None = None,
+    ) -> None:
+        cuts, values = _lists("edges", edges), _lists("points", points)
+        codes = [{}] * len(cuts) if special is None else list(special)
+        if not len(cuts) == len(values) == len(codes) or not cuts:
+            raise ValueError(
+                "edges, points and special need one entry per feature; "
+                f"got {len(cuts)}, {len(values)} and {len(codes)}"
+            )
+        for index, (own, worth) in enumerate(zip(cuts, values, strict=True)):
+            if len(worth) != len(own) + 1:
+                raise ValueError(
+                    f"feature {index} has {len(own)} edges, so it needs {len(own) + 1} points; "
+                    f"got {len(worth)}"
+                )
+            _checks.require(
+                f"edges[{index}]", own, "rising", lambda v: np.diff(v, prepend=-np.inf) > 0
+            )
+        flat, offset = jnp.concatenate(values), _checks.floats("bias", bias)
+        empty = None if missing is None else _checks.floats("missing", missing).astype(flat.dtype)
+        if offset.ndim or (empty is not None and empty.shape != (len(cuts),)):
+            raise ValueError("bias must be a single number, and missing one for each feature")
+        coded = jnp.asarray([worth for own in codes for worth in own.values()], flat.dtype)
+        for name, numbers in ("bias", offset), ("missing", empty), ("special", coded):
+            _checks.require_finite(name, 0 if numbers is None else numbers)
+        assign(self, bias=offset.astype(flat.dtype), missing=empty, _slopes=None)
+        assign(self, _edges=jnp.concatenate(cuts).astype(flat.dtype), _points=flat)
+        places = tuple((index, float(code)) for index, own in enumerate(codes) for code in own)
+        assign(self, _special_points=coded, _counts=tuple(map(len, cuts)), _codes=places)
+
+    @property
+    def edges(self) -> list[Array]:
+        return jnp.split(self._edges, np.cumsum(self._counts)[:-1])
+
+    @property
+    def points(self) -> list[Array]:
+        return jnp.split(self._points, np.cumsum(np.add(self._counts, 1))[:-1])
+
+    def __call__(self, row: ArrayLike) -> Array:
+        """The score of one row, or of each row of a matrix."""
+        row = jnp.asarray(row)
+        self._check_width(row)
+        return jnp.vectorize(self._score, signature="(d)->()")(row.astype(self.bias.dtype))
+
+    def _score(self, row: Array) -> Array:
+        linear = 0.0 if self._slopes is None else dot(jnp.nan_to_num(row), self._slopes)
+        return self._feature_points(row).sum() + linear + self.bias
+
+    def _feature_points(self, row: Array) -> Array:
+        edges, points = self._table(np.arange(self._width))
+        bins = jnp.sum(row[:, np.newaxis] >= edges, axis=1)
+        own = jnp.take_along_axis(points, bins[:, np.newaxis], axis=1, mode="clip")[:, 0]
+        for (index, code), worth in zip(self._codes, self._special_points, strict=True):
+            own = jnp.where((np.arange(self._width) == index) & (row == code), worth, own)
+        return jnp.where(jnp.isnan(row), jnp.nan if self.missing is None else self.missing, own)
+
+    def _table(self, features: np.ndarray) -> tuple[Array, Array]:
+        """These features' edges, padded with infinity, and their points, padded with the last."""
+        counts = np.array(self._counts)[features, np.newaxis]
+        first = (np.cumsum(self._counts) - self._counts)[features, np.newaxis]
+        places = np.arange(counts.max(initial=0) + 1)[np.newaxis]
+        edges = jnp.append(self._edges, jnp.inf)[np.where(places < counts, first + places, -1)]
+        points = self._points[first + features[:, np.newaxis] + np.minimum(places, counts)]
+        return edges[:, :-1], points
+
+    @property
+    def _width(self) -> int:
+        return len(self._counts)
+
+    def _held(self, row: Array) -> Array:
+        held = jnp.isnan(row)
+        for index, code in self._codes:
+            held |= (np.arange(self._width) == index) & (row == code)
+        return held
+
+
+def _lists(name: str, given: Iterable[Any]) -> list[Array]:
+    try:
+        lists = [_checks.host_floats(f"{name}[{index}]", own) for index, own in enumerate(given)]
+    except TypeError as error:
+        raise TypeError(f"{name} must have a list of numbers for each feature: {error}") from None
+    for index, own in enumerate(lists):
+        if own.ndim != 1:
+            raise ValueError(f"{name}[{index}] must be a list of numbers; got shape {own.shape}")
+        _checks.require_finite(f"{name}[{index}]", own)
+    return lists
+
+
+@shift_threshold.register
+def _shift_bias(model: Binned, shift: float) -> Binned:
+    copy = jax.tree.map(jnp.asarray, model)
+    assign(copy, bias=model.bias - shift)
+    return copy

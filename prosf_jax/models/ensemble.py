@@ -1,0 +1,82 @@
+"""A sum of decision trees, as a JAX function of one row."""
+
+from dataclasses import field, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.models.model import shift_threshold
+from prosf_jax.models.nodes import Nodes
+from prosf_jax.models.stepwise import Stepwise, round_down
+
+
+@record
+class Ensemble(Stepwise):
+    """`bias` plus the value of the leaf that the row reaches in each tree.
+
+    `values` has an entry for each node, of which only the leaves' count.
+    """
+
+    values: Array
+    bias: Array
+    _nodes: Nodes = field(metadata=STATIC, repr=False)
+
+    def __call__(self, row: ArrayLike) -> Array:
+        """The score of one row, or of each row of a matrix."""
+        row = jnp.asarray(row)
+        self._check_width(row)
+        return _score(self, row.astype(jnp.result_type(row, self.values)))
+
+    def _rounding(self, dtype: np.dtype) -> float:
+        """More than the error of any order of summation. A move must clear 0 by this much."""
+        nodes, sizes = self._nodes, np.abs(np.asarray(self.values, float))
+        largest = np.maximum.reduceat(
+            np.where(nodes.input[: len(sizes)] < 0, sizes, 0), nodes.roots
+        )
+        return float(4 * np.finfo(dtype).eps * (largest.sum() + abs(self.bias)))
+
+    @property
+    def _width(self) -> int:
+        return self._nodes.width
+
+    @property
+    def _whole(self) -> np.ndarray:
+        return np.isin(np.arange(self._width), self._nodes.coded)
+
+
+@jax.jit
+def _score(model: Ensemble, rows: Array) -> Array:
+    nodes = model._nodes
+    reads, children = jnp.asarray(np.maximum(nodes.input, 0)), jnp.asarray(nodes.children)
+    # XLA takes numbers below the smallest normal one as 0, which must stay above a negative one.
+    limits, tiny = round_down(nodes.threshold, rows.dtype), np.finfo(rows.dtype).tiny
+    thresholds = jnp.asarray(np.where(limits < 0, np.minimum(limits, -tiny), limits))
+
+    def one(row: Array) -> Array:
+        inputs = with_levels(row, nodes.groups)
+
+        def descend(_: Array, at: Array) -> Array:
+            value = inputs[reads[at]]
+            return children[at, jnp.where(jnp.isnan(value), 2, value > thresholds[at])]
+
+        leaves = jax.lax.fori_loop(0, nodes.depth, descend, jnp.asarray(nodes.roots))
+        return model.values[leaves].sum() + model.bias
+
+    return jnp.vectorize(one, signature="(d)->()")(jax.lax.stop_gradient(rows))
+
+
+def with_levels(row: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
+    """The row, and then for each group of one-hot features the index of the one set, or -1."""
+    levels = [
+        jnp.where(own.any(), own.argmax(), -1) for own in (row[np.array(g)] > 0 for g in groups)
+    ]
+    return jnp.concatenate([row, jnp.asarray(levels, row.dtype)])
+
+
+@shift_threshold.register
+def _shift_bias(model: Ensemble, shift: float) -> Ensemble:
+    return replace(model, bias=model.bias - shift)

@@ -1,0 +1,51 @@
+"""What scorecards and trees have in common."""
+
+from abc import ABC, abstractmethod
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+LEAST_STEP = 1e-12
+"""How far a move goes past an edge at 0. The cost of a shorter step could round to nothing."""
+
+
+class Stepwise(ABC):
+    """A model whose score is constant in pieces. Its rows may have missing values, as NaN."""
+
+    @property
+    @abstractmethod
+    def _width(self) -> int:
+        """Its number of features."""
+
+    @property
+    def _whole(self) -> np.ndarray:
+        """The features that hold the codes of categories, and so must stay whole."""
+        return np.zeros(self._width, bool)
+
+    def _held(self, row: Array) -> Array:
+        """The entries of a row that are not quantities, and so cannot move."""
+        return jnp.isnan(row)
+
+    def _check_width(self, row: Array) -> None:
+        if row.shape[-1:] != (self._width,):
+            raise ValueError(
+                f"the model takes {self._width} features, but its input has shape {row.shape}"
+            )
+
+
+def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The greatest numbers of this precision that do not exceed `values`."""
+    with np.errstate(over="ignore"):
+        rounded = np.asarray(values).astype(dtype)
+        return np.where(
+            rounded > values, np.nextafter(rounded, rounded.dtype.type(-np.inf)), rounded
+        )
+
+
+def round_within(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """In single precision, with each value still at most, or still above, each sorted threshold."""
+    last = round_down(np.r_[-np.inf, thresholds, np.inf], np.dtype(np.float32))
+    cell = np.searchsorted(thresholds, values)
+    first = np.nextafter(last[cell], np.float32(np.inf))
+    return np.clip(values.astype(np.float32), first, last[cell + 1])

@@ -1,0 +1,156 @@
+"""What the exact solvers for discrete choices share: their boxes, their proofs and their paths."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._pytree import select
+from prosf_jax.actions import feature_masks
+from prosf_jax.actions.box import Box, crossing_box
+from prosf_jax.actions.separable import Separable, as_separable
+from prosf_jax.agents import Agent
+from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.options import utilities
+from prosf_jax.response.solver import TOLERANCE, Instance, Move, Solver
+
+_MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
+
+
+class Found(NamedTuple):
+    """Each row's best point or else the row itself, its cost or else `inf`, and a lower bound."""
+
+    point: Array
+    cost: Array
+    bound: Array
+
+
+class CombinatorialSolver(Solver):
+    """A solver for a separable cost that proves its moves, or else bounds them."""
+
+    @abstractmethod
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
+        """The cheapest point in each box at which `sign * score` is positive, or 0 if accepting.
+
+        Nothing that costs more than `horizon` need be found. A row whose horizon is 0 is skipped.
+        """
+
+    @abstractmethod
+    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
+        """The point of highest score within each box and budget, and whether that is proved."""
+
+    @property
+    def _chunk(self) -> int:
+        return 512
+
+    def cheapest_accepted(self, instance: Instance) -> Move:
+        return self._way_in(instance)
+
+    def cheapest_rejected(self, instance: Instance) -> Move:
+        return self._boundary(instance)
+
+    def best_within(self, instance: Instance, budget: Array) -> Move:
+        # The best score changes as if the best point stood still (Danskin's theorem).
+        fixed, budget = jax.lax.stop_gradient((instance, budget))
+        points, proved = self._maximise(fixed, _boxes(fixed, jnp.ones_like(budget, bool)), budget)
+        move = instance.move_to(_with_held(fixed, points), proved)
+        return move._replace(certified=move.converged)
+
+    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
+        rejected, (ahead, behind) = instance.score < 0, instance._horizon or (jnp.inf, jnp.inf)
+        horizon = jnp.where(rejected, ahead, behind if both_sides else 0.0).astype(instance.x.dtype)
+        sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
+        found = self._cross(
+            instance, _boxes(instance, rejected), sign, jax.lax.stop_gradient(horizon)
+        )
+        move = instance.move_to(_with_held(instance, found.point))
+        cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
+        proved = found.bound >= (1 - TOLERANCE) * jnp.minimum(found.cost, horizon)
+        proved &= jnp.isfinite(cost) | jnp.isinf(found.cost)  # The model agrees with the search.
+        proved &= move.converged & ~jnp.isinf(instance.x).any(axis=1)
+        bound = jax.lax.stop_gradient(jnp.minimum(found.bound, cost))
+        return Move(move.features, move.score, cost, proved, proved, bound)
+
+    def follow_path(self, instance: Instance, spend: Array) -> Move:
+        """Straight on, but an agent who spends enough never ends on the wrong side for it.
+
+        The line through the cheapest accepted point may leave the accepted region again. An agent
+        who would end there stops at that point instead, or if it was accepted already, stays.
+        """
+        move, rejected = super().follow_path(instance, spend), instance.score < 0
+        enough = ~rejected | (spend >= self._boundary(instance).cost)
+        strays = enough & (move.score < 0)
+        if isinstance(instance.model, Stepwise):
+            held = jax.vmap(instance.model._held)
+            strays |= (held(move.features) != held(instance.x)).any(axis=1)
+        points = select(
+            strays, select(enough, self._way_in(instance).features, instance.x), move.features
+        )
+        return instance.move_to(points, move.converged)
+
+    def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
+        """Walk down the best scores of ever smaller budgets, skipping those that cannot win.
+
+        A cheaper move scores no more than the last one. So the next budget is the greatest at
+        which even that score would beat the best utility so far.
+        """
+        fixed, agent, reference = jax.lax.stop_gradient((instance, agent, reference))
+
+        def affordable(score: Array, utility: Array) -> Array:
+            def halve(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
+                middle = (ends[0] + ends[1]) / 2
+                wins = utilities(agent, reference, score, jnp.exp(middle)) > utility
+                return select(wins, (middle, ends[1]), (ends[0], middle))
+
+            ends = jnp.full_like(score, -20), jnp.full_like(score, 20)
+            low, _ = jax.lax.fori_loop(0, 24, halve, ends)
+            return jnp.where(low > -20, jnp.exp(low), 0.0)
+
+        def attempt(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            budget, best, utility, proved, count = state
+            move = self.best_within(fixed, budget)
+            value = utilities(agent, reference, move.score, move.cost)
+            best, utility = select(value > utility, (move.features, value), (best, utility))
+            following = jnp.minimum(affordable(move.score, utility), move.cost * (1 - TOLERANCE))
+            return following, best, utility, proved & move.certified, count + 1
+
+        staying = utilities(agent, reference, fixed.score, jnp.zeros_like(reference))
+        first = affordable(jnp.full_like(staying, 1e4), staying)
+        state: tuple[Array, ...] = first, fixed.x, staying, jnp.isfinite(staying), jnp.int32(0)
+        budget, best, _, proved, _ = jax.lax.while_loop(
+            lambda state: (state[0] > 0).any() & (state[-1] < _MOST_BUDGETS), attempt, state
+        )
+        move = instance.move_to(
+            jnp.where(best == fixed.x, instance.x, best), proved & (budget == 0)
+        )
+        return move._replace(certified=move.converged)
+
+
+def separable(instance: Instance) -> Separable:
+    cost = as_separable(instance.cost, feature_masks(instance.rules, instance.x.shape[1]))
+    if cost is None:
+        raise TypeError(f"{type(instance._solver).__name__} needs a cost that adds up over columns")
+    return cost
+
+
+def _boxes(instance: Instance, rejected: Array) -> Box:
+    """Each row's `crossing_box`, with the entries that cannot move pinned, at 0 if NaN."""
+
+    def one(row: Array, rejected: Array) -> Box:
+        known = jnp.nan_to_num(row)
+        box = crossing_box(known, instance.rules, rejected)
+        if not isinstance(instance.model, Stepwise):
+            return box
+        low, high = (
+            jnp.where(instance.model._held(row), known, end) for end in (box.low, box.high)
+        )
+        return Box(low, high, box.free, True)
+
+    return jax.vmap(one)(instance.x, rejected)
+
+
+def _with_held(instance: Instance, points: Array) -> Array:
+    return jnp.where(jnp.isnan(instance.x), np.nan, points)

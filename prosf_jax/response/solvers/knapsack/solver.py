@@ -1,0 +1,219 @@
+"""The solver for a score and a cost that both add up over columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import field
+from functools import partial
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._execution.chunks import map_chunks, map_where
+from prosf_jax._pytree import STATIC, record, select
+from prosf_jax.actions import box_around, feature_masks
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.paths import embed
+from prosf_jax.agents import Agent
+from prosf_jax.agents.agent import acts_on_distance
+from prosf_jax.models import Binned, Linear
+from prosf_jax.models.per_node import model_of_row
+from prosf_jax.response.solver import TOLERANCE, Instance, Move, Solver
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
+from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
+from prosf_jax.response.solvers.knapsack import items
+from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
+from prosf_jax.response.solvers.knapsack.items import Layout
+
+_BEAMS = Beam(nodes=12, children=4, multipliers=5), Beam(nodes=256, children=8, multipliers=12)
+
+
+@record
+class KnapsackSolver(CombinatorialSolver):
+    """For `Binned`, and for `Linear` with counts or categories. It is all in JAX.
+
+    Every row gets the first of the `beams`, and the next one only if it is still unproved.
+    """
+
+    beams: tuple[Beam, ...] = field(default=_BEAMS, metadata=STATIC)
+
+    _seeded: ClassVar[bool] = True  # For the search that `maximise_utility` may fall back on.
+
+    def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
+        """A linear score has too many best moves to walk through, but its gradient can be used."""
+        if isinstance(instance.model, Binned):
+            return super().maximise_utility(instance, agent, reference)
+        return ProjectedGradient().maximise_utility(instance, agent, reference)
+
+    def follow_path(self, instance: Instance, spend: Array) -> Move:
+        """An accepted agent raises a linear score by its continuous features, at the least cost."""
+        if isinstance(instance.model, Binned):
+            return super().follow_path(instance, spend)
+        cost, boundary, rejected = separable(instance), self._boundary(instance), instance.score < 0
+
+        def retreat(index: Array, row: Array, spend: Array) -> Array:
+            model = model_of_row(instance.model, index)
+            features = _layout(instance, model).continuous
+            if not len(features):
+                return row
+            path = cost.path(row, model.weights, box_around(row, instance.rules), features)
+            return _put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
+
+        away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
+        return self._towards(instance, select(rejected, boundary.features, away), spend)
+
+    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        if isinstance(instance.model, Binned) or all(map(acts_on_distance, agents)):
+            return KnapsackSolver((Beam(nodes=4, children=2, multipliers=2),))
+        return ProjectedGradient()._for_training(instance, agents)
+
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
+        fixed, fixed_boxes = jax.lax.stop_gradient((instance, boxes))
+        places = jnp.arange(len(sign))
+        slack, margin = jax.vmap(partial(_margins, fixed))(places, fixed.score, sign)
+
+        def unproved(value: Array, bound: Array) -> Array:
+            return bound < (1 - TOLERANCE) * jnp.minimum(value, horizon)
+
+        aim = Aim(jnp.abs(fixed.score) + slack, budgeted=False)
+        points, cost, bound = self._solve(fixed, fixed_boxes, sign, aim, horizon > 0, unproved)
+        rows = places, points, boxes, sign, slack, margin
+        return Found(jax.vmap(partial(_cross_continuously, instance))(*rows), cost, bound)
+
+    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
+        def unproved(value: Array, bound: Array) -> Array:
+            return bound < value * (1 + TOLERANCE)
+
+        sign, aim = jnp.ones_like(budget), Aim(budget, budgeted=True)
+        points, value, bound = self._solve(instance, boxes, sign, aim, None, unproved)
+        return points, ~unproved(value, bound)
+
+    def _solve(
+        self,
+        instance: Instance,
+        boxes: Box,
+        sign: Array,
+        aim: Aim,
+        wanted: Array | None,
+        unproved: Callable[[Array, Array], Array],
+    ) -> tuple[Array, Array, Array]:
+        """As `_settle`, for all rows or the `wanted` ones."""
+        x, nothing = jnp.nan_to_num(instance.x), jnp.full_like(sign, jnp.inf)
+        best = x, nothing, jnp.full_like(sign, -jnp.inf if aim.budgeted else 0)
+        for beam in self.beams:
+
+            def one(index: Array, beam: Beam = beam) -> tuple[Array, Array, Array]:
+                box, own = (
+                    jax.tree.map(lambda leaf: leaf[index], boxes),
+                    aim._replace(amount=aim.amount[index]),
+                )
+                return _settle(instance, index, x[index], box, sign[index], own, beam)
+
+            size = max(2048 // beam.nodes, 1)
+            if wanted is None:
+                point, value, bound = map_chunks(jax.vmap(one), len(x), size)
+            else:
+                point, value, bound = map_where(jax.vmap(one), wanted, best, size, gradient="none")
+            point, value = select(value < best[1], (point, value), best[:2])
+            best = point, value, jnp.maximum(bound, best[2])
+            wanted = unproved(*best[1:])
+        return best
+
+
+def _layout(instance: Instance, model: Linear | Binned) -> Layout:
+    return Layout.of(model, feature_masks(instance.rules, instance.x.shape[1]))
+
+
+def _put(row: Array, features: np.ndarray, values: Array) -> Array:
+    return embed(values, np.isin(np.arange(len(row)), features), row)
+
+
+def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tuple[Array, Array]:
+    """How far past 0 a discrete move must take the score to outlast rounding, and any move.
+
+    Where every sum is exact, as with whole points, a score of exactly 0 is accepted.
+    """
+    model, row = model_of_row(instance.model, index), instance.x[index]
+    steps = items.slopes_of(model, _layout(instance, model))
+    terms = jnp.append(steps * jnp.nan_to_num(row), model.bias)
+    if isinstance(model, Binned):
+        terms = jnp.append(terms, model._feature_points(row))
+        steps = jnp.append(steps, model._points)
+    size = jnp.abs(terms).sum() + 2 * jnp.abs(score) + jnp.abs(steps).max()
+    eps = jnp.finfo(row.dtype).eps
+    spacing, margin = jnp.ldexp(eps, jnp.frexp(size)[1]), (2 + len(row) ** 0.5) * eps * size
+    exact = jnp.all(jnp.append(terms, steps) % spacing == 0)
+    return jnp.where(exact, jnp.where(sign > 0, 0, spacing), margin), margin
+
+
+def _settle(
+    instance: Instance, index: Array, row: Array, box: Box, sign: Array, aim: Aim, beam: Beam
+) -> tuple[Array, Array, Array]:
+    """One row's best point, its value and its bound. Only a budget moves continuous features."""
+    model, cost = model_of_row(instance.model, index), separable(instance)
+    layout = _layout(instance, model)
+    weights = sign * items.slopes_of(model, layout)
+    tables = [
+        items.category_table(weights, cost, row, box, layout, place, beam.children)
+        for place in range(len(layout.groups))
+    ]
+    if isinstance(model, Binned) and len(layout.binned):
+        masks = feature_masks(instance.rules, len(row))
+        tables.append(items.bin_table(model, sign, cost, row, box, masks))
+    table = items.stack_tables(tables, row.dtype)
+    counts, continuous = (items.sloped(weights, cost, row, box, f) for f in layout[2:])
+    # Scaling by a power of 2 keeps exact sums exact, and multipliers within range.
+    largest = jnp.concatenate([table.gain.ravel(), counts.weight, continuous.weight]).max(initial=0)
+    unit = jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
+    path = cost.path(row, weights, box, layout.continuous) if len(layout.continuous) else None
+
+    def finish(node: Partial) -> Array:
+        if aim.budgeted:
+            left = cost.terms_within(aim.amount, node.fee) - node.term
+            more = 0 if path is None else path.for_cost(jnp.maximum(left, 0)).gain / unit
+            return jnp.where(left >= 0, -node.gain - more, jnp.inf)
+        left = jnp.maximum(aim.amount - node.gain * unit, 0)
+        term, limit = (0, 0) if path is None else (path.for_gain(left).cost, path.limit)
+        return jnp.where(left <= limit, cost.total(node.term + term, node.fee), jnp.inf)
+
+    sack = Knapsack(
+        table._replace(gain=table.gain / unit),
+        counts._replace(weight=counts.weight / unit),
+        continuous._replace(weight=continuous.weight / unit),
+        cost,
+        aim if aim.budgeted else aim._replace(amount=aim.amount / unit),
+        jax.vmap(finish),
+    )
+    found = solve_knapsack(sack, beam)
+    values = table.value[jnp.arange(len(table.value)), found.choices]
+    point = _put(row, layout.binned, values[len(layout.groups) :])
+    point = _put(
+        point, layout.counts, row[layout.counts] + jnp.sign(weights[layout.counts]) * found.units
+    )
+    for features, level in zip(layout.groups, values, strict=False):
+        target = jnp.asarray(features)[level.astype(int)]
+        switched = np.isin(np.arange(len(row)), features) & (level >= 0)
+        point = jnp.where(switched, jnp.arange(len(row)) == target, point)
+    if aim.budgeted and path is not None:
+        left = cost.terms_within(aim.amount, found.sums.fee) - found.sums.term
+        point = _put(point, layout.continuous, path.for_cost(jnp.maximum(left, 0)).point)
+    return jnp.where(found.value < jnp.inf, point, row), found.value, found.bound
+
+
+def _cross_continuously(
+    instance: Instance, index: Array, settled: Array, box: Box, sign: Array, *margins: Array
+) -> Array:
+    """`settled`, with its continuous features moved as far as is needed. This has gradients."""
+    model, row = model_of_row(instance.model, index), instance.x[index]
+    point, layout = (
+        jnp.where(jnp.isnan(row) | (settled == row), row, settled),
+        _layout(instance, model),
+    )
+    if not len(layout.continuous):
+        return point
+    weights, short = sign * items.slopes_of(model, layout), -sign * model(point)
+    path = separable(instance).path(jnp.nan_to_num(row), weights, box, layout.continuous)
+    slack, margin = margins
+    gain = jnp.where(short + slack > 0, short + margin, 0.0)
+    return _put(point, layout.continuous, path.for_gain(gain).point)

@@ -1,0 +1,176 @@
+"""Between JAX and the search over trees, which runs on the host's cores."""
+
+from dataclasses import field, replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._execution.threads import share_out
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.actions import feature_masks
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.rules import FeatureMasks
+from prosf_jax.models.ensemble import Ensemble, with_levels
+from prosf_jax.models.nodes import Branching, Nodes
+from prosf_jax.models.stepwise import LEAST_STEP, round_down
+from prosf_jax.response.solver import TOLERANCE, Instance
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
+
+_ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
+
+
+class _Columns(NamedTuple):
+    """The columns that can move: these features, and then these groups of one-hot features."""
+
+    features: tuple[int, ...]
+    whole: tuple[bool, ...]
+    groups: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, masks: FeatureMasks) -> "_Columns":
+        features = np.flatnonzero(~masks.frozen & ~masks.grouped)
+        return cls(tuple(features.tolist()), tuple(masks.integer[features].tolist()), masks.groups)
+
+
+@record
+class TreeSolver(CombinatorialSolver):
+    """For an `Ensemble`. It gives up on a row once it has looked at `work` leaves."""
+
+    work: int = field(default=20_000_000, metadata=STATIC)
+
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
+        return self._search(instance, boxes, sign, horizon, budgeted=False)
+
+    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
+        found = self._search(instance, boxes, jnp.ones_like(budget), budget, budgeted=True)
+        return found.point, found.bound > 0
+
+    def _search(
+        self, instance: Instance, boxes: Box, sign: Array, cap: Array, *, budgeted: bool
+    ) -> Found:
+        model, x = instance.model, instance.x
+        assert isinstance(model, Ensemble)
+        cost, columns = separable(instance), _Columns.of(feature_masks(instance.rules, x.shape[1]))
+        features, nodes = np.array(columns.features, int), _by_levels(model._nodes, columns.groups)
+
+        def describe(row: Array, box: Box) -> tuple[Array, ...]:
+            inputs, terms, fees = with_levels(row, nodes.groups), [row[:0]], [0 * cost.up[features]]
+            for place, group in enumerate(columns.groups):
+                term, fee, allowed = cost.switches(place, np.array(group), row, box)
+                terms, fees = [*terms, jnp.where(allowed, term, jnp.inf)], [*fees, fee[:1]]
+            return (
+                inputs,
+                box.low[features],
+                box.high[features],
+                *map(jnp.concatenate, (terms, fees)),
+            )
+
+        given = (
+            jax.vmap(describe)(x, boxes),
+            cost.up[features],
+            cost.down[features],
+            model,
+            sign,
+            cap,
+        )
+        search = partial(_on_host, nodes, columns, cost.power, cost.rooted, budgeted, self.work)
+        shapes = (len(x), len(features) + len(columns.groups)), (len(x),), (len(x),)
+        values, costs, bounds = jax.pure_callback(
+            search,
+            tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes),
+            *jax.lax.stop_gradient(given),
+            vmap_method="sequential",
+        )
+        points = x.at[:, features].set(values[:, : len(features)])
+        for group, level in zip(columns.groups, values.T[len(features) :], strict=True):
+            points = points.at[:, group].set(
+                jax.nn.one_hot(level.astype(int), len(group), dtype=x.dtype)
+            )
+        return Found(jnp.where(points == x, x, points), costs, bounds)
+
+
+@lru_cache(maxsize=8)
+def _by_levels(nodes: Nodes, groups: tuple[tuple[int, ...], ...]) -> Nodes:
+    """The same trees, reading each of these groups of one-hot features as one level number."""
+    every = (*nodes.groups, *(group for group in groups if group not in nodes.groups))
+    branchings = {}
+    for group in groups:
+        levels = np.arange(-1, len(group))
+        for level, feature in enumerate(group):
+            for node in np.flatnonzero(nodes.input == feature).tolist():
+                targets = nodes.targets(node, levels == level)
+                branchings[node] = Branching(nodes.width + every.index(group), levels[:-1], targets)
+    return replace(nodes.branched(branchings), groups=every)
+
+
+@lru_cache(maxsize=8)
+def _splits(nodes: Nodes, columns: _Columns, dtype: np.dtype) -> tuple[np.ndarray, ...]:
+    """The input of each column; and each node's column, and nearest values on either side."""
+    levels = [nodes.width + nodes.groups.index(group) for group in columns.groups]
+    inputs = np.array([*columns.features, *levels], np.int64)
+    column = np.full(nodes.width + len(nodes.groups) + 1, -1, np.int32)
+    column[inputs] = np.arange(len(inputs))
+    column = column[nodes.input]
+    whole = np.array([*columns.whole, *[True] * len(levels), False])[column]
+    below = round_down(nodes.threshold, dtype)
+    with np.errstate(over="ignore"):
+        above = np.nextafter(below, dtype.type(np.inf))
+    at_zero = np.abs(nodes.threshold) < _ZERO
+    above = np.where(at_zero, LEAST_STEP * (nodes.threshold >= 0), above)
+    below = np.where(at_zero, -LEAST_STEP * (nodes.threshold < 0), below)
+    below, above = np.where(whole, np.floor(below), below), np.where(whole, np.ceil(above), above)
+    return inputs, column, below.astype(float), above.astype(float)
+
+
+def _on_host(
+    nodes: Nodes,
+    columns: _Columns,
+    power: int,
+    rooted: bool,
+    budgeted: bool,
+    work: int,
+    *given: Any,  # noqa: ANN401
+) -> tuple[np.ndarray, ...]:
+    from prosf_jax.response.solvers.trees import kernel  # Only now, since it imports numba.
+
+    dtype = np.dtype(given[-1].dtype)
+    (inputs, low, high, levels, fees), up, down, model, sign, cap = jax.tree.map(
+        lambda leaf: np.asarray(leaf).astype(float), given
+    )
+    movable, column, below, above = _splits(nodes, columns, dtype)
+    values = np.pad(model.values, (0, len(nodes.input) - len(model.values)))
+    forest = kernel.Forest(
+        nodes.input,
+        column,
+        nodes.threshold,
+        below,
+        above,
+        nodes.children,
+        values,
+        nodes.roots,
+        nodes.depth,
+    )
+    sizes, count = np.array([len(group) for group in columns.groups], int), len(inputs)
+    first = np.r_[np.full(len(up), -1), np.cumsum(sizes) - sizes].astype(np.int64)
+    up, down = np.pad(up, (0, len(sizes))), np.pad(down, (0, len(sizes)))
+    prices = kernel.Prices(movable, up, down, first, fees[0], power == 2, rooted)
+    home = np.ascontiguousarray(np.nan_to_num(inputs[:, movable]))
+    low = np.hstack([low, np.full((count, len(sizes)), -1.0)])
+    high = np.hstack([high, np.tile(sizes - 1.0, (count, 1))])
+    margin = model._rounding(dtype)
+    goal = np.full(count, -np.inf) if budgeted else margin - sign * model.bias
+    rows = inputs, home, low, high, levels, sign, goal, cap
+    results = home.copy(), np.full(count, np.inf), np.full(count, float(budgeted))
+
+    # The copies of a row that pad a block are solved once.
+    table = np.nan_to_num(np.column_stack([inputs, cap]), nan=np.inf)
+    fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
+    tolerance = margin if budgeted else TOLERANCE / 2
+    search = partial(kernel.search_rows, forest, prices, rows, budgeted, tolerance, work)
+    share_out(lambda which: search(which, results), np.flatnonzero(fresh & (cap > 0)))
+    source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
+    return tuple(result[source].astype(dtype) for result in results)

@@ -1,0 +1,88 @@
+"""A scorecard with ranges, as a `Binned` of the columns that can move."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from prosf_jax._pytree import assign
+from prosf_jax.data import Encoder
+from prosf_jax.data.encoding import Category
+from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard
+from prosf_jax.models import Binned
+from prosf_jax.models.stepwise import LEAST_STEP, round_down, round_within
+from prosf_jax.stress.cutoff import Cutoff
+from prosf_jax.stress.encoded import EncodedModel
+
+
+def with_special_codes(
+    card: Scorecard, codes: Mapping[str, Sequence[float]], frame: pd.DataFrame, notes: list[str]
+) -> Scorecard:
+    """With the codes that the rules put behind each `Special` line."""
+    terms = dict(card.terms)
+    for name, term in card.terms.items():
+        if not isinstance(term, PerRange):
+            continue
+        if name in codes:
+            if np.isnan(term.unlisted) and not set(codes[name]) <= set(term.special):
+                raise ValueError(f"the scorecard has no Special line for the codes of {name!r}")
+            terms[name] = replace(
+                term, special=dict.fromkeys(codes[name], term.unlisted) | term.special
+            )
+        elif not np.isnan(term.unlisted) and (suspects := _seeming_codes(frame[name])):
+            notes.append(
+                f"Warning: {name!r} seems to hold special codes, which the card does not list. "
+                f"They were scored as quantities; if they are codes, put special = {suspects} in "
+                "its rules."
+            )
+    return replace(card, terms=terms)
+
+
+def _seeming_codes(cells: pd.Series) -> list[int]:
+    """A few whole negative values in a column that has no others, or a greatest value of all 9s."""
+    values = np.unique(cells.dropna())
+    negative = values[values < 0]
+    few = len(negative) <= 3 < len(values) - len(negative) and (negative % 1 == 0).all()
+    nines = [top for top in values[-1:] if top >= 999 and np.log10(top + 1) % 1 == 0]
+    return [int(value) for value in (*negative[: 3 * few], *nines)]
+
+
+def encode_ranges(
+    card: Scorecard, frame: pd.DataFrame, columns: Encoder, cutoff: Cutoff
+) -> EncodedModel:
+    """The last feature is frozen, and holds whatever points the others do not account for."""
+    encoder, score = columns.unscaled(), card.score(frame)
+    features: list[tuple[np.ndarray, np.ndarray, np.ndarray, dict[float, float], float]] = []
+    flat = np.zeros(0), np.zeros(1)
+    for part in encoder.parts:
+        term, block = card.term_for(part), part.encode(frame[part.name]).astype(float)
+        if isinstance(part, Category):
+            worths = term.score(pd.Series(part.levels))
+            features += [(own, *flat, {}, n) for own, n in zip(block.T, worths, strict=True)]
+        elif isinstance(term, PerUnit):
+            features.append((block[:, 0], *flat, {}, term.points))
+        elif isinstance(term, PerRange):
+            values = round_within(block[:, 0], np.nextafter(term.edges, -np.inf))
+            features.append(
+                (values, *_bins(term, cutoff.side), dict.fromkeys(term.special, 0.0), 0)
+            )
+    x, edges, points, special, slopes = zip(
+        *features, (0 * score, *flat, {}, cutoff.side), strict=True
+    )
+    model = Binned(edges, points, 0.0, missing=np.zeros(len(x)), special=special)
+    assign(model, _slopes=jnp.asarray(cutoff.side * np.array(slopes), jnp.float32))
+    rows = np.column_stack(x).astype(np.float32)
+    rows[:, -1] = cutoff.margin(score) - np.asarray(model(rows))
+    return EncodedModel(model, rows, encoder, columns, score, cutoff)
+
+
+def _bins(term: PerRange, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """In single precision. A gap between ranges is worth no more than either neighbour."""
+    points = pd.Series(side * np.array(term.points))
+    points = np.fmin(points.ffill(), points.bfill()).to_numpy()
+    edges = -round_down(-np.array(term.edges), np.dtype(np.float32))
+    edges = np.where(np.abs(edges) < np.finfo(np.float32).tiny, LEAST_STEP * (edges > 0), edges)
+    filled = np.diff(edges, append=np.inf) > 0
+    return edges[filled], np.r_[points[0], points[1:][filled]]

@@ -1,0 +1,188 @@
+"""Bringing a model to an audit: trees, pipelines, and scorecards with ranges."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn import preprocessing as prep
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+
+import prosf_jax as psf
+from prosf_jax.app.audited import read_audited
+from prosf_jax.data.grid import Reading
+from prosf_jax.stress.models import encode
+from tests.support.commands import prosf
+
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+EVERYONE = psf.Population([(1, psf.Rational(cost_weight=1e-4))])
+RULES = {"home": {"cost": 0.8}, "open cards": {"whole": True, "lower": 0}, "age": {"frozen": True}}
+
+
+def applicants(rows=600):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "pay": random.lognormal(10, 0.5, rows).round(2),
+            "home": pd.Categorical(random.choice(["own", "rent", "family", "other"], rows)),
+            "open cards": random.integers(0, 12, rows),
+            "age": random.normal(40, 9, rows),
+        }
+    )
+    odds = frame.pay / 1e4 + 2 * (frame.home == "own") - frame["open cards"] / 3 + frame.age / 20
+    frame.loc[::9, "pay"] = np.nan
+    return frame, (odds + random.logistic(size=rows) > 3.5).to_numpy(int)
+
+
+FRAME, Y = applicants()
+NUMBERS, SMALL = ["pay", "open cards", "age"], {"n_estimators": 20, "n_jobs": 1}
+
+
+def behind(last, categories, numbers="passthrough", **options):
+    columns = make_column_transformer((categories, ["home"]), (numbers, NUMBERS), **options)
+    return make_pipeline(columns, last)
+
+
+MODELS = {
+    "xgboost": lambda: xgboost.XGBClassifier(enable_categorical=True, **SMALL),
+    "lightgbm": lambda: lightgbm.LGBMClassifier(verbose=-1, **SMALL),
+    "histogram": lambda: HistGradientBoostingClassifier(max_iter=20),
+    "sparse": lambda: behind(
+        xgboost.XGBClassifier(**SMALL), prep.OneHotEncoder(), sparse_threshold=1
+    ),
+    "scaled": lambda: behind(
+        RandomForestClassifier(random_state=0, **SMALL),
+        prep.OrdinalEncoder(),
+        make_pipeline(SimpleImputer(add_indicator=True), prep.StandardScaler()),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_trees_are_recognised_and_accept_every_move(name):
+    model, notes = MODELS[name]().fit(FRAME, Y), []
+    encoded = replace(encode(model, FRAME, 1, None, 1, RULES, 0, notes), furthest=EVERYONE)
+    found = encoded.respond(EVERYONE, features=True).response
+    moved = FRAME.assign(**encoded.decode(found.features[:, 0])).astype({"home": FRAME.home.dtype})
+    assert not notes
+    assert found.certified.all()
+    assert found.moved.mean() > 0.3
+    assert moved.pay.isna().equals(FRAME.pay.isna())
+    assert np.array_equal(model.predict(moved), found.accepted[:, 0])
+
+    # No move that the black-box search finds is cheaper.
+    hidden = encode(lambda t: model.predict(t) * 1.0, FRAME[:60], 1, 0.5, 1, RULES, 0, [])
+    tried = replace(hidden, furthest=EVERYONE).respond(EVERYONE, features=True).response
+    points = hidden.decode(tried.features[:, 0])
+    steps = [
+        rule.cost
+        * np.nan_to_num(points[n] != FRAME[n][:60] if n == "home" else points[n] - FRAME[n][:60])
+        for n, rule in encoded.encoder.priced.items()
+    ]
+    dearer = np.linalg.norm(steps, axis=0) >= 0.999 * found.cost[:60, 0] - 1e-5
+    assert dearer[tried.accepted[:, 0]].all()
+
+
+@pytest.mark.slow
+def test_files_boosters_and_classifiers_give_one_audit(tmp_path):
+    FRAME.assign(good=Y).to_csv(tmp_path / "people.csv", index=False)
+    for name, file in ("xgboost", "m.json"), ("xgboost", "m.ubj"), ("lightgbm", "m.txt"):
+        model = MODELS[name]().fit(FRAME, Y)
+        booster = model.get_booster() if name == "xgboost" else model.booster_
+        booster.save_model(str(tmp_path / file))
+        expected = psf.audit(model, FRAME, Y)
+        assert (expected.certified, expected.bounds) == (1, {})
+        assert psf.audit(booster, FRAME, Y).errors == expected.errors
+        words = "--target", "good", "--favourable", "1", "--json"
+        done = prosf("audit", tmp_path / file, tmp_path / "people.csv", *words)
+        assert json.loads(done.stdout)["errors"] == expected.errors
+    (tmp_path / "m.pkl").write_bytes(pickle.dumps(model))
+    assert (
+        "is a pickle" in prosf("audit", tmp_path / "m.pkl", tmp_path / "people.csv", *words).output
+    )
+
+
+@pytest.mark.slow
+def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
+    frame = FRAME[NUMBERS].fillna(2e4)[:200]
+    trees = MODELS["histogram"]().fit(frame, Y[:200])
+    exact = psf.audit(trees, frame, Y[:200])
+    hidden = psf.audit(lambda t: trees.predict_proba(t)[:, 1], frame, Y[:200], cutoff=0.5)
+    assert hidden.certified == 0
+    assert "What is proved" in hidden.to_html()
+    for people, bounds in hidden.bounds.items():
+        for rate, (low, high) in bounds.items():
+            assert low - 1e-6 <= exact.errors[people][rate] <= high + 1e-6
+    notes = []
+    encode(make_pipeline(PCA(), trees).fit(frame, Y[:200]), frame, 1, None, 1, None, 0, notes)
+    assert "black box, since its PCA is not" in notes[0]
+
+
+def scored(card, table, rules=None, notes=None):
+    notes = [] if notes is None else notes
+    given = read_audited(card, table, "repaid", Reading(), notes, has_cutoff=True)
+    return encode(given.model, given.frame, 1, 0.0, 1, rules, 0, notes).score
+
+
+@pytest.mark.parametrize("export", ["optbinning", "optbinning_detailed", "scorecardpy"])
+def test_exports_score_as_their_own_libraries_do(export, real_data):
+    folder, notes = real_data.parent / "cases" / "scorecards", []
+    files = folder / f"{export}.csv", folder / "applicants.csv"
+    expected = pd.read_csv(folder / "scores.csv")[export.removesuffix("_detailed")]
+    assert np.array_equal(scored(*files, {"months_on_file": {"special": [-9]}}), expected)
+    scored(*files, notes=notes)
+    assert any("special = [-9]" in note for note in notes) == (export != "scorecardpy")
+
+
+CARD = """feature,value,points
+pay,< 10,0
+pay,"[10, 20]",5
+pay,> 20,9
+pay,Missing,2
+pay,-1,7
+home,own%,%missing,3
+home,['rent' 'other'],0
+debt,,-0.5
+""".replace("own%,%missing", '"own%,%missing"')
+TABLE = "pay,home,debt,repaid\n9.5,own,2,1\n20,rent,0,0\nMissing,,0,1\n-1,other,4,0\n"
+
+
+def write(folder, card=CARD, table=TABLE):
+    (folder / "card.csv").write_text(card)
+    (folder / "table.csv").write_text(table)
+    return folder / "card.csv", folder / "table.csv"
+
+
+@pytest.mark.slow
+def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
+    given = read_audited(*write(tmp_path), "repaid", Reading(), [], has_cutoff=True)
+    rules = {"pay": {"cost": 1}, "home": {"cost": 3}, "debt": {"cost": 0.25}}
+    encoded = replace(encode(given.model, given.frame, 1, 8.0, 1, rules, 0, []), furthest=EVERYONE)
+    assert encoded.score.tolist() == [2, 5, 5, 5]
+    found = encoded.respond(EVERYONE).response
+    np.testing.assert_allclose(found.cost[:, 0], [0.5**0.5, 0, 1.5, 1.5], atol=1e-4)
+    assert found.accepted.all()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("< 10", "0 to 9", "no bin of the scorecard's 'pay' covers 9.5"),
+        ("pay,Missing,2\n", "", "covers an empty cell"),
+        ("> 20", ">= 20", "overlaps"),
+        ("> 20", "lots", "'lots' is not one"),
+        (" 'other'", "", "'home' covers 'other'"),
+    ],
+)
+def test_a_row_without_a_bin_and_a_broken_card_are_errors(tmp_path, old, new, message):
+    with pytest.raises(ValueError, match=message):
+        scored(*write(tmp_path, CARD.replace(old, new)))
