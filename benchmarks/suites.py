@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-SUITES = ("response", "training", "peers", "scale", "graph", "society", "audit")
+SUITES = ("response", "exact", "training", "peers", "scale", "graph", "society", "audit")
 
 
 def run(name: str, quick: bool) -> tuple[str, list[dict[str, object]]]:

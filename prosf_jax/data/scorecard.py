@@ -119,7 +119,7 @@ class Scorecard:
         return frame[list(self.terms)]
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
-        total = np.full(len(frame), self.intercept)
+        total = np.full(len(frame), self.intercept, float)
         for name, cells in self.columns_of(frame).items():
             total += self.terms[name].score(cells)
         return total

@@ -103,7 +103,7 @@ def _pull_back(
     high = np.full(len(read), _FAR).view(np.int64)
     low, first = -high, goes_left(as_float(-high))
     while (high > low + 1).any():
-        middle = (low + high) // 2
+        middle = (low & high) + ((low ^ high) >> 1)  # Their sum would overflow.
         same = goes_left(as_float(middle)) == first
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     return as_float(low)[which]

@@ -138,6 +138,9 @@ def test_exports_score_as_their_own_libraries_do(export, real_data):
     folder, notes = real_data.parent / "cases" / "scorecards", []
     files = folder / f"{export}.csv", folder / "applicants.csv"
     expected = pd.read_csv(folder / "scores.csv")[export.removesuffix("_detailed")]
+    if export == "scorecardpy":
+        # Its card gives -9 one point, but it scored those rows by the range [-inf,30), at -61.
+        expected += 62 * (pd.read_csv(files[1])["months_on_file"] == -9)
     assert np.array_equal(scored(*files, {"months_on_file": {"special": [-9]}}), expected)
     scored(*files, notes=notes)
     assert any("special = [-9]" in note for note in notes) == (export != "scorecardpy")

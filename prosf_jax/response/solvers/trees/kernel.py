@@ -9,15 +9,18 @@
 A category is a column of level numbers. Staying costs nothing, and any other level its own price.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numpy import int64
 
 _ENDLESS = 1e300  # A cap that only an impossible move passes.
-_jit: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
-_inline: Any = numba.njit(cache=True, nogil=True, error_model="numpy", inline="always")
+_FULL = -1.0  # In place of a cost, when the workspace is too small.
+# Counting references to the arrays would take most of the time, so nothing here allocates.
+_OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_jit: Any = numba.njit(**_OPTIONS)
+_inline: Any = numba.njit(forceinline=True, **_OPTIONS)
 
 
 class Forest(NamedTuple):
@@ -61,7 +64,6 @@ class Leaves(NamedTuple):
     """Tree `roots[t]` has leaves `start[t]` up to `start[t + 1]`, best first.
 
     Leaf i limits the columns `face_column[faces[i, 0] : faces[i, 1]]` to their `face_ends`.
-    `constant` is the sum of the trees in which the row cannot leave its leaf.
     """
 
     roots: np.ndarray
@@ -70,7 +72,77 @@ class Leaves(NamedTuple):
     faces: np.ndarray
     face_column: np.ndarray
     face_ends: np.ndarray
-    constant: float
+
+
+class Descent(NamedTuple):
+    """A walk down a tree: the box so far, each split's column and earlier limits, and the sides
+    not yet taken, with their limits, terms and fees, and their node, column and depth.
+    """
+
+    box: np.ndarray
+    seen: np.ndarray
+    trail_column: np.ndarray
+    trail_ends: np.ndarray
+    waiting: np.ndarray
+    waiting_at: np.ndarray
+
+
+class Stack(NamedTuple):
+    """Each box's limits, and how far down each tree's leaves it has got. The rest is of the top
+    box: its cheapest point with terms and fees, its inputs, and the trees whose best it misses.
+    """
+
+    ends: np.ndarray
+    places: np.ndarray
+    cheapest: np.ndarray
+    inputs: np.ndarray
+    outside: np.ndarray
+
+
+class Workspace(NamedTuple):
+    leaves: Leaves
+    descent: Descent
+    stack: Stack
+
+
+def _workspace(forest: Forest, width: int, inputs: int, scale: int) -> Workspace:
+    trees, depth, whole = len(forest.roots), forest.depth + 1, partial(np.empty, dtype=np.int64)
+    leaves, faces, boxes = (
+        scale * len(forest.input),
+        scale * (4 * len(forest.input) + width),
+        64 * scale,
+    )
+    return Workspace(
+        Leaves(
+            whole(trees),
+            whole(trees + 1),
+            np.empty(leaves),
+            whole((leaves, 2)),
+            whole(faces),
+            np.empty((faces, 2)),
+        ),
+        Descent(
+            np.empty((2, width)),
+            whole(width),
+            whole(depth),
+            np.empty((depth, 2)),
+            np.empty((depth, 4)),
+            whole((depth, 3)),
+        ),
+        Stack(
+            np.empty((boxes, 2, width)),
+            whole((boxes, trees)),
+            np.empty((3, width)),
+            np.empty(inputs),
+            np.empty(trees, bool),
+        ),
+    )
+
+
+@_inline
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(min(len(source), len(target))):
+        target[i] = source[i]
 
 
 @_inline
@@ -105,31 +177,24 @@ def _beside(value: float, way: float) -> float:
 
 
 @_jit
-def _grown(array: np.ndarray, size: int) -> np.ndarray:
-    return array if size <= len(array) else np.concatenate((array, np.empty_like(array)))
-
-
-@_jit
-def _reachable_leaves(forest: Forest, prices: Prices, row: Row, cap: float) -> Leaves:
-    trees, width = len(forest.roots), len(row.home)
-    roots, start = np.empty(trees, np.int32), np.zeros(trees + 1, np.int64)
-    value, faces = np.empty(4 * trees), np.empty((4 * trees, 2), np.int64)
-    face_column = np.empty(8 * trees + width, np.int32)
-    face_ends = np.empty((8 * trees + width, 2))
-    low, high, seen = row.low.copy(), row.high.copy(), np.full(width, -1)
-    # The splits on the way down, with their columns' limits before, and the sides not yet taken.
-    trail_column, trail_ends = np.empty(forest.depth + 1, np.int32), np.empty((forest.depth + 1, 2))
-    waiting, waiting_at = np.empty((forest.depth + 1, 4)), np.empty((forest.depth + 1, 3), np.int64)
-    kept = leaves = used = visits = 0
+def _list_leaves(
+    forest: Forest, prices: Prices, row: Row, cap: float, space: Workspace
+) -> tuple[int, float]:
+    """The number of trees listed, or -1 for want of room; and the sum of those with one leaf."""
+    roots, start, value, faces, face_column, face_ends = space.leaves
+    box, seen, trail_column, trail_ends, waiting, waiting_at = space.descent
+    low, high = box[0], box[1]
+    for j in range(len(low)):
+        low[j], high[j], seen[j] = row.low[j], row.high[j], -1
+    kept = leaves = used = visits = start[0] = 0
     constant = 0.0
     for root in forest.roots:
-        node, depth, pending, terms, fees, first_face = root, 0, 0, 0.0, 0.0, used
+        node, depth, pending, terms, fees, first_face = np.int64(root), 0, 0, 0.0, 0.0, used
         while True:
             while forest.input[node] >= 0:
                 j, own = forest.column[node], row.inputs[forest.input[node]]
                 if j < 0 or low[j] == high[j] == own or np.isnan(own):
-                    side = 2 if np.isnan(own) else int(own > forest.threshold[node])
-                    node = forest.children[node, side]
+                    node = _child(forest, node, own)
                     continue
                 if high[j] <= forest.threshold[node] or low[j] > forest.threshold[node]:
                     node = forest.children[node, int(low[j] > forest.threshold[node])]
@@ -140,43 +205,40 @@ def _reachable_leaves(forest: Forest, prices: Prices, row: Row, cap: float) -> L
                 _, far_term, far_fee = _cheapest(prices, row, j, far[0], far[1])
                 more = terms + far_term - term, fees + far_fee - fee
                 if far[0] <= far[1] and _total(prices, more[0], more[1]) <= cap:
-                    waiting[pending] = far[0], far[1], more[0], more[1]
-                    waiting_at[pending] = int64(forest.children[node, int(left)]), int64(j), depth
-                    pending += 1
-                    trail_column[depth], trail_ends[depth] = j, (low[j], high[j])
-                    depth += 1
-                    low[j], high[j] = (
-                        (low[j], forest.below[node]) if left else (forest.above[node], high[j])
+                    side, at = waiting[pending], waiting_at[pending]
+                    side[0], side[1], side[2], side[3] = far[0], far[1], more[0], more[1]
+                    at[0], at[1], at[2] = forest.children[node, int(left)], j, depth
+                    trail_column[depth], trail_ends[depth, 0], trail_ends[depth, 1] = (
+                        j,
+                        low[j],
+                        high[j],
                     )
+                    pending, depth = pending + 1, depth + 1
+                    if left:
+                        high[j] = forest.below[node]
+                    else:
+                        low[j] = forest.above[node]
                 node = forest.children[node, int(not left)]
 
-            value, faces = _grown(value, leaves + 1), _grown(faces, leaves + 1)
-            face_column, face_ends = (
-                _grown(face_column, used + width),
-                _grown(face_ends, used + width),
-            )
-            value[leaves], faces[leaves, 0], visits = (
-                row.sign * forest.value[node],
-                used,
-                visits + 1,
-            )
+            if leaves == len(value) or used + len(low) > len(face_column):
+                return -1, constant
+            value[leaves], faces[leaves, 0] = row.sign * forest.value[node], used
             for j in trail_column[:depth]:
                 if seen[j] != visits:
-                    seen[j], face_column[used], face_ends[used] = visits, j, (low[j], high[j])
-                    used += 1
-            faces[leaves, 1], leaves = used, leaves + 1
+                    seen[j], face_column[used] = visits, j
+                    face_ends[used, 0], face_ends[used, 1], used = low[j], high[j], used + 1
+            faces[leaves, 1], leaves, visits = used, leaves + 1, visits + 1
 
             while depth > (waiting_at[pending - 1, 2] if pending else 0):
                 depth -= 1
                 j = trail_column[depth]
-                low[j], high[j] = trail_ends[depth]
+                low[j], high[j] = trail_ends[depth, 0], trail_ends[depth, 1]
             if pending == 0:
                 break
             pending -= 1
-            node, j, _ = waiting_at[pending]
-            trail_column[depth], trail_ends[depth] = j, (low[j], high[j])
-            depth += 1
-            low[j], high[j], terms, fees = waiting[pending]
+            side, node, j = waiting[pending], waiting_at[pending, 0], waiting_at[pending, 1]
+            trail_column[depth], trail_ends[depth, 0], trail_ends[depth, 1] = j, low[j], high[j]
+            low[j], high[j], terms, fees, depth = side[0], side[1], side[2], side[3], depth + 1
 
         first = start[kept]
         if leaves == first + 1:
@@ -184,7 +246,7 @@ def _reachable_leaves(forest: Forest, prices: Prices, row: Row, cap: float) -> L
         else:
             _sort_leaves(value[first:leaves], faces[first:leaves])
             roots[kept], start[kept + 1], kept = root, leaves, kept + 1
-    return Leaves(roots[:kept], start, value, faces, face_column, face_ends, constant)
+    return kept, constant
 
 
 @_jit
@@ -218,19 +280,23 @@ def _search(
     tolerance: float,
     work: int,
     best: np.ndarray,
+    space: Workspace,
 ) -> tuple[float, bool]:
     """Write into `best` the cheapest point within `cap` whose trees sum to `goal`.
 
     If `budgeted`, it is the point of highest sum instead. Returns the cost of what was written, or
     `inf`, and whether the search ended before it had looked at `work` leaves.
     """
-    leaves = _reachable_leaves(forest, prices, row, cap)
-    trees, width, inputs = len(leaves.roots), len(row.home), row.inputs.copy()
-    # For each box on the stack: its limits, and how far down each tree's list it has got.
-    ends, places = np.empty((64, 2, width)), np.empty((64, trees), np.int64)
-    ends[0, 0], ends[0, 1], places[0] = row.low, row.high, leaves.start[:trees]
-    point, term, fee = np.empty(width), np.empty(width), np.empty(width)
-    outside, found, top = np.empty(trees, np.bool_), np.inf, 0
+    trees, constant = _list_leaves(forest, prices, row, cap, space)
+    if trees < 0:
+        return _FULL, False
+    leaves, (ends, places, cheapest, inputs, outside) = space.leaves, space.stack
+    point, term, fee, width = cheapest[0], cheapest[1], cheapest[2], len(row.home)
+    _copy(ends[0, 0], row.low)
+    _copy(ends[0, 1], row.high)
+    _copy(places[0], leaves.start)
+    _copy(inputs, row.inputs)
+    found, top = np.inf, 0
     while top >= 0 and work > 0:
         low, high, place = ends[top, 0], ends[top, 1], places[top]
         terms = fees = 0.0
@@ -238,7 +304,7 @@ def _search(
             point[j], term[j], fee[j] = _cheapest(prices, row, j, low[j], high[j])
             terms, fees = terms + term[j], fees + fee[j]
         cost = _total(prices, terms, fees)
-        bound = leaves.constant if cost <= cap else -np.inf
+        bound = constant if cost <= cap else -np.inf
         for tree in range(trees if cost <= cap else 0):
             while place[tree] < leaves.start[tree + 1]:
                 work -= 1
@@ -276,7 +342,8 @@ def _search(
                 if gap > widest:
                     widest, leaf = gap, place[tree]
         if score >= goal:
-            best[:], found = point, cost
+            _copy(best, point)
+            found = cost
             goal, cap = (score + tolerance, cap) if budgeted else (goal, cost * (1 - tolerance))
         if leaf < 0 or bound < goal or cost > cap:
             top -= 1
@@ -296,8 +363,11 @@ def _search(
                 more = _total(prices, terms + far_term - term[own], fees + far_fee - fee[own])
                 if more > dearest:
                     dearest, j, lo, hi = more, own, first, last
-        ends, places = _grown(ends, top + 2), _grown(places, top + 2)
-        ends[top + 1], places[top + 1] = ends[top], places[top]
+        if top + 1 == len(ends):
+            return _FULL, False
+        _copy(ends[top + 1, 0], low)
+        _copy(ends[top + 1, 1], high)
+        _copy(places[top + 1], place[:trees])
         # The side towards the leaf goes first, since that is where an accepted point will be.
         if point[j] < lo:
             ends[top, 1, j], ends[top + 1, 0, j] = _beside(lo, -1.0), lo
@@ -308,15 +378,19 @@ def _search(
 
 
 @_inline
+def _child(forest: Forest, node: int, value: float) -> int:
+    return forest.children[node, 2 if np.isnan(value) else int(value > forest.threshold[node])]
+
+
+@_inline
 def _value_at(forest: Forest, node: int, inputs: np.ndarray) -> float:
     while forest.input[node] >= 0:
-        own = inputs[forest.input[node]]
-        node = forest.children[node, 2 if np.isnan(own) else int(own > forest.threshold[node])]
+        node = _child(forest, node, inputs[forest.input[node]])
     return forest.value[node]
 
 
 @_jit
-def search_rows(
+def _search_rows(
     forest: Forest,
     prices: Prices,
     rows: tuple[np.ndarray, ...],
@@ -325,14 +399,12 @@ def search_rows(
     work: int,
     which: np.ndarray,
     results: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> None:
-    """Fill in the best point, its cost, and a bound for `which` rows.
-
-    The bound is one on the cost, or if `budgeted`, 1 where the point is proved and 0 elsewhere.
-    """
+    space: Workspace,
+) -> int:
+    """How many rows were done before one needed more room."""
     inputs, home, low, high, levels, sign, goal, cap = rows
     points, costs, bounds = results
-    for i in which:
+    for done, i in enumerate(which):
         row, proved = Row(inputs[i], home[i], low[i], high[i], levels[i], sign[i]), 0.0
         trial = ceiling = min(cap[i], _ENDLESS)
         # Where the work runs out, searches under lower caps give a lower bound, or a better point.
@@ -347,7 +419,10 @@ def search_rows(
                 tolerance,
                 work >> min(2 * attempt, 2),
                 points[i],
+                space,
             )
+            if found == _FULL:
+                return done
             costs[i] = min(costs[i], found)
             if finished and (attempt == 0 or found < np.inf):
                 proved = 1.0 if budgeted else min(found, cap[i])
@@ -355,3 +430,24 @@ def search_rows(
             proved, ceiling = (trial, ceiling) if finished else (proved, min(found, trial))
             trial = (proved + ceiling) / 2 if ceiling < _ENDLESS else max(2 * proved, 1.0)
         bounds[i] = proved
+    return len(which)
+
+
+def search_rows(
+    forest: Forest,
+    prices: Prices,
+    rows: tuple[np.ndarray, ...],
+    limits: tuple[bool, float, int],
+    results: tuple[np.ndarray, np.ndarray, np.ndarray],
+    which: np.ndarray,
+) -> None:
+    """Fill in the best point, its cost, and a bound for `which` rows.
+
+    `limits` are whether the caps are budgets, the tolerance, and the work. The bound is one on the
+    cost; or under a budget, 1 where the point is proved and 0 elsewhere.
+    """
+    scale = 1
+    while len(which):
+        space = _workspace(forest, len(prices.input), rows[0].shape[1], scale)
+        done = _search_rows(forest, prices, rows, *limits, which, results, space)
+        which, scale = which[done:], 2 * scale

@@ -167,10 +167,10 @@ def _on_host(
     results = home.copy(), np.full(count, np.inf), np.full(count, float(budgeted))
 
     # The copies of a row that pad a block are solved once.
-    table = np.nan_to_num(np.column_stack([inputs, cap]), nan=np.inf)
+    table = np.column_stack([inputs, cap]).view(np.int64)
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
     tolerance = margin if budgeted else TOLERANCE / 2
-    search = partial(kernel.search_rows, forest, prices, rows, budgeted, tolerance, work)
-    share_out(lambda which: search(which, results), np.flatnonzero(fresh & (cap > 0)))
+    search = partial(kernel.search_rows, forest, prices, rows, (budgeted, tolerance, work), results)
+    share_out(search, np.flatnonzero(fresh & (cap > 0)))
     source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
     return tuple(result[source].astype(dtype) for result in results)
