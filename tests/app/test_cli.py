@@ -74,10 +74,11 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
 @pytest.mark.research
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    responses, (step,), peers, (scale, tenfold), (graph,), (society,), (audit,) = (
+    responses, (linear, trees), (step,), peers, (scale, tenfold), (graph,), (society,), (audit,) = (
         [row for row in results if row["suite"] == suite] for suite in SUITES
     )
     assert all(case["shortfall"] < 1e-4 and case["peak_gigabytes"] > 0 for case in responses)
+    assert linear["certified"] == trees["certified"] == 1
     assert step["accuracy"] > step["floor_accuracy"]
     assert peers[0]["peer"].startswith("SciPy")  # The other peers are optional.
     assert all(race["utility"] > race["peer_utility"] - 1e-4 for race in peers)

@@ -26,7 +26,7 @@ from prosf_jax.response.solvers.knapsack import items
 from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
 from prosf_jax.response.solvers.knapsack.items import Layout
 
-_BEAMS = Beam(nodes=12, children=4, multipliers=5), Beam(nodes=256, children=8, multipliers=12)
+_BEAMS = (Beam(nodes=4, children=3, multipliers=3), Beam(nodes=32, children=6, multipliers=6))
 
 
 @record

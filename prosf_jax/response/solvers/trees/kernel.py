@@ -16,6 +16,7 @@ import numba
 import numpy as np
 
 _ENDLESS = 1e300  # A cap that only an impossible move passes.
+_FIRST_CAP, _LAST_CAP, _RETRIES = 0.5, 4.0, 6  # The caps affect only speed.
 _FULL = -1.0  # In place of a cost, when the workspace is too small.
 # Counting references to the arrays would take most of the time, so nothing here allocates.
 _OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
@@ -406,29 +407,26 @@ def _search_rows(
     points, costs, bounds = results
     for done, i in enumerate(which):
         row, proved = Row(inputs[i], home[i], low[i], high[i], levels[i], sign[i]), 0.0
-        trial = ceiling = min(cap[i], _ENDLESS)
-        # Where the work runs out, searches under lower caps give a lower bound, or a better point.
-        for attempt in range(1 if budgeted else 6):
+        ceiling, failed, retries = min(cap[i], _ENDLESS), np.inf, 0
+        # Low caps are quick, so they go first. Where work runs out, lower ones give a bound.
+        while retries < (1 if budgeted else _RETRIES):
+            trial = (
+                max(_FIRST_CAP, 2.2 * proved) if proved < _LAST_CAP and not budgeted else ceiling
+            )
+            if retries:
+                trial = (proved + failed) / 2 if failed < _ENDLESS else 2 * proved
+            trial, effort = min(trial, ceiling), work // 4 if retries else work
             found, finished = _search(
-                forest,
-                prices,
-                row,
-                goal[i],
-                trial,
-                budgeted,
-                tolerance,
-                work >> min(2 * attempt, 2),
-                points[i],
-                space,
+                forest, prices, row, goal[i], trial, budgeted, tolerance, effort, points[i], space
             )
             if found == _FULL:
                 return done
             costs[i] = min(costs[i], found)
-            if finished and (attempt == 0 or found < np.inf):
+            if finished and (found < np.inf or trial == ceiling):
                 proved = 1.0 if budgeted else min(found, cap[i])
                 break
-            proved, ceiling = (trial, ceiling) if finished else (proved, min(found, trial))
-            trial = (proved + ceiling) / 2 if ceiling < _ENDLESS else max(2 * proved, 1.0)
+            proved, failed = (trial, failed) if finished else (proved, min(found, trial))
+            retries += failed < np.inf
         bounds[i] = proved
     return len(which)
 
