@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     header: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    subheadings: bool = True  # Whether a line of words below the header may be skipped.
 
 
 GUESSED = Reading()
@@ -38,7 +39,7 @@ def read_grid(
     rows, delimiter = read_lines(path, reading.sheet, notes)
     if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
         raise ValueError(f"{path} needs a line of column names, and rows of data below it")
-    names, first = _header(path, rows, wanted, reading.header, notes)
+    names, first = _header(path, rows, wanted, reading, notes)
     body = {line: cells for line, cells in rows.items() if line >= first}
     for line, cells in body.items():
         if delimiter and any("\n" in c and c.count(delimiter) >= len(names) - 1 for c in cells):
@@ -81,9 +82,10 @@ def named(columns: Sequence[str], name: str, verb: str) -> str:
 
 
 def _header(
-    path: Path, rows: Lines, wanted: Sequence[str], given: bool | None, notes: list[str]
+    path: Path, rows: Lines, wanted: Sequence[str], reading: Reading, notes: list[str]
 ) -> tuple[list[str], int]:
     """The column names, and the line on which the data begin."""
+    given = reading.header
     filled = {line: sum(map(bool, cells)) for line, cells in islice(rows.items(), _PREAMBLE)}
     wide = [line for line, count in filled.items() if 2 * count > max(filled.values())]
     # A number among the data must not be taken for a column's name.
@@ -104,7 +106,7 @@ def _header(
     if top != min(rows):
         notes.append(f"The column names are on line {top}; the lines above it were skipped.")
     second = next((line for line in rows if line > top), top)
-    if second > top and _is_heading(rows, second, first=False):
+    if reading.subheadings and second > top and _is_heading(rows, second, first=False):
         notes.append(f"Line {second} was skipped as a second row of headings.")
         return rows[top], second + 1
     return rows[top], top + 1

@@ -55,7 +55,7 @@ def scored_columns(
 def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scorecard:
     """From a table of `feature`, `points` and perhaps `value`. Empty cells have no points yet."""
     wanted = [*_HEADINGS["points"], *_HEADINGS["feature"]]
-    grid, notation = read_grid(path, wanted, [], Reading(decimal=decimal))
+    grid, notation = read_grid(path, wanted, [], Reading(decimal=decimal, subheadings=False))
     own = {fold(name): grid[name] for name in grid}
     columns = {role: [own[n] for n in names if n in own] for role, names in _HEADINGS.items()}
     if not columns["feature"] or not columns["points"]:

@@ -173,7 +173,7 @@ def _respond(
         utility=choice.staying + jnp.where(moved, choice.advantage, 0.0),
         converged=leap.converged,
         certified=choice.leap.certified,
-        lower_bound=jnp.where(instance.score < 0, choice.leap.lower_bound, 0.0),
+        lower_bound=jnp.where(instance.score < 0, jnp.nan_to_num(choice.leap.lower_bound), 0.0),
     )
 
 

@@ -28,7 +28,7 @@ from prosf_jax.response.segment import spend_towards
 
 T = TypeVar("T")
 
-TOLERANCE = 1e-4
+OPTIMALITY_GAP = 1e-4
 """A cheapest move is certified when no move is cheaper by more than this share of its cost."""
 
 _costs = jax.jit(jax.vmap(cost_of_move, (None, 0, 0)))
@@ -125,7 +125,7 @@ class Instance:
         chex.assert_equal_shape([self.x, features])
         score, cost = score_rows(self.model, features), _costs(self.cost, self.x, features)
         solved, bound = jnp.isfinite(self.score) & converged, jnp.zeros_like(cost) + lower_bound
-        proved = solved & (bound > 0) & (bound >= (1 - TOLERANCE) * cost)
+        proved = solved & (bound > 0) & (bound >= (1 - OPTIMALITY_GAP) * cost)
         return Move(features, jnp.asarray(score), cost, solved, proved, bound)
 
 

@@ -1,7 +1,7 @@
 """A model and a table in the arrays that the core takes, and its responses in their own units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class EncodedModel:
         score: Of the table as it stands, in the model's own units and precision.
         cutoff: Where those scores are accepted.
         solver: None for the default.
-        furthest: People who reach at least as far as any who will respond.
+        furthest: People who reach at least as far as any who will respond. Searches stop there.
     """
 
     model: Model
@@ -57,7 +57,7 @@ class EncodedModel:
     score: np.ndarray
     cutoff: Cutoff
     solver: Solver | None = None
-    furthest: Population | None = None
+    furthest: Population = field(default_factory=lambda: Population.regime("mixed", reach=1e6))
 
     @property
     def accepted(self) -> np.ndarray:
@@ -89,7 +89,6 @@ class EncodedModel:
     def _instances(self) -> tuple[np.ndarray | slice, list[Instance]]:
         """The rows in blocks, with the one search that serves every type at every reach."""
         cost, rules = self.encoder.cost, self.encoder.rules
-        assert self.furthest is not None
         if more := self.x.shape[1] - len(cost.metric):
             cost, rules = Mahalanobis(np.append(cost.metric, np.ones(more))), _widened(rules, more)
         model, rows = check_model(self.model, self.x, on_host=True)

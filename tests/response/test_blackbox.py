@@ -1,6 +1,5 @@
 """The search that only asks a model for scores, against closed forms and enumeration."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -22,7 +21,7 @@ def searched(model, frame, rules, cutoff=None):
     """The cost of each row's way in, the columns that it moves to, and which rows need one."""
     encoded = encode(model, frame, 1, cutoff, 1, rules, 0, [])
     people = psf.Population([(1, DETERMINED)])
-    response = replace(encoded, furthest=people).respond(people, features=True).response
+    response = encoded.respond(people, features=True).response
     distance = np.where(response.accepted, response.cost, np.inf)[:, 0].astype(float)
     return distance, pd.DataFrame(encoded.decode(response.features[:, 0])), ~encoded.accepted
 

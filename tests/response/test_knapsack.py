@@ -36,7 +36,7 @@ def test_counts_and_categories_match_integer_programming(kind):
 
 
 def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
-    model, x, rules, prices = counts_and_categories(0, 40, 0.98)
+    model, x, rules, prices = counts_and_categories(0, 100, 0.98)
     hasty = KnapsackSolver((Beam(nodes=1, children=2, multipliers=2),))
     found = psf.best_response(model, x, TIRELESS, psf.WeightedL1(prices), rules=rules, solver=hasty)
     rows = np.flatnonzero(~np.asarray(found.certified))

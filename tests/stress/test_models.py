@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -70,7 +69,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_trees_are_recognised_and_accept_every_move(name):
     model, notes = MODELS[name]().fit(FRAME, Y), []
-    encoded = replace(encode(model, FRAME, 1, None, 1, RULES, 0, notes), furthest=EVERYONE)
+    encoded = encode(model, FRAME, 1, None, 1, RULES, 0, notes)
     found = encoded.respond(EVERYONE, features=True).response
     moved = FRAME.assign(**encoded.decode(found.features[:, 0])).astype({"home": FRAME.home.dtype})
     assert not notes
@@ -81,7 +80,7 @@ def test_trees_are_recognised_and_accept_every_move(name):
 
     # No move that the black-box search finds is cheaper.
     hidden = encode(lambda t: model.predict(t) * 1.0, FRAME[:60], 1, 0.5, 1, RULES, 0, [])
-    tried = replace(hidden, furthest=EVERYONE).respond(EVERYONE, features=True).response
+    tried = hidden.respond(EVERYONE, features=True).response
     points = hidden.decode(tried.features[:, 0])
     steps = [
         rule.cost
@@ -169,7 +168,7 @@ def write(folder, card=CARD, table=TABLE):
 def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
     given = read_audited(*write(tmp_path), "repaid", Reading(), [], has_cutoff=True)
     rules = {"pay": {"cost": 1}, "home": {"cost": 3}, "debt": {"cost": 0.25}}
-    encoded = replace(encode(given.model, given.frame, 1, 8.0, 1, rules, 0, []), furthest=EVERYONE)
+    encoded = encode(given.model, given.frame, 1, 8.0, 1, rules, 0, [])
     assert encoded.score.tolist() == [2, 5, 5, 5]
     found = encoded.respond(EVERYONE).response
     np.testing.assert_allclose(found.cost[:, 0], [0.5**0.5, 0, 1.5, 1.5], atol=1e-4)
@@ -181,6 +180,7 @@ def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
     [
         ("< 10", "0 to 9", "no bin of the scorecard's 'pay' covers 9.5"),
         ("pay,Missing,2\n", "", "covers an empty cell"),
+        ("< 10,0", "< 10,#REF!", "line 2, column 'points'"),
         ("> 20", ">= 20", "overlaps"),
         ("> 20", "lots", "'lots' is not one"),
         (" 'other'", "", "'home' covers 'other'"),

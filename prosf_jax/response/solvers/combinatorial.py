@@ -15,7 +15,7 @@ from prosf_jax.actions.separable import Separable, as_separable
 from prosf_jax.agents import Agent
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.options import utilities
-from prosf_jax.response.solver import TOLERANCE, Instance, Move, Solver
+from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
@@ -68,7 +68,7 @@ class CombinatorialSolver(Solver):
         )
         move = instance.move_to(_with_held(instance, found.point))
         cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
-        proved = found.bound >= (1 - TOLERANCE) * jnp.minimum(found.cost, horizon)
+        proved = found.bound >= (1 - OPTIMALITY_GAP) * jnp.minimum(found.cost, horizon)
         proved &= jnp.isfinite(cost) | jnp.isinf(found.cost)  # The model agrees with the search.
         proved &= move.converged & ~jnp.isinf(instance.x).any(axis=1)
         bound = jax.lax.stop_gradient(jnp.minimum(found.bound, cost))
@@ -114,7 +114,9 @@ class CombinatorialSolver(Solver):
             move = self.best_within(fixed, budget)
             value = utilities(agent, reference, move.score, move.cost)
             best, utility = select(value > utility, (move.features, value), (best, utility))
-            following = jnp.minimum(affordable(move.score, utility), move.cost * (1 - TOLERANCE))
+            following = jnp.minimum(
+                affordable(move.score, utility), move.cost * (1 - OPTIMALITY_GAP)
+            )
             return following, best, utility, proved & move.certified, count + 1
 
         staying = utilities(agent, reference, fixed.score, jnp.zeros_like(reference))

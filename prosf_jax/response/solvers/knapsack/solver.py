@@ -19,7 +19,7 @@ from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
 from prosf_jax.models.per_node import model_of_row
-from prosf_jax.response.solver import TOLERANCE, Instance, Move, Solver
+from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
@@ -74,7 +74,7 @@ class KnapsackSolver(CombinatorialSolver):
         slack, margin = jax.vmap(partial(_margins, fixed))(places, fixed.score, sign)
 
         def unproved(value: Array, bound: Array) -> Array:
-            return bound < (1 - TOLERANCE) * jnp.minimum(value, horizon)
+            return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
 
         aim = Aim(jnp.abs(fixed.score) + slack, budgeted=False)
         points, cost, bound = self._solve(fixed, fixed_boxes, sign, aim, horizon > 0, unproved)
@@ -83,7 +83,7 @@ class KnapsackSolver(CombinatorialSolver):
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         def unproved(value: Array, bound: Array) -> Array:
-            return bound < value * (1 + TOLERANCE)
+            return bound < value * (1 + OPTIMALITY_GAP)
 
         sign, aim = jnp.ones_like(budget), Aim(budget, budgeted=True)
         points, value, bound = self._solve(instance, boxes, sign, aim, None, unproved)

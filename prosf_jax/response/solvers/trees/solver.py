@@ -17,7 +17,7 @@ from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.models.ensemble import Ensemble, with_levels
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import LEAST_STEP, round_down
-from prosf_jax.response.solver import TOLERANCE, Instance
+from prosf_jax.response.solver import OPTIMALITY_GAP, Instance
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
 
 _ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
@@ -169,7 +169,7 @@ def _on_host(
     # The copies of a row that pad a block are solved once.
     table = np.column_stack([inputs, cap]).view(np.int64)
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
-    tolerance = margin if budgeted else TOLERANCE / 2
+    tolerance = margin if budgeted else OPTIMALITY_GAP / 2
     search = partial(kernel.search_rows, forest, prices, rows, (budgeted, tolerance, work), results)
     share_out(search, np.flatnonzero(fresh & (cap > 0)))
     source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
