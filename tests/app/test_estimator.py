@@ -30,7 +30,7 @@ RULES = {"claimed": {"cost": 0.2}, "checked": {"frozen": True}}
 OPTIONS = {"favourable": "approved", "rules": RULES}
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_a_grid_search_prefers_the_true_reach_and_beats_logistic_regression():
     scorer = psf.gamed_scorer(**OPTIONS)
     grid = {"reach": [0.01, 3.0]}
@@ -58,6 +58,7 @@ def test_a_dear_false_acceptance_is_made_less_often():
     assert priced(fitted[1], *fresh) > priced(fitted[0], *fresh) + 0.03
 
 
+@pytest.mark.slow
 def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(tmp_path):
     frame, y = people(0)
     frame["home"] = pd.Categorical(np.where(frame.pop("checked") > 0.6, "own", "rent"))

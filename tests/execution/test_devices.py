@@ -64,7 +64,7 @@ def test_four_devices_match_one(alone, tmp_path):
     check(run_together(tmp_path, 4, []), alone, np.arange(320))
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_two_processes_with_their_own_rows_match_one(alone, tmp_path):
     if not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
         pytest.skip("gloo binds to the host's own name, which does not resolve to loopback here")

@@ -42,6 +42,7 @@ def assert_same(joint, alone, tolerance):
     assert (joint.rounds, joint.converged, joint.carried.any()) == (1, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["full metric", "bounds, per agent", "integers"])
 def test_with_self_loops_only_it_is_best_response(case):
     random, key = np.random.default_rng(0), jax.random.key(1)
@@ -119,6 +120,7 @@ class BruteForce:
         return max(values.max(), back, now) - now, max(further - now, 0) * (further > back)
 
 
+@pytest.mark.research
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
 @pytest.mark.parametrize(
     "build",

@@ -55,7 +55,7 @@ def cheap_and_dear():
     return x, y, Graph.nearest(x, self_weight=0.5), MIXED, psf.Mahalanobis([0.1, 100.0])
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_no_held_out_label_reaches_training_and_it_beats_the_best_threshold(cheap_and_dear):
     x, y, *game = cheap_and_dear
     known, blank = np.arange(900) < 600, LinearConv([0.0, 0.0], 0.0)

@@ -79,6 +79,7 @@ def test_the_estimate_is_a_maximum_and_its_errors_follow_the_curvature():
     assert (fit.agent.kappa, fit.tau) == (fit.estimates["kappa"], fit.estimates["tau"])
 
 
+@pytest.mark.research
 def test_the_rational_share_is_recovered_from_known_menus():
     x, menus, chosen = choices(6, 4096)
     random = np.random.default_rng(7)
@@ -249,7 +250,7 @@ def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     assert fit.population.agents[0].cost_weight == pytest.approx(2 * 0.3 ** (1 / 0.7))
 
 
-@pytest.mark.optimised
+@pytest.mark.research
 def test_a_fit_goes_straight_to_train():
     x, after = moves(0.2)
     fit = psf.fit_behaviour(

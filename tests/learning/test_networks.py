@@ -59,7 +59,7 @@ def quadratic(parameters, row):
     return parameters[0] @ row + parameters[1] @ row**2
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_any_pytree_model_trains_and_a_plain_function_is_refused():
     start = Partial(quadratic, np.zeros((2, 3), np.float32))
     trained = psf.train(

@@ -39,6 +39,7 @@ def cosine(a, b):
     return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
 
 
+@pytest.mark.research
 @pytest.mark.parametrize(
     "agent",
     [

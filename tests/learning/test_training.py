@@ -120,6 +120,7 @@ def test_the_baselines_are_what_they_say(simple):
     assert held_out(simple["rational"], rational) > held_out(simple["shifted"], rational)
 
 
+@pytest.mark.research
 @pytest.mark.parametrize(
     "population",
     [

@@ -112,6 +112,7 @@ def enumerated(model, frame, cuts):
     return np.array(cheapest)
 
 
+@pytest.mark.research
 @pytest.mark.parametrize("seed", range(3))
 def test_a_small_tree_against_enumeration(seed):
     random = np.random.default_rng(seed)
@@ -135,7 +136,7 @@ def test_a_small_tree_against_enumeration(seed):
     assert share_within_5_percent(distance[rejected], cheapest) >= 0.95
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_a_linear_model_with_counts_and_categories_against_enumeration():
     frame = applicants(np.random.default_rng(0), 300)
     rules = RULES | {"debt": {"frozen": True}}

@@ -21,6 +21,7 @@ AGENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "cost", "rules"),
     [
@@ -115,7 +116,7 @@ def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     assert (large - small) / (65_536 - 1024) < 3000
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypatch):
     random = np.random.default_rng(0)
     x = random.normal(size=(256, 3)).astype(np.float32)

@@ -81,7 +81,7 @@ def reference(real_data, name, runs):
     return table, simulate(KEY, Setting(**columns), runs=runs).summary()
 
 
-@pytest.mark.optimised
+@pytest.mark.research
 @pytest.mark.parametrize("double", [False, True], ids=["float32", "float64"])
 def test_means_agree_with_the_reference_and_the_paper(real_data, double):
     with jax.enable_x64(double):
