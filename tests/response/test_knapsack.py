@@ -21,11 +21,13 @@ def optimum(model, row, prices, power):
     return least_terms(choices, -float(model(row)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COSTS)
 def test_counts_and_categories_match_integer_programming(kind):
     cost, power, outer = COSTS[kind]
-    for seed, share in enumerate([0.5, 0.9, 0.98]):
+    for seed, share in enumerate([0.5, 0.9, 0.98, 0.98]):
         model, x, rules, prices = counts_and_categories(seed, 500, share)
+        prices = np.ones_like(prices) if seed == 3 else prices  # Equal prices make many ties.
         found = psf.best_response(model, x, TIRELESS, cost(prices), rules=rules)
         rejected = np.flatnonzero(np.asarray(model(x)) < 0)
         assert np.asarray(found.certified)[rejected].mean() >= 0.99

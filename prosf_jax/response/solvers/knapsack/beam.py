@@ -21,6 +21,7 @@ from prosf_jax.actions.separable import Separable
 from prosf_jax.response.solvers.knapsack.items import BARRED, Slopes, Tables, best_units
 
 _FAILS = BARRED / 2  # A sum of terms from here up includes one that is barred.
+_NARROW = 32  # Up to this many nodes, sorting out the dominated ones costs more than it saves.
 
 
 class Beam(NamedTuple):
@@ -153,7 +154,7 @@ def _keep(
     children, bounds, picks = listed
     width, nodes = bounds.shape[1], jax.tree.map(jnp.ravel, children)
     bounds = bounds.ravel()
-    if beam.nodes > 32:
+    if beam.nodes > _NARROW:
         bounds = jnp.where(_dominated(nodes), jnp.inf, bounds)
     least, index = jax.lax.top_k(-bounds, beam.nodes + 1)
     kept = jax.tree.map(lambda leaf: leaf[index[:-1]], nodes)

@@ -26,7 +26,11 @@ from prosf_jax.response.solvers.knapsack import items
 from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
 from prosf_jax.response.solvers.knapsack.items import Layout
 
-_BEAMS = (Beam(nodes=4, children=3, multipliers=3), Beam(nodes=32, children=6, multipliers=6))
+_BEAMS = (
+    Beam(nodes=4, children=3, multipliers=3),
+    Beam(nodes=32, children=6, multipliers=6),
+    Beam(nodes=96, children=8, multipliers=6),
+)
 
 
 @record
