@@ -60,7 +60,8 @@ def discrete_linear(share: float, power: int, rows: int, sample: int) -> dict[st
     x, cost = x[np.asarray(model(x)) < 0], (psf.WeightedL1, psf.Mahalanobis)[power - 1](prices)
     respond = partial(psf.best_response, model, agent=_ANYONE, cost=cost, rules=rules)
     found, seconds = _timed(partial(respond, x), 3)
-    weights, needed, least = np.asarray(model.weights, float), -np.asarray(model(x), float), []
+    weights, needed = np.asarray(model.weights, float), -np.asarray(model(x), float)
+    least: list[float] = []
     programs = [list(choices_of(row, weights, prices, power)) for row in x[:sample]]
     theirs = once(lambda: least.extend(map(least_terms, programs, needed))) / len(programs)
     searched = _distance(respond(x[:sample], solver=psf.ProjectedGradient()))
@@ -102,7 +103,8 @@ def against_oceanpy(dataset: Dataset, trees: int, sample: int) -> dict[str, obje
     x = x[held][fitted.predict(table[held]) == 0]
     model = psf.Trees.load(fitted)
     found, seconds = _timed(partial(psf.best_response, model, x, _ANYONE, cost, rules=rules), 2)
-    explainer, points = ocean.ConstraintProgrammingExplainer(fitted, mapper=mapper), []
+    explainer = ocean.ConstraintProgrammingExplainer(fitted, mapper=mapper)
+    points: list[np.ndarray] = []
     explained = (explainer.explain(row.astype(float), y=1, norm=1).x for row in x[:sample])
     theirs = once(lambda: points.extend(explained))
     distances = np.abs(np.array(points) - x[:sample]).sum(axis=1)
