@@ -30,6 +30,7 @@ def on_columns(
     """The trees and their rows: the `encoded` columns, and then any other input that is read."""
     standing, features, threshold = inputs(table), list(encoded.T), nodes.threshold.copy()
     reads, children = np.full_like(nodes.input, -1), nodes.children.copy()
+    movable = encoder.priced
     groups: list[tuple[int, ...]] = []
     by_level: dict[int, tuple[int, np.ndarray]] = {}
 
@@ -47,12 +48,22 @@ def on_columns(
 
     for part, span in encoder.spans:
         cells = table[part.name]
+        if part.name not in movable:
+            continue
         if isinstance(part, Category):
             seen = ask({part.name: cells.array.take(encoded[:, span].argmax(axis=0))})
             groups.append(tuple(span))
             for node in _splits_on_changing(nodes, seen):
                 by_level[node] = len(groups) - 1, nodes.targets(node, seen[:, nodes.input[node]])
             continue
+        usual = np.nanquantile(encoded[:, span[0]], np.linspace(0, 1, 50), method="nearest")
+        with np.errstate(invalid="ignore"):
+            steps = np.diff(ask_numbers(part.name, np.r_[-_FAR, usual, _FAR]), axis=0)
+        if ((steps > 0).any(axis=0) & (steps < 0).any(axis=0)).any():
+            raise ValueError(
+                f"its preprocessing takes {part.name!r} as codes; if they are, say category = true "
+                "in its rules"
+            )
         seen = ask_numbers(part.name, np.array([-_FAR, _FAR, np.nan if cells.hasnans else _FAR]))
         own = _splits_on_changing(nodes, seen)
         reads[own] = span[0]

@@ -189,7 +189,7 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
         ("feature,points\nage,1\nage,2", "line 3 repeats an entry"),
         ("feature,points\nsalary,1", "lacks 'salary'"),
         ("feature,points\nhousing,1", "is not a number"),
-        ("feature,value,points\nage,18-30,1\nage,31-99,5", "if those are ranges"),
+        ("feature,value,points\nage,young,1\nage,old,5", "if those are ranges"),
         ("feature,size\nage,1", "needs the columns 'feature' and 'points'"),
     ],
     ids=range(5),

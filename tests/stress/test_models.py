@@ -189,3 +189,13 @@ def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
 def test_a_row_without_a_bin_and_a_broken_card_are_errors(tmp_path, old, new, message):
     with pytest.raises(ValueError, match=message):
         scored(*write(tmp_path, CARD.replace(old, new)))
+
+
+def test_numbers_that_a_pipeline_takes_as_codes_are_not_certified_as_quantities():
+    frame, notes = FRAME[["open cards"]], []
+    levels = prep.OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(levels, RandomForestClassifier(2, random_state=0)).fit(frame, Y)
+    encode(model, frame, 1, None, 1, {"open cards": {"category": True}}, 0, notes)
+    assert not notes
+    encode(model, frame, 1, None, 1, None, 0, notes)
+    assert "takes 'open cards' as codes" in notes[0]
