@@ -119,9 +119,9 @@ def test_distances_under_rules_match_a_general_optimiser(rules):
             respond(model, x, agent, cost, rules=psf.Rules(**limits))
             for agent in (psf.Rational(cost_weight=1.0), psf.Prospect(**options))
         )
-        s = np.sqrt(
-            weights @ np.linalg.solve(metric if metric.ndim == 2 else np.diag(metric), weights)
-        )
+        free = ~np.asarray(limits["frozen"], bool)  # An accepted row's distance holds the rest.
+        among_free = (metric if metric.ndim == 2 else np.diag(metric))[np.ix_(free, free)]
+        s = np.sqrt(weights[free] @ np.linalg.solve(among_free, weights[free]))
         for i, row in enumerate(x):
             score = row @ weights + bias
             box = oracle.intervals(row, **limits)
