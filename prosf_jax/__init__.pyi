@@ -9,6 +9,7 @@ from . import response as response
 from . import society as society
 from . import stress as stress
 from .actions import Mahalanobis as Mahalanobis
+from .actions import PerRow as PerRow
 from .actions import Rules as Rules
 from .actions import Squared as Squared
 from .actions import Switching as Switching
@@ -22,12 +23,15 @@ from .evaluation import Metrics as Metrics
 from .evaluation import Mismatch as Mismatch
 from .evaluation import evaluate as evaluate
 from .evaluation import mismatch as mismatch
+from .evaluation import social_burden as social_burden
 from .learning import Fit as Fit
 from .learning import History as History
 from .learning import Play as Play
 from .learning import Trained as Trained
 from .learning import baselines as baselines
 from .learning import fit_behaviour as fit_behaviour
+from .learning import loss as loss
+from .learning import recourse_penalty as recourse_penalty
 from .learning import repeated_play as repeated_play
 from .learning import train as train
 from .models import Binned as Binned
@@ -36,8 +40,12 @@ from .models.mlp import MLP as MLP
 from .response import FiniteChoice as FiniteChoice
 from .response import ProjectedGradient as ProjectedGradient
 from .response import Response as Response
+from .response import SmoothResponse as SmoothResponse
 from .response import Solver as Solver
 from .response import best_response as best_response
+from .response import distance as distance
+from .response import smooth_response as smooth_response
+from .response import travel as travel
 from .stress import Audit as Audit
 from .stress import audit as audit
 from .stress import gamed_scorer as gamed_scorer

@@ -150,6 +150,21 @@ def labels(y: object, num_rows: int, name: str = "y") -> Array:
     return array == 1
 
 
+def weights(sample_weight: object, num_rows: int) -> Any:  # noqa: ANN401
+    """One number for each row, on the host unless traced; or None."""
+    if sample_weight is None:
+        return None
+    array = host_floats("sample_weight", sample_weight)
+    if array.shape != (num_rows,):
+        raise ValueError(
+            f"sample_weight must have shape ({num_rows},), one weight per row; got {array.shape}"
+        )
+    require("sample_weight", array, "finite and at least 0", lambda v: np.isfinite(v) & (v >= 0))
+    if isinstance(array, np.ndarray) and not array.any():
+        raise ValueError("sample_weight is zero for every row")
+    return array
+
+
 def optional_key(key: object, purpose: str) -> Array:
     """As `random_key`, with seed 0 for None."""
     return jax.random.key(0) if key is None else random_key(key, purpose)

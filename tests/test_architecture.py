@@ -9,6 +9,7 @@ from tests.support import ROOT
 ORDER = [
     "_numerics",
     "_pytree",
+    "_rowwise",
     "_execution",
     "_checks",
     "agents",

@@ -18,16 +18,21 @@ def examples(page):
 
 
 def tiered(page):
-    """The README's example is quick, and a fit of behaviour needs XLA's optimiser."""
-    tiers = {"README.md": (), "behaviour.md": pytest.mark.optimised}
+    """The README's example is quick, and long fits need XLA's optimiser."""
+    tiers = {
+        "README.md": (),
+        "behaviour.md": pytest.mark.optimised,
+        "own-loop.md": pytest.mark.optimised,
+    }
     return pytest.param(page, marks=tiers.get(page.name, pytest.mark.slow), id=page.name)
 
 
 @pytest.mark.parametrize("page", [tiered(page) for page in PAGES if examples(page)])
-def test_the_examples_on_a_page(page, request, capsys):
+def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
     code = "\n".join(examples(page))
     if "data.load(" in code:
-        request.getfixturevalue("real_data")
+        monkeypatch.setenv("PROSF_DATA", str(request.getfixturevalue("real_data")))
+    monkeypatch.chdir(tmp_path)
     exec(compile(code, str(page), "exec"), {"__name__": __name__})
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised

@@ -19,9 +19,11 @@ _COLOURS = {
     "shifted, learned": "#a6d854",
     "assumed": "#56b4e9",
     "paper": "#000000",
+    "frozen": "#7570b3",
+    "hinge": "#a6761d",
 }
 _OURS = "#0072b2"
-_MARKERS = "_sD^v<>XP*o"
+_MARKERS = "_sD^v<>XP*hpo"
 
 
 def colour(name: str) -> str:

@@ -14,9 +14,13 @@ ABLATED = ("credit", "paysim")
 
 @dataclass(frozen=True)
 class Scope:
-    """Everything, or if `quick` just enough to show that the experiment runs."""
+    """Everything, or if `quick` just enough to show that the experiment runs.
+
+    `methods` are a researcher's own, each as `module:function`.
+    """
 
     quick: bool
+    methods: tuple[str, ...] = ()
 
     def data(self, *names: str) -> tuple[str, ...]:
         return ("german",) if self.quick else names

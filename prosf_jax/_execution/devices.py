@@ -1,7 +1,7 @@
 """Sharing rows among devices, and among processes that each hold their own."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -158,9 +158,20 @@ def is_traced(*trees: object) -> bool:
 
 def call_on_host(name: str, function: Callable[..., T], *arguments: object) -> T:
     """Call something that cannot be traced, or say why not."""
-    if is_traced(arguments):
-        raise ValueError(f"{name} runs on the host, so not under jit, vmap or grad, or on devices")
+    refuse_traced(
+        f"{name} runs on the host, so not under jit, vmap or grad, or on devices", arguments
+    )
     return function(*arguments)
+
+
+def refuse_traced(message: str, *arguments: object) -> None:
+    if is_traced(arguments):
+        raise ValueError(message)
+
+
+def outside_trace() -> AbstractContextManager[None]:
+    """A context in which work on known values is done at once, even inside `jit`."""
+    return jax.ensure_compile_time_eval() if is_traced() else nullcontext()
 
 
 def is_key(array: Array) -> bool:

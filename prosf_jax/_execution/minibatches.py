@@ -43,11 +43,11 @@ class Minibatch:
         own = self.rows.take(index), self.places[index], self.weights[index]
         return Minibatch(*own, _keys(self.key, step)[1], self.size)
 
-    def whole(self) -> tuple[Array, Array]:
-        """The features of all processes by their places, and which places are filled."""
+    def whole(self) -> tuple[Any, Array]:
+        """The rows of all processes by their places, and which places are filled."""
         slots = jnp.arange(len(self.places), dtype=jnp.int32)
         order = jnp.full(self.size, -1, jnp.int32).at[self.places].set(slots, mode="drop")
-        return self.rows.x[jnp.where(order < 0, order[0], order)], order >= 0
+        return self.rows.take(jnp.where(order < 0, order[0], order)), order >= 0
 
     def own(self, values: Array) -> Array:
         """Each slot's entry of an array over the places."""

@@ -1,6 +1,6 @@
 """What the rules allow one particular row."""
 
-from dataclasses import field
+from dataclasses import field, replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,12 +19,14 @@ class Box:
         high: The greatest values.
         free: False where the interval is known, without tracing, to be one point.
         bounded: Whether any free feature may have a limit.
+        only_frozen: Whether every such limit is that this row cannot change the feature at all.
     """
 
     low: Array
     high: Array
     free: np.ndarray = field(metadata=STATIC)
     bounded: bool = field(metadata=STATIC)
+    only_frozen: bool = field(default=False, metadata=STATIC)
 
     def clip(self, point: Array) -> Array:
         """The nearest point in the box. Unlike `jnp.clip`, it keeps whole gradients at a tie."""
@@ -54,11 +56,18 @@ def box_around(row: Array, rules: Rules) -> Box:
         for feature, flag in rules._locks:
             flags[feature], has_flag[feature] = flag, True
         low, high = (jnp.where(has_flag & (row[flags] > 0), row, end) for end in (low, high))
+    frozen, rising, falling = (
+        shared if own is None else shared | own
+        for shared, own in zip((masks.frozen, masks.rising, masks.falling), rules._own, strict=True)
+    )
+    bounded = is_bounded(rules, len(row))
+    only_frozen = rules._own.frozen is not None and not bounded
     return Box(
-        jnp.where(masks.frozen | masks.rising | (row < low), row, low),
-        jnp.where(masks.frozen | masks.falling | (row > high), row, high),
+        jnp.where(frozen | rising | (row < low), row, low),
+        jnp.where(frozen | falling | (row > high), row, high),
         ~masks.frozen,
-        is_bounded(rules, len(row)),
+        bounded or only_frozen,
+        only_frozen,
     )
 
 
@@ -69,7 +78,7 @@ def crossing_box(row: Array, rules: Rules, rejected: Array | bool) -> Box:
         return box
     loose = box_around(row, without_bounds(rules))
     low, high = jnp.where(rejected, box.low, loose.low), jnp.where(rejected, box.high, loose.high)
-    return Box(low, high, box.free, box.bounded)
+    return replace(box, low=low, high=high)
 
 
 def obeys(row: Array, point: Array, rules: Rules) -> Array:

@@ -75,11 +75,12 @@ class Mahalanobis(BuiltInCost):
             raise ValueError(f"the metric has shape {shape}, but x has {num_features} features")
 
     def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
-        if box.bounded:
+        if box.bounded and not box.only_frozen:
             return (
                 None if self.metric.ndim == 2 else ClippedPath.build(row, weights, self.metric, box)
             )
-        weights = jnp.where(box.free, weights, 0.0)
+        free = box.high > box.low if box.only_frozen else box.free
+        weights = jnp.where(free, weights, 0.0)
         # Squaring very large or very small weights would leave the floating-point range.
         size = jax.lax.stop_gradient(jnp.abs(weights).max())
         weights = weights / jnp.where(size > 0, size, 1.0)
@@ -87,9 +88,9 @@ class Mahalanobis(BuiltInCost):
             direction = weights / self.metric
         else:
             identity = jnp.eye(len(row), dtype=row.dtype)
-            block = jnp.where(np.outer(box.free, box.free), self.metric, identity)
+            block = jnp.where(free[:, np.newaxis] & free[np.newaxis], self.metric, identity)
             solved = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(block), weights)
-            direction = jnp.where(box.free, solved, 0.0)
+            direction = jnp.where(free, solved, 0.0)
         # Measuring the direction that was found, not the ideal one, keeps gain and cost exact
         # when an ill-conditioned solve is not.
         direction = divide(direction, self(jnp.zeros_like(row), direction))

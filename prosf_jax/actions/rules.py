@@ -16,6 +16,17 @@ from prosf_jax._pytree import STATIC, assign, record
 _MASKS = ("frozen", "increase_only", "decrease_only", "integer")
 
 
+class OwnMasks(NamedTuple):
+    """Masks that only one row has, which are arrays and so cannot be static."""
+
+    frozen: Array | None = None
+    increase_only: Array | None = None
+    decrease_only: Array | None = None
+
+
+_NO_MASKS = OwnMasks()
+
+
 @record
 class Rules:
     """Limits on a move. Each is optional, and all but `one_hot` have one entry per feature.
@@ -45,6 +56,7 @@ class Rules:
     integer: np.ndarray | None = field(default=None, metadata=STATIC)
     one_hot: Sequence[Sequence[int]] = field(default=(), metadata=STATIC)
     _locks: tuple[tuple[int, int], ...] = field(default=(), repr=False, metadata=STATIC)
+    _own: OwnMasks = field(default=_NO_MASKS, repr=False)
     _spans: tuple[float, ...] | None = field(default=None, init=False, repr=False, metadata=STATIC)
 
     def __post_init__(self) -> None:
@@ -107,10 +119,15 @@ def _bound(name: str, given: object, inward: int) -> Array | None:
         raise ValueError(f"{name} must have shape (d,); got shape {bound.shape}")
     allowed = f"a number, or {-inward * np.inf} for no bound"
     _checks.require(name, bound, allowed, lambda v: v * inward < np.inf)
+    return round_inwards(name, given, inward)
+
+
+def round_inwards(name: str, given: object, inward: int) -> Array:
+    """Bounds in the working precision, none of which is past the value that was asked for."""
+    bound = _checks.floats(name, given)
     exact, stored = _checks.concrete(given), _checks.concrete(bound)
     if exact is None or stored is None:
         return bound
-    # Single precision must not round a bound outwards, past the value that was asked for.
     inner = np.nextafter(stored, np.asarray(inward * np.inf, stored.dtype))
     return jnp.asarray(np.where(inward * stored < inward * exact.astype(float), inner, stored))
 
@@ -195,9 +212,8 @@ def feature_masks(rules: Rules, num_features: int) -> FeatureMasks:
 
 def without_bounds(rules: Rules) -> Rules:
     """The rules for an accepted row's distance: all but bounds and directions."""
-    return Rules(
-        frozen=rules.frozen, integer=rules.integer, one_hot=rules.one_hot, _locks=rules._locks
-    )
+    kept = {name: getattr(rules, name) for name in ("frozen", "integer", "one_hot", "_locks")}
+    return Rules(**kept, _own=OwnMasks(rules._own.frozen))
 
 
 def with_integers(rules: Rules, whole: np.ndarray) -> Rules:
@@ -211,6 +227,6 @@ def with_integers(rules: Rules, whole: np.ndarray) -> Rules:
 def is_bounded(rules: Rules, num_features: int) -> bool:
     """Whether any feature that can move has a bound or a direction."""
     masks = feature_masks(rules, num_features)
-    limited = rules.lower is not None or rules.upper is not None
-    limited |= bool(rules._locks)
+    limits = rules.lower, rules.upper, rules._own.increase_only, rules._own.decrease_only
+    limited = any(limit is not None for limit in limits) or bool(rules._locks)
     return bool(np.any((limited | masks.rising | masks.falling) & ~masks.frozen))

@@ -1,7 +1,8 @@
 """Mixtures of agent types, and the paper's three regimes."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import field, replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,8 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax._pytree import assign, record
+from prosf_jax._pytree import as_pytree, assign, map_vectors, record
+from prosf_jax._rowwise import RowWise, map_own_rows
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.rational import Rational
@@ -18,10 +20,14 @@ from prosf_jax.agents.rational import Rational
 REGIMES = ("rational", "behavioural", "mixed")
 _GROUPS = ((2.0, 0.70), (2.25, 0.75), (1.8, 0.65))  # (kappa, gamma), from Appendix G.3
 
+Member = tuple[Parameter, Agent] | tuple[Parameter, Agent, Any]
+
 
 @record
 class Population:
     """Agent types in given shares, as `(share, agent)` pairs whose shares sum to 1.
+
+    A type that pays a cost of its own, in place of the problem's, is `(share, agent, cost)`.
 
     `move_noise` (Eq. 60) is the standard deviation of a Gaussian error added to each feature of
     every mover who is not `Rational`.
@@ -33,16 +39,20 @@ class Population:
     shares: tuple[Parameter, ...]
     agents: tuple[Agent, ...]
     move_noise: Parameter | None
+    _costs: tuple[Any, ...] = field(repr=False)
 
-    def __init__(
-        self, members: Iterable[tuple[Parameter, Agent]], *, move_noise: Parameter | None = None
-    ) -> None:
+    def __init__(self, members: Iterable[Member], *, move_noise: Parameter | None = None) -> None:
         try:
-            pairs = [(share, agent) for share, agent in members]
+            triples = [(*member, None) if len(member) == 2 else member for member in members]
+            pairs = [(share, agent) for share, agent, _ in triples]
         except (TypeError, ValueError):
             pairs = []
         if not pairs or not all(hasattr(agent, "utility") for _, agent in pairs):
-            raise ValueError("a Population needs a list of one or more (share, agent) pairs")
+            raise ValueError(
+                "a Population needs a list of one or more (share, agent) pairs, "
+                "or of (share, agent, cost)"
+            )
+        assign(self, _costs=tuple(_own_cost(member[-1]) for member in triples))
         shares = tuple(_checks.number("share", s, high=1.0) for s, _ in pairs)
         _checks.require("the sum of the shares", sum(shares), "1", lambda v: abs(v - 1) < 1e-5)
         if move_noise is not None:
@@ -79,6 +89,20 @@ class Population:
         if name != "rational":
             members += [((1 - share) / len(groups), group) for group in groups]
         return cls(members, move_noise=move_noise)
+
+    def _map_rows(self, function: Callable[[Any], Any]) -> "Population":
+        """With `function` applied to every array that has one entry per row."""
+        costs = tuple(map_own_rows(function, cost) for cost in self._costs)
+        return self._with(agents=map_vectors(function, self.agents), _costs=costs)
+
+    def _with(self, **fields: object) -> "Population":
+        copy = object.__new__(Population)
+        assign(copy, **vars(self) | fields)
+        return copy
+
+
+def _own_cost(cost: object) -> object:
+    return cost if cost is None or isinstance(cost, RowWise) else as_pytree("a type's cost", cost)
 
 
 def as_population(agents: Agent | Population) -> Population:

@@ -100,13 +100,14 @@ def _classifiers(
 
 def _finding(accuracy: dict[str, dict[str, float]], plain: Audit, rows: int) -> list[str]:
     mixed = {name: row["mixed"] for name, row in accuracy.items()}
-    rival = max(("shifted", "majority", "undefended", "rational"), key=mixed.__getitem__)
     meanings = {
         "shifted": "moving the ordinary model's cutoff",
         "majority": "giving everyone the same decision",
         "undefended": "the ordinary model",
         "rational": "training against rational people",
+        "frozen": "a model of only the columns that cannot move",
     }
+    rival = max((name for name in meanings if name in mixed), key=mixed.__getitem__)
     low, high = interval(mixed["prosf"], rows)
     verdict = "With this many rows, that difference could be chance."
     if not low <= mixed[rival] <= high:

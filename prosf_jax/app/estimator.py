@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import (
     check_consistent_length,
@@ -50,7 +50,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         false_acceptance_cost: What accepting an unfavourable row costs.
         false_rejection_cost: What rejecting a favourable one does.
         steps: Optimiser steps from each start.
-        random_state: Seeds the training.
+        random_state: Seeds the training: a number, a NumPy `RandomState`, or None for NumPy's own.
 
     Attributes:
         classes_: The two labels, sorted.
@@ -70,7 +70,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         false_acceptance_cost: float = 1.0,
         false_rejection_cost: float = 1.0,
         steps: int = TrainingOptions.steps,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.favourable = favourable
         self.rules = rules
@@ -88,18 +88,24 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Table, y: Table) -> Self:
-        seed = _checks.count("random_state", self.random_state, least=0)
+    def fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
+        """`sample_weight` multiplies what each row's error costs. Rows of weight 0 are unused."""
+        seed = self._seed()
         people = Population.regime(self.population, reach=self.reach, noise=self.noise)
         costs = error_prices(self.false_acceptance_cost, self.false_rejection_cost)
         table, notes = self._table(X, reset=True), list[str]()
         classes, y = self._labels(table, y)
         wanted = classes.tolist()[1] if self.favourable is None else self.favourable
         wanted, good = as_labels(y, wanted, len(table))
+        if (weight := _checks.weights(sample_weight, len(table))) is not None:
+            kept = weight > 0
+            table, good, weight = table[kept].reset_index(drop=True), good[kept], weight[kept]
+            if len(set(good)) < 2:
+                raise ValueError("only one class has a sample_weight above 0; training needs two")
         features = features_of(table, notes)
         book = amend(guess(features), self.rules, features, tuple(table))
         assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        trainer = TableTrainer(book.typed(features), good, book.movable, assumed, costs)
+        trainer = TableTrainer(book.typed(features), good, book.movable, assumed, costs, weight)
         validation = TrainingOptions.validation if len(table) >= _LEAST_TO_HOLD_OUT else 0.0
         model, history = trainer.train(
             people, TrainingOptions(steps=self.steps, validation=validation)
@@ -109,6 +115,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.notes_ = [*notes, f"Training {history}."]
         self.classes_ = classes
         return self
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return _checks.count("random_state", self.random_state, least=0)
 
     def _table(self, X: Table, *, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):

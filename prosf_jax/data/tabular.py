@@ -1,7 +1,7 @@
 """The tabular model, which the estimator, the command line and a saved file all hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from prosf_jax.data.encoding import Column, Encoder
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.learning import History, Trained
-from prosf_jax.learning.comparison import fit_baselines
+from prosf_jax.learning.comparison import first_rational, fit_baselines
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TrainingSet, prepare
 from prosf_jax.models import Linear
@@ -61,7 +61,10 @@ class TableTrainer:
         movable: Mapping[str, Column],
         assumptions: Assumptions,
         prices: tuple[float, float] = (1.0, 1.0),
+        sample_weight: np.ndarray | None = None,
     ) -> None:
+        priced = np.where(favourable, prices[1], prices[0])
+        self._weight = priced if sample_weight is None else priced * sample_weight
         self.encoder = Encoder.fit(features, movable)
         self._x, self._favourable = self.encoder.encode(features), favourable
         self._assumptions, self._prices = assumptions, prices
@@ -73,7 +76,7 @@ class TableTrainer:
 
     def baselines(self, people: Population) -> dict[str, TabularModel]:
         defend = partial(self._fit, options=TrainingOptions())
-        models = fit_baselines(*self._prepare(people), self._key, None, defend)
+        models = fit_baselines(*self._prepare(people), self._key, first_rational(people), defend)
         return {name: self._tabular(model) for name, model in models.items()}
 
     def _fit(self, people: Any, options: TrainingOptions) -> Trained:  # noqa: ANN401
@@ -81,9 +84,8 @@ class TableTrainer:
 
     def _prepare(self, people: Population) -> tuple[Any, TrainingSet]:
         blank, encoder = Linear(np.zeros(self._x.shape[1], np.float32), 0.0), self.encoder
-        model, data = prepare(blank, self._x, self._favourable, people, encoder.cost, encoder.rules)
-        weight = np.where(self._favourable, self._prices[1], self._prices[0])
-        return model, replace(data, weight=(weight / weight.mean()).astype(data.x.dtype))
+        labelled = self._x, self._favourable
+        return prepare(blank, *labelled, people, encoder.cost, encoder.rules, None, self._weight)
 
     def _tabular(self, model: Linear) -> TabularModel:
         card = Scorecard.of(model, self.encoder)

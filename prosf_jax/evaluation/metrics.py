@@ -1,10 +1,13 @@
 """Accuracy, errors and burden on exact responses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -13,9 +16,16 @@ from prosf_jax._execution.blocks import Rows
 from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import record
-from prosf_jax.actions import Cost, Rules
+from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
-from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
+from prosf_jax.evaluation.outcomes import (
+    Needs,
+    Outcomes,
+    needs,
+    outcomes,
+    outcomes_and_needs,
+    unmoved,
+)
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
@@ -24,7 +34,7 @@ from prosf_jax.response.problem import check_finite
 
 @record
 class Metrics:
-    """Scalars, all but `burden` between 0 and 1. A rate among nobody is 0.
+    """Scalars, all but the two burdens between 0 and 1. A rate among nobody is 0.
 
     Attributes:
         accuracy: The share of correct decisions.
@@ -39,6 +49,9 @@ class Metrics:
         moved: The share who move.
         burden: The mean cost paid by those who deserve acceptance, stayers included.
         unconverged: The share whose response did not meet the solver's tolerance.
+        social_burden: The mean cost that the deserving would need to be accepted, whether or not
+            they pay it, among those who have a way in.
+        no_recourse: The share of the deserving who have none.
     """
 
     accuracy: Array
@@ -52,6 +65,8 @@ class Metrics:
     moved: Array
     burden: Array
     unconverged: Array
+    social_burden: Array = None  # type: ignore[assignment]
+    no_recourse: Array = None  # type: ignore[assignment]
 
 
 def evaluate(
@@ -59,20 +74,25 @@ def evaluate(
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population | None,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     anticipated: Agent | Population | None = None,
     key: Array | None = None,
     solver: Solver | None = None,
     candidates: ArrayLike | None = None,
     devices: Devices | None = None,
-) -> Metrics:
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> Any:  # noqa: ANN401
     """Judge `model` on labels `y` (1 is favourable) after `population` has answered it.
 
     Types are averaged over exactly, and None means that nobody moves. `anticipated` is whom the
     model was trained against; without it, `ode` and `ude` are 0. `key` draws any `move_noise` or
     softmax choice, and has seed 0 by default. `solver` and `candidates` are as in `best_response`.
+
+    It returns `Metrics`, in which each row counts as much as its `sample_weight`. Given `groups`,
+    a label for each row, it returns a dictionary from each label to the `Metrics` of its rows.
 
     The rows are divided among `devices`, by default those that `x` is sharded over. If they span
     processes, each process passes its own rows, and all get the metrics of everybody's.
@@ -88,23 +108,67 @@ def evaluate(
     favourable = _checks.labels(y, len(rows))
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
 
-    def after(agents: Agent | Population | None) -> Outcomes:
-        if agents is None:
-            return unmoved(standing_scores(model, Rows(rows, mesh)))
-        problem = validate(model, rows, agents, cost, rules, solver, candidates)
-        return outcomes(model, Batch(rows, mesh, problem, draws))
+    weight = _checks.weights(sample_weight, len(rows))
+    members = None if groups is None else _members(groups, Rows(rows, mesh))
 
-    real = after(population)
-    return summarise(real, real if anticipated is None else after(anticipated), favourable, mesh)
+    def batch(agents: Agent | Population | None) -> Batch:
+        return Batch(
+            rows, mesh, validate(model, rows, agents, cost, rules, solver, candidates), draws
+        )
+
+    if population is None:
+        real = unmoved(standing_scores(model, Rows(rows, mesh)))
+        needed = None if cost is None else batch(None).in_blocks(needs, model)
+    else:
+        real, needed = batch(population).in_blocks(outcomes_and_needs, model)
+    expected = real if anticipated is None else outcomes(model, batch(anticipated))
+    summary = partial(summarise, real, expected, favourable, needed, mesh=mesh)
+    if members is None:
+        return summary(weight)
+    return {name: summary(own if weight is None else own * weight) for name, own in members.items()}
+
+
+def _members(groups: object, rows: Rows) -> dict[Any, np.ndarray]:
+    """For each label among everybody's, which of these rows have it."""
+    labels = _checks.concrete(groups)
+    if labels is None:
+        raise TypeError("groups must be known outside jit and vmap; pass a mask as sample_weight")
+    if labels.shape != (len(rows.x),):
+        raise ValueError(
+            f"groups must have shape ({len(rows.x)},), one label per row; got {labels.shape}"
+        )
+    names = list(dict.fromkeys(labels.tolist()))
+    for name in names:
+        if name is None or (name == name) is not True:
+            raise ValueError(
+                f"groups has a missing label, {name}; give those rows one of their own"
+            )
+    if rows.mesh.processes > 1:  # Every process must send labels of one width.
+        sent = np.array(names, "U256" if isinstance(names[0], str) else None)
+        names = list(dict.fromkeys(rows.gather(sent).tolist()))
+    return {name: labels == name for name in sorted(names, key=lambda n: (isinstance(n, str), n))}
 
 
 def summarise(
-    real: Outcomes, expected: Outcomes, favourable: ArrayLike, mesh: DeviceMesh = ONE_DEVICE
+    real: Outcomes,
+    expected: Outcomes,
+    favourable: ArrayLike,
+    needed: Needs | None = None,
+    weight: ArrayLike | None = None,
+    *,
+    mesh: DeviceMesh = ONE_DEVICE,
 ) -> Metrics:
-    return _metrics(*mesh.means(_terms, real, expected, favourable))
+    return _metrics(*mesh.means(_weighted_terms, weight, real, expected, favourable, needed))
 
 
-def _terms(real: Outcomes, expected: Outcomes, favourable: Any) -> Iterator[Array]:  # noqa: ANN401
+def _weighted_terms(weight: Any, *arguments: Any) -> Iterator[Array]:  # noqa: ANN401
+    for term in _terms(*arguments):
+        yield term if weight is None else term * weight.astype(term.dtype)
+
+
+def _terms(
+    real: Outcomes, expected: Outcomes, favourable: Array, needed: Needs | None
+) -> Iterator[Array]:
     """What `_metrics` needs the means of."""
     good = favourable.astype(real.accepted.dtype)
     bad = 1 - good
@@ -112,22 +176,27 @@ def _terms(real: Outcomes, expected: Outcomes, favourable: Any) -> Iterator[Arra
     accepted = real.accepted.clip(0, 1)
     # Only the net change in a row's chance counts, so a mixture that was anticipated scores 0.
     surprise = real.accepted - expected.accepted
-    yield from (good, bad, real.moved, real.unconverged)
+    yield from (good + bad, good, bad, real.moved, real.unconverged)
     yield good * accepted + bad * (1 - accepted)
     yield bad * accepted
     yield good * (1 - accepted)
     yield good * (-surprise).clip(0)
     yield bad * surprise.clip(0)
     yield good * real.cost
+    if needed is not None:
+        yield from (good * needed.possible.clip(0, 1), good * needed.cost)
 
 
 @jax.jit
-def _metrics(*means: Array) -> Metrics:
-    good, bad, moved, unconverged, right, wrongly_accepted, wrongly_rejected, ode, ude, paid = means
+def _metrics(weight: Array, *means: Array) -> Metrics:
+    good, bad, moved, unconverged, right, *rest = (divide(mean, weight) for mean in means)
+    wrongly_accepted, wrongly_rejected, ode, ude, paid, *needed = rest
     rates = divide(wrongly_accepted, bad), divide(wrongly_rejected, good)
-    return Metrics(
+    metrics = Metrics(
         accuracy=right,
-        balanced_accuracy=1 - sum(rates) / (jnp.sign(good) + jnp.sign(bad)),
+        balanced_accuracy=divide(
+            jnp.sign(good) + jnp.sign(bad) - sum(rates), jnp.sign(good) + jnp.sign(bad)
+        ),
         false_acceptances=wrongly_accepted,
         false_rejections=wrongly_rejected,
         false_acceptance_rate=rates[0],
@@ -138,3 +207,8 @@ def _metrics(*means: Array) -> Metrics:
         burden=divide(paid, good),
         unconverged=unconverged,
     )
+    if not needed:
+        return metrics
+    possible, cost = needed
+    shut_out = divide(good - possible, good).clip(0)
+    return replace(metrics, social_burden=divide(cost, possible), no_recourse=shut_out)

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax.actions import Cost, Rules
 from prosf_jax.agents import Agent, Population
+from prosf_jax.agents.population import as_population
 from prosf_jax.models import Model
 from prosf_jax.response import RandomDraws, Response, Solver, check_model, validate
 from prosf_jax.response.best import respond_by_type
@@ -98,7 +99,7 @@ def mismatch(
 
     def answers(agents: Agent | Population) -> tuple[Response, np.ndarray]:
         """The responses with shape (types, n), and the weight of each."""
-        problem = validate(model, rows, agents, cost, rules, solver, candidates)
+        problem = validate(model, rows, as_population(agents), cost, rules, solver, candidates)
         response = respond_by_type(problem.prepare(model, rows), problem.population, draws)
         shares = np.array(problem.population.shares, float)
         weights = np.outer(shares / shares.sum(), np.full(len(rows), 1 / len(rows)))

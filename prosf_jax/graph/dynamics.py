@@ -112,7 +112,7 @@ def _initial_state(game: GraphGame) -> GameState:
 
 def _step(model: GraphModel, game: GraphGame, state: GameState) -> GameState:
     graph, here = game.graph, state.position
-    agents = merge_types(game.problem.population, game.types)
+    agents = merge_types(game.problem, game.types)
     node_model = model._node_model(here.features, graph)
     reply = update_replies(
         state.reply, state.stale, state.round == 0, node_model, game.x, game.problem, agents
@@ -151,7 +151,7 @@ def _step(model: GraphModel, game: GraphGame, state: GameState) -> GameState:
     return GameState(position, reply, stale, had_turn, round_, utility, gain, going.any())
 
 
-def _earliest_independent(waiting: Array, graph: Graph, hops: int, key: Array) -> Array:
+def _earliest_independent(waiting: Array, graph: Graph, hops: int | None, key: Array) -> Array:
     """Those whom no earlier one in a random order can affect: together they move as if in turn."""
     place = jnp.where(waiting, jax.random.bits(key, waiting.shape, jnp.uint32), _NEVER)
     return waiting & (place <= least_upstream(graph, place, hops, jnp.asarray(_NEVER)))

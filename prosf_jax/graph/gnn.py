@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 from jax.typing import ArrayLike
@@ -19,11 +20,12 @@ from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.mutual import Mutual, Partners
 from prosf_jax.graph.structure import Graph, received, self_weights
 from prosf_jax.models import shift_threshold
-from prosf_jax.models.mlp import layer_widths
+from prosf_jax.models.mlp import PicklableModule, layer_widths
+from prosf_jax.models.model import ignoring
 from prosf_jax.models.per_node import NodeModel
 
 
-class GNN(nnx.Module, GraphModel):
+class GNN(PicklableModule, GraphModel):
     """A flax NNX network from `d` features on a graph to a score for each node, accepted from 0.
 
     Its first and last layers pass messages: each adds a map of the node's own values to another of
@@ -46,7 +48,7 @@ class GNN(nnx.Module, GraphModel):
         key: Array,
         activation: Callable[[Array], Array] = jnp.tanh,
     ) -> None:
-        widths = layer_widths(d, hidden)
+        widths = self._widths = tuple(layer_widths(d, hidden))
         if len(widths) < 2:
             raise ValueError("hidden needs at least one width; with none, use LinearConv")
         rngs = nnx.Rngs(_checks.random_key(key, "to draw the weights"))
@@ -96,6 +98,14 @@ def _shift_own_bias(model: GNN, shift: float) -> GNN:
     return copy
 
 
+@ignoring.register
+def _zero_first_weights(model: GNN, features: np.ndarray) -> GNN:
+    copy = jax.tree.map(jnp.asarray, model)
+    for layer in copy.first_own, copy.first_sent:
+        layer.kernel[...] *= ~features[:, np.newaxis]
+    return copy
+
+
 @record
 class _NodeScore:
     """One node's score as a function of its row.
@@ -136,12 +146,12 @@ class _NodeScores(NodeModel):
     totals: Array
     nodes: Array
 
-    def of(self, index: Array) -> _NodeScore:
+    def _of(self, index: Array | int) -> _NodeScore:
         node = self.nodes[index]
         partners = self.mutual.around(node, self.totals)
         first, score = self.first[jnp.append(node, partners.nodes)], self.score[node]
         view = _NodeScore(self.network, self.x[node], first, self.loops[node], partners, 0 * score)
         return replace(view, rest=score - view(view.row))
 
-    def take(self, index: Array) -> "_NodeScores":
-        return replace(self, nodes=self.nodes[index])
+    def _map_rows(self, function: Callable[[Any], Any]) -> "_NodeScores":
+        return replace(self, nodes=function(self.nodes))

@@ -9,17 +9,19 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._execution.devices import ONE_DEVICE
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions import Cost, Rules
-from prosf_jax.agents import Agent, Population
-from prosf_jax.agents.population import sample_types
+from prosf_jax.actions import Cost, PerRow, Rules
+from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents.population import as_population, sample_types
 from prosf_jax.evaluation import Metrics
 from prosf_jax.evaluation.metrics import summarise
-from prosf_jax.evaluation.outcomes import Outcomes, unmoved
+from prosf_jax.evaluation.outcomes import Needs, Outcomes, needs, unmoved
+from prosf_jax.graph.custom import CustomGNN, agents_at_once, check_graph_model
 from prosf_jax.graph.dynamics import DYNAMICS, TOLERANCE, GraphGame, play_rounds
-from prosf_jax.graph.model import GraphModel, check_graph_model
+from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import Graph, indices
-from prosf_jax.response import ProjectedGradient, validate
+from prosf_jax.response import Batch, ProjectedGradient, validate
 
 ROUNDS = 50
 
@@ -66,11 +68,11 @@ def respond(
     x: ArrayLike,
     graph: Graph,
     agent: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     dynamics: str = "irreversible",
     key: Array | None = None,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     rounds: int = ROUNDS,
     solver: ProjectedGradient | None = None,
 ) -> Joint:
@@ -80,7 +82,8 @@ def respond(
     that it had before anyone moved. Check `stopped` and `converged`: there may be no equilibrium.
 
     Args:
-        model: A `LinearConv` or a `GNN`.
+        model: A `LinearConv`, a `GNN`, or any function or module that gives each node's score as
+            `model(x, graph)`. That is far slower, since every move tried scores the whole graph.
         x: The (n, d) rows before anyone moves.
         graph: Who sends to whom.
         agent: One type, or a population.
@@ -115,10 +118,10 @@ def graph_game(
     x: Array,
     graph: Graph,
     agent: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     dynamics: str,
     key: Array | None,
-    rules: Rules | None,
+    rules: Rules | PerRow | None,
     rounds: int = ROUNDS,
     solver: ProjectedGradient | None = None,
 ) -> GraphGame:
@@ -126,7 +129,9 @@ def graph_game(
     _checks.choice("dynamics", dynamics, DYNAMICS)
     if not isinstance(solver, ProjectedGradient | None):
         raise TypeError(f"on a graph, solver must be a ProjectedGradient or None; got {solver!r}")
-    problem = validate(model, x, agent, cost, rules, solver)
+    if solver is None and isinstance(model, CustomGNN):
+        solver = ProjectedGradient(chunk=agents_at_once(graph))
+    problem = validate(model, x, as_population(agent), cost, rules, solver)
     if problem.population.move_noise is not None:
         raise ValueError("agents on a graph see and mend their errors, so move_noise must be None")
     check_key = _checks.random_key if len(problem.population.agents) > 1 else _checks.optional_key
@@ -165,13 +170,13 @@ def evaluate(
     y: ArrayLike,
     graph: Graph,
     population: Agent | Population | None,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     nodes: ArrayLike | None = None,
     anticipated: Agent | Population | None = None,
     dynamics: str = "irreversible",
     key: Array | None = None,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     rounds: int = ROUNDS,
     solver: ProjectedGradient | None = None,
 ) -> Metrics:
@@ -179,7 +184,8 @@ def evaluate(
 
     `population` and `anticipated` are as in `prosf_jax.evaluate`, and the rest as in `respond`.
     Neighbours' types interact, so they cannot be averaged over: `key` draws them, by seed 0 if
-    None. `unconverged` is the share who are unsolved or would still move.
+    None. `unconverged` is the share who are unsolved or would still move. The social burden is
+    what each would need if nobody else moved.
     """
     model, rows, graph = check_graph_model(model, x, graph)
     chosen, favourable = labelled(y, nodes, len(rows))
@@ -192,7 +198,21 @@ def evaluate(
         return outcomes_at(run_dynamics(model, game), chosen)
 
     real = after(population)
-    return summarise(real, real if anticipated is None else after(anticipated), favourable)
+    expected, needed = real if anticipated is None else after(anticipated), None
+    if cost is not None:
+        anyone = population or Rational(cost_weight=1.0)
+        game = graph_game(model, rows, graph, anyone, cost, dynamics, draws, rules, rounds, solver)
+        needed = _needs_at(model, game, chosen)
+    return summarise(real, expected, favourable, needed)
+
+
+@jax.jit
+def _needs_at(model: GraphModel, game: GraphGame, nodes: Array) -> Needs:
+    """While everybody else stands still."""
+    found = needs(
+        model._node_model(game.x, game.graph), Batch(game.x, ONE_DEVICE, game.problem, None)
+    )
+    return Needs(*(own[nodes] for own in found))
 
 
 @jax.jit

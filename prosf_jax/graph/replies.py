@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -10,7 +11,7 @@ from jax import Array
 
 from prosf_jax._execution.chunks import map_where
 from prosf_jax._pytree import select
-from prosf_jax.agents import Agent, Population, noise_of, take
+from prosf_jax.agents import Agent, noise_of, take
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Instance
 from prosf_jax.response.options import belief_before, options, utilities
@@ -19,8 +20,8 @@ from prosf_jax.response.seed_pool import SeedPool
 
 T = TypeVar("T")
 
-MergedTypes = list[tuple[Array, Agent]]
-"""For each kind of agent, which rows are of it, and their parameters."""
+MergedTypes = dict[int, tuple[Array, Agent]]
+"""For the first type of each kind of agent: which rows are of that kind, and their parameters."""
 
 
 class Position(NamedTuple):
@@ -59,27 +60,29 @@ class Reply(NamedTuple):
     solved: Array
 
 
-def merge_types(population: Population, types: Array) -> MergedTypes:
+def merge_types(problem: Problem, types: Array) -> MergedTypes:
     """Types that differ only in their numbers become one agent, to be solved for once."""
-    merged: dict[object, tuple[Array, Agent]] = {}
-    for index, agent in enumerate(population.agents):
-        mask, kind = types == index, jax.tree.structure(agent)
-        if kind in merged:
-            earlier, other = merged[kind]
+    merged: MergedTypes = {}
+    firsts: dict[object, int] = {}
+    for index, agent in enumerate(problem.population.agents):
+        mask = types == index
+        first = firsts.setdefault((jax.tree.structure(agent), problem.cost_of_type[index]), index)
+        if first < index:
+            earlier, other = merged[first]
             mask, agent = earlier | mask, jax.tree.map(_chooser(mask), agent, other)
-        merged[kind] = mask, agent
-    return list(merged.values())
+        merged[first] = mask, agent
+    return merged
 
 
 def _chooser(mask: Array) -> Callable[[Array, Array], Array]:
     return lambda chosen, otherwise: jnp.where(mask, chosen, otherwise)
 
 
-def select_types(agents: MergedTypes, function: Callable[[Agent], T]) -> T:
-    """Each row's entry of `function(its agent)`."""
-    result = function(agents[0][1])
-    for mask, agent in agents[1:]:
-        result = select(mask, function(agent), result)
+def select_types(agents: MergedTypes, function: Callable[[int, Agent], T]) -> T:
+    """Each row's entry of `function(the first type of its kind, its agent)`."""
+    result = function(0, agents[0][1])
+    for kind, (mask, agent) in list(agents.items())[1:]:
+        result = select(mask, function(kind, agent), result)
     return result
 
 
@@ -102,9 +105,11 @@ def update_replies(
         problem = replace(problem, seeds=SeedPool.of(x, model(x)))
 
     def solve(index: Array) -> Reply:
-        instance, reference = problem.prepare(model.take(index), x[index]), reply.reference[index]
+        pick, reference = itemgetter(index), reply.reference[index]
+        instances = problem.map_rows(pick).prepare(model._map_rows(pick), x[index])
         return select_types(
-            take(agents, index), lambda agent: _best_reply(instance, agent, reference, first)
+            take(agents, index),
+            lambda kind, agent: _best_reply(instances[kind], agent, reference, first),
         )
 
     return map_where(solve, stale, reply, problem.solver._chunk or 2048, gradient="recomputed")
@@ -134,7 +139,7 @@ def position_utility(agents: MergedTypes, reply: Reply, score: Array, spend: Arr
     An agent with a `noise` does not see its score: it believes what its spending warrants.
     """
 
-    def one(agent: Agent) -> Array:
+    def one(_: int, agent: Agent) -> Array:
         noise = noise_of(agent)
         belief = score if noise is None else reply.home + spend / noise
         return utilities(agent, reply.reference, belief, spend)

@@ -144,8 +144,13 @@ def self_weights(graph: Graph) -> Array:
     return jax.ops.segment_sum(loops, graph.receivers, graph.num_nodes)
 
 
-def least_upstream(graph: Graph, values: Array, hops: int, none: Array) -> Array:
-    """For each node, the least value that reaches it from 1 to `hops` links away, or `none`."""
+def least_upstream(graph: Graph, values: Array, hops: int | None, none: Array) -> Array:
+    """For each node, the least value that reaches it from 1 to `hops` links away, or `none`.
+
+    With no `hops`, every value reaches every node.
+    """
+    if hops is None:
+        return jnp.full_like(values, values.min())
     linked, least = link_weights(graph) != 0, jnp.full_like(values, none)
     for _ in range(hops):
         sent = jnp.where(linked, jnp.minimum(values, least)[graph.senders], none)

@@ -3,58 +3,60 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._execution.devices import ONE_DEVICE
+from prosf_jax._execution.devices import refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
 from prosf_jax._pytree import record
-from prosf_jax.actions import Cost, Rules
+from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.graph.conv import LinearConv
+from prosf_jax.graph.custom import CustomGNN, check_graph_model
 from prosf_jax.graph.dynamics import GraphGame
 from prosf_jax.graph.joint import graph_game, labelled, outcomes_at, run_dynamics
-from prosf_jax.graph.model import GraphModel, check_graph_model
+from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
-from prosf_jax.learning.comparison import fit_baselines
+from prosf_jax.learning.comparison import first_rational, fit_baselines
 from prosf_jax.learning.threshold import ShiftTrials, best_shift, search_shifts, shift_by_travel
 from prosf_jax.learning.training import TrainingOptions, fit
-from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check_trainable
+from prosf_jax.models.modules import with_output_bias
 from prosf_jax.models.per_node import NodeModel
-from prosf_jax.response import Batch, Solver
+from prosf_jax.response import Solver
+from prosf_jax.response.travels import travel_of
 
 T = TypeVar("T")
 
 
 @record
 class NodeSet(TrainingSet):
-    """The labelled `nodes` of a graph, among others who stand at the rows `others`."""
+    """The labelled nodes of a graph, at `places`, among others who stand at the rows `others`."""
 
-    nodes: Array
     game: GraphGame
     others: Array
 
     linear_type: ClassVar[type] = LinearConv
     refreshes: ClassVar[int] = 5
 
-    def map_rows(self, function: Callable[[Any], Any]) -> Self:
-        return replace(TrainingSet.map_rows(self, function), nodes=function(self.nodes))
-
     def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """In one, since each block would have to score the whole graph."""
         return _whole(function, model, self)
 
-    def with_solver(self, solver: Solver) -> Self:
-        game = replace(self.game, problem=replace(self.game.problem, solver=solver))
-        return replace(TrainingSet.with_solver(self, solver), game=game)
+    def for_training(self, model: Any, solver: Solver | None) -> Self:  # noqa: ANN401
+        data = TrainingSet.for_training(self, model, solver)
+        problem = replace(self.game.problem, solvers=data.problem.solvers)
+        return replace(data, game=replace(self.game, problem=problem))
 
     def seeded(self, model: object, minibatch: Minibatch) -> Self:
         return self  # A minibatch is never divided, so its rows are their own seeds.
@@ -68,19 +70,26 @@ class NodeSet(TrainingSet):
         return False  # Neighbours' moves count too.
 
     def inputs(self) -> Array:
-        return received(self.game.graph, self.game.x)[self.nodes]
+        return received(self.game.graph, self.game.x)[self.places]
+
+    def without(self, features: np.ndarray) -> Self:
+        x = jnp.where(features[np.newaxis], 0, self.game.x)
+        return replace(TrainingSet.without(self, features), game=replace(self.game, x=x), others=x)
 
     def against(self, model: Any) -> Self:  # noqa: ANN401
-        return replace(self, others=run_dynamics(model, self.game).features)
+        return replace(self, others=run_dynamics(model, self.game).features) if self.gamed else self
 
     def as_seen(self, model: Any) -> NodeModel:  # noqa: ANN401
-        return model._node_model(self.others, self.game.graph).take(self.nodes)
+        return model._node_model(self.others, self.game.graph)._map_rows(itemgetter(self.places))
+
+    def score(self, model: Any) -> Array:  # noqa: ANN401
+        return model(self.game.x, self.game.graph)[self.places]
 
     def scores(self, model: object) -> np.ndarray:
         return np.asarray(self.in_blocks(_scores, model))
 
     def outcomes(self, model: Any, key: Array) -> Outcomes:  # noqa: ANN401
-        return outcomes_at(run_dynamics(model, self.game), self.nodes)
+        return outcomes_at(run_dynamics(model, self.game), self.places)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -89,7 +98,7 @@ def _whole(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) 
 
 
 def _scores(model: GraphModel, data: NodeSet) -> Array:
-    return data.as_seen(model)(data.x)
+    return data.score(model)
 
 
 @best_shift.register(NodeSet)
@@ -110,20 +119,31 @@ def prepare_nodes(
     y: ArrayLike,
     graph: Graph,
     population: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     nodes: ArrayLike | None,
     dynamics: str,
     key: Array,
-    rules: Rules | None,
+    rules: Rules | PerRow | None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[Any, NodeSet]:
     """Check a training problem, and leave every label outside `nodes` behind."""
+    refuse_traced(TRACED, model, x, y, graph, population, cost, key, rules, sample_weight)
     model, rows, graph = check_graph_model(model, x, graph)
+    check_trainable(model)
+    if isinstance(model, CustomGNN):
+        model = replace(
+            model, network=with_output_bias(model.network, lambda own: own(rows, graph))
+        )
     chosen, favourable = labelled(y, nodes, len(rows))
     # Types are drawn apart from `respond`'s, so that no model is judged on a draw that it knew.
     type_key = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
     game = graph_game(model, rows, graph, population, cost, dynamics, type_key, rules)
-    data = TrainingSet.of(Batch(rows, ONE_DEVICE, game.problem, None).take(chosen), favourable)
-    return model, NodeSet(**vars(data), nodes=jax.device_get(chosen), game=game, others=rows)
+    scenario = Scenario(game.problem, tuple(map(travel_of, game.problem.population.agents)))
+    everybody = TrainingSet.of(rows, jnp.zeros(len(rows), bool), scenario)
+    weight, places = _checks.weights(sample_weight, len(rows)), np.asarray(chosen)
+    data = replace(everybody.take(places), favourable=favourable)
+    data = data.weighted(None if weight is None else weight[places])
+    return model, NodeSet(**vars(data), game=game, others=rows)
 
 
 def train(
@@ -132,12 +152,12 @@ def train(
     y: ArrayLike,
     graph: Graph,
     population: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     key: Array,
     nodes: ArrayLike | None = None,
     dynamics: str = "irreversible",
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     objective: str = TrainingOptions.objective,
     optimiser: optax.GradientTransformation | None = None,
     steps: int = 200,
@@ -147,8 +167,10 @@ def train(
     validation: float = TrainingOptions.validation,
     solver: Solver | None = None,
     progress: Callable[[float], object] | None = None,
+    sample_weight: ArrayLike | None = None,
+    penalty: Callable[..., Array] | None = None,
 ) -> Trained:
-    """Train a `LinearConv` or a `GNN` against the joint response of `population`.
+    """Train a model that `respond` takes against the joint response of `population`.
 
     Everybody on the graph responds, but only the labels of `nodes`, a mask or a list, are read:
     the other entries of `y` may be anything. Each step follows a node's own response, with the
@@ -157,10 +179,21 @@ def train(
     """
     _checks.choice("objective", objective, ("decision", "response"))
     options = TrainingOptions(
-        objective, optimiser, steps, batch_size, rounds, safeguard, validation, solver, progress
+        objective,
+        optimiser,
+        steps,
+        batch_size,
+        rounds,
+        safeguard,
+        validation,
+        solver,
+        progress,
+        penalty,
     )
     return fit(
-        *prepare_nodes(model, x, y, graph, population, cost, nodes, dynamics, key, rules),
+        *prepare_nodes(
+            model, x, y, graph, population, cost, nodes, dynamics, key, rules, sample_weight
+        ),
         key,
         options,
     )
@@ -172,17 +205,16 @@ def baselines(
     y: ArrayLike,
     graph: Graph,
     population: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     key: Array,
     nodes: ArrayLike | None = None,
     dynamics: str = "irreversible",
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     rational: Agent | Population | None = None,
 ) -> dict[str, GraphModel]:
-    """The models of `prosf_jax.baselines`, on a graph, from the arguments of `train`."""
+    """The models of `prosf_jax.baselines` but the hinge, from the arguments of `train`."""
     options: dict[str, Any] = {"nodes": nodes, "dynamics": dynamics, "key": key, "rules": rules}
     defend = partial(train, model, x, y, graph, cost=cost, **options)
-    return fit_baselines(
-        *prepare_nodes(model, x, y, graph, population, cost, **options), key, rational, defend
-    )
+    checked, data = prepare_nodes(model, x, y, graph, population, cost, **options)
+    return fit_baselines(checked, data, key, rational or first_rational(population), defend)

@@ -1,21 +1,23 @@
 """The classifiers that a defended one has to beat."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._execution.devices import Devices
-from prosf_jax.actions import Cost, Rules
+from prosf_jax._execution.devices import Devices, refuse_traced
+from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents.agent import acts_on_distance
+from prosf_jax.agents.population import as_population
 from prosf_jax.learning.history import Trained
 from prosf_jax.learning.training import train
-from prosf_jax.learning.training_set import TrainingSet, prepare
+from prosf_jax.learning.training_set import TRACED, TrainingSet, prepare
 from prosf_jax.learning.undefended import without_training
-from prosf_jax.models import Model
+from prosf_jax.models import Linear, Model
+from prosf_jax.models.model import unwrapped
 
 
 def baselines(
@@ -23,27 +25,48 @@ def baselines(
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     key: Array,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     rational: Agent | Population | None = None,
     devices: Devices | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> dict[str, Model]:
     """Fit the simple alternatives to `train`, from the same arguments.
 
     Returns:
-        "majority", which gives everyone the commoner decision; "undefended", a model of the
-        same kind fitted to the unmoved rows;
-        "shifted", the same with the threshold that is most accurate on the exact responses of
-        `population`; and "rational", from `train` against `rational`. That defaults to the first
-        `Rational` type of the population, and is left out if there is none.
+        "majority", which gives everyone the commoner decision.
+        "undefended", a model of the same kind fitted to the unmoved rows.
+        "shifted", the same at the threshold that is most accurate on the exact responses.
+        "frozen", the undefended model of the features that cannot move, if the rules freeze some.
+        "rational", from `train` against `rational`. That defaults to the first `Rational` type of
+        the population, and is left out if there is none.
+        "hinge", for a `Linear`: Levanon and Rosenfeld's strategic hinge against the same agents,
+        or else against the population, if it acts on distance.
     """
-    key = _checks.random_key(key, "to seed training")
-    defend = partial(train, model, x, y, cost=cost, rules=rules, key=key, devices=devices)
-    return fit_baselines(
-        *prepare(model, x, y, population, cost, rules, devices), key, rational, defend
-    )
+    given: dict[str, Any] = {"rules": rules, "devices": devices, "sample_weight": sample_weight}
+
+    def defend(people: Agent | Population, start: Model = model, **options: Any) -> Trained:  # noqa: ANN401
+        return train(start, x, y, people, cost, key=key, **given, **options)
+
+    checked, data = prepare(model, x, y, population, cost, rules, devices, sample_weight)
+    rational = rational or first_rational(population)
+    fitted = fit_baselines(checked, data, key, rational, defend)
+    people = as_population(rational or population)
+    if isinstance(model, Linear) and all(map(acts_on_distance, people.agents)):
+        start = fitted["shifted"]
+        fitted["hinge"] = defend(
+            people, start, objective="hinge", safeguard=False, steps=3000
+        ).model
+    return fitted
+
+
+def first_rational(people: Agent | Population) -> Population | None:
+    """That type alone, with any cost of its own."""
+    population = as_population(people)
+    types = zip(population.agents, population._costs, strict=True)
+    return next((Population([(1.0, *own)]) for own in types if isinstance(own[0], Rational)), None)
 
 
 def fit_baselines(
@@ -53,8 +76,8 @@ def fit_baselines(
     rational: Agent | Population | None,
     defend: Callable[[Agent | Population], Trained],
 ) -> dict[str, Any]:
-    """`baselines`, on a problem that has been checked. `defend` trains against given people."""
-    fitted, agents = without_training(model, data, key), data.problem.population.agents
-    if rational := rational or next((own for own in agents if isinstance(own, Rational)), None):
-        fitted["rational"] = defend(rational).model
-    return fitted
+    """Those that any model has, on a checked problem. `defend` trains against given people."""
+    refuse_traced(TRACED, key)
+    fitted = without_training(model, data, _checks.random_key(key, "to seed training"))
+    fitted = {name: unwrapped(own) for name, own in fitted.items()}
+    return fitted | ({"rational": defend(rational).model} if rational else {})

@@ -1,6 +1,7 @@
 """What the optimiser sees of a model."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -9,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import record
-from prosf_jax.models import Affine, Model
+from prosf_jax._pytree import assign, record
+from prosf_jax.models import Affine, Binned, Model
+from prosf_jax.models.modules import WrappedModule
 
 Total = Callable[[Any], np.ndarray]
 """A sum over the whole table, from that over the rows at hand."""
@@ -61,6 +63,27 @@ def cache_blocks(rows: np.ndarray) -> Iterator[slice]:
     """Runs of rows that fit in the processor's cache, unless they are very wide."""
     size = max(2**16 // rows.shape[1], 2048)
     return (slice(start, start + size) for start in range(0, len(rows), size))
+
+
+def parameters_of(model: Any) -> Any:  # noqa: ANN401
+    """`model` with None for every array that training must leave alone."""
+
+    def strip(node: Any) -> Any:  # noqa: ANN401
+        if isinstance(node, WrappedModule):
+            return replace(node, state=None)  # type: ignore[arg-type]
+        if isinstance(node, Binned):
+            copy = jax.tree.map(lambda leaf: leaf, node)
+            assign(copy, _edges=None)
+            return copy
+        return node
+
+    return jax.tree.map(strip, model, is_leaf=lambda node: isinstance(node, WrappedModule | Binned))
+
+
+def with_parameters(model: Any, parameters: Any) -> Any:  # noqa: ANN401
+    return jax.tree.map(
+        lambda new, old: old if new is None else new, parameters, model, is_leaf=lambda n: n is None
+    )
 
 
 def squared_weights(model: Model) -> Array:

@@ -11,16 +11,24 @@ class Checkpoint:
     """A model that training could have returned.
 
     Attributes:
-        start: Where its descent began: "given", "undefended" or "shifted".
+        start: Where its descent began: "given", "undefended", "frozen" or "shifted"; or with
+            scenarios, "scenario 0" for the model trained on the population alone, and so on.
         step: How many steps it had taken.
         accuracy: On the exact responses of the validation rows.
         model: The model itself.
+        accuracies: The same in every scenario, beginning with `accuracy`.
+        penalty: On those rows.
+        regret: In its worst scenario, how far its accuracy less its penalty is from the best
+            checkpoint's.
     """
 
     start: str
     step: int
     accuracy: float
     model: Any = field(repr=False)
+    accuracies: tuple[float, ...] = ()
+    penalty: float = 0.0
+    regret: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

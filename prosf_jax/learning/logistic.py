@@ -17,7 +17,11 @@ _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
 def logistic_regression(
-    x: Array, favourable: Array, ridge: float = 1.0, total: Total = np.asarray
+    x: Array,
+    favourable: Array,
+    ridge: float = 1.0,
+    total: Total = np.asarray,
+    weight: Any = 1.0,  # noqa: ANN401
 ) -> Linear:
     """On the standardised features, with `ridge` times half the squared weights added to the loss.
 
@@ -25,41 +29,44 @@ def logistic_regression(
     precision copy of them.
     """
     rows, sign = np.asarray(x), np.where(np.asarray(favourable), 1.0, -1.0)
+    weight = np.broadcast_to(weight, sign.shape)
     coordinates, count = Coordinates.of(x, total), total(len(rows))
     centre, spread = (np.asarray(part, float) for part in (coordinates.centre, coordinates.spread))
     penalty = np.append(np.full(len(centre), ridge), 0.0)
 
-    def designs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def designs() -> Iterator[tuple[np.ndarray, ...]]:
         for part in cache_blocks(rows):
             design = np.ones((len(penalty), len(sign[part])))
             np.subtract(rows[part].T, centre[:, np.newaxis], out=design[:-1])
             design[:-1] /= spread[:, np.newaxis]
-            yield design, sign[part]
+            yield design, sign[part], weight[part]
 
-    def mean(term: Callable[[np.ndarray, np.ndarray], Any], own: np.ndarray) -> np.ndarray:
+    def mean(term: Callable[..., Any], own: np.ndarray) -> np.ndarray:
         return (total(sum(term(*slab) for slab in designs())) + own) / count
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        def term(design: np.ndarray, sign: np.ndarray) -> np.ndarray:
+        def term(design: np.ndarray, sign: np.ndarray, weight: np.ndarray) -> np.ndarray:
             wrong = -sign * (theta @ design)
-            value = np.maximum(wrong, 0).sum() + np.log1p(np.exp(-np.abs(wrong))).sum()
-            return np.append(design @ (-sign * expit(wrong)), value)
+            value = weight @ (np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))))
+            return np.append(design @ (-sign * weight * expit(wrong)), value)
 
         found = mean(term, np.append(penalty * theta, penalty @ theta**2 / 2))
         return found[-1], found[:-1]
 
-    def curvature(theta: np.ndarray, design: np.ndarray) -> np.ndarray:
+    def curvature(theta: np.ndarray, design: np.ndarray, weight: np.ndarray) -> np.ndarray:
         odds = np.exp(-np.abs(theta @ design))
-        return odds / (1 + odds) ** 2
+        return weight * odds / (1 + odds) ** 2
 
     def hessian(theta: np.ndarray) -> np.ndarray:
         return mean(
-            lambda design, _: (design * curvature(theta, design)) @ design.T, np.diag(penalty)
+            lambda design, _, weight: (design * curvature(theta, design, weight)) @ design.T,
+            np.diag(penalty),
         )
 
     def product(theta: np.ndarray, way: np.ndarray) -> np.ndarray:
         return mean(
-            lambda design, _: design @ (curvature(theta, design) * (way @ design)), penalty * way
+            lambda design, _, weight: design @ (curvature(theta, design, weight) * (way @ design)),
+            penalty * way,
         )
 
     how: dict[str, Any] = {"method": "trust-ncg", "hessp": product}

@@ -1,6 +1,7 @@
 """Repeated play (Appendix F.5): people move, the classifier is trained again, and so on."""
 
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -9,14 +10,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.actions import Cost, Rules
-from prosf_jax.agents import Agent, Population, take
+from prosf_jax._rowwise import map_own_rows
+from prosf_jax.actions import Cost, PerRow, Rules
+from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population, sample_types
 from prosf_jax.learning.splitting import validation_split
 from prosf_jax.learning.training import train
 from prosf_jax.learning.training_set import prepare
 from prosf_jax.models import Model
-from prosf_jax.response import RandomDraws
+from prosf_jax.models.model import unwrapped
+from prosf_jax.response import RandomDraws, check_model, validate
 from prosf_jax.response.best import as_drawn
 
 
@@ -53,10 +56,10 @@ def repeated_play(
     x: ArrayLike,
     y: ArrayLike,
     population: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
     key: Array,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     anticipated: Agent | Population | None = None,
     turns: int = 20,
     retrain: bool = True,
@@ -84,17 +87,25 @@ def repeated_play(
     """
     turns = _checks.count("turns", turns)
     keys = jax.random.split(_checks.random_key(key, "to draw types and seed training"), 4)
-    model, data = prepare(model, x, y, population, cost, rules)
+    model, data = prepare(model, x, y, as_population(population), cost, rules)
     rows, favourable, people = data.x, np.asarray(data.favourable), data.problem.population
     kept, held = _divide(held_out, data.favourable, keys[0])
-    expected = people if anticipated is None else as_population(anticipated)
-    expected = take(prepare(model, x, y, expected, cost, rules)[1].problem.population, kept)
+    expected, pick = as_population(anticipated or population), itemgetter(kept)
+    validate(model, rows, expected, cost, rules)
+    expected, cost, rules = (
+        expected._map_rows(pick),
+        map_own_rows(pick, cost),
+        map_own_rows(pick, rules),
+    )
+    if (weight := _checks.weights(training.get("sample_weight"), len(rows))) is not None:
+        training["sample_weight"] = weight[kept]
     types = sample_types(people, keys[1], len(rows))
     decisions, trace = jax.vmap(model)(rows) >= 0, []
     for turn in range(turns):
         if retrain and turn > 0:
             known = rows[kept], favourable[kept], expected, cost
-            model = train(model, *known, key=keys[2], rules=rules, **training).model
+            trained = train(unwrapped(model), *known, key=keys[2], rules=rules, **training)
+            model, _ = check_model(trained.model, rows)
         draws = RandomDraws(jax.random.fold_in(keys[3], turn), types=types)
         response = as_drawn(model, replace(data, x=rows, draws=draws))
         events = (
@@ -107,7 +118,7 @@ def repeated_play(
         trace.append([np.asarray(event)[held].mean() for event in events])
         rows, decisions = response.features, response.accepted
     accuracy, movement, moved, changed, unconverged = np.array(trace).T
-    return Play(accuracy, movement, moved, changed, unconverged, model, rows)
+    return Play(accuracy, movement, moved, changed, unconverged, unwrapped(model), rows)
 
 
 def _divide(held_out: object, favourable: Array, key: Array) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Moving a model's threshold to where it is most accurate after gaming."""
 
+from collections.abc import Sequence
 from functools import singledispatch
 
 import numpy as np
@@ -22,11 +23,13 @@ def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
     return search_shifts(model, data, key, estimate or 0.0)
 
 
-def gamed_accuracy(model: Model, data: TrainingSet, key: Array) -> float:
-    """On exact responses. Where travel settles the decisions, no response need be compiled."""
-    if data.travel_decides and data.problem.solver._exact:
-        reached = np.asarray(reachable_scores(model, data)) >= 0
-        return _accuracy(reached @ np.array(data.problem.population.shares), data)
+def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool = True) -> float:
+    """On exact responses, which need not be compiled where travel settles the decisions.
+
+    Unless it must be `exact`, that shortcut is taken with any solver.
+    """
+    if data.travel_decides and (data.problem.solver._exact or not exact):
+        return _accuracy((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
     return _accuracy(np.asarray(data.outcomes(model, key).accepted), data)
 
 
@@ -35,23 +38,32 @@ def _accuracy(accepted: np.ndarray, data: TrainingSet) -> float:
     return float(np.float32(data.mean(np.where(data.favourable, accepted, 1 - accepted))))
 
 
-def shift_by_travel(model: Model, data: TrainingSet) -> float | None:
-    """The best shift if each agent gets the highest score within its travel, by one sort.
+def shift_by_travel(
+    model: Model, data: TrainingSet, best_known: Sequence[float] = (1.0,)
+) -> float | None:
+    """The shift with the least worst regret if each agent gets the highest score within its travel.
 
-    That is exact when no type's accepted distances have gaps. None if a type has no travel.
+    It takes one sort, and is exact when no type's accepted distances have gaps. None if a type has
+    no travel. `best_known` is the accuracy that regret counts from, in each scenario.
     """
-    if any(travel is None for travel in data.travels):
+    each = [data.under(scenario) for scenario in data.scenarios]
+    if any(travel is None for own in each for travel in own.travels or ()):
         return None
-    reached = data.gather(reachable_scores(model, data)).ravel()
-    stakes = data.gather(np.where(data.favourable, 1, -1) * np.asarray(data.weight))
-    worth = np.outer(stakes, np.array(data.problem.population.shares)).ravel()
-    levels, level = np.unique(reached, return_inverse=True)
+    reached = [data.gather(reachable_scores(model, own)).ravel() for own in each]
+    weight, favourable = data.gather(data.weight).astype(float), data.gather(data.favourable)
+    stakes, base = np.where(favourable, weight, -weight), weight @ ~favourable
+    levels, level = np.unique(np.concatenate(reached), return_inverse=True)
+    places = np.split(level, np.cumsum([len(own) for own in reached])[:-1])
+    regret = np.full(len(levels) + 1, -np.inf)
+    for own, place, best in zip(each, places, best_known, strict=True):
+        worth = np.bincount(place, np.outer(stakes, own.shares).ravel(), len(levels))
+        # Entry i is the gain from accepting levels i and above; the last accepts nobody.
+        gains = np.append(np.cumsum(worth[::-1])[::-1], 0)
+        regret = np.maximum(regret, best - (base + gains) / weight.sum())
     levels = levels.astype(float)
-    # Entry i is the gain from accepting levels i and above; the last accepts nobody.
-    gains = np.append(np.cumsum(np.bincount(level, worth)[::-1])[::-1], 0)
     pad = max(np.abs(levels).max(), 1)
     cuts = np.r_[levels[0] - pad, (levels[:-1] + levels[1:]) / 2, levels[-1] + pad]
-    return float(cuts[np.argmax(gains)])
+    return float(cuts[np.argmin(regret)])
 
 
 class ShiftTrials:

@@ -1,9 +1,9 @@
 """Labelled rows together with the people behind them, in a form that can be subsampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,21 +12,60 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._execution.devices import DeviceMesh, Devices, bucket
+from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices, bucket, refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
 from prosf_jax._pytree import map_vectors, record
-from prosf_jax.actions import Cost, Rules
+from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
-from prosf_jax.evaluation.outcomes import Outcomes, outcomes
-from prosf_jax.learning.coordinates import Coordinates
+from prosf_jax.agents.population import as_population
+from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
+from prosf_jax.learning.coordinates import Coordinates, parameters_of
 from prosf_jax.learning.splitting import validation_split
 from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import score_rows
+from prosf_jax.models.modules import with_output_bias
 from prosf_jax.response import Batch, Instance, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
-from prosf_jax.response.problem import check_finite
+from prosf_jax.response.problem import Problem, check_finite
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.travel import Travel, travel
+from prosf_jax.response.travels import Travel, travel_of
+
+People = Agent | Population | None
+GivenScenario = People | tuple[People, Cost | PerRow]
+
+TRACED = (
+    "training chooses among checkpoints on the host, so it cannot run under jit, vmap, grad or "
+    "scan; descend on prosf_jax.loss in a loop of your own, which can"
+)
+
+
+class Scenario(NamedTuple):
+    """A problem, and the travel of each of its types. With no `travels`, nobody games."""
+
+    problem: Problem
+    travels: tuple[Travel | None, ...] | None
+
+    @staticmethod
+    def of(
+        model: object,
+        rows: Array,
+        people: People,
+        cost: Cost | PerRow,
+        rules: Rules | PerRow | None,
+        solver: Solver | None = None,
+    ) -> "Scenario":
+        problem = validate(model, rows, people, cost, rules, solver)
+        if people is None:
+            return Scenario(problem, None)
+        # The caller's own agents may be known where the problem's are being traced.
+        travels = [travel_of(agent) for agent in as_population(people).agents]
+        rounded = (
+            own and own._replace(distance=own.distance.astype(rows.dtype)) for own in travels
+        )
+        return Scenario(problem, tuple(rounded))
+
+    def map_rows(self, function: Callable[[Any], Any]) -> "Scenario":
+        return Scenario(self.problem.map_rows(function), map_vectors(function, self.travels))
 
 
 @record
@@ -35,34 +74,76 @@ class TrainingSet(Batch):
 
     Attributes:
         favourable: The labels.
-        travels: That of each type, or None if it does not act on distance.
+        travels: That of each type, or None if it does not act on distance. None if nobody games.
         weight: What an error on each row costs, 1 on average.
+        places: Each row's index in the caller's table.
+        alternatives: Other scenarios than that of `problem`.
         linear_type: The kind of linear model that scores these rows.
         refreshes: How often in a round `against` is called, to catch up with the model.
     """
 
     favourable: Array
-    travels: tuple[Travel | None, ...]
+    travels: tuple[Travel | None, ...] | None
     weight: Array
+    places: Array
+    alternatives: tuple[Scenario, ...]
 
     linear_type: ClassVar[type] = Linear
     refreshes: ClassVar[int] = 1
 
     @staticmethod
-    def of(batch: Batch, favourable: Array) -> "TrainingSet":
-        batch = batch.map_rows(np.asarray)
-        if not batch.total([np.sum(favourable), np.sum(~favourable)]).all():
-            raise ValueError(f"y needs both labels to train on; every row is {int(favourable[0])}")
-        travels = tuple(map(travel, batch.problem.population.agents))
-        weight: Any = np.ones(len(batch.x), batch.x.dtype)
-        return TrainingSet(**vars(batch), favourable=favourable, travels=travels, weight=weight)
+    def of(
+        x: Array,
+        favourable: Array,
+        scenario: Scenario,
+        *alternatives: Scenario,
+        mesh: DeviceMesh = ONE_DEVICE,
+        draws: RandomDraws | None = None,
+    ) -> "TrainingSet":
+        problem, travels = scenario
+        weight: Any = np.ones(len(x), x.dtype)
+        places: Any = np.arange(len(x), dtype=np.int32)
+        return TrainingSet(
+            x, mesh, problem, draws, favourable, travels, weight, places, alternatives
+        )
+
+    def weighted(self, sample_weight: Any) -> Self:  # noqa: ANN401
+        """On the host, with these weights, once it is known that both labels have some."""
+        data = self.map_rows(np.asarray)
+        weight = data.weight if sample_weight is None else sample_weight
+        totals = data.total(
+            [np.sum(weight, where=data.favourable == side, dtype=float) for side in (0, 1)]
+        )
+        if not totals.all():
+            rows = "row" if sample_weight is None else "row with a weight above zero"
+            raise ValueError(f"y needs both labels to train on; every {rows} is {totals.argmax()}")
+        return replace(data, weight=(weight / (totals.sum() / data.count)).astype(data.x.dtype))
 
     def map_rows(self, function: Callable[[Any], Any]) -> Self:
-        favourable, travels, weight = map_vectors(
-            function, (self.favourable, self.travels, self.weight)
-        )
+        own = {name: getattr(self, name) for name in ("favourable", "travels", "weight", "places")}
+        others = tuple(scenario.map_rows(function) for scenario in self.alternatives)
         batch = Batch.map_rows(self, function)
-        return replace(batch, favourable=favourable, travels=travels, weight=weight)
+        return replace(batch, **map_vectors(function, own), alternatives=others)
+
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return Scenario(self.problem, self.travels), *self.alternatives
+
+    def under(self, scenario: Scenario) -> Self:
+        """These rows in that scenario alone."""
+        problem = replace(scenario.problem, seeds=self.problem.seeds)
+        return replace(self, problem=problem, travels=scenario.travels, alternatives=())
+
+    def ungamed(self) -> Self:
+        return self.under(Scenario(self.problem, None))
+
+    @property
+    def gamed(self) -> bool:
+        return self.travels is not None
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.array(self.problem.population.shares if self.gamed else [1.0])
 
     def split(self, share: float, key: Array) -> tuple[Self, Self]:
         """Rows to fit on and rows to validate on."""
@@ -76,22 +157,31 @@ class TrainingSet(Batch):
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over the whole table."""
-        return float(self.total(np.sum(np.asarray(self.weight) * values, dtype=float)) / self.count)
+        weight = np.asarray(self.weight, float)
+        total, whole = self.total([weight @ values, weight.sum()])
+        if whole == 0:
+            raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
+        return float(total / whole)
 
     @cached_property
     def coordinates(self) -> Coordinates:
         return Coordinates.of(self.inputs(), self.total)
 
-    def instance(self, model: Model) -> Instance:
-        return self.problem.instance(self.as_seen(model), self.x)
+    def instances(self, model: Model) -> list[Instance]:
+        return self.problem.instances(self.as_seen(model), self.x)
 
-    def with_solver(self, solver: Solver) -> Self:
-        return replace(self, problem=replace(self.problem, solver=solver))
+    def for_training(self, model: Model, solver: Solver | None) -> Self:
+        """With `solver`, or else with solvers that are quick enough to call at every step."""
+        first, *others = (
+            own._replace(problem=own.problem.for_training(model, self.x, solver))
+            for own in self.scenarios
+        )
+        return replace(self, problem=first.problem, alternatives=tuple(others))
 
     def seeded(self, model: Model, minibatch: Minibatch) -> Self:
         """With a search's seeds from all of the minibatch that these rows are part of."""
-        x, real = minibatch.whole()
-        seeds = SeedPool.of(x, jnp.where(real, score_rows(model, x), jnp.nan))
+        rows, real = minibatch.whole()
+        seeds = SeedPool.of(rows.x, jnp.where(real, score_rows(model, rows.x), jnp.nan))
         return self.with_seeds(jax.lax.stop_gradient(seeds))
 
     @property
@@ -102,12 +192,17 @@ class TrainingSet(Batch):
     @property
     def travel_decides(self) -> bool:
         """Whether agents end up accepted exactly when acceptance is within their travel."""
-        gapless = all(travel is not None and travel.gapless for travel in self.travels)
+        gapless = all(travel is not None and travel.gapless for travel in self.travels or ())
         return gapless and self.problem.population.move_noise is None
 
     def inputs(self) -> Array:
         """What a linear model's weights multiply."""
         return self.x
+
+    def without(self, features: np.ndarray) -> Self:
+        """With the features in this mask set to 0."""
+        x: Any = np.where(features, 0, self.x)
+        return replace(self, x=x)
 
     def against(self, model: Model) -> Self:
         """These rows once everybody else has answered `model`."""
@@ -117,11 +212,17 @@ class TrainingSet(Batch):
         """`model` as a function of these rows alone."""
         return model
 
-    def scores(self, model: Model) -> np.ndarray:
-        """Of the rows as they stand."""
+    def score(self, model: Model) -> Array:
+        """Of the rows as they stand, inside a program."""
+        return score_rows(model, self.x)
+
+    def scores(self, model: Model) -> Any:  # noqa: ANN401
+        """The same on the host."""
         return np.asarray(standing_scores(model, self))
 
     def outcomes(self, model: Model, key: Array) -> Outcomes:
+        if not self.gamed:
+            return unmoved(self.scores(model))
         return outcomes(model, Batch(self.x, self.mesh, self.problem, RandomDraws(key)))
 
 
@@ -129,21 +230,39 @@ def prepare(
     model: Model,
     x: ArrayLike,
     y: ArrayLike,
-    population: Agent | Population,
-    cost: Cost,
-    rules: Rules | None,
+    population: People,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None,
     devices: Devices | None = None,
+    sample_weight: ArrayLike | None = None,
+    scenarios: Iterable[GivenScenario] = (),
 ) -> tuple[Model, TrainingSet]:
     """Check a training problem."""
+    refuse_traced(TRACED, model, x, y, population, cost, rules, sample_weight, scenarios)
     mesh = DeviceMesh.of(devices, x)
     model, rows = check_model(model, x, on_host=True)
-    model, problem = mesh.to_host((model, validate(model, rows, population, cost, rules)))
     check_finite(model, rows)
-    leaves = jax.tree.leaves(model)
-    if not leaves or any(jnp.result_type(leaf) != rows.dtype for leaf in leaves):
+    check_trainable(model)
+    model = with_output_bias(model, lambda network: score_rows(network, rows[:16]))
+    if not isinstance(scenarios, Iterable):
+        raise TypeError("scenarios must be a list of populations, (population, cost) pairs or None")
+    given = (own if type(own) in (tuple, list) else (own, cost) for own in (population, *scenarios))
+    every = [Scenario.of(model, rows, *_pair(own), rules) for own in given]
+    model, every = mesh.to_host((model, every))
+    data = TrainingSet.of(rows, _checks.labels(y, len(rows)), *every, mesh=mesh)
+    data = replace(data, places=data.own(np.arange(data.count, dtype=np.int32)))
+    return jax.device_put(model), data.weighted(_checks.weights(sample_weight, len(rows)))
+
+
+def _pair(scenario: Any) -> tuple[People, Cost | PerRow]:  # noqa: ANN401
+    if len(scenario) != 2:
+        raise ValueError(f"a scenario with a cost is (population, cost); got {len(scenario)} items")
+    return scenario[0], scenario[1]
+
+
+def check_trainable(model: object) -> None:
+    if not jax.tree.leaves(parameters_of(model)):
         raise TypeError(
-            "a model to train must be a pytree of floating-point arrays, such as a Linear, an MLP "
-            "or jax.tree_util.Partial(function, parameters)"
+            "a model to train must be a pytree of floating-point arrays, such as a Linear, a flax "
+            "or equinox module, or jax.tree_util.Partial(function, parameters)"
         )
-    data = TrainingSet.of(Batch(rows, mesh, problem, None), _checks.labels(y, len(rows)))
-    return jax.device_put(model), data

@@ -4,29 +4,40 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax._rowwise import of_row
+from prosf_jax.actions import feature_masks
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.loop import Schedule, default_optimiser, descend
-from prosf_jax.learning.objectives import NO_GAMING
+from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.threshold import best_shift
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Affine, Linear, Model, shift_threshold
+from prosf_jax.models.model import ignoring
 
 _STEPS = 2000
 
 
 def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
-    """The majority, the undefended model, and that model at its best threshold."""
+    """The majority, the undefended model at two thresholds, and one that nobody can game."""
     plain = undefended(model, data, key)
-    constant = majority(data.x, data.gather(data.favourable))
+    constant = majority(data.x, data.mean(np.asarray(data.favourable)))
     return {
         "majority": data.linear_type(constant.weights, constant.bias),
         "undefended": plain,
         "shifted": shift_threshold(plain, best_shift(data, plain, key)),
-    }
+    } | on_frozen_features(model, data, key)
+
+
+def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
+    """The undefended model of the features that cannot move, if some can and some cannot."""
+    movable = ~feature_masks(of_row(data.problem.rules), data.x.shape[1]).frozen
+    if movable.all() or not movable.any():
+        return {}
+    return {"frozen": ignoring(undefended(model, data.without(movable), key), movable)}
 
 
 def majority(x: Array, favourable: ArrayLike) -> Linear:
-    """Accept everyone or no one, whichever is right more often."""
+    """Accept everyone or no one, whichever is right more often, given the labels or their mean."""
     bias = 1.0 if np.mean(np.asarray(favourable)) > 0.5 else -1.0
     return Linear(np.zeros(x.shape[1], x.dtype), bias)
 
@@ -38,10 +49,13 @@ def undefended(model: Model, data: TrainingSet, key: Array) -> Model:
     where its cross-entropy on a tenth of the rows, held out, is least.
     """
     if isinstance(model, Affine):
-        fitted = logistic_regression(data.inputs(), data.favourable, total=data.total)
+        fitted = logistic_regression(
+            data.inputs(), data.favourable, total=data.total, weight=data.weight
+        )
         return data.linear_type(fitted.weights, fitted.bias)
-    fitting, held_out = data.split(max(0.1, 4 / data.count), key)
-    schedule = Schedule(NO_GAMING, default_optimiser(model, _STEPS), _STEPS, _STEPS // 50, 256)
+    fitting, held_out = data.ungamed().split(max(0.1, 4 / data.count), key)
+    optimiser = default_optimiser(model, _STEPS)
+    schedule = Schedule(OBJECTIVES["response"], optimiser, _STEPS, _STEPS // 50, 256)
     reached = (candidate for candidate, _ in descend("given", model, fitting, schedule, key))
     sign = np.where(held_out.favourable, -1, 1)
     return min(reached, key=lambda own: held_out.mean(np.logaddexp(0, sign * held_out.scores(own))))

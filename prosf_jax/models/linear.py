@@ -1,13 +1,14 @@
 """The linear classifier."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import assign, record
-from prosf_jax.models.model import shift_threshold
+from prosf_jax.models.model import ignoring, shift_threshold
 
 
 @record
@@ -53,3 +54,8 @@ class Linear(Affine):
 @shift_threshold.register
 def _shift_bias(model: Affine, shift: float) -> Affine:
     return type(model)(model.weights, model.bias - shift)
+
+
+@ignoring.register
+def _zero_weights(model: Affine, features: np.ndarray) -> Affine:
+    return type(model)(np.where(features, 0, model.weights), model.bias)

@@ -1,16 +1,19 @@
 """A multi-layer perceptron."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from itertools import pairwise
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.models.model import shift_threshold
+from prosf_jax.models.model import ignoring, shift_threshold
 
 
 def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
@@ -19,7 +22,28 @@ def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
     return [_checks.count("d", d), *(_checks.count("hidden", size) for size in hidden)]
 
 
-class MLP(nnx.Module):
+class PicklableModule(nnx.Module):
+    """Pickles as its arguments and its weights. flax's initialisers and `jnp.tanh` cannot."""
+
+    activation: Callable[[Array], Array]
+    _widths: tuple[int, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        weights = [np.asarray(leaf) for leaf in jax.tree.leaves(self)]
+        named = getattr(self.activation, "__name__", "")
+        homes = (home for home in (jnp, jax.nn) if getattr(home, named, None) is self.activation)
+        activation = next(((home.__name__, named) for home in homes), self.activation)
+        return _unpickle, (type(self), self._widths, activation, weights)
+
+
+def _unpickle(kind: Any, widths: tuple[int, ...], activation: Any, weights: list[Any]) -> Any:  # noqa: ANN401
+    if isinstance(activation, tuple):
+        activation = getattr(import_module(activation[0]), activation[1])
+    blank = kind(widths[0], hidden=widths[1:], key=jax.random.key(0), activation=activation)
+    return jax.tree.unflatten(jax.tree.structure(blank), jax.device_put(weights))
+
+
+class MLP(PicklableModule):
     """A flax NNX network from `d` features to a score, accepted when it is at least 0.
 
     The default activation is smooth, because a gradient search for a best response can stall on
@@ -37,7 +61,8 @@ class MLP(nnx.Module):
         key: Array,
         activation: Callable[[Array], Array] = jnp.tanh,
     ) -> None:
-        widths = [*layer_widths(d, hidden), 1]
+        self._widths = tuple(layer_widths(d, hidden))
+        widths = [*self._widths, 1]
         rngs = nnx.Rngs(_checks.random_key(key, "to draw the weights"))
         exact = jax.lax.Precision.HIGHEST  # Accelerators would round a mover back over the line.
         self.layers = nnx.List(
@@ -62,4 +87,11 @@ class MLP(nnx.Module):
 def _shift_last_bias(model: MLP, shift: float) -> MLP:
     copy = jax.tree.map(jnp.asarray, model)
     copy.layers[-1].bias[...] -= shift
+    return copy
+
+
+@ignoring.register
+def _zero_first_weights(model: MLP, features: np.ndarray) -> MLP:
+    copy = jax.tree.map(jnp.asarray, model)
+    copy.layers[0].kernel[...] *= ~features[:, np.newaxis]
     return copy

@@ -7,6 +7,7 @@ from functools import singledispatch
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.tree_util import Partial
@@ -35,6 +36,29 @@ class BlackBox(BatchedModel):
         return self.function(np.asarray(rows)).astype(rows.dtype)
 
 
+class Wrapper(ABC):
+    """Holds a caller's model in a form that the core can use."""
+
+    @abstractmethod
+    def _unwrapped(self) -> Any:  # noqa: ANN401
+        """The model, of the kind that the caller gave."""
+
+
+def unwrapped(model: Any) -> Any:  # noqa: ANN401
+    """`model`, with every `Wrapper` in it replaced by what it holds."""
+
+    def is_wrapper(node: object) -> bool:
+        return isinstance(node, Wrapper)
+
+    if not any(map(is_wrapper, jax.tree.leaves(model, is_leaf=is_wrapper))):
+        return model
+    return jax.tree.map(
+        lambda node: unwrapped(node._unwrapped()) if is_wrapper(node) else node,
+        model,
+        is_leaf=is_wrapper,
+    )
+
+
 def score_rows(model: Model, rows: Array) -> Array:
     return model(rows) if isinstance(model, BatchedModel) else jax.vmap(model)(rows)
 
@@ -50,5 +74,20 @@ def shift_threshold(model: Any, shift: float) -> Any:  # noqa: ANN401
     return Partial(_less, model, shift)
 
 
-def _less(model: Model, shift: Array, row: Array) -> Array:
-    return model(row) - shift
+def _less(model: Model, shift: Array, *inputs: Array) -> Array:
+    return model(*inputs) - shift
+
+
+@singledispatch
+def ignoring(model: Any, features: np.ndarray) -> Any:  # noqa: ANN401
+    """`model`, reading the features in this mask as 0. A model may register to keep its type."""
+    return Partial(_masked, model, features)
+
+
+def _masked(model: Model, features: Array, x: Array, *others: Array) -> Array:
+    return model(jnp.where(jnp.broadcast_to(features, jnp.shape(x)), 0, x), *others)
+
+
+def is_registered(operation: Any, model: object) -> bool:  # noqa: ANN401
+    """Whether this kind of model has its own `shift_threshold` or `ignoring`."""
+    return operation.dispatch(type(model)) is not operation.dispatch(object)

@@ -1,32 +1,23 @@
 """Classifiers that look different from each row, as one on a graph does from each node."""
 
-from abc import abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
+from prosf_jax._rowwise import RowWise, vmap_rows
 from prosf_jax.models.linear import Linear
-from prosf_jax.models.model import BatchedModel, Model
+from prosf_jax.models.model import BatchedModel
 
 
-class NodeModel(BatchedModel):
+class NodeModel(BatchedModel, RowWise):
     """A pytree that holds one function of a row for each of n agents."""
-
-    @abstractmethod
-    def of(self, index: Array) -> Model:
-        """One agent's function."""
-
-    @abstractmethod
-    def take(self, index: Array) -> Self:
-        """The functions of these agents."""
 
     def __call__(self, rows: Array) -> Array:
         """The score of each of the n rows, by its own agent's function."""
-        return jax.vmap(lambda index, row: self.of(index)(row))(jnp.arange(len(rows)), rows)
+        return vmap_rows(lambda model, row: model(row), (self,), rows)
 
 
 @record
@@ -37,16 +28,11 @@ class NodeLinear(NodeModel):
     self_weight: Array
     bias: Array
 
-    def of(self, index: Array) -> Linear:
+    def _of(self, index: Array | int) -> Linear:
         return Linear(self.self_weight[index] * self.weights, self.bias[index])
 
-    def take(self, index: Array) -> "NodeLinear":
-        return NodeLinear(self.weights, self.self_weight[index], self.bias[index])
+    def _map_rows(self, function: Callable[[Any], Any]) -> "NodeLinear":
+        return NodeLinear(self.weights, function(self.self_weight), function(self.bias))
 
     def __call__(self, rows: Array) -> Array:
         return self.self_weight * dot(rows, self.weights) + self.bias
-
-
-def model_of_row(model: Model, index: Array) -> Any:  # noqa: ANN401
-    """What the agent in this row is scored by."""
-    return model.of(index) if isinstance(model, NodeModel) else model

@@ -2,11 +2,14 @@
 
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.best import Response, best_response
+from prosf_jax.response.distances import distance
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.problem import check_model, validate
+from prosf_jax.response.smooth import SmoothResponse, smooth_response
 from prosf_jax.response.solver import Instance, Move, Solver
 from prosf_jax.response.solvers.finite import FiniteChoice
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
+from prosf_jax.response.travels import travel
 
 __all__ = [
     "FiniteChoice",
@@ -14,6 +17,10 @@ __all__ = [
     "Move",
     "ProjectedGradient",
     "Response",
+    "SmoothResponse",
     "Solver",
     "best_response",
+    "distance",
+    "smooth_response",
+    "travel",
 ]

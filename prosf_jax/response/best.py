@@ -1,5 +1,6 @@
 """The best response: the option of greatest utility (Eqs. 1 and 13)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jax
@@ -9,19 +10,19 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax._execution.chunks import map_alike
 from prosf_jax._execution.devices import DeviceMesh, Devices
 from prosf_jax._pytree import record, select
-from prosf_jax.actions import Cost, Rules, box_around, feature_masks
+from prosf_jax._rowwise import vmap_rows
+from prosf_jax.actions import Cost, PerRow, Rules, box_around
 from prosf_jax.agents import Agent, Population, Rational
-from prosf_jax.agents.population import sample_types
+from prosf_jax.agents.population import as_population, sample_types
 from prosf_jax.models import Model
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.plan import Plan, plan
-from prosf_jax.response.problem import check_finite, check_model, validate
+from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
 
 
@@ -56,9 +57,9 @@ def best_response(
     model: Model,
     x: ArrayLike,
     agent: Agent | Population,
-    cost: Cost,
+    cost: Cost | PerRow,
     *,
-    rules: Rules | None = None,
+    rules: Rules | PerRow | None = None,
     key: Array | None = None,
     solver: Solver | None = None,
     candidates: ArrayLike | None = None,
@@ -87,7 +88,7 @@ def best_response(
 
     def solve(x: ArrayLike) -> Response:
         checked, rows = check_model(model, x, on_host=devices is not None)
-        problem = validate(checked, rows, agent, cost, rules, solver, candidates)
+        problem = validate(checked, rows, as_population(agent), cost, rules, solver, candidates)
         response = _with_draws(Batch(rows, mesh, problem, None), key).at_once(as_drawn, checked)
         # Checking the rows only after a failure saves a pass over them.
         converged = _checks.concrete(response.converged)
@@ -120,15 +121,15 @@ def as_drawn(model: Model, batch: Batch) -> Response:
 
 def by_type(model: Model, batch: Batch) -> Response:
     """The best response of every row as every type. The types are on axis 1 of each array."""
-    instance = batch.problem.prepare(model, batch.x)
-    return respond_by_type(instance, batch.problem.population, batch.draws)
+    instances = batch.problem.prepare(model, batch.x)
+    return respond_by_type(instances, batch.problem.population, batch.draws)
 
 
 def respond_by_type(
-    instance: Instance, population: Population, draws: RandomDraws | None = None
+    instances: Sequence[Instance], population: Population, draws: RandomDraws | None = None
 ) -> Response:
-    """As `by_type`, for an instance that is prepared already."""
-    return _stack_types(_each_type(instance, population, draws))
+    """As `by_type`, from a prepared instance for each type."""
+    return _stack_types(_each_type(instances, population, draws))
 
 
 @jax.jit
@@ -137,17 +138,16 @@ def _stack_types(responses: list[Response]) -> Response:
 
 
 def _each_type(
-    instance: Instance, population: Population, draws: RandomDraws | None
+    instances: Sequence[Instance], population: Population, draws: RandomDraws | None
 ) -> list[Response]:
-    # Leaving out what is not used lets more callers share one compiled program.
-    draws = draws if instance._solver._random or population.move_noise is not None else None
-
-    def one(agent: Agent) -> Response:
+    def one(instance: Instance, agent: Agent) -> Response:
+        # Leaving out what is not used lets more callers share one compiled program.
+        used = draws if instance._solver._random or population.move_noise is not None else None
         # A plan is slow to compile and knows nothing of features, so it has a program of its own.
         line = belief_line(instance, agent)
-        return _respond(instance, agent, line and plan(agent, *line), population.move_noise, draws)
+        return _respond(instance, agent, line and plan(agent, *line), population.move_noise, used)
 
-    return map_alike(one, population.agents)
+    return map_types(one, instances, population.agents)
 
 
 @jit_unless_on_host
@@ -187,11 +187,13 @@ def add_move_noise(
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
     if move_noise is None or draws is None or isinstance(agent, Rational):
         return move
-    model, discrete = instance.model, feature_masks(instance.rules, instance.x.shape[1]).discrete
+    model, discrete = instance.model, instance._masks.discrete
 
-    def one(row: Array, aim: Array, error: Array) -> Array:
-        point = box_around(row, instance.rules).pinned(discrete, aim).clip(aim + move_noise * error)
+    def one(rules: Rules, row: Array, aim: Array, error: Array) -> Array:
+        point = box_around(row, rules).pinned(discrete, aim).clip(aim + move_noise * error)
         return jnp.where(model._held(row), row, point) if isinstance(model, Stepwise) else point
 
-    points = jax.vmap(one)(instance.x, move.features, draws.move_errors(move.features))
+    points = vmap_rows(
+        one, (instance.rules,), instance.x, move.features, draws.move_errors(move.features)
+    )
     return instance.move_to(points, move.converged)

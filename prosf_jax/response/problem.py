@@ -1,7 +1,10 @@
 """The problem: who responds, at what cost and by which solver, checked once against the rows."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import field, replace
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import jax
@@ -10,16 +13,20 @@ import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._pytree import as_pytree, cast, map_vectors, record, require_pytree
-from prosf_jax.actions import Cost, Mahalanobis, Rules, Squared, feature_masks
+from prosf_jax._execution.chunks import map_alike
+from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree
+from prosf_jax._rowwise import map_own_rows, of_row
+from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
 from prosf_jax.actions.cost import check_cost
+from prosf_jax.actions.per_row import check_length, map_each
 from prosf_jax.actions.rules import check_features, check_values, is_bounded, with_integers
 from prosf_jax.actions.separable import as_separable
-from prosf_jax.agents import Agent, Population
+from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import check_rows
 from prosf_jax.agents.population import as_population
 from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.horizon import horizon
 from prosf_jax.response.seed_pool import SeedPool
@@ -31,6 +38,7 @@ from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from prosf_jax.response.solvers.line import LineSolver, has_line
 from prosf_jax.response.solvers.trees.solver import TreeSolver
 
+T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
 
@@ -38,15 +46,28 @@ M = TypeVar("M", bound=Model)
 class Problem:
     """Everything that a classifier is up against.
 
-    `seeds` come from everybody's rows, for a search that sees only some of them at a time.
+    Attributes:
+        population: Who responds.
+        costs: Each cost that some type pays.
+        solvers: One for each of the costs.
+        cost_of_type: Each type's index into those.
+        rules: What may change.
+        candidates: The caller's.
+        seeds: From everybody's rows, for a search that sees only some of them at a time.
     """
 
     population: Population
-    cost: Cost
-    rules: Rules
-    solver: Solver
+    costs: tuple[Cost | PerRow, ...]
+    solvers: tuple[Solver, ...]
+    cost_of_type: tuple[int, ...] = field(metadata=STATIC)
+    rules: Rules | PerRow
     candidates: Array | None = None
     seeds: SeedPool | None = None
+
+    @property
+    def solver(self) -> Solver:
+        """The one that needs the most, and so decides how the rows are divided."""
+        return max(self.solvers, key=lambda own: (own._seeded, own._chunk or 0, not own._exact))
 
     @property
     def is_random(self) -> bool:
@@ -55,19 +76,57 @@ class Problem:
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Problem":
         own = self.candidates is not None and self.candidates.ndim == 3
-        candidates = function(self.candidates) if own else self.candidates
-        population = map_vectors(function, self.population)
-        return replace(self, population=population, candidates=candidates)
+        return replace(
+            self,
+            population=self.population._map_rows(function),
+            costs=tuple(map_own_rows(function, cost) for cost in self.costs),
+            rules=map_own_rows(function, self.rules),
+            candidates=function(self.candidates) if own else self.candidates,
+        )
 
-    def instance(self, model: Model, x: Array) -> Instance:
-        return Instance(model, x, self.cost, self.rules, self.candidates, self.solver, self.seeds)
+    def instances(self, model: Model, x: Array) -> list[Instance]:
+        """One for each type. Types that pay the same cost share an object."""
+        distinct = [instance for instance, _ in self._by_cost(model, x)]
+        return [distinct[index] for index in self.cost_of_type]
 
-    def prepare(self, model: Model, x: Array) -> Instance:
-        """The instance, with any search that the population's types share done once."""
-        instance, agents = self.instance(model, x), self.population.agents
-        if isinstance(self.solver, CombinatorialSolver):
-            instance = replace(instance, _horizon=horizon(agents))
-        return self.solver._prepare(instance, agents)
+    def prepare(self, model: Model, x: Array) -> list[Instance]:
+        """The `instances`, with any search that types share done once."""
+        distinct = []
+        for instance, agents in self._by_cost(model, x):
+            if isinstance(instance._solver, CombinatorialSolver):
+                instance = replace(instance, _horizon=horizon(agents))
+            distinct.append(instance._solver._prepare(instance, agents))
+        return [distinct[index] for index in self.cost_of_type]
+
+    def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":
+        """With `solver`, or else with those that are quick enough to call at every step."""
+        solvers = (
+            solver or instance._solver._for_training(instance, agents)
+            for instance, agents in self._by_cost(model, x)
+        )
+        return replace(self, solvers=tuple(solvers))
+
+    def _by_cost(self, model: Model, x: Array) -> Iterator[tuple[Instance, tuple[Agent, ...]]]:
+        """For each cost, its instance and the types that pay it."""
+        types = list(zip(self.population.agents, self.cost_of_type, strict=True))
+        for index, (cost, solver) in enumerate(zip(self.costs, self.solvers, strict=True)):
+            instance = Instance(model, x, cost, self.rules, self.candidates, solver, self.seeds)
+            yield instance, tuple(agent for agent, own in types if own == index)
+
+
+def map_types(
+    function: Callable[[Instance, Any], T],
+    instances: Sequence[Instance],
+    items: Sequence[Any],
+    *,
+    vectorise: bool = False,
+) -> list[T]:
+    """`function(instance, item)` for each type. Neighbours on one instance compile once."""
+    results = []
+    for instance, pairs in groupby(zip(instances, items, strict=True), itemgetter(0)):
+        own = [item for _, item in pairs]
+        results += map_alike(partial(function, instance), own, vectorise=vectorise)
+    return results
 
 
 def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
@@ -87,53 +146,81 @@ def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
 def validate(
     model: object,
     rows: Array,
-    agents: Agent | Population,
-    cost: Cost,
-    rules: Rules | None,
+    agents: Agent | Population | None,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None,
     solver: Solver | None = None,
     candidates: object = None,
 ) -> Problem:
-    """The problem, in the precision of a model and rows that have passed `check_model`."""
-    num_rows, num_features = rows.shape
-    population = as_population(agents)
+    """The problem, in the precision of a model and rows that have passed `check_model`.
+
+    `agents` may be None where only moves are asked about, and not who would make them.
+    """
+    population = as_population(Rational(cost_weight=1.0) if agents is None else agents)
     for agent in population.agents:
-        check_rows(agent, num_rows)
-    rules = Rules() if rules is None else rules
-    if not isinstance(rules, Rules):
-        raise TypeError(f"rules must be a Rules or None; got {type(rules).__name__}")
-    check_features(rules, num_features)
-    stepwise = isinstance(model, Stepwise)
+        check_rows(agent, len(rows))
+    rules = _check_rules(model, rows, Rules() if rules is None else rules)
+    paid = [cost if own is None else own for own in population._costs]
+    distinct = {id(own): own for own in paid}
+    costs = tuple(_check_cost(model, rows, own, of_row(rules)) for own in distinct.values())
+    solvers = tuple(
+        default_solver(model, of_row(own), of_row(rules), rows) if solver is None else solver
+        for own in costs
+    )
+    for own in solvers:
+        _check_solver(model, rows, own)
+    problem = Problem(
+        population._with(_costs=(None,) * len(paid)),
+        costs,
+        solvers,
+        tuple(list(distinct).index(id(own)) for own in paid),
+        rules,
+        None if candidates is None else _check_candidates(candidates, rows),
+    )
+    return cast(problem, rows.dtype)
+
+
+def _check_rules(model: object, rows: Array, rules: Rules | PerRow) -> Rules | PerRow:
+    check_length("rules", rules, len(rows))
+    if not isinstance(of_row(rules), Rules):
+        raise TypeError(f"rules must be a Rules or None; got {type(of_row(rules)).__name__}")
+    check_features(of_row(rules), rows.shape[1])
     if isinstance(model, Stepwise) and model._whole.any():
-        rules = with_integers(rules, model._whole)
-    check_values(rules, rows)
-    cost = as_pytree("cost", cost)
-    check_cost(cost, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(num_features, rows.dtype))
-    if (
-        stepwise
-        or is_bounded(rules, num_features)
-        or feature_masks(rules, num_features).discrete.any()
-    ):
-        cost = _diagonal_if_possible(cost)
-    solver = default_solver(model, cost, rules, rows) if solver is None else solver
+        rules = map_each(partial(with_integers, whole=model._whole), rules)
+    check_values(of_row(rules), rows)
+    return rules
+
+
+def _check_cost(model: object, rows: Array, cost: Cost | PerRow, rules: Rules) -> Cost | PerRow:
+    (num_rows, width), one = rows.shape, as_pytree("cost", of_row(cost))
+    check_length("cost", cost, num_rows)
+    check_cost(one, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(width, rows.dtype))
+    if isinstance(cost, PerRow):
+        return cost
+    limited = is_bounded(rules, width) or feature_masks(rules, width).discrete.any()
+    return _diagonal_if_possible(one) if limited or isinstance(model, Stepwise) else one
+
+
+def _check_solver(model: object, rows: Array, solver: object) -> None:
     if not isinstance(solver, Solver):
         raise TypeError(
             f"solver must be a ProjectedGradient, a FiniteChoice or another Solver; got {solver!r}"
         )
     require_pytree(solver)
-    if stepwise and isinstance(solver, ProjectedGradient):
+    if isinstance(model, Stepwise) and isinstance(solver, ProjectedGradient):
         allowed = (
             "finite for a gradient search; missing values need a cost that adds up over columns"
         )
         _checks.require("x", rows, allowed, np.isfinite)
-    if num_rows == 0 and not solver._exact:
+    if len(rows) == 0 and not solver._exact:
         raise ValueError("x has no rows")
-    offered = None if candidates is None else _check_candidates(candidates, rows)
-    return cast(Problem(population, cost, rules, solver, offered), rows.dtype)
 
 
 def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array]:
     """The model and rows, in the finer of their two precisions."""
-    rows, model = _checks.rows(x, on_host=on_host), as_pytree("model", model)
+    rows = _checks.rows(x, on_host=on_host)
+    row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
+    model = as_model(model, row)
     if isinstance(model, Linear):
         if jnp.shape(model.weights) != rows.shape[1:]:
             raise ValueError(
@@ -144,7 +231,6 @@ def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array
     elif isinstance(model, BlackBox):
         precision = rows.dtype
     else:
-        row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
         score = jax.eval_shape(lambda model, row: model(row), model, row)
         if getattr(score, "shape", None) != () or not jnp.issubdtype(score.dtype, jnp.floating):
             raise ValueError(f"model(row) must be one floating-point score; got {score}")

@@ -4,38 +4,99 @@ Implicit gradients tell only how far movers go. Who starts to move, and whose re
 steps up, often matters more, so both choices are softened here.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
+from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax.agents import Agent, Prospect
+from prosf_jax._pytree import cast, record
+from prosf_jax.actions import Cost, PerRow, Rules
+from prosf_jax.agents import Agent, Population, Prospect
+from prosf_jax.agents.population import as_population
 from prosf_jax.agents.value import bin_edges
+from prosf_jax.models import Model
 from prosf_jax.response.best import add_move_noise
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_before, options, utilities
-from prosf_jax.response.solver import Instance
+from prosf_jax.response.problem import check_finite, check_model, map_types, validate
+from prosf_jax.response.solver import Instance, Solver, is_on_host, jit_unless_on_host
 
+TEMPERATURE = 0.05
 _NEVER = -1e4  # The logit of a leap that does not exist.
 
 
-class SmoothResponse(NamedTuple):
-    """The (options, n) scores that agents may end with, and the log-probability of each."""
+@record
+class SmoothResponse:
+    """Each row's options, of which the first is to stay.
 
+    Attributes:
+        features: The (n, options, d) rows after each option.
+        score: Their (n, options) scores.
+        cost: What each option costs.
+        weight: The chance of each. A row's weights sum to 1.
+    """
+
+    features: Array
     score: Array
-    log_weight: Array
+    cost: Array
+    weight: Array
 
 
 def smooth_response(
+    model: Model,
+    x: ArrayLike,
+    agent: Agent | Population,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None = None,
+    *,
+    temperature: Parameter = TEMPERATURE,
+    key: Array | None = None,
+    solver: Solver | None = None,
+) -> SmoothResponse:
+    """The options of `best_response` with weights, so that gradients see who starts to move.
+
+    The odds of leaping are `(benefit / burden) ** (1 / temperature)`, so the weight goes to the
+    best response as `temperature` goes to 0. A type has two options, to stay and to leap. A
+    `Prospect` has both for each of its two nearest reference bins. A population has those of all
+    its types, weighted by their shares. `key` draws any move noise, by seed 0 if None.
+
+    Average a quantity over the options, and never the features: nobody moves part of the way.
+    It composes with `jit`, `vmap`, `grad` and `scan`.
+
+    >>> from prosf_jax import Linear, Mahalanobis, Rational
+    >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+    >>> options = smooth_response(Linear([1.0], 0.0), [[-2.0]], *people)
+    >>> [round(weight, 3) for weight in options.weight[0].tolist()]
+    [0.5, 0.5]
+    """
+    model, rows = check_model(model, x)
+    check_finite(model, rows)
+    problem = validate(model, rows, as_population(agent), cost, rules, solver)
+    heat = cast(_checks.parameter("temperature", temperature), rows.dtype)
+    people, draws = problem.population, RandomDraws(_checks.optional_key(key, "to draw move noise"))
+
+    def one(instance: Instance, agent: Agent) -> SmoothResponse:
+        return smooth_options(instance, agent, heat, people.move_noise, draws)
+
+    types = map_types(one, problem.prepare(model, rows), people.agents)
+    shared = (replace(t, weight=t.weight * s) for t, s in zip(types, people.shares, strict=True))
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *shared)
+
+
+@jit_unless_on_host
+def smooth_options(
     instance: Instance,
     agent: Agent,
     temperature: Parameter,
-    move_noise: Parameter | None = None,
-    draws: RandomDraws | None = None,
+    move_noise: Parameter | None,
+    draws: RandomDraws | None,
 ) -> SmoothResponse:
-    """Tends to the best response as `temperature` tends to 0."""
+    """One type's smooth response, with the options on axis 0."""
     start = belief_before(instance, agent)
 
     def stay_or_leap(reference: Array) -> SmoothResponse:
@@ -50,19 +111,25 @@ def smooth_response(
         ratio = jnp.where(real, benefit, 1.0) / jnp.where(real, jnp.maximum(burden, least), 1.0)
         logit = jnp.where(real, jnp.log(ratio) / temperature, _NEVER)
         leap = add_move_noise(instance, agent, choice.leap, move_noise, draws)
-        return SmoothResponse(jnp.stack([instance.score, leap.score]), _either(logit))
+        stay = instance.x, instance.score, jnp.zeros_like(start)
+        both = (jnp.stack(pair) for pair in zip(stay, leap[:3], strict=True))
+        return SmoothResponse(*both, weight=_either(logit))  # type: ignore[misc]
 
     if not isinstance(agent, Prospect) or agent.bins == 1:
         return stay_or_leap(start)
     edges = jnp.asarray(bin_edges(agent.bins), start.dtype)
-    edge = edges[jnp.argmin(jnp.abs(start[:, jnp.newaxis] - edges[jnp.newaxis]), axis=1)]
+    edge = edges[jnp.argmin(jnp.abs(start[:, np.newaxis] - edges[np.newaxis]), axis=1)]
     narrowest = 4 / agent.bins  # No bin is narrower than this, in logits.
-    sides = jax.vmap(stay_or_leap)(jnp.stack([edge - narrowest / 2, edge + narrowest / 2]))
+    references = jnp.stack([edge - narrowest / 2, edge + narrowest / 2])
+    if is_on_host(instance.model, instance._solver):
+        sides = jax.tree.map(lambda *pair: jnp.stack(pair), *map(stay_or_leap, references))
+    else:
+        sides = jax.vmap(stay_or_leap)(references)
     above = jnp.clip(start - edge, _NEVER, -_NEVER) / (narrowest * temperature)
-    log_weight = sides.log_weight + _either(above)[:, jnp.newaxis]
-    return SmoothResponse(sides.score.reshape(4, -1), log_weight.reshape(4, -1))
+    sides = replace(sides, weight=sides.weight * _either(above)[:, np.newaxis])
+    return jax.tree.map(lambda leaf: leaf.reshape(4, *leaf.shape[2:]), sides)
 
 
 def _either(logit: Array) -> Array:
-    """The log-probabilities of no and of yes."""
-    return jax.nn.log_sigmoid(jnp.stack([-logit, logit]))
+    """The chances of no and of yes."""
+    return jax.nn.sigmoid(jnp.stack([-logit, logit]))

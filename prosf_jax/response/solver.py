@@ -14,10 +14,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax._execution.devices import call_on_host
-from prosf_jax._pytree import record, select
-from prosf_jax.actions import Cost, Rules, box_around, feature_masks
+from prosf_jax._pytree import record, require_pytree, select
+from prosf_jax._rowwise import of_row, vmap_rows
+from prosf_jax.actions import Cost, PerRow, Rules, box_around, feature_masks
 from prosf_jax.actions.box import obeys
 from prosf_jax.actions.cost import cost_of_move
+from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import BlackBox, Model
@@ -31,9 +33,9 @@ T = TypeVar("T")
 OPTIMALITY_GAP = 1e-4
 """A cheapest move is certified when no move is cheaper by more than this share of its cost."""
 
-_costs = jax.jit(jax.vmap(cost_of_move, (None, 0, 0)))
-_allowed = jax.jit(jax.vmap(obeys, (0, 0, None)))
-_spend_towards = jax.jit(jax.vmap(spend_towards, (None, None, 0, 0, 0)))
+_costs = jax.jit(partial(vmap_rows, cost_of_move))
+_allowed = jax.jit(partial(vmap_rows, lambda rules, row, point: obeys(row, point, rules)))
+_spend_towards = jax.jit(partial(vmap_rows, spend_towards))
 
 
 class Move(NamedTuple):
@@ -88,15 +90,15 @@ class Instance:
     Attributes:
         model: A function from one row to its score.
         x: The (n, d) rows.
-        cost: A function of a row and its moved version.
-        rules: What may change.
+        cost: A function of a row and its moved version, or a `PerRow` of them.
+        rules: What may change, or a `PerRow` of that.
         candidates: The caller's, of shape (n, m, d) or (m, d), or None.
     """
 
     model: Model
     x: Array
-    cost: Cost
-    rules: Rules
+    cost: Cost | PerRow
+    rules: Rules | PerRow
     candidates: Array | None
     _solver: "Solver" = field(repr=False)
     _seeds: SeedPool | None = field(default=None, repr=False)
@@ -108,9 +110,13 @@ class Instance:
         """The scores before anyone moves."""
         return score_rows(self.model, self.x)
 
+    @property
+    def _masks(self) -> FeatureMasks:
+        return feature_masks(of_row(self.rules), self.x.shape[1])
+
     def bounds(self) -> tuple[Array, Array]:
         """The least and the greatest value that the rules allow each entry of `x`."""
-        box = jax.vmap(box_around, (0, None))(self.x, self.rules)
+        box = vmap_rows(lambda rules, row: box_around(row, rules), (self.rules,), self.x)
         return box.low, box.high
 
     def move_to(
@@ -123,10 +129,17 @@ class Instance:
         """
         features = jnp.asarray(points, self.x.dtype)
         chex.assert_equal_shape([self.x, features])
-        score, cost = score_rows(self.model, features), _costs(self.cost, self.x, features)
+        score, cost = score_rows(self.model, features), _costs((self.cost,), self.x, features)
         solved, bound = jnp.isfinite(self.score) & converged, jnp.zeros_like(cost) + lower_bound
         proved = solved & (bound > 0) & (bound >= (1 - OPTIMALITY_GAP) * cost)
         return Move(features, jnp.asarray(score), cost, solved, proved, bound)
+
+
+def check_traceable(solver: object) -> None:
+    if solver is not None:
+        if not isinstance(solver, Solver) or solver.on_host:
+            raise TypeError(f"training needs a Solver that JAX can trace; got {solver!r}")
+        require_pytree(solver)
 
 
 def is_on_host(model: Model, solver: "Solver") -> bool:
@@ -179,7 +192,7 @@ class Solver(ABC):
         """
         boundary = self._boundary(instance)
         mirrored = select(instance.score < 0, boundary.features, 2 * instance.x - boundary.features)
-        discrete = feature_masks(instance.rules, instance.x.shape[1]).discrete[np.newaxis]
+        discrete = instance._masks.discrete[np.newaxis]
         keep = discrete & (instance.score >= 0)[:, np.newaxis]
         return self._towards(instance, jnp.where(keep, instance.x, mirrored), spend)
 
@@ -234,7 +247,7 @@ class Solver(ABC):
     def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
         rejected, move = instance.score < 0, self.cheapest_accepted(instance)
         # A move that breaks the rules is not made, and is reported as a failure.
-        allowed = ~rejected | _allowed(instance.x, move.features, instance.rules)
+        allowed = ~rejected | _allowed((instance.rules,), instance.x, move.features)
         if both_sides:
             move = select(rejected, move, self.cheapest_rejected(instance))
         crossed = allowed & ((move.score >= 0) == rejected)
@@ -246,6 +259,11 @@ class Solver(ABC):
         """The boundary, with a negative cost for an accepted row."""
         boundary = self._boundary(instance)
         return boundary._replace(cost=jnp.where(instance.score < 0, boundary.cost, -boundary.cost))
+
+    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
+        """The cost of each row's way in, or 0. It is `inf` if there is none within `cap`."""
+        boundary = instance._boundary or _search_boundary(instance, False)
+        return jnp.where(instance.score < 0, boundary.cost, 0.0)
 
     def _way_in(self, instance: Instance) -> Move:
         """`cheapest_accepted`, from the stored boundary. Every other row stays."""
@@ -259,7 +277,7 @@ class Solver(ABC):
     def _towards(self, instance: Instance, target: Array, spend: Array) -> Move:
         boundary = self._boundary(instance)
         spend = jnp.where(jnp.isfinite(boundary.cost), spend, 0.0)
-        points = _spend_towards(instance.cost, instance.rules, instance.x, target, spend)
+        points = _spend_towards((instance.cost, instance.rules), instance.x, target, spend)
         return instance.move_to(points, boundary.converged)
 
     def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:

@@ -73,7 +73,8 @@ class EncodedModel:
             return TypedResponse(Response(*parts), np.ones(1))
         order, instances = self._instances
         blocks: Any = (
-            respond_by_type(instance, cast(people, np.float32)) for instance in instances
+            respond_by_type([own] * len(people.agents), cast(people, np.float32))
+            for own in instances
         )
         found = join_blocks(
             (own if features else replace(own, features=None) for own in blocks), order
@@ -94,7 +95,7 @@ class EncodedModel:
         model, rows = check_model(self.model, self.x, on_host=True)
         problem = validate(model, rows, self.furthest, cost, rules, self.solver)
         order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(model)
-        return order, [block.problem.prepare(model, block.x) for block in blocks]
+        return order, [block.problem.prepare(model, block.x)[0] for block in blocks]
 
     def decode(self, x: np.ndarray) -> dict[str, np.ndarray]:
         """The columns that can move, in their own units."""

@@ -47,10 +47,11 @@ def rate_bounds(
 
 
 def rates(found: TypedResponse, favourable: np.ndarray) -> dict[str, float]:
-    """The fields of `Metrics`, less those that need an anticipation."""
+    """The fields of `Metrics`, less those that need an anticipation or an unbounded search."""
     outcomes = average_types(*found)
     metrics = vars(summarise(outcomes, outcomes, favourable))
-    return {name: float(value) for name, value in metrics.items() if name not in ("ode", "ude")}
+    left_out = "ode", "ude", "social_burden", "no_recourse"
+    return {name: float(value) for name, value in metrics.items() if name not in left_out}
 
 
 def interval(share: float, count: int) -> list[float]:

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 import prosf_jax as psf
 from prosf_jax.agents import prelec, reference_point, tversky_kahneman, value
-from prosf_jax.response.travel import travel
+from prosf_jax.response.travels import travel_of
 from tests.support import oracle
 
 BASE = {"cost_weight": 0.2, "noise": None}
@@ -148,14 +148,14 @@ def test_travel_is_the_furthest_distance_that_ends_accepted(options, gapless):
     options = options | {"cost_weight": 3**-0.7}
     rate, distances = 1 / options["noise"], np.arange(0.001, 1.2, 0.002)
     accepted = [oracle.best_on_line(options, -d * rate, rate)[1] >= d for d in distances]
-    found = travel(psf.Prospect(**options))
+    found = travel_of(psf.Prospect(**options))
     assert found.distance == pytest.approx(distances[accepted].max(), abs=0.003)
     assert found.gapless == gapless
 
 
 def test_each_agent_has_the_travel_of_its_own_parameters():
     weights = np.array([0.1, 0.3, 0.9])
-    alone = [travel(psf.Prospect(cost_weight=w, noise=0.05)).distance for w in weights]
+    alone = [psf.travel(psf.Prospect(cost_weight=w, noise=0.05)) for w in weights]
     np.testing.assert_allclose(
-        travel(psf.Prospect(cost_weight=weights, noise=0.05)).distance, alone, 1e-3
+        psf.travel(psf.Prospect(cost_weight=weights, noise=0.05)), alone, 1e-3
     )

@@ -13,8 +13,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import prosf_jax as psf
 
 
+def unequal(_):
+    reason = "as in scikit-learn's own stochastic fits, weights equal repeats only approximately"
+    return {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
 @pytest.mark.slow
-@parametrize_with_checks([psf.StrategicClassifier()])
+@parametrize_with_checks([psf.StrategicClassifier()], expected_failed_checks=unequal)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -84,3 +89,16 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
         assert moved.any()
         assert not moved[frame[name].isna()].any()
     assert (after["home"] == "").sum() == 100
+
+
+@pytest.mark.slow
+def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
+    frame, labels = people(0)
+    fit = lambda *given, **options: psf.StrategicClassifier(**OPTIONS, **options).fit(*given)  # noqa: E731
+    weights = np.where(labels == "declined", 4.0, 1.0)
+    priced = fit(frame, labels, false_acceptance_cost=4.0).decision_function(frame)
+    spoilt = pd.concat([frame, 100 * frame[:50]]), np.r_[labels, labels[:50]]
+    weighted = fit(*spoilt, np.r_[weights, np.zeros(50)]).decision_function(frame)
+    np.testing.assert_array_equal(weighted, priced)
+    first, second = (fit(frame, labels, random_state=None).scorecard_ for _ in range(2))
+    assert not first.equals(second)

@@ -29,6 +29,8 @@ def test_every_metric_on_rows_worked_out_by_hand():
             "moved": 2 / 8,
             "burden": 0.5 / 4,
             "unconverged": 0,
+            "social_burden": (1.5 + 0.5) / 4,
+            "no_recourse": 0,
         },
         abs=1e-6,
     )
@@ -84,3 +86,41 @@ def test_one_label_gives_no_nan():
 def test_bad_data_are_refused(x, y, message):
     with pytest.raises(ValueError, match=message):
         psf.evaluate(MODEL, x, y, BOLD, COST)
+
+
+def test_the_social_burden_is_the_cost_needed_whoever_comes():
+    capped = psf.Rules(upper=[-1.0]), psf.PerRow(psf.Rules, frozen=(X == -1.5))
+    for people in None, TIMID:
+        assert psf.evaluate(MODEL, X, Y, people, COST).social_burden == pytest.approx(0.5)
+    shut_out = psf.evaluate(MODEL, X, Y, TIMID, COST, rules=capped[1])
+    assert (shut_out.social_burden, shut_out.no_recourse) == pytest.approx((0.5 / 3, 1 / 4))
+    assert psf.social_burden(MODEL, X, Y, COST) == pytest.approx(0.5)
+    assert psf.social_burden(MODEL, X, Y, COST, capped[0]) == np.inf
+    assert psf.social_burden(MODEL, X, Y, COST, capped[1], cap=3.0) == pytest.approx(3.5 / 4)
+
+
+def test_weights_count_as_repeated_rows_and_groups_as_tables_of_their_own():
+    counts, groups = np.array([2, 0, 1, 3, 1, 1, 2, 1]), np.array(list("abbabaab"))
+    game = {"population": TIMID, "cost": COST, "anticipated": BOLD}
+    whole = psf.evaluate(MODEL, X, Y, **game, sample_weight=counts)
+    found = psf.evaluate(MODEL, X, Y, **game, sample_weight=counts, groups=groups)
+    assert list(found) == ["a", "b"]
+    for metrics, kept in (whole, 1), (found["a"], groups == "a"), (found["b"], groups == "b"):
+        rows = np.repeat(np.arange(8), counts * kept)
+        alone = psf.evaluate(MODEL, X[rows], Y[rows], **game)
+        np.testing.assert_allclose(jax.tree.leaves(metrics), jax.tree.leaves(alone), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"groups": [0, 1]}, "one label per row"),
+        ({"groups": [np.nan] + [1] * 7}, "missing label"),
+        ({"groups": [None] + ["a"] * 7}, "missing label"),
+        ({"sample_weight": -np.ones(8)}, "at least 0"),
+        ({"sample_weight": np.zeros(8)}, "zero for every row"),
+    ],
+)
+def test_bad_groups_and_weights_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        psf.evaluate(MODEL, X, Y, TIMID, COST, **options)

@@ -9,7 +9,7 @@ import prosf_jax as psf
 from experiments.paper import table12
 from prosf_jax.graph import GNN, Graph, LinearConv, baselines, evaluate, train
 from prosf_jax.graph.training import prepare_nodes
-from prosf_jax.learning.objectives import FIRST_STEP, decision_loss, response_loss
+from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.undefended import without_training
 from prosf_jax.models.model import shift_threshold
 from tests.support import oracle
@@ -37,9 +37,8 @@ def test_gradients_match_finite_differences_with_the_others_held(x64, case):
     @jax.jit
     @jax.value_and_grad
     def loss(flat):
-        if "response" in case:
-            return response_loss(rebuild(flat), sample, FIRST_STEP)
-        return decision_loss(rebuild(flat), sample, FIRST_STEP)
+        objective = OBJECTIVES[case.split(", ")[1]]
+        return objective.per_row(rebuild(flat), sample, objective.softening(0.0))[0].mean()
 
     expected = oracle.central_differences(lambda flat: loss(flat)[0], point, 1e-5)
     assert np.abs(expected).max() > 0.01

@@ -202,7 +202,7 @@ def test_varied_people_noisy_moves_and_stray_rows_leave_the_estimates_near_their
 
 def bounded_instance(x, agent):
     model, rows = check_model(MODEL, x)
-    return validate(model, rows, agent, COST, BOUNDED).prepare(model, rows)
+    return validate(model, rows, agent, COST, BOUNDED).prepare(model, rows)[0]
 
 
 @pytest.mark.parametrize("kind", ["prospect", "rational", "mixture"])

@@ -4,15 +4,6 @@ import pytest
 
 import prosf_jax as psf
 from prosf_jax.learning.logistic import logistic_regression
-from prosf_jax.learning.objectives import (
-    LAST_STEP,
-    Softening,
-    decision_loss,
-    frozen_loss,
-    frozen_responses,
-    response_loss,
-)
-from prosf_jax.learning.training_set import prepare
 from tests.support import oracle
 
 KEY = jax.random.key(0)
@@ -52,10 +43,14 @@ def cosine(a, b):
 def test_the_smoothed_gradient_points_the_way_of_the_exact_population_loss(agent):
     x, y = population_data(200_000)
     plain = logistic_regression(x, y)
-    _, sample = prepare(plain, x[:50_000], y[:50_000], agent, COST, None)
+    sample = x[:50_000], y[:50_000]
     exact = jax.jit(lambda theta, x, y: cross_entropy(linear(theta), x, y, agent))
     smooth = jax.jit(
-        jax.grad(lambda theta, sample: response_loss(linear(theta), sample, LAST_STEP))
+        jax.grad(
+            lambda theta, sample: psf.loss(
+                linear(theta), *sample, agent, COST, objective="response", temperature=0.01
+            ).mean()
+        )
     )
     cosines = []
     for theta in (
@@ -78,17 +73,12 @@ def test_the_losses_tend_to_those_of_exact_responses():
         (0.7, psf.Prospect(cost_weight=0.4, noise=0.05)),
     ]
     population = psf.Population(members)
-    _, sample = prepare(model, x, y, population, COST, None)
-    exact = sum(share * cross_entropy(model, x, y, agent).mean() for share, agent in members)
-    assert jax.jit(response_loss)(model, sample, Softening(1e-8, 0.0)) == pytest.approx(
-        float(exact), 1e-4
-    )
-    assert frozen_loss(model, frozen_responses(model, sample, KEY), LAST_STEP) == pytest.approx(
-        float(exact), 1e-4
-    )
-    # With a sharp model and a high floor, the decision loss is the error rate over the floor.
+    exact = sum(share * cross_entropy(model, x, y, agent) for share, agent in members)
+    problem = x, y, population, COST
+    smooth = psf.loss(model, *problem, objective="response", temperature=1e-8)
+    assert smooth.mean() == pytest.approx(float(exact.mean()), 1e-4)
+    np.testing.assert_allclose(psf.loss(model, *problem, objective="frozen"), exact, atol=1e-5)
+    # With a sharp model and a high floor, the decision loss is the error rate.
     sharp = psf.Linear(model.weights * 1e4, model.bias * 1e4)
-    error = 1 - psf.evaluate(model, x, y, population, COST).accuracy
-    assert 300 * jax.jit(decision_loss)(sharp, sample, Softening(0.1, 300.0)) == pytest.approx(
-        float(error), abs=2e-3
-    )
+    error = 1 - psf.evaluate(model, *problem).accuracy
+    assert psf.loss(sharp, *problem, floor=300.0).mean() == pytest.approx(float(error), abs=2e-3)

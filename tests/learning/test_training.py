@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import optax
 import pytest
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
@@ -110,7 +111,7 @@ def test_per_agent_parameters_stay_with_their_rows():
 
 
 def test_the_baselines_are_what_they_say(simple):
-    assert list(simple) == ["majority", "undefended", "shifted", "rational"]
+    assert list(simple) == ["majority", "undefended", "shifted", "rational", "hinge"]
     assert held_out(simple["majority"]) == pytest.approx(1 - table(1)[1].mean())
     reference = LogisticRegression(tol=1e-8).fit(X / X.std(axis=0), Y)
     np.testing.assert_allclose(
@@ -147,12 +148,16 @@ def test_no_threshold_on_a_fine_grid_beats_the_shifted_one(simple, population):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"objective": "hinge"}, ValueError, "objective must be one of 'decision', 'response'"),
+        ({"objective": "squared"}, ValueError, "objective must be one of 'decision', 'response'"),
         ({"steps": 0}, ValueError, "steps must be a whole number"),
         ({"validation": 1.0}, ValueError, r"validation must be in \[0, 0.9\]"),
         ({"validation": 1e-5}, ValueError, "holds out none"),
         ({"key": 0}, ValueError, "key must be one PRNG key"),
         ({"y": np.ones(len(Y))}, ValueError, "needs both labels"),
+        ({"penalty": lambda model: 0.0}, TypeError, r"penalty\(model, x, y\)"),
+        ({"sample_weight": Y}, ValueError, "every row with a weight above zero is 1"),
+        ({"scenarios": MIXED}, TypeError, "scenarios must be a list"),
+        ({"scenarios": [None], "objective": "frozen"}, ValueError, "scenarios need"),
         ({"optimiser": optax.adam}, TypeError, "optimiser must be"),
         ({"optimiser": optax.sgd(1e38), "steps": 8}, FloatingPointError, "diverged"),
     ],
@@ -173,3 +178,79 @@ def test_on_spambase_descent_gains_what_an_idle_optimiser_does_not(real_data):
     )
     ours, theirs = (psf.evaluate(m, split.x_test, split.y_test, *people) for m in (trained, idle))
     assert ours.accuracy > theirs.accuracy + 0.015
+
+
+@pytest.mark.parametrize("function", [psf.train, psf.baselines])
+def test_under_a_transformation_it_points_to_loss(function):
+    with pytest.raises(ValueError, match=r"descend on prosf_jax\.loss"):
+        jax.vmap(lambda key: function(BLANK, X, Y, RATIONAL, COST, key=key))(jax.random.split(KEY))
+    with pytest.raises(ValueError, match=r"descend on prosf_jax\.loss"):
+        jax.jit(lambda x: function(BLANK, x, Y, RATIONAL, COST, key=KEY))(X)
+
+
+def test_the_hinge_baseline_is_the_minimum_of_the_published_loss(simple):
+    def hinge(theta):
+        reach, dual = 3.0, np.sqrt(theta[:3] ** 2 @ (1 / np.asarray(COST.metric)))
+        margins = np.where(Y, 1, -1) * (X @ theta[:3] + theta[3] + reach * dual)
+        return np.maximum(0, 1 - margins).mean()
+
+    found = np.r_[simple["hinge"].weights, simple["hinge"].bias].astype(float)
+    assert hinge(found) < minimize(hinge, found, method="Nelder-Mead").fun + 0.01
+    ours = psf.loss(simple["hinge"], X, Y, MIXED.agents[0], COST, objective="hinge")
+    assert ours.mean() == pytest.approx(hinge(found), 1e-4)
+
+
+def test_the_model_of_frozen_features_is_a_baseline_and_a_start():
+    rules, weight = psf.Rules(frozen=[False, True, True]), np.where(Y, 3.0, 1.0)
+    options = {"key": KEY, "rules": rules, "sample_weight": weight}
+    frozen = psf.baselines(BLANK, X, Y, RATIONAL, COST, **options)["frozen"]
+    scaled = X[:, 1:] / X[:, 1:].std(axis=0)
+    reference = LogisticRegression(tol=1e-8).fit(scaled, Y, weight / weight.mean())
+    np.testing.assert_allclose(frozen(X), reference.decision_function(scaled), atol=1e-3)
+    assert "frozen" in psf.train(BLANK, X, Y, RATIONAL, COST, **options).history.loss
+
+
+def test_rows_of_no_weight_do_not_count():
+    flipped = np.r_[X, X[:1500]], np.r_[Y, ~Y[:1500]]
+    weight = np.r_[np.ones(2000), np.zeros(1500)]
+    trained = psf.train(BLANK, *flipped, MIXED, COST, key=KEY, sample_weight=weight)
+    plain = psf.train(BLANK, X, Y, MIXED, COST, key=KEY)
+    assert held_out(trained.model) == pytest.approx(held_out(plain.model), abs=0.01)
+    assert trained.history.chosen.accuracy > 0.8
+
+
+def test_a_penalty_is_descended_on_and_counts_in_the_choice():
+    dear = psf.PerRow(psf.Mahalanobis, np.where(X[:, 1:2] > 0, 1, 4) * np.asarray(COST.metric))
+
+    def burden(model, x, y, rows):
+        return 0.3 * psf.social_burden(model, x, y, dear[rows])
+
+    plain = psf.train(BLANK, X, Y, MIXED, COST, key=KEY).model
+    trained = psf.train(BLANK, X, Y, MIXED, COST, key=KEY, penalty=burden, validation=0)
+    before, after = (float(burden(m, X, Y, np.arange(2000))) for m in (plain, trained.model))
+    chosen, points = trained.history.chosen, trained.history.checkpoints
+    assert chosen.penalty == pytest.approx(after, 1e-4)
+    assert chosen.accuracy - after > held_out(plain) - before + 0.02
+    assert chosen.accuracy - after == pytest.approx(max(c.accuracy - c.penalty for c in points))
+    assert chosen.accuracy < max(c.accuracy for c in points)
+
+
+def test_scenarios_lower_the_worst_regret_on_held_out_rows():
+    cheap = psf.Mahalanobis([1.0, 1.0, 25.0])
+    games = [(RATIONAL, COST), (None, COST), (psf.Rational(cost_weight=1.5), cheap)]
+    models = [psf.train(BLANK, X, Y, *game, key=KEY).model for game in games]
+    calls = []
+    hedged = psf.train(
+        BLANK, X, Y, *games[0], key=KEY, scenarios=[None, games[2]], progress=calls.append
+    )
+    right = np.array(
+        [
+            [psf.evaluate(m, *table(1), *game).accuracy for game in games]
+            for m in (*models, hedged.model)
+        ]
+    )
+    *alone, ours = (right.max(axis=0) - right).max(axis=1)
+    assert ours < min(alone) - 0.02
+    assert hedged.history.chosen.regret == pytest.approx(ours, abs=0.04)
+    assert len(hedged.history.chosen.accuracies) == 3
+    assert calls[-1] == 1

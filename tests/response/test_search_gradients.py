@@ -7,8 +7,6 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 import prosf_jax as psf
-from prosf_jax.learning.objectives import FIRST_STEP, response_loss
-from prosf_jax.learning.training_set import prepare
 from prosf_jax.response.solvers.gradient import search
 from tests.support.problems import random_network
 
@@ -121,11 +119,11 @@ def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypat
     random = np.random.default_rng(0)
     x = random.normal(size=(256, 3)).astype(np.float32)
     model = jax.tree.map(lambda leaf: 2 * leaf, psf.MLP(3, hidden=(8,), key=KEY))
-    _, sample = prepare(model, x, x[:, 0] > 0, AGENTS["score"], psf.Mahalanobis(np.ones(3)), None)
+    problem = x, x[:, 0] > 0, AGENTS["score"], psf.Mahalanobis(np.ones(3)), None, "response"
 
     def gradient():
-        loss = jax.jit(jax.grad(lambda model, sample: response_loss(model, sample, FIRST_STEP)))
-        return ravel_pytree(loss(model, sample))[0]
+        jax.clear_caches()
+        return ravel_pytree(jax.grad(lambda m: psf.loss(m, *problem).mean())(model))[0]
 
     whole = gradient()
     monkeypatch.setattr(search, "differentiable", lambda space, goal, found, binding: found)

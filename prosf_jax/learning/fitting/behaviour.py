@@ -88,7 +88,7 @@ def fit_behaviour(
         problem = validate(model, rows, usual, cost, rules, search, candidates)
         # Stops are placed by the distance to the boundary, whatever the agent believes.
         instance = problem.solver._prepare(
-            problem.instance(model, rows), [replace(usual, noise=1.0)]
+            problem.instances(model, rows)[0], [replace(usual, noise=1.0)]
         )
         if after is None:
             observed = among_candidates(instance, usual, chosen)
@@ -155,7 +155,8 @@ def _compare(
         account = replace(behaviour, kind=kind)
         estimate = maximise(account, account.ranges, take(observed.choices, kept))
         converged, people = converged and estimate.converged, account.population(estimate.values)
-        ends = np.asarray(respond_by_type(instance, cast(people, float)).features).swapaxes(0, 1)
+        response = respond_by_type([instance] * len(people.agents), cast(people, float))
+        ends = np.asarray(response.features).swapaxes(0, 1)
         comparison[kind] = HeldOut(
             mean_log_likelihood(account, estimate.values, take(observed.choices, held)),
             float(np.dot(np.array(people.shares), [deviation(own) for own in ends])),

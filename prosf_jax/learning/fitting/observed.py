@@ -9,6 +9,7 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._numerics import divide
+from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.learning.fitting.likelihood import Choices
 from prosf_jax.response import Instance
@@ -72,8 +73,9 @@ def among_candidates(instance: Instance, agent: Agent, chosen: object) -> Observ
 def _offers(instance: Instance, agent: Agent) -> tuple[Array, ...]:
     """The belief, score and cost of each row and its candidates, and which are allowed."""
 
-    def one(_: Array, menu: Menu) -> tuple[Array, ...]:
-        return menu_beliefs(menu, agent, instance.cost), menu.score, menu.cost, menu.allowed
+    def one(index: Array, menu: Menu) -> tuple[Array, ...]:
+        beliefs = menu_beliefs(menu, agent, of_row(instance.cost, index))
+        return beliefs, menu.score, menu.cost, menu.allowed
 
     return map_menus(one, instance)
 
@@ -112,6 +114,9 @@ def _stops(instance: Instance, agent: Agent, after: Array) -> tuple[Choices, Arr
     # two, which says little; staggered, they pin the band down to a small part of a step.
     stagger = jnp.arange(len(start), dtype=start.dtype) * _GOLDEN % 1 - 0.5
 
+    def cost_to_after(points: Array) -> Array:
+        return vmap_rows(lambda cost, *ends: cost(*ends), (instance.cost,), points, after)
+
     def stop(number: Array) -> tuple[Array, ...]:
         aim = from_arcsinh(_STEP * jnp.where(number == 0, 0.0, number + stagger))
         spend = (aim - start) / rate
@@ -122,11 +127,11 @@ def _stops(instance: Instance, agent: Agent, after: Array) -> tuple[Choices, Arr
         accepted = (start >= 0) | (reachable & (aim >= 0))
         # An agent who acts on distance weighs the move it plans, even if the rules cut it short.
         belief, cost = (move.score, move.cost) if noise is None else (aim, spend)
-        miss = jax.vmap(instance.cost)(move.features, after)
+        miss = cost_to_after(move.features)
         return belief, accepted, cost, available, miss, move.cost > 0, move.converged
 
     yes = jnp.ones_like(start, bool)
-    staying = start, start >= 0, 0 * start, yes, jax.vmap(instance.cost)(instance.x, after), ~yes
+    staying = start, start >= 0, 0 * start, yes, cost_to_after(instance.x), ~yes
     *stops, solved = jax.lax.map(stop, jnp.asarray(_STOPS, start.dtype))
     belief, accepted, cost, available, miss, moved = (
         jnp.concatenate([first[np.newaxis], rest]).T

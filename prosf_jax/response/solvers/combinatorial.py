@@ -1,21 +1,26 @@
 """What the exact solvers for discrete choices share: their boxes, their proofs and their paths."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from prosf_jax._pytree import select
-from prosf_jax.actions import feature_masks
+from prosf_jax._rowwise import of_row, vmap_rows
+from prosf_jax.actions import Rules
 from prosf_jax.actions.box import Box, crossing_box
 from prosf_jax.actions.separable import Separable, as_separable
 from prosf_jax.agents import Agent
+from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.options import utilities
-from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver
+from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver, with_boundary
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
@@ -58,6 +63,14 @@ class CombinatorialSolver(Solver):
         points, proved = self._maximise(fixed, _boxes(fixed, jnp.ones_like(budget, bool)), budget)
         move = instance.move_to(_with_held(fixed, points), proved)
         return move._replace(certified=move.converged)
+
+    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
+        """One program serves every type, since the horizon says whether accepted rows matter."""
+        return with_boundary(instance) if any(map(acts_on_distance, agents)) else instance
+
+    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
+        horizon = jnp.asarray(cap, float), jnp.asarray(0, float)
+        return super()._needed(with_boundary(replace(instance, _horizon=horizon, _boundary=None)))
 
     def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
         rejected, (ahead, behind) = instance.score < 0, instance._horizon or (jnp.inf, jnp.inf)
@@ -131,8 +144,9 @@ class CombinatorialSolver(Solver):
         return move._replace(certified=move.converged)
 
 
-def separable(instance: Instance) -> Separable:
-    cost = as_separable(instance.cost, feature_masks(instance.rules, instance.x.shape[1]))
+def separable(instance: Instance, index: Array | int) -> Separable:
+    """That row's cost."""
+    cost = as_separable(of_row(instance.cost, index), instance._masks)
     if cost is None:
         raise TypeError(f"{type(instance._solver).__name__} needs a cost that adds up over columns")
     return cost
@@ -141,9 +155,9 @@ def separable(instance: Instance) -> Separable:
 def _boxes(instance: Instance, rejected: Array) -> Box:
     """Each row's `crossing_box`, with the entries that cannot move pinned, at 0 if NaN."""
 
-    def one(row: Array, rejected: Array) -> Box:
+    def one(rules: Rules, row: Array, rejected: Array) -> Box:
         known = jnp.nan_to_num(row)
-        box = crossing_box(known, instance.rules, rejected)
+        box = crossing_box(known, rules, rejected)
         if not isinstance(instance.model, Stepwise):
             return box
         low, high = (
@@ -151,7 +165,7 @@ def _boxes(instance: Instance, rejected: Array) -> Box:
         )
         return Box(low, high, box.free, True)
 
-    return jax.vmap(one)(instance.x, rejected)
+    return vmap_rows(one, (instance.rules,), instance.x, rejected)
 
 
 def _with_held(instance: Instance, points: Array) -> Array:

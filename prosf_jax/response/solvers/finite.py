@@ -13,6 +13,7 @@ from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._execution.chunks import map_chunks
 from prosf_jax._pytree import assign, record
+from prosf_jax._rowwise import of_row
 from prosf_jax.actions import Cost
 from prosf_jax.actions.box import obeys
 from prosf_jax.actions.cost import cost_of_move
@@ -78,7 +79,7 @@ class FiniteChoice(Solver):
     def _choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
         def one(index: Array, menu: Menu) -> Options:
             own, leaves = take(agent, index), jnp.any(menu.points != menu.points[:1], axis=1)
-            beliefs = menu_beliefs(menu, own, instance.cost)
+            beliefs = menu_beliefs(menu, own, of_row(instance.cost, index))
             appeal = values = jax.vmap(own.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
             if self.tau is not None and draws is not None:
                 appeal = self.tau * values + draws.gumbel_noise(index, values)
@@ -98,10 +99,11 @@ def map_menus(function: Callable[[Array, Menu], T], instance: Instance) -> T:
     def one(index: Array) -> T:
         row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
         points = jnp.concatenate([row[np.newaxis], offered])
-        costs = jax.vmap(cost_of_move, (None, None, 0))(instance.cost, row, points)
+        cost, own = of_row(instance.cost, index), of_row(instance.rules, index)
+        costs = jax.vmap(cost_of_move, (None, None, 0))(cost, row, points)
         allowed, possible = (
             jax.vmap(obeys, (None, 0, None))(row, points, rules)
-            for rules in (instance.rules, without_bounds(instance.rules))
+            for rules in (own, without_bounds(own))
         )
         return function(
             index, Menu(points, jax.vmap(instance.model)(points), costs, allowed, possible)

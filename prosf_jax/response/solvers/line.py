@@ -5,10 +5,13 @@ from typing import ClassVar, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from prosf_jax._numerics import sums
 from prosf_jax._pytree import record
+from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
 from prosf_jax.actions.cost import path_of
 from prosf_jax.actions.greedy import GreedyPath
@@ -17,7 +20,7 @@ from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
-from prosf_jax.models.per_node import NodeLinear, model_of_row
+from prosf_jax.models.per_node import NodeLinear
 from prosf_jax.response.scan import leap
 from prosf_jax.response.solver import Instance, Move, Solver, exact_move
 
@@ -54,7 +57,8 @@ class LineSolver(Solver):
 
         needed = jnp.maximum(-instance.score, 0)
         boundary = _along(instance, lambda path, gain: path.for_gain(gain), needed)
-        needed += _per_row(margin, *jax.lax.stop_gradient((instance, boundary.features)))
+        model, *ends = jax.lax.stop_gradient((instance.model, instance.x, boundary.features))
+        needed += vmap_rows(margin, (model,), *ends)
         move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
         move = move._replace(lower_bound=boundary.lower_bound)
         if _score_rate(instance) is not None:
@@ -65,16 +69,13 @@ class LineSolver(Solver):
     def cheapest_rejected(self, instance: Instance) -> Move:
         """The nearest point of the boundary itself; at cost `inf` if there is none."""
 
-        loose = without_bounds(instance.rules)
-
-        def one(model: Linear, row: Array, score: Array) -> PathPoint:
-            path = path_of(instance.cost, row, -model.weights, box_around(row, loose))
-            assert path is not None
+        def one(model: Linear, cost: Cost, rules: Rules, row: Array, score: Array) -> PathPoint:
+            path = _path(-model.weights, cost, without_bounds(rules), row)
             end = path.for_gain(jnp.where(score < 0, 0.0, score))
             return end._replace(cost=jnp.where(path.limit > 0, end.cost, jnp.inf))
 
         score = instance.score
-        end = _per_row(one, instance, score)
+        end = vmap_rows(one, _path_inputs(instance), instance.x, score)
         return exact_move(end.point, score - end.gain, end.cost, jnp.isfinite(score))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
@@ -85,7 +86,8 @@ class LineSolver(Solver):
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         def one(agent: Agent, index: Array, row: Array, score: Array, reference: Array) -> Move:
-            path = _path(instance, model_of_row(instance.model, index), row)
+            model, cost, rules = (of_row(own, index) for own in _path_inputs(instance))
+            path = _path(model.weights, cost, rules, row)
 
             def curve(belief: Array) -> Array:
                 return agent.utility(reference, belief, path.for_gain(belief - score).cost)
@@ -111,15 +113,17 @@ class LineSolver(Solver):
         return self.cheapest_accepted(instance)
 
     def _distance(self, instance: Instance) -> Move:
-        def ahead(model: Linear, row: Array, needed: Array) -> Array:
-            path = _path(instance, model, row)
+        def ahead(path: Path, needed: Array) -> Array:
             return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
 
         score, back = instance.score, self.cheapest_rejected(instance)
-        costs = _per_row(ahead, instance, jnp.where(score < 0, -score, 0.0))
+        costs = _map_paths(ahead, instance, jnp.where(score < 0, -score, 0.0))
         return exact_move(
             back.features, back.score, jnp.where(score < 0, costs, -back.cost), back.converged
         )
+
+    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
+        return _needed(instance)
 
     def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
         if noise_of(agent) is None:
@@ -127,31 +131,43 @@ class LineSolver(Solver):
         return super()._belief_rate(instance, agent)
 
 
-def _per_row(function: Callable[..., T], instance: Instance, *arrays: Array) -> T:
-    """`function(its linear model, its row, *its entries of arrays)` for every row."""
-
-    def one(index: Array, *own: Array) -> T:
-        return function(model_of_row(instance.model, index), *own)
-
-    return jax.vmap(one)(jnp.arange(len(instance.x)), instance.x, *arrays)
+@jax.jit
+def _needed(instance: Instance) -> Array:
+    return jnp.maximum(instance._solver._distance(instance).cost, 0)
 
 
-def _path(instance: Instance, model: Linear, row: Array) -> Path:
-    path = path_of(instance.cost, row, model.weights, box_around(row, instance.rules))
+def _path_inputs(instance: Instance) -> tuple[object, object, object]:
+    """What a row's path depends on, any of which may be its own."""
+    return instance.model, instance.cost, instance.rules
+
+
+def _path(weights: Array, cost: Cost, rules: Rules, row: Array) -> Path:
+    path = path_of(cost, row, weights, box_around(row, rules))
     assert path is not None
     return path
+
+
+def _map_paths(function: Callable[..., T], instance: Instance, *arrays: Array) -> T:
+    """`function(its cheapest path, *its entries of arrays)` for every row."""
+
+    def one(model: Linear, cost: Cost, rules: Rules, row: Array, *entries: Array) -> T:
+        return function(_path(model.weights, cost, rules, row), *entries)
+
+    return vmap_rows(one, _path_inputs(instance), instance.x, *arrays)
 
 
 def _score_rate(instance: Instance) -> Array | None:
     """The score gained per unit of cost, if that is the same all along each path."""
 
-    def one(model: Linear, _: object = None) -> Array | None:
-        path = _path(instance, model, jnp.zeros_like(model.weights))
+    def rate(path: Path) -> Array | None:
         return path.rate if isinstance(path, StraightPath) else None
 
-    return one(instance.model) if isinstance(instance.model, Linear) else _per_row(one, instance)
+    if any(isinstance(own, RowWise) for own in _path_inputs(instance)):
+        return _map_paths(rate, instance)
+    model, cost, rules = map(of_row, _path_inputs(instance))
+    return rate(_path(model.weights, cost, rules, jnp.zeros_like(model.weights)))
 
 
 def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:
-    end = _per_row(lambda model, row, own: go(_path(instance, model, row), own), instance, amount)
+    end = _map_paths(go, instance, amount)
     return exact_move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))

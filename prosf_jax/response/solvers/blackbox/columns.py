@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prosf_jax.actions import Mahalanobis, feature_masks
+from prosf_jax.actions import Mahalanobis
 from prosf_jax.response.solver import Instance
 
 
@@ -36,7 +36,7 @@ class Columns:
     def of(cls, instance: Instance) -> "Columns":
         assert isinstance(instance.cost, Mahalanobis)
         x, (low, high) = np.asarray(instance.x), map(np.asarray, instance.bounds())
-        masks, metric = feature_masks(instance.rules, x.shape[1]), np.asarray(instance.cost.metric)
+        masks, metric = instance._masks, np.asarray(instance.cost.metric)
         numbers = [(feature,) for feature in np.flatnonzero(~masks.frozen & ~masks.grouped)]
         spans = [np.array(span) for span in sorted([*numbers, *masks.groups])]
         enterable = ~masks.grouped | ~(masks.frozen | masks.falling)

@@ -10,11 +10,11 @@ from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
 from prosf_jax._pytree import record, select
-from prosf_jax.actions import Switching, feature_masks
+from prosf_jax._rowwise import RowWise, of_row, vmap_rows
+from prosf_jax.actions import Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import map_agents
-from prosf_jax.models.per_node import model_of_row
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Move, Solver
 from prosf_jax.response.solvers.gradient.descent import Optimum
@@ -58,7 +58,7 @@ class ProjectedGradient(Effort, Solver):
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
         boundary, units = self._boundary(instance).features, _units(instance)
-        discrete = feature_masks(instance.rules, len(units)).discrete
+        discrete = instance._masks.discrete
 
         def retreat(index: Array, nearest: Array, spend: Array) -> Array:
             space = _space(instance, index, units, 1.0)
@@ -83,8 +83,9 @@ class ProjectedGradient(Effort, Solver):
         return self.chunk
 
     def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        chunk = 256 if self.chunk == ProjectedGradient.chunk else self.chunk
         return ProjectedGradient(
-            rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=256
+            rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=chunk
         )
 
     def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
@@ -107,7 +108,7 @@ class ProjectedGradient(Effort, Solver):
         active: Array | None = None,
     ) -> Optimum:
         """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
-        x, rules, score = instance.x, instance.rules, instance.score
+        x, score = instance.x, instance.score
         units, pool = _units(instance), _seed_pool(instance)
         candidates = x[:0] if instance.candidates is None else instance.candidates
         signs = jnp.ones_like(score) if sign is None else sign
@@ -115,10 +116,10 @@ class ProjectedGradient(Effort, Solver):
 
         def one(agent: Agent | None, index: Array) -> Optimum:
             row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
-            allowed = jax.vmap(lambda point: obeys(row, point, rules))(offered)
-            fixed = feature_masks(rules, len(row)).discrete[np.newaxis] & ~allowed[:, np.newaxis]
-            offered = jnp.where(fixed, row[np.newaxis], offered)
             space = _space(instance, index, units, signs[index])
+            allowed = jax.vmap(lambda point: obeys(row, point, space.rules))(offered)
+            fixed = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
+            offered = jnp.where(fixed, row[np.newaxis], offered)
             aim = goal(agent, *(array[index] for array in arrays))
             return find_optimum(space, aim, pool, offered, self, wanted[index])
 
@@ -141,11 +142,18 @@ def _seed_pool(instance: Instance) -> SeedPool:
 
 
 def _units(instance: Instance) -> Array:
-    return units_of(*jax.lax.stop_gradient((instance.cost, _seed_pool(instance).centre)))
+    """Of shape (d,), or (n, d) if each row has its own cost."""
+    cost, centre = jax.lax.stop_gradient((instance.cost, _seed_pool(instance).centre))
+    if isinstance(cost, RowWise):
+        return vmap_rows(lambda own, _: units_of(own, centre), (cost,), instance.x)
+    return units_of(cost, centre)
 
 
 def _space(instance: Instance, index: Array, units: Array, sign: Array | float) -> SearchSpace:
-    row, cost, rules = instance.x[index], instance.cost, instance.rules
+    model, cost, rules = (
+        of_row(own, index) for own in (instance.model, instance.cost, instance.rules)
+    )
+    row, units = instance.x[index], units if units.ndim == 1 else units[index]
     kinked = (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
-    model, box = model_of_row(instance.model, index), crossing_box(row, rules, sign > 0)
+    box = crossing_box(row, rules, sign > 0)
     return SearchSpace(model, jnp.asarray(sign, row.dtype), cost, rules, row, box, units, kinked)

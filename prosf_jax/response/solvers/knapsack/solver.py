@@ -12,13 +12,13 @@ from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
 from prosf_jax._pytree import STATIC, record, select
-from prosf_jax.actions import box_around, feature_masks
+from prosf_jax._rowwise import of_row
+from prosf_jax.actions import box_around
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.paths import embed
 from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
-from prosf_jax.models.per_node import model_of_row
 from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
@@ -54,14 +54,15 @@ class KnapsackSolver(CombinatorialSolver):
         """An accepted agent raises a linear score by its continuous features, at the least cost."""
         if isinstance(instance.model, Binned):
             return super().follow_path(instance, spend)
-        cost, boundary, rejected = separable(instance), self._boundary(instance), instance.score < 0
+        boundary, rejected = self._boundary(instance), instance.score < 0
 
         def retreat(index: Array, row: Array, spend: Array) -> Array:
-            model = model_of_row(instance.model, index)
+            model = of_row(instance.model, index)
             features = _layout(instance, model).continuous
             if not len(features):
                 return row
-            path = cost.path(row, model.weights, box_around(row, instance.rules), features)
+            cost, box = separable(instance, index), box_around(row, of_row(instance.rules, index))
+            path = cost.path(row, model.weights, box, features)
             return _put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
 
         away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
@@ -126,7 +127,7 @@ class KnapsackSolver(CombinatorialSolver):
 
 
 def _layout(instance: Instance, model: Linear | Binned) -> Layout:
-    return Layout.of(model, feature_masks(instance.rules, instance.x.shape[1]))
+    return Layout.of(model, instance._masks)
 
 
 def _put(row: Array, features: np.ndarray, values: Array) -> Array:
@@ -138,7 +139,7 @@ def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tup
 
     Where every sum is exact, as with whole points, a score of exactly 0 is accepted.
     """
-    model, row = model_of_row(instance.model, index), instance.x[index]
+    model, row = of_row(instance.model, index), instance.x[index]
     steps = items.slopes_of(model, _layout(instance, model))
     terms = jnp.append(steps * jnp.nan_to_num(row), model.bias)
     if isinstance(model, Binned):
@@ -155,7 +156,7 @@ def _settle(
     instance: Instance, index: Array, row: Array, box: Box, sign: Array, aim: Aim, beam: Beam
 ) -> tuple[Array, Array, Array]:
     """One row's best point, its value and its bound. Only a budget moves continuous features."""
-    model, cost = model_of_row(instance.model, index), separable(instance)
+    model, cost = of_row(instance.model, index), separable(instance, index)
     layout = _layout(instance, model)
     weights = sign * items.slopes_of(model, layout)
     tables = [
@@ -163,8 +164,7 @@ def _settle(
         for place in range(len(layout.groups))
     ]
     if isinstance(model, Binned) and len(layout.binned):
-        masks = feature_masks(instance.rules, len(row))
-        tables.append(items.bin_table(model, sign, cost, row, box, masks))
+        tables.append(items.bin_table(model, sign, cost, row, box, instance._masks))
     table = items.stack_tables(tables, row.dtype)
     counts, continuous = (items.sloped(weights, cost, row, box, f) for f in layout[2:])
     # Scaling by a power of 2 keeps exact sums exact, and multipliers within range.
@@ -209,7 +209,7 @@ def _cross_continuously(
     instance: Instance, index: Array, settled: Array, box: Box, sign: Array, *margins: Array
 ) -> Array:
     """`settled`, with its continuous features moved as far as is needed. This has gradients."""
-    model, row = model_of_row(instance.model, index), instance.x[index]
+    model, row = of_row(instance.model, index), instance.x[index]
     point, layout = (
         jnp.where(jnp.isnan(row) | (settled == row), row, settled),
         _layout(instance, model),
@@ -217,7 +217,7 @@ def _cross_continuously(
     if not len(layout.continuous):
         return point
     weights, short = sign * items.slopes_of(model, layout), -sign * model(point)
-    path = separable(instance).path(jnp.nan_to_num(row), weights, box, layout.continuous)
+    path = separable(instance, index).path(jnp.nan_to_num(row), weights, box, layout.continuous)
     slack, margin = margins
     gain = jnp.where(short + slack > 0, short + margin, 0.0)
     return _put(point, layout.continuous, path.for_gain(gain).point)

@@ -404,9 +404,11 @@ def _search_rows(
 ) -> int:
     """How many rows were done before one needed more room."""
     inputs, home, low, high, levels, sign, goal, cap = rows
+    columns, up, down, first, fee, squared, rooted = prices
     points, costs, bounds = results
     for done, i in enumerate(which):
         row, proved = Row(inputs[i], home[i], low[i], high[i], levels[i], sign[i]), 0.0
+        own = Prices(columns, up[i], down[i], first, fee[i], squared, rooted)
         ceiling, failed, retries = min(cap[i], _ENDLESS), np.inf, 0
         # Low caps are quick, so they go first. Where work runs out, lower ones give a bound.
         while retries < (1 if budgeted else _RETRIES):
@@ -417,7 +419,7 @@ def _search_rows(
                 trial = (proved + failed) / 2 if failed < _ENDLESS else 2 * proved
             trial, effort = min(trial, ceiling), work // 4 if retries else work
             found, finished = _search(
-                forest, prices, row, goal[i], trial, budgeted, tolerance, effort, points[i], space
+                forest, own, row, goal[i], trial, budgeted, tolerance, effort, points[i], space
             )
             if found == _FULL:
                 return done
@@ -441,6 +443,7 @@ def search_rows(
 ) -> None:
     """Fill in the best point, its cost, and a bound for `which` rows.
 
+    `prices` have an `up`, `down` and `fee` for each row.
     `limits` are whether the caps are budgets, the tolerance, and the work. The bound is one on the
     cost; or under a budget, 1 where the point is proved and 0 elsewhere.
     """

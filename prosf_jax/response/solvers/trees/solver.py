@@ -11,7 +11,6 @@ from jax import Array
 
 from prosf_jax._execution.threads import share_out
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.actions import feature_masks
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.models.ensemble import Ensemble, with_levels
@@ -54,10 +53,11 @@ class TreeSolver(CombinatorialSolver):
     ) -> Found:
         model, x = instance.model, instance.x
         assert isinstance(model, Ensemble)
-        cost, columns = separable(instance), _Columns.of(feature_masks(instance.rules, x.shape[1]))
+        columns = _Columns.of(instance._masks)
         features, nodes = np.array(columns.features, int), _by_levels(model._nodes, columns.groups)
 
-        def describe(row: Array, box: Box) -> tuple[Array, ...]:
+        def describe(index: Array, row: Array, box: Box) -> tuple[Array, ...]:
+            cost = separable(instance, index)
             inputs, terms, fees = with_levels(row, nodes.groups), [row[:0]], [0 * cost.up[features]]
             for place, group in enumerate(columns.groups):
                 term, fee, allowed = cost.switches(place, np.array(group), row, box)
@@ -67,16 +67,12 @@ class TreeSolver(CombinatorialSolver):
                 box.low[features],
                 box.high[features],
                 *map(jnp.concatenate, (terms, fees)),
+                cost.up[features],
+                cost.down[features],
             )
 
-        given = (
-            jax.vmap(describe)(x, boxes),
-            cost.up[features],
-            cost.down[features],
-            model,
-            sign,
-            cap,
-        )
+        given = jax.vmap(describe)(jnp.arange(len(x)), x, boxes), model, sign, cap
+        cost = separable(instance, 0)
         search = partial(_on_host, nodes, columns, cost.power, cost.rooted, budgeted, self.work)
         shapes = (len(x), len(features) + len(columns.groups)), (len(x),), (len(x),)
         values, costs, bounds = jax.pure_callback(
@@ -138,7 +134,7 @@ def _on_host(
     from prosf_jax.response.solvers.trees import kernel  # Only now, since it imports numba.
 
     dtype = np.dtype(given[-1].dtype)
-    (inputs, low, high, levels, fees), up, down, model, sign, cap = jax.tree.map(
+    (inputs, low, high, levels, fees, up, down), model, sign, cap = jax.tree.map(
         lambda leaf: np.asarray(leaf).astype(float), given
     )
     movable, column, below, above = _splits(nodes, columns, dtype)
@@ -155,9 +151,9 @@ def _on_host(
         nodes.depth,
     )
     sizes, count = np.array([len(group) for group in columns.groups], int), len(inputs)
-    first = np.r_[np.full(len(up), -1), np.cumsum(sizes) - sizes].astype(np.int64)
-    up, down = np.pad(up, (0, len(sizes))), np.pad(down, (0, len(sizes)))
-    prices = kernel.Prices(movable, up, down, first, fees[0], power == 2, rooted)
+    first = np.r_[np.full(up.shape[1], -1), np.cumsum(sizes) - sizes].astype(np.int64)
+    up, down = (np.pad(prices, ((0, 0), (0, len(sizes)))) for prices in (up, down))
+    prices = kernel.Prices(movable, up, down, first, fees, power == 2, rooted)
     home = np.ascontiguousarray(np.nan_to_num(inputs[:, movable]))
     low = np.hstack([low, np.full((count, len(sizes)), -1.0)])
     high = np.hstack([high, np.tile(sizes - 1.0, (count, 1))])
@@ -167,7 +163,7 @@ def _on_host(
     results = home.copy(), np.full(count, np.inf), np.full(count, float(budgeted))
 
     # The copies of a row that pad a block are solved once.
-    table = np.column_stack([inputs, cap]).view(np.int64)
+    table = np.column_stack([inputs, low, high, levels, up, down, fees, cap]).view(np.int64)
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
     tolerance = margin if budgeted else OPTIMALITY_GAP / 2
     search = partial(kernel.search_rows, forest, prices, rows, (budgeted, tolerance, work), results)

@@ -1,0 +1,18 @@
+"""A researcher's own training method, named on the command line as `module:function`."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+
+def load_method(name: str) -> Callable[..., Any]:
+    """It is called as `function(x, y, population, cost, rules=rules, key=key)`."""
+    if ":" not in name:
+        raise ValueError(f"--method must be module:function; got {name!r}")
+    try:
+        function = resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot load the method {name}: {error}") from None
+    if not callable(function):
+        raise ValueError(f"the method {name} is a {type(function).__name__}, not a function")
+    return function

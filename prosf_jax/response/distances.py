@@ -1,0 +1,47 @@
+"""The distance to acceptance, which is all that most agents need to know of a model."""
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax.actions import Cost, PerRow, Rules
+from prosf_jax.models import Model
+from prosf_jax.response.problem import check_finite, check_model, validate
+from prosf_jax.response.solver import Instance, Solver, jit_unless_on_host
+
+
+def distance(
+    model: Model,
+    x: ArrayLike,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None = None,
+    solver: Solver | None = None,
+) -> Array:
+    """Each row's distance to acceptance, of shape (n,). Composes with `jit`, `vmap` and `grad`.
+
+    For a rejected row it is the cost of the cheapest allowed move that is accepted, or `inf` if
+    there is none. For an accepted row it is minus the cost of the cheapest rejected point, with
+    bounds and directions set aside. A search gives the cheapest that it finds.
+
+    >>> from prosf_jax import Linear, Mahalanobis
+    >>> distance(Linear([2.0], 0.0), [[-3.0], [1.0]], Mahalanobis([1.0])).tolist()
+    [3.0, -1.0]
+    """
+    return _distance(check_instance(model, x, cost, rules, solver))
+
+
+@jit_unless_on_host
+def _distance(instance: Instance) -> Array:
+    return instance._solver._distance(instance).cost
+
+
+def check_instance(
+    model: Model,
+    x: ArrayLike,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None,
+    solver: Solver | None,
+) -> Instance:
+    """For a question about moves alone, whoever might make them."""
+    model, rows = check_model(model, x)
+    check_finite(model, rows)
+    return validate(model, rows, None, cost, rules, solver).instances(model, rows)[0]
