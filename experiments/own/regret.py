@@ -1,4 +1,4 @@
-"""Training over reaches from 0 to 6, beside training at each one of them, over five splits."""
+"""Training over reaches from 0 to 6, beside training at each one of them, over three splits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Hedged:
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    for case, seed in product(scope.some(*CASES), scope.repeats(5)):
+    for case, seed in product(scope.some(*CASES), scope.repeats(3)):
         yield {"data": case, "seed": seed}, Hedged(case, seed, scope.steps)
 
 

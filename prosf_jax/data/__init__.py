@@ -6,4 +6,4 @@ from prosf_jax.data.dataset import Dataset, Split
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.tabular import Assumptions, TabularModel
 
-__all__ = ["NAMES", "Dataset", "Split", "WrappedModule", "load", "load_graph"]
+__all__ = ["NAMES", "Dataset", "Network", "Split", "load", "load_graph"]

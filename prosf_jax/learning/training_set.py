@@ -15,7 +15,8 @@ from prosf_jax import _checks
 from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices, bucket, refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
 from prosf_jax._pytree import map_vectors, record
-from prosf_jax.actions import Cost, PerRow, Rules
+from prosf_jax._rowwise import of_row
+from prosf_jax.actions import Cost, PerRow, Rules, feature_masks
 from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
@@ -165,7 +166,10 @@ class TrainingSet(Batch):
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates.of(self.inputs(), self.total)
+        """A rare level that anyone may switch to affects all rows, so it must not be scaled up."""
+        found = Coordinates.of(self.inputs(), self.total)
+        levels = feature_masks(of_row(self.problem.rules), self.x.shape[1]).grouped
+        return replace(found, spread=jax.device_put(np.where(levels, 0.5, found.spread)))
 
     def instances(self, model: Model) -> list[Instance]:
         return self.problem.instances(self.as_seen(model), self.x)

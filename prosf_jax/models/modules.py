@@ -78,7 +78,7 @@ def as_model(model: Any, *inputs: object) -> Any:  # noqa: ANN401
 
 
 def with_output_bias(model: Any, score: Callable[[Any], Array]) -> Any:  # noqa: ANN401
-    """With a `WrappedModule`'s `bias` found, so that it is still the user's module once it is shifted."""
+    """With a module's `bias` found, so that it keeps its type when its threshold is shifted."""
     if not isinstance(model, WrappedModule):
         return model
     # Initial values are no test: a scale of 1 or a weight of 0 can make anything look like a bias.

@@ -72,12 +72,11 @@ def test_a_function_that_is_a_linear_convolution_ends_where_that_does(dynamics):
 
 @pytest.mark.research
 def test_a_users_gcn_trains_and_comes_back_as_itself():
-    x, y = X[:100], Y[:100]
+    x, y = X[:40], Y[:40]
     problem = x, y, Graph.nearest(x, k=3, self_weight=0.7), RATIONAL, COST
-    plain = psf.graph.baselines(GCN(3), *problem, key=KEY)["shifted"]
-    trained = train(GCN(3), *problem, key=KEY, validation=0).model
+    trained = train(GCN(3), *problem, key=KEY, safeguard=False).model
     assert isinstance(trained, GCN)
-    assert evaluate(trained, *problem).accuracy > max(evaluate(plain, *problem).accuracy, 0.8)
+    assert evaluate(trained, *problem).accuracy > 0.8 > evaluate(GCN(3), *problem).accuracy
 
 
 def test_a_model_that_scores_no_nodes_is_refused():

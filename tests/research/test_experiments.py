@@ -14,6 +14,7 @@ from experiments.harness.classifiers import Setting, lineup, trained
 from experiments.harness.journal import Journal
 from experiments.own import gambles
 from prosf_jax.data import load
+from prosf_jax.learning.logistic import logistic_regression
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,7 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
         assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"]) or name in (
             "networks",
             "convergence",
+            "regret",
         )
 
 
@@ -47,6 +49,26 @@ def test_the_table_shows_the_numbers_that_were_written(real_data, out, capsys):
     printed = capsys.readouterr().out
     assert len(ours) == 2
     assert all(f"| mixed | prosf | {100 * value:.2f} |" in printed for value in ours)
+
+
+def nobody_games(x, y, population, cost, *, rules, key):
+    return logistic_regression(x, y)
+
+
+@pytest.mark.research
+def test_a_method_of_ones_own_gets_a_column_on_the_same_folds(real_data, out, capsys):
+    method = f"{__name__}:nobody_games"
+    main(["defence", "--quick", "--out", str(out), "--method", method])
+    assert f"| {method} |" in capsys.readouterr().out
+    right = pd.read_csv(out / "quick/defence/numbers.csv").set_index("classifier")["accuracy"]
+    assert right[method] == pytest.approx(right["undefended"], abs=1e-3)
+
+
+@pytest.mark.parametrize("method", ["math", "math:pi", "math:nothing", "nowhere:fit"])
+def test_a_method_that_cannot_be_loaded_is_named(method, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["defence", "--out", str(tmp_path), "--method", method])
+    assert method in capsys.readouterr().err
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(real_data, tmp_path, monkeypatch, capsys):

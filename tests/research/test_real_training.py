@@ -11,7 +11,7 @@ pytestmark = pytest.mark.research
 @pytest.mark.parametrize(
     ("case", "least_gain"),
     [
-        ("Adult", -0.003),
+        ("Adult", 0.025),
         ("Credit", -0.003),
         ("Spambase, no rules", 0.01),
         ("Spambase, no rules, uneven costs", 0.03),

@@ -24,7 +24,8 @@ def python(*arguments, **options):
 
 def check_summary(summary, rows):
     assert summary["rows"] == rows
-    assert list(summary["accuracy"]) == ["majority", "undefended", "shifted", "rational", "prosf"]
+    always = [name for name in summary["accuracy"] if name != "frozen"]
+    assert always == ["majority", "undefended", "shifted", "rational", "prosf"]
     for row in summary["accuracy"].values():
         assert list(row) == ["static", "rational", "behavioural", "mixed"]
         assert all(0 <= value <= 1 for value in row.values())
