@@ -30,9 +30,9 @@ class PicklableModule(nnx.Module):
 
     def __reduce__(self) -> tuple[Any, ...]:
         weights = [np.asarray(leaf) for leaf in jax.tree.leaves(self)]
-        named = getattr(self.activation, "__name__", "")
-        homes = (home for home in (jnp, jax.nn) if getattr(home, named, None) is self.activation)
-        activation = next(((home.__name__, named) for home in homes), self.activation)
+        members = ((home.__name__, *pair) for home in (jnp, jax.nn) for pair in vars(home).items())
+        names = ((home, name) for home, name, member in members if member is self.activation)
+        activation = next(names, self.activation)
         return _unpickle, (type(self), self._widths, activation, weights)
 
 
