@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from experiments.harness.memory import release_programs
+from prosf_jax._execution.mappings import release_programs
 from prosf_jax.app.compilation import fast_compile_flags
 
 jax.config.update("jax_numpy_rank_promotion", "raise")

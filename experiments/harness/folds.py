@@ -43,7 +43,7 @@ def balance(dataset: Dataset) -> Dataset:
 @cache
 def _divided(name: str, balanced: bool) -> tuple[Dataset, np.ndarray, int]:
     dataset = balance(load(name)) if balanced else load(name)
-    width = len(Encoder.fit(dataset.features, {}).names)
+    width = len(Encoder.fit(dataset.features, dataset._book).names)
     return dataset, assign_folds(dataset._groups(), dataset.labels), width
 
 

@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from experiments.harness.memory import release_programs
-
 
 class Job(Protocol):
     """A frozen dataclass whose fields settle its result, which is plain JSON."""
@@ -33,7 +31,6 @@ class Journal:
 
     def result(self, job: Job) -> Any:  # noqa: ANN401
         if job not in self:
-            release_programs()
             line = json.dumps([repr(job), job.run(self)], allow_nan=False)
             with self._path.open("a") as file:
                 # The break comes first, so that it also ends a line that was cut short.

@@ -126,6 +126,29 @@ class Squared(BuiltInCost):
         return None if path is None else SquaredPath(path)
 
 
+@record
+class Asymmetric(BuiltInCost):
+    """A diagonal `Mahalanobis` cost with one metric for rises, and another for falls."""
+
+    up: Array
+    down: Array
+
+    def __init__(self, up: ArrayLike, down: ArrayLike) -> None:
+        assign(self, up=Mahalanobis(up).metric, down=Mahalanobis(down).metric)
+
+    def __call__(self, row: Array, moved_row: Array) -> Array:
+        return self._towards(jnp.subtract(moved_row, row))(row, moved_row)
+
+    def _towards(self, direction: Array) -> Mahalanobis:
+        return Mahalanobis(jnp.where(direction > 0, self.up, self.down))
+
+    def _check(self, num_features: int) -> None:
+        self._towards(self.up)._check(num_features)
+
+    def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
+        return self._towards(weights)._path(row, weights, box)
+
+
 def _check_definite(metric: np.ndarray) -> None:
     advice = "Mahalanobis.from_data(x) builds one, also from singular data"
     diagonal = np.diag(metric)

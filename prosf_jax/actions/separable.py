@@ -10,7 +10,7 @@ from prosf_jax._numerics import root
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.cost import Cost
-from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
+from prosf_jax.actions.mahalanobis import Asymmetric, Mahalanobis, Squared
 from prosf_jax.actions.paths import Path
 from prosf_jax.actions.prices import Switching, WeightedL1
 from prosf_jax.actions.rules import FeatureMasks
@@ -61,7 +61,8 @@ class Separable:
     def path(self, row: Array, weights: Array, box: Box, features: np.ndarray) -> Path:
         """The cheapest path of these features alone. Its cost is the sum of their terms."""
         up, down, free = self.up[features], self.down[features], np.ones(len(features), bool)
-        cost = WeightedL1(up, down=down) if self.power == 1 else Squared(up)
+        along = jnp.where(weights[features] > 0, up, down)
+        cost = WeightedL1(up, down=down) if self.power == 1 else Squared(along)
         own = Box(box.low[features], box.high[features], free, box.bounded)
         path = cost._path(row[features], weights[features], own)
         assert path is not None
@@ -75,6 +76,8 @@ def as_separable(cost: Cost, masks: FeatureMasks) -> Separable | None:
         return Separable(cost.prices, cost._down, no_fees, 1, False)
     if isinstance(cost, Mahalanobis | Squared) and cost.metric.ndim == 1:
         return Separable(cost.metric, cost.metric, no_fees, 2, isinstance(cost, Mahalanobis))
+    if isinstance(cost, Asymmetric):
+        return Separable(cost.up, cost.down, no_fees, 2, True)
     if not isinstance(cost, Switching) or isinstance(cost.base, Switching):
         return None
     places = {frozenset(group): place for place, group in enumerate(cost.one_hot)}

@@ -1,5 +1,6 @@
 """The files of `prosf audit`: a model of any kind, and the table as that model reads it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,15 +9,20 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.app.saved import load_model
-from prosf_jax.data import Assumptions, TabularModel
 from prosf_jax.data import scorecard_file as files
 from prosf_jax.data.bins import with_bins
-from prosf_jax.data.grid import Reading, named, read_grid
-from prosf_jax.data.numbers import Notation
-from prosf_jax.data.rulebook import guess
+from prosf_jax.data.columns import is_number, places_among
+from prosf_jax.data.labels import Labelling
+from prosf_jax.data.reading.cells import folded
+from prosf_jax.data.reading.grid import read_grid
+from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.numbers import Notation
+from prosf_jax.data.rulebook import Given, formula_inputs, guess
 from prosf_jax.data.scorecard import PerLevel, PerRange
-from prosf_jax.data.text import fold, listing
-from prosf_jax.data.trees.model import TreeModel, codes_of
+from prosf_jax.data.table import only_decided
+from prosf_jax.data.tabular import Assumptions, TabularModel
+from prosf_jax.data.text import column_called, fold, listing, named
+from prosf_jax.data.trees.model import TreeModel
 from prosf_jax.data.trees.reading import read_tree_file
 
 
@@ -31,24 +37,42 @@ class Audited(NamedTuple):
 
 
 def read_audited(
-    model: Path, table: Path, target: str, how: Reading, notes: list[str], *, has_cutoff: bool
+    model: Path,
+    table: Path,
+    labelling: Labelling,
+    how: Reading,
+    notes: list[str],
+    *,
+    has_cutoff: bool,
+    rules: Given = None,
 ) -> Audited:
+    def read(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
+        grid, notation = read_grid(table, [labelling.column, *names], notes, how)
+        target = named(list(grid), labelling.column, "predict")
+        return only_decided(grid, labelling._replace(column=target), notes), notation
+
+    def widened(frame: pd.DataFrame) -> pd.DataFrame:
+        """With the columns that only a formula reads."""
+        scored = set(map(fold, frame))
+        more = {n: True for n in formula_inputs(rules, list(grid)) if fold(n) not in scored}
+        return frame.join(files.scored_columns(table, grid, notation, more)) if more else frame
+
     if trees := read_tree_file(model) if model.is_file() else None:
-        grid, notation = read_grid(table, [target, *trees.names], notes, how)
-        frame = _tree_columns(trees, table, grid, notation, target, notes)
+        grid, notation = read(trees.names)
+        frame = widened(_tree_columns(trees, table, grid, notation, labelling.column, notes))
         return Audited(trees, _with_unscored(frame, grid), grid, notation, Assumptions())
     saved = load_model(model) if model.is_dir() or model.suffix.lower() == ".json" else None
     card = saved.card if saved else files.read_scorecard(model, how.decimal, notes)
     if saved is None and not has_cutoff:
         raise ValueError("a scorecard needs --cutoff, the least total that is accepted")
-    grid, notation = read_grid(table, [target, *card.terms], notes, how)
+    grid, notation = read(card.terms)
     card, cells = card if saved else with_bins(card, grid), grid.copy()
     for name, term in card.terms.items():
-        own = files.column_called(grid, name)
+        own = column_called(grid, name)
         has_line = isinstance(term, PerRange) or (isinstance(term, PerLevel) and "" in term.points)
-        if own and has_line and not saved:
-            cells[own] = grid[own].mask(grid[own].map(fold) == "missing", "")
-    frame = files.scored_columns(table, cells, notation, card.numeric)
+        if own and has_line and not saved and not is_number(grid[own]):
+            cells[own] = grid[own].mask(folded(grid[own]).isin(["missing"]), "")
+    frame = widened(files.scored_columns(table, cells, notation, card.numeric))
     card = files.fill_missing_points(card, frame, notes)
     whole = replace(saved, card=card) if saved else TabularModel(card, guess(frame), Assumptions())
     return Audited(whole, _with_unscored(frame, grid), grid, notation, whole.assumptions)
@@ -63,7 +87,7 @@ def _tree_columns(
     notes: list[str],
 ) -> pd.DataFrame:
     """Under the table's own names."""
-    names = [files.column_called(grid, name) or name for name in trees.names]
+    names = [column_called(grid, name) or name for name in trees.names]
     if not names:
         names = list(grid.columns.drop(named(list(grid), target, "predict")))
         if len(names) != trees.nodes.width:
@@ -76,7 +100,7 @@ def _tree_columns(
     frame = files.scored_columns(path, grid, notation, numeric)
     for j, levels in trees.levels.items():
         cells = frame[names[j]].dropna()
-        if (unknown := np.isnan(codes_of(cells, levels))).any():
+        if (unknown := np.isnan(places_among(cells, levels))).any():
             notes.append(
                 f"Rows with a {names[j]!r} that the model does not know ({unknown.sum():,}) are "
                 f"scored as if it were missing: {listing(list(cells[unknown].unique()), 5)}."

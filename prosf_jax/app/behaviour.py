@@ -10,8 +10,11 @@ from prosf_jax import _checks
 from prosf_jax.agents import Population, Prospect
 from prosf_jax.app.files import read_versioned
 from prosf_jax.app.inference import Threshold, from_decisions, from_scores
-from prosf_jax.data import Assumptions, Encoder
+from prosf_jax.data.constraints import cost_and_rules
+from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.moves import Moves
+from prosf_jax.data.rulebook import RuleBook
+from prosf_jax.data.tabular import Assumptions
 from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.report.summaries import BehaviourSummary
@@ -29,13 +32,14 @@ def fit_moves(
     reach = _checks.parameter("reach", assumptions.reach)
     if len(moves.before) < _LEAST_ROWS:
         raise ValueError(f"fitting needs at least {_LEAST_ROWS} rows; got {len(moves.before)}")
-    encoder, notes = Encoder.fit(moves.before, moves.movable), list(moves.notes)
+    encoder, notes = Encoder.fit(moves.before, RuleBook(moves.movable)), list(moves.notes)
     x, after = encoder.encode(moves.before), encoder.encode(moves.after)
     if isinstance(accepted, Threshold):
         model = from_scores(x, moves.verdicts, moves.notation, accepted, notes)
     else:
         model = from_decisions(x, moves.verdicts, accepted, notes)
 
+    cost, rules = cost_and_rules(encoder, moves.before)
     progress("Fitting behaviour", 0.2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fit_behaviour ")  # It becomes a note below.
@@ -43,10 +47,10 @@ def fit_moves(
             model,
             x,
             after=after,
-            cost=encoder.cost,
+            cost=cost,
             cost_weight=float(reach**-Prospect.beta),
             noise=assumptions.noise,
-            rules=encoder.rules,
+            rules=rules,
             key=jax.random.key(assumptions.seed),
         )
     if not fit.converged:

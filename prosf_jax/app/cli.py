@@ -1,6 +1,8 @@
 """The `prosf` command."""
 
+import sys
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -33,6 +35,8 @@ def main(
     ] = False,
 ) -> None:
     """Train classifiers that hold up when people game them."""
+    if isinstance(sys.stdout, TextIOWrapper):  # A name that the console lacks is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for command in demo, train, fit_behaviour, predict, audit, rules, simulate:

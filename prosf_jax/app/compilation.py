@@ -3,8 +3,16 @@
 import atexit
 import gc
 import os
+import re
 import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
+
+_UNREADABLE = "Error reading persistent compilation cache entry"
 
 
 def fast_compile_flags(level: int) -> str:
@@ -38,3 +46,18 @@ def use_compilation_cache() -> None:
         return  # A read-only home only makes the next run slower.
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    warnings.filterwarnings("always", _UNREADABLE)
+    warnings.showwarning = partial(_discard_or_show, folder, warnings.showwarning)
+
+
+def _discard_or_show(
+    folder: Path, show: Callable[..., None], message: object, *details: object
+) -> None:
+    """JAX compiles a program whose entry is damaged, but stores it only if that entry is gone."""
+    found = re.match(_UNREADABLE + r" for '([^'/*?\[]+)'", str(message))
+    if found is None:
+        show(message, *details)
+        return
+    for entry in folder.glob(f"{found[1]}-*"):
+        with suppress(OSError):
+            entry.unlink()

@@ -20,14 +20,15 @@ from sklearn.utils.validation import (
 from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.app.saved import load_model, save_model
-from prosf_jax.data import Assumptions, TabularModel
-from prosf_jax.data.encoding import Column
+from prosf_jax.data.columns import Column
 from prosf_jax.data.frames import as_frame, as_labels, features_of
-from prosf_jax.data.rulebook import Given, amend, guess
+from prosf_jax.data.remarks import remarks
+from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
 from prosf_jax.data.scorecard import PerLevel
-from prosf_jax.data.tabular import TableTrainer
+from prosf_jax.data.tabular import Assumptions, TabularModel
+from prosf_jax.data.trainer import TableTrainer, without_outliers
 from prosf_jax.learning.training import TrainingOptions
-from prosf_jax.stress.models import as_tabular
+from prosf_jax.stress.scorecards import as_tabular
 from prosf_jax.stress.scoring import error_prices
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
@@ -43,7 +44,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     Args:
         favourable: The label that people want; by default the later one in sorted order.
         rules: What may change: a TOML file's path, or the same as a dictionary. By default numbers
-            move unless they may be codes, and categories do not.
+            move within the range seen, and categories and the likes of age do not.
         reach: The cost that acceptance is just worth.
         noise: How well people know their cost of acceptance.
         population: Whom to anticipate: "rational", "behavioural" or "mixed".
@@ -103,9 +104,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             if len(set(good)) < 2:
                 raise ValueError("only one class has a sample_weight above 0; training needs two")
         features = features_of(table, notes)
-        book = amend(guess(features), self.rules, features, tuple(table))
+        book = amend(guess(features), self.rules, features, unusable=set(table) - set(features))
+        notes += remarks(features.set_axis(features.index + 1), book)
+        features = without_outliers(book.typed(features), book)
         assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        trainer = TableTrainer(book.typed(features), good, book.movable, assumed, costs, weight)
+        trainer = TableTrainer(features, good, book, assumed, costs, weight)
         validation = TrainingOptions.validation if len(table) >= _LEAST_TO_HOLD_OUT else 0.0
         model, history = trainer.train(
             people, TrainingOptions(steps=self.steps, validation=validation)
@@ -179,10 +182,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, folder: str | PathLike[str]) -> Self:
         """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
         model = load_model(Path(folder))
-        rules = {
-            name: _stated(model.book.movable.get(name), term)
-            for name, term in model.card.terms.items()
-        }
+        rules = {name: _stated(name, term, model.book) for name, term in model.card.terms.items()}
         self = cls(
             favourable=model.labels[1],
             rules=rules,
@@ -203,10 +203,16 @@ def _estimator_as_tabular(model: StrategicClassifier, table: pd.DataFrame) -> Ta
     return model._fitted()
 
 
-def _stated(rule: Column | None, term: object) -> dict[str, Any]:
+def _stated(name: str, term: object, book: RuleBook) -> dict[str, Any]:
     """A rule as it would be written, so that a loaded classifier can be fitted again."""
-    entry: dict[str, Any] = {"frozen": rule is None, "category": isinstance(term, PerLevel)}
-    for key in "lower", "upper", "increase_only", "decrease_only", "whole", "cost":
-        if rule and getattr(rule, key) != getattr(Column, key) and not (rule.log and key == "cost"):
-            entry[key] = getattr(rule, key)
-    return entry
+    special = {"special": list(book.special[name])} if name in book.special else {}
+    if name in book.derived:
+        return {"derived": book.derived[name].text} | special
+    rule, numeric = book.movable.get(name), not isinstance(term, PerLevel)
+    entry: dict[str, Any] = {"frozen": rule is None, "category": not numeric}
+    for key, value in vars(rule).items() if rule else ():
+        guessed = numeric and key in ("lower", "upper", "whole")  # If it were left out.
+        unwritten = key in ("log", "fillable") or (key.startswith("cost") and rule and rule.log)
+        if guessed or (value != getattr(Column, key) and not unwritten):
+            entry[key] = value
+    return entry | special

@@ -2,30 +2,58 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft, which takes the place of `path` once it is whole and on the disk."""
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """Replace these files, in order, once every one is whole and on the disk; or else none."""
+    drafts = {path: _beside(path, "new") for path in contents}
+    earlier: dict[Path, Path | None] = {}
     try:
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        for path, content in contents.items():
+            with drafts[path].open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            copy = _beside(path, "old") if path.exists() else None
+            if copy is not None:
+                shutil.copy2(path, copy)
+            earlier[path] = copy
+            draft.replace(path)
+    except BaseException:
+        for path, copy in earlier.items():
+            if copy is None:
+                path.unlink(missing_ok=True)
+            else:
+                copy.replace(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        for path, draft in drafts.items():
+            draft.unlink(missing_ok=True)
+            _beside(path, "old").unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+def _beside(path: Path, role: str) -> Path:
+    return path.with_name(f".{os.getpid()}.{role}.{path.name}")
+
+
+def check_writable(paths: Iterable[Path]) -> None:
+    """Find out before the work is done. Folders are made as needed."""
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder, so the result cannot be written there")
+        try:
+            tempfile.TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise ValueError(f"cannot write in {path.parent}: {error.strerror}") from None
 
 
 def read_versioned(

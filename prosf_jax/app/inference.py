@@ -8,9 +8,8 @@ import pandas as pd
 from scipy.special import logit
 
 from prosf_jax import _checks
-from prosf_jax.data.cells import folded
-from prosf_jax.data.numbers import Notation, as_numbers
-from prosf_jax.data.table import read_labels
+from prosf_jax.data.labels import read_labels
+from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models import Linear
 
@@ -28,7 +27,7 @@ def from_scores(
 ) -> Linear:
     """Regress the scores on the rows, or their log-odds if that fits better."""
     _checks.require_finite("threshold", threshold.value)
-    numbers = as_numbers(folded(text), notation)
+    numbers = as_numbers(text, notation)
     if numbers is None:
         raise ValueError(f"{text.name!r} holds text, not scores; for decisions, use --target")
     if numbers.isna().any():
@@ -70,7 +69,7 @@ def _regress(x: np.ndarray, scores: np.ndarray, trust: np.ndarray) -> tuple[np.n
 
 def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[str]) -> Linear:
     """A boundary between the accepted rows and the rest, by barely penalised regression."""
-    accepted = read_labels(text, favourable, notes) == 1
+    accepted = read_labels(text, [favourable], notes) == 1
     model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)
     agreement = float(np.mean((np.asarray(model(x)) >= 0) == accepted))
     if agreement < _LEAST_AGREEMENT:

@@ -6,14 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from prosf_jax.app.files import read_versioned, write_text
-from prosf_jax.data import Assumptions, TabularModel
-from prosf_jax.data.encoding import Column
-from prosf_jax.data.rulebook import RuleBook
+from prosf_jax.app.files import read_versioned, write_together
+from prosf_jax.data.columns import Column
+from prosf_jax.data.formulas import Formula
+from prosf_jax.data.rulebook import RuleBook, in_order
 from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard, Term
+from prosf_jax.data.tabular import Assumptions, TabularModel
 
 MODEL_FILE = "model.json"
-_FORMAT = 1
+_FORMAT = 2
+_SINCE_FORMAT_2 = {"special", "derived", "cost_down", "max_change", "max_relative_change", "order"}
 
 
 def _checksum(model: object) -> str:
@@ -22,14 +24,13 @@ def _checksum(model: object) -> str:
 
 
 def save_model(saved: TabularModel, folder: Path) -> None:
-    default, columns = asdict(Column()), []
-    for name, term in saved.card.terms.items():
-        kind = "number" if isinstance(term, PerUnit) else "category"
-        rule = saved.book.movable.get(name)
-        stated = rule and {
-            key: value for key, value in asdict(rule).items() if value != default[key]
-        }
-        columns.append({"name": name, "kind": kind, **asdict(term), "rule": stated})
+    folder.mkdir(parents=True, exist_ok=True)
+    write_together({folder / MODEL_FILE: model_text(saved)})
+
+
+def model_text(saved: TabularModel) -> str:
+    """In format 1 if that can hold it, so that earlier releases read it too."""
+    columns = [_column(name, term, saved.book) for name, term in saved.card.terms.items()]
     model = {
         "intercept": saved.card.intercept,
         "columns": columns,
@@ -39,9 +40,24 @@ def save_model(saved: TabularModel, folder: Path) -> None:
         "assumptions": asdict(saved.assumptions),
     }
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
-    folder.mkdir(parents=True, exist_ok=True)
-    whole = {"format": _FORMAT, "sha256": _checksum(model), "model": model}
-    write_text(folder / MODEL_FILE, json.dumps(whole, indent=2) + "\n")
+    keys = {key for column in columns for key in (*column, *(column["rule"] or ()))}
+    whole = {
+        "format": 2 if keys & _SINCE_FORMAT_2 else 1,
+        "sha256": _checksum(model),
+        "model": model,
+    }
+    return json.dumps(whole, indent=2) + "\n"
+
+
+def _column(name: str, term: Term, book: RuleBook) -> dict[str, Any]:
+    kind, points = "number" if isinstance(term, PerUnit) else "category", asdict(term)
+    if special := points.pop("special", None):
+        points["special"] = list(special.items())
+    if name in book.derived:
+        points["derived"] = book.derived[name].text
+    rule, default = book.movable.get(name), asdict(Column())
+    stated = rule and {key: value for key, value in asdict(rule).items() if value != default[key]}
+    return {"name": name, "kind": kind, **points, "rule": stated}
 
 
 def load_model(path: Path) -> TabularModel:
@@ -54,19 +70,27 @@ def _built(whole: dict[str, Any]) -> TabularModel:
     if whole["sha256"] != _checksum(model):
         raise ValueError("its content does not match its checksum")
     terms: dict[str, Term] = {}
-    movable = {}
+    movable, special, derived = {}, {}, {}
     for column in model["columns"]:
         name, points = column["name"], column["points"]
         numeric = column["kind"] == "number"
+        if codes := dict(column.get("special", ())):
+            special[name] = tuple(codes)
+        if "derived" in column:
+            derived[name] = Formula(column["derived"])
         terms[name] = (
-            PerUnit(points, column["missing"], column["log"]) if numeric else PerLevel(points)
+            PerUnit(points, column["missing"], column["log"], codes)
+            if numeric
+            else PerLevel(points)
         )
         if column["rule"] is not None:
-            movable[name] = Column(**column["rule"])
+            movable[name] = Column(
+                **column["rule"] | {"order": tuple(column["rule"].get("order", ()))}
+            )
     card = Scorecard(model["intercept"], terms)
     return TabularModel(
         card,
-        RuleBook(movable, card.categories),
+        RuleBook(movable, card.categories, special, in_order(derived)),
         Assumptions(**model["assumptions"]),
         tuple(model["labels"]),
         tuple(model["prices"]),

@@ -1,9 +1,8 @@
-"""Tables: the named data sets, and their encoding as arrays."""
+"""Tables: the named data sets, and their encoding as arrays.
 
-from prosf_jax.data.catalogue import NAMES, load
-from prosf_jax.data.citations import Network, load_graph
-from prosf_jax.data.dataset import Dataset, Split
-from prosf_jax.data.encoding import Encoder
-from prosf_jax.data.tabular import Assumptions, TabularModel
+The names in `__init__.pyi` load on first use, so that reading a file does not import JAX.
+"""
 
-__all__ = ["NAMES", "Dataset", "Network", "Split", "load", "load_graph"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label, folded
-from prosf_jax.data.numbers import is_numeral
+from prosf_jax.data.reading.cells import folded
+from prosf_jax.data.reading.numbers import is_numeral
 from prosf_jax.data.scorecard import PerLevel, PerRange, Scorecard
-from prosf_jax.data.text import fold
+from prosf_jax.data.text import as_label, fold
 
 _END = r"\s*([-+]?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))\s*"
 _SYMBOLS = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u221e": "inf"})

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
+from prosf_jax.data.columns import Column, is_number
 from prosf_jax.data.dataset import Dataset
-from prosf_jax.data.encoding import Column, is_number
 from prosf_jax.data.files import File, locate
+from prosf_jax.data.rulebook import RuleBook
 
 _OLD = "ml/machine-learning-databases"
 
@@ -240,7 +241,7 @@ def load(name: str) -> Dataset:
         favourable=source.favourable,
         ignored=source.ignored,
         notes=source.notes,
-        _movable={**rest, **source.movable},
+        _book=RuleBook({**rest, **source.movable}),
     )
 
 

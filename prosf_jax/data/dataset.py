@@ -1,15 +1,19 @@
 """A labelled table, and its division into rows to train on and rows to test on."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax import _checks
-from prosf_jax.actions import Mahalanobis, Rules
-from prosf_jax.data.encoding import Column, Encoder, is_number
+from prosf_jax.data.columns import is_number
+from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.rulebook import Given, RuleBook, amend
+
+if TYPE_CHECKING:  # Reading a table must not import JAX, so what needs it is imported late.
+    from prosf_jax.actions import Mahalanobis, Rules
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,8 @@ class Dataset:
     favourable: str
     ignored: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    _movable: Mapping[str, Column] = field(default_factory=dict, repr=False)
+    _book: RuleBook = field(default_factory=lambda: RuleBook({}), repr=False)
+    _clipped: bool = field(default=False, repr=False)  # Whether training tames its outliers.
 
     @property
     def columns(self) -> dict[str, str]:
@@ -68,14 +73,17 @@ class Dataset:
     @property
     def movable(self) -> tuple[str, ...]:
         """The columns that people can change."""
-        return tuple(name for name in self.features if name in self._movable)
+        return tuple(name for name in self.features if name in self._book.movable)
 
     def split(self, *, seed: int = 0, test_share: float = 0.2) -> Split:
         """Hold out about `test_share` of each label. Identical rows stay on one side."""
         return self._split(self._hold_out(seed, test_share))
 
     def _split(self, held: np.ndarray) -> Split:
-        encoder = Encoder.fit(self.features[~held], self._movable)
+        from prosf_jax.data.constraints import cost_and_rules
+
+        encoder = Encoder.fit(self.features[~held], self._book)
+        cost, rules = cost_and_rules(encoder, self.features)
         x = encoder.encode(self.features)
         return Split(
             x_train=x[~held],
@@ -83,13 +91,13 @@ class Dataset:
             x_test=x[held],
             y_test=self.labels[held],
             names=encoder.names,
-            rules=encoder.rules,
-            cost=encoder.cost,
+            rules=rules,
+            cost=cost,
         )
 
-    def _ruled(self, rules: Given) -> "Dataset":
-        book = amend(RuleBook(dict(self._movable)), rules, self.features, self.ignored)
-        return replace(self, features=book.typed(self.features), _movable=book.movable)
+    def _ruled(self, rules: Given) -> Dataset:
+        book = amend(self._book, rules, self.features, self.ignored)
+        return replace(self, features=book.typed(self.features), _book=book)
 
     def _groups(self) -> np.ndarray:
         """A number for each row, which identical rows share."""
@@ -104,6 +112,8 @@ def hold_out(
     name: str, group: np.ndarray, labels: np.ndarray, seed: int, share: float
 ) -> np.ndarray:
     """A mask of about `share` of each label, which splits no group."""
+    from prosf_jax import _checks
+
     _checks.parameter("test_share", share, high=0.9)
     _checks.count("seed", seed, least=0)
     sizes = np.bincount(group)

@@ -1,49 +1,32 @@
-"""From a table in its own units to arrays, and its rules and costs along with it."""
+"""From a table in its own units to arrays, and each column's rule in those units."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax.actions import Mahalanobis, Rules
+from prosf_jax.data.columns import Column, is_number, numbers_of, places_among, warp
+from prosf_jax.data.rulebook import RuleBook
 
 MOST_FEATURES = 5_000
 _MOST_ENTRIES = 1_000_000_000
 
 
-@dataclass(frozen=True)
-class Column:
-    """How a column may move, in its own units. A column without one is frozen.
-
-    With `log`, it is modelled as `log(1 + value)`, which suits heavy tails. A category has no
-    limits, and may change to any other level. `cost` is that of one unit or of a switch; by default
-    a standard deviation or a switch costs 1. An empty cell stays empty unless it is `fillable`.
-    """
-
-    lower: float = -np.inf
-    upper: float = np.inf
-    increase_only: bool = False
-    decrease_only: bool = False
-    whole: bool = False
-    log: bool = False
-    cost: float | None = None
-    fillable: bool = False
-
-
-@dataclass(frozen=True)
-class _Feature:
-    """An encoded feature: its rule in those units (None if frozen) and its entry in the metric."""
+class Feature(NamedTuple):
+    """An encoded feature: its rule in those units (None if frozen), and its metric each way."""
 
     name: str
     rule: Column | None = None
-    metric: float = 1.0
+    up: float = 1.0
+    down: float = 1.0
 
 
 @dataclass(frozen=True)
 class Number:
-    """A standardised column. An empty cell takes the median, and sets a frozen flag.
+    """A standardised column. An empty cell or a special code takes the median, and sets a flag.
 
     One that moves by whole numbers must stay whole, so it is only centred on a whole number, and
     its standard deviation goes into the metric instead.
@@ -55,33 +38,59 @@ class Number:
     centre: float
     spread: float
     flagged: bool
+    special: tuple[float, ...] = ()
 
     @classmethod
-    def fit(cls, cells: pd.Series, rule: Column | None) -> "Number":
-        values = warp(cells.to_numpy(float, na_value=np.nan), rule)
-        known = values[~np.isnan(values)]
-        flagged = len(known) < len(values)
+    def fit(cls, cells: pd.Series, rule: Column | None, special: Sequence[float] = ()) -> "Number":
+        name, values, special = str(cells.name), numbers_of(cells), tuple(special)
+        flagged = bool(np.isnan(values).any())
+        values = values[~np.isnan(values) & ~np.isin(values, special)]
+        known = warp(values, rule)
         if len(known) == 0 or np.ptp(known) == 0:
-            return cls(str(cells.name), rule, 0.0, 0.0, 0.0, flagged)
+            constant = float(known[0]) if len(known) else 0.0
+            return cls(name, rule, constant, constant, 0.0, flagged, special)
         middles = np.array([np.median(known), known.mean()])
         median, centre = middles.round() if rule and rule.whole else middles
-        return cls(str(cells.name), rule, median, centre, float(known.std()), flagged)
+        rule = rule and _short_of_codes(name, rule, values.min(), values.max(), special)
+        return cls(name, rule, median, centre, float(known.std()), flagged, special)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
-        values = cells.to_numpy(float, na_value=np.nan)
-        missing = np.isnan(values)
-        filled = np.where(missing, self.median, warp(values, self.rule))
-        return np.column_stack([self._standard(filled), missing][: 1 + self.flagged])
+        values = numbers_of(cells)
+        missing, codes = np.isnan(values), [values == code for code in self.special]
+        filled = np.where(np.any([missing, *codes], axis=0), self.median, warp(values, self.rule))
+        return np.column_stack(
+            [self._standard(filled), *([missing] if self.flagged else []), *codes]
+        )
 
     @property
-    def features(self) -> list[_Feature]:
-        own = _Feature(self.name)
+    def features(self) -> list[Feature]:
+        flags = (["missing"] if self.flagged else []) + [f"{code:g}" for code in self.special]
+        return [self._value, *(Feature(f"{self.name} is {flag}") for flag in flags)]
+
+    @property
+    def _value(self) -> Feature:
         # A constant has no standard deviation to price a move in, so it stays put.
-        if self.rule is not None and self.spread > 0:
-            ends = self._standard(warp(np.array([self.rule.lower, self.rule.upper]), self.rule))
-            rule = replace(self.rule, lower=ends[0], upper=ends[1])
-            own = _Feature(self.name, rule, (self.price * self.unit) ** 2)
-        return [own, _Feature(f"{self.name} is missing")][: 1 + self.flagged]
+        if self.rule is None or self.spread == 0:
+            return Feature(self.name)
+        ends = self._standard(warp(np.array([self.rule.lower, self.rule.upper]), self.rule))
+        up, down = ((price * self.unit) ** 2 for price in (self.price, self.price_down))
+        return Feature(self.name, replace(self.rule, lower=ends[0], upper=ends[1]), up, down)
+
+    def by_row(self, cells: pd.Series) -> dict[str, np.ndarray]:
+        """The (n, 1) limits that depend on where each row stands."""
+        rule, found = self.rule, dict[str, np.ndarray]()
+        if rule is None or self.spread == 0:
+            return found
+        values = numbers_of(cells)[:, np.newaxis]
+        if self.special:
+            found["frozen"] = np.isin(values, self.special)
+        if rule.capped:
+            with np.errstate(invalid="ignore"):  # No relative cap, on a value of 0.
+                cap = np.fmin(rule.max_change, rule.max_relative_change * np.abs(values))
+            lower = np.fmin(np.fmax(rule.lower, values - cap), values)
+            upper = np.fmax(np.fmin(rule.upper, values + cap), values)
+            found["lower"], found["upper"] = (self._standard(warp(e, rule)) for e in (lower, upper))
+        return found
 
     @property
     def unit(self) -> float:
@@ -91,6 +100,15 @@ class Number:
     @property
     def price(self) -> float:
         return (self.rule and self.rule.cost) or 1 / (self.spread or 1.0)
+
+    @property
+    def price_down(self) -> float:
+        return (self.rule and self.rule.cost_down) or self.price
+
+    def efforts(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """What each of these changes would cost by itself."""
+        step = np.nan_to_num(warp(new, self.rule) - warp(old, self.rule))
+        return np.where(step > 0, self.price, -self.price_down) * step
 
     def decode(self, block: np.ndarray) -> np.ndarray:
         """A feature that is at a bound, as nearly as single precision allows, gives that bound."""
@@ -108,19 +126,34 @@ class Number:
         return (values - self.centre) / self.unit
 
 
+def _short_of_codes(
+    name: str, rule: Column, low: float, high: float, codes: Sequence[float]
+) -> Column:
+    """`rule`, with limits that keep movers off the codes. `low` and `high` are the other values."""
+    for code in (code for code in codes if rule.lower <= code <= rule.upper):
+        if low < code < high and rule.whole:
+            raise ValueError(
+                f"the special code {code:g} of {name!r} lies among its other values, so people "
+                "would move onto it; recode it, or freeze the column"
+            )
+        rule = replace(rule, lower=min(low, rule.upper)) if code < low else rule
+        rule = replace(rule, upper=max(high, rule.lower)) if code > high else rule
+    return rule
+
+
 class Unscaled(Number):
     """A column in its own units, for a model with thresholds. An empty cell stays NaN."""
 
     def encode(self, cells: pd.Series) -> np.ndarray:
-        return warp(cells.to_numpy(float, na_value=np.nan), self.rule)[:, np.newaxis]
+        return warp(numbers_of(cells), self.rule)[:, np.newaxis]
+
+    @property
+    def features(self) -> list[Feature]:
+        return [self._value]
 
     @property
     def unit(self) -> float:
         return 1.0
-
-
-def warp(values: np.ndarray, rule: Column | None) -> np.ndarray:
-    return np.sign(values) * np.log1p(np.abs(values)) if rule and rule.log else values
 
 
 @dataclass(frozen=True)
@@ -141,13 +174,14 @@ class Category:
         return codes[:, np.newaxis] == np.arange(len(self.levels))
 
     @property
-    def features(self) -> list[_Feature]:
+    def features(self) -> list[Feature]:
         # A switch changes two indicators. Nobody can switch to being missing.
         missing = Column(decrease_only=True) if self.rule and self.rule.fillable else None
         return [
-            _Feature(
+            Feature(
                 f"{self.name} = {level}" if level else f"{self.name} is missing",
                 self.rule and (Column() if level else missing),
+                self.price**2 / 2,
                 self.price**2 / 2,
             )
             for level in self.levels
@@ -157,6 +191,33 @@ class Category:
     def price(self) -> float:
         return (self.rule and self.rule.cost) or 1.0
 
+    def efforts(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """What each of these changes would cost by itself."""
+        if self.rule is None or not self.rule.order:
+            return self.price * (old != new)
+        ranks = [places_among(pd.Series(levels), self.rule.order) for levels in (old, new)]
+        return np.nan_to_num(self._priced(ranks[1] - ranks[0]))
+
+    def _priced(self, steps: np.ndarray) -> np.ndarray:
+        return (
+            np.where(steps > 0, self.price, -((self.rule and self.rule.cost_down) or self.price))
+            * steps
+        )
+
+    def by_row(self, cells: pd.Series) -> dict[str, np.ndarray]:
+        """With an order, the (n, levels) metric, and the levels that each row cannot enter."""
+        rule = self.rule
+        if rule is None or not rule.order:
+            return {}
+        here, there = (places_among(own, rule.order) for own in (cells, pd.Series(self.levels)))
+        steps = there[np.newaxis] - here[:, np.newaxis]
+        barred = ~(np.abs(steps) <= rule.max_change)
+        barred |= (rule.increase_only & (steps < 0)) | (rule.decrease_only & (steps > 0))
+        # A switch pays for the level that it leaves and for the one that it enters.
+        leaving = min(self.price, rule.cost_down or np.inf) ** 2 / 2
+        metric = np.fmax(self._priced(steps) ** 2 - leaving, leaving)
+        return {"up": metric, "down": metric, "decrease_only": barred}
+
     def decode(self, block: np.ndarray) -> np.ndarray:
         return np.array(self.levels, object)[block.argmax(axis=1)]
 
@@ -165,20 +226,19 @@ def _levels(cells: pd.Series) -> pd.Series:
     return cells.astype("string").fillna("")
 
 
-def is_number(cells: pd.Series) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(cells))
-
-
 @dataclass(frozen=True)
 class Encoder:
     """The encoding of each column, with the statistics of the rows that it was fitted on."""
 
     parts: tuple[Number | Category, ...]
+    book: RuleBook
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, movable: Mapping[str, Column]) -> "Encoder":
+    def fit(cls, frame: pd.DataFrame, book: RuleBook) -> "Encoder":
         parts = tuple(
-            (Number if is_number(cells) else Category).fit(cells, movable.get(name))
+            Number.fit(cells, book.movable.get(name), book.special.get(name, ()))
+            if is_number(cells)
+            else Category.fit(cells, book.movable.get(name))
             for name, cells in frame.items()
         )
         widths = {part.name: len(part.features) for part in parts}
@@ -189,7 +249,7 @@ class Encoder:
                 f"{MOST_FEATURES:,} a row or {_MOST_ENTRIES:,} in all; leave out wide columns "
                 f"such as {max(widths, key=widths.__getitem__)!r}"
             )
-        return cls(parts)
+        return cls(parts, book)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         blocks = [part.encode(frame[part.name]) for part in self.parts]
@@ -198,15 +258,20 @@ class Encoder:
     def movable(self) -> "Encoder":
         """Of the columns that can move; or of one that cannot, since a row needs a feature."""
         priced = self.priced
-        return Encoder(tuple(part for part in self.parts if part.name in priced) or self.parts[:1])
+        return replace(
+            self, parts=tuple(p for p in self.parts if p.name in priced) or self.parts[:1]
+        )
 
     def unscaled(self) -> "Encoder":
         """As `movable`, with numbers in their own units."""
         return Encoder(
             tuple(
-                Unscaled(p.name, p.rule, 0.0, 0.0, p.spread, False) if isinstance(p, Number) else p
+                Unscaled(p.name, p.rule, 0.0, 0.0, p.spread, False, p.special)
+                if isinstance(p, Number)
+                else p
                 for p in self.movable().parts
-            )
+            ),
+            self.book,
         )
 
     @property
@@ -214,7 +279,7 @@ class Encoder:
         return tuple(part.name for part in self.parts if isinstance(part, Category))
 
     @property
-    def _features(self) -> list[_Feature]:
+    def features(self) -> list[Feature]:
         return [feature for part in self.parts for feature in part.features]
 
     @property
@@ -234,28 +299,4 @@ class Encoder:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(feature.name for feature in self._features)
-
-    @property
-    def cost(self) -> Mahalanobis:
-        return Mahalanobis(np.array([feature.metric for feature in self._features], np.float32))
-
-    @property
-    def rules(self) -> Rules:
-        ranges = pd.DataFrame([feature.rule or Column() for feature in self._features])
-        lower, upper = (ranges[end].to_numpy(np.float32) for end in ("lower", "upper"))
-        return Rules(
-            frozen=np.array([feature.rule is None for feature in self._features]),
-            # Leaving out bounds that bind nothing keeps the response on its fastest path.
-            lower=lower if np.isfinite(lower).any() else None,
-            upper=upper if np.isfinite(upper).any() else None,
-            increase_only=ranges["increase_only"].to_numpy(),
-            decrease_only=ranges["decrease_only"].to_numpy(),
-            integer=ranges["whole"].to_numpy(),
-            one_hot=[span for part, span in self.spans if isinstance(part, Category) and part.rule],
-            _locks=tuple(
-                (span[0], span[1])
-                for part, span in self.spans
-                if isinstance(part, Number) and part.flagged and part.features[0].rule
-            ),
-        )
+        return tuple(feature.name for feature in self.features)

@@ -1,12 +1,13 @@
 """Data frames and labels that come from Python rather than from a file."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.encoding import is_number
-from prosf_jax.data.table import is_free_text
+from prosf_jax.data.columns import is_number
+from prosf_jax.data.defaults import is_compact_date, is_free_text, is_identifier
 from prosf_jax.data.text import listing
 
 
@@ -24,22 +25,36 @@ def as_frame(given: Any) -> pd.DataFrame:  # noqa: ANN401
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"the table has two columns called {twice!r}")
-    for name, cells in frame.items():
-        if is_number(cells) and np.isinf(cells.to_numpy(float, na_value=0)).any():
+    for name in frame:
+        if _holds_boxed_numbers(frame[name]):
+            frame[name] = frame[name].astype(object).fillna(np.nan).astype(float)
+        if is_number(frame[name]) and np.isinf(frame[name].to_numpy(float, na_value=0)).any():
             raise ValueError(f"{name!r} holds an infinity; make that cell a number, or empty")
     return frame
 
 
+def _holds_boxed_numbers(cells: pd.Series) -> bool:
+    """Such as `Decimal`, which a database gives."""
+    if cells.dtype != object:
+        return str(cells.dtype).startswith("decimal")
+    known = cells.dropna()
+    return len(known) > 0 and all(isinstance(c, Number) and not isinstance(c, bool) for c in known)
+
+
 def features_of(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Without dates and free text, which are neither numbers nor categories."""
-    timed = [name for name, cells in frame.items() if cells.dtype.kind in "mM"]
-    wordy = [name for name, cells in frame.items() if not is_number(cells) and is_free_text(cells)]
-    if unused := list(dict.fromkeys(timed + wordy)):
+    """Without dates, identifiers and free text, which are neither quantities nor categories."""
+
+    def is_unusable(cells: pd.Series) -> bool:
+        if cells.dtype.kind in "mM" or is_identifier(cells):
+            return True
+        return is_compact_date(cells.astype(float)) if is_number(cells) else is_free_text(cells)
+
+    if unused := [name for name, cells in frame.items() if is_unusable(cells)]:
         notes.append(
             f"These hold dates, identifiers or free text, and were set aside: {listing(unused)}."
         )
     if len(unused) == frame.shape[1]:
-        raise ValueError(f"every column holds dates or free text: {listing(unused)}")
+        raise ValueError(f"every column holds dates, identifiers or free text: {listing(unused)}")
     return frame.drop(columns=unused)
 
 

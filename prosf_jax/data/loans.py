@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.columns import Column
 from prosf_jax.data.dataset import Dataset
-from prosf_jax.data.encoding import Column
+from prosf_jax.data.rulebook import RuleBook
 
 
 def loans(seed: int, size: int = 6000) -> Dataset:
@@ -33,11 +34,13 @@ def loans(seed: int, size: int = 6000) -> Dataset:
         labels=(signal(0.96) > 0).astype(np.int32),
         favourable="repays the loan",
         notes=("These applicants are simulated.",),
-        _movable={
-            "stated income": Column(0, log=True),
-            "savings": Column(0, log=True),
-            "card utilisation": Column(0, 1),
-            "open cards": Column(0, 12, whole=True),
-            "housing": Column(),
-        },
+        _book=RuleBook(
+            {
+                "stated income": Column(0, log=True),
+                "savings": Column(0, log=True),
+                "card utilisation": Column(0, 1),
+                "open cards": Column(0, 12, whole=True),
+                "housing": Column(),
+            }
+        ),
     )

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label, folded
-from prosf_jax.data.encoding import Column, is_number
-from prosf_jax.data.grid import GUESSED, Reading, named, read_grid
-from prosf_jax.data.numbers import Notation, as_numbers
-from prosf_jax.data.rulebook import may_be_codes
+from prosf_jax.data.columns import Column, is_number, places_among
+from prosf_jax.data.defaults import may_be_codes
+from prosf_jax.data.reading.cells import as_levels, as_text, is_readable
+from prosf_jax.data.reading.grid import GUESSED, read_grid
+from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.numbers import Notation, as_numbers
+from prosf_jax.data.reading.totals import refuse_totals
 from prosf_jax.data.table import read_feature
-from prosf_jax.data.text import fold, listing
+from prosf_jax.data.text import as_label, fold, listing, named
 
 _ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 
@@ -26,7 +28,7 @@ class Moves:
     Attributes:
         before: The features as they were.
         after: The same afterwards.
-        verdicts: The text of the column that says how the classifier judged `before`.
+        verdicts: The column that says how the classifier judged `before`.
         notation: How the first file writes numbers.
         movable: The rule for each column that people changed.
         notes: Whatever was guessed.
@@ -58,8 +60,9 @@ def read_moves(
     verdicts = first.pop(named(list(first), verdict, "read"))
     with _blaming(before):
         wanted = [name for name in first if name not in unwanted and name != key]
-        read = {name: read_feature(folded(first[name]), first_notation, notes) for name in wanted}
-    old = {name: cells for name, cells in read.items() if cells is not None}
+        read = {name: read_feature(first[name], first_notation, notes) for name in wanted}
+        old = {name: cells for name, cells in read.items() if cells is not None}
+        refuse_totals(first, pd.DataFrame(old))
     if not old:
         raise ValueError(f"{before} has no column left that a classifier could use")
 
@@ -69,15 +72,15 @@ def read_moves(
     if absent := [name for name in [*old, key] if name is not None and name not in second]:
         raise ValueError(f"{after} lacks {listing(absent)}, which {before} has; add or --ignore it")
     if key is not None:
-        second = second.loc[_partners(first[key], second[key], before, after)]
+        second = second.loc[_partners(as_text(first[key]), as_text(second[key]), before, after)]
     else:
-        unread = [name for name in first if name not in old and name in second]
+        unread = [n for n in first if n not in old and n in second and is_readable(first[n])]
         _check_order(first[unread], second[unread], before, after)
 
     new, movable = {}, {}
     for name, cells in old.items():
         with _blaming(after):
-            later = _like(cells, folded(second[name]), second_notation).set_axis(cells.index)
+            later = _like(cells, second[name], second_notation).set_axis(cells.index)
         blank = cells.isna() | later.isna()
         if lost := int((cells.isna() != later.isna()).sum()):
             notes.append(f"Cells of {name!r} empty in one file ({lost:,}) count as unchanged.")
@@ -132,22 +135,24 @@ def _check_order(first: pd.DataFrame, second: pd.DataFrame, before: Path, after:
             f"the same people, in the same order unless you {advice}"
         )
     for name in first:
-        ours, theirs = (frame[name].map(_identity).to_numpy() for frame in (first, second))
+        ours, theirs = (as_text(frame[name]).map(_identity).to_numpy() for frame in (first, second))
         if len(set(ours)) == len(ours) and set(ours) == set(theirs) and (ours != theirs).any():
             raise ValueError(f"{name!r} is in another order in {after}; {advice}")
 
 
 def _like(before: pd.Series, cells: pd.Series, notation: Notation) -> pd.Series:
-    """Folded cells as the kind of column that `before` is."""
+    """A grid's cells as the kind of column that `before` is."""
     if is_number(before):
         return as_numbers(cells, notation, insist=True)
-    cells = cells.str.rstrip(".")
-    strange = cells.notna() & ~cells.isin(before)
+    cells, levels = as_levels(cells), before.dropna().unique()
+    places = places_among(cells, levels)
+    strange = cells.notna() & np.isnan(places)
     reason = "is a category that nobody had before, so its effect on the score is unknown"
     if strange.any():
         line = strange.idxmax()
         raise ValueError(f"line {line}, column {cells.name!r}: {cells[line]!r} {reason}")
-    return cells
+    known = levels.take(np.nan_to_num(places, nan=-1).astype(int), allow_fill=True)
+    return pd.Series(known, cells.index, name=cells.name)
 
 
 def _same(before: pd.Series, after: pd.Series) -> pd.Series:

@@ -1,9 +1,9 @@
 """What people may change, by column name and in the table's own units."""
 
-import json
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -12,40 +12,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.encoding import Column, is_number
-from prosf_jax.data.grid import named
-from prosf_jax.data.sources import decode
-from prosf_jax.data.text import listing
+from prosf_jax.data.columns import Column, is_number, numbers_of
+from prosf_jax.data.defaults import default_rule, is_whole, why_frozen
+from prosf_jax.data.formulas import Formula, quantities
+from prosf_jax.data.text import as_label, listing, named
 
 Given = str | PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 """A TOML file, or the same as a dictionary."""
 
-_MOST_CODES = 10  # Whole numbers with no more distinct values than this may be category codes.
 _SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole")
-_AMOUNTS = ("lower", "upper", "cost")
-_KEYS = *_SWITCHES, *_AMOUNTS, "special"
-_PREFACE = """\
-# What people can change, and what that costs them. Pass this file as --rules.
-# As written, it states what is guessed without it. Under each column:
-#
-#   frozen = true            nobody can change it
-#   lower = 0, upper = 100   its limits, each on its own line
-#   increase_only = true     or decrease_only = true
-#   whole = true             it moves by whole numbers
-#   category = true          its numbers are only codes
-#   cost = 0.5               the cost of one unit, or of switching category
-#
-# Acceptance is worth a cost of --reach, which is 3 by default. Without a cost, a standard deviation
-# or a switch costs 1. Changes to several columns add up as the sides of a right triangle do.
-"""
+_LIMITS = ("lower", "upper")
+_SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
+_KEYS = *_SWITCHES, *_LIMITS, *_SIZES, "special", "order", "derived"
+_FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order"}
+_FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
 
 
 @dataclass(frozen=True)
 class RuleBook:
-    """The rule of each column that can move, and the columns whose numbers are categories."""
+    """What is known of a table's columns.
+
+    Attributes:
+        movable: The rule of each column that can move.
+        codes: The columns whose numbers are categories.
+        special: A column's values that are not quantities.
+        derived: The formula of each column that follows others, after those that it follows.
+        guessed: Whether these are the defaults, which then also fill the gaps in a given rule.
+    """
 
     movable: dict[str, Column]
     codes: tuple[str, ...] = ()
+    special: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    derived: dict[str, Formula] = field(default_factory=dict)
+    guessed: bool = field(default=False, compare=False)
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         def spelt(cells: pd.Series) -> pd.Series:
@@ -54,134 +53,203 @@ class RuleBook:
         coded = [name for name in self.codes if name in frame and is_number(frame[name])]
         return frame.assign(**{name: spelt(frame[name]) for name in coded})
 
-
-def may_be_codes(numbers: pd.Series) -> bool:
-    values = numbers.dropna().unique().astype(float)
-    return len(values) <= 2 or (len(values) <= _MOST_CODES and bool((values % 1 == 0).all()))
+    @property
+    def following(self) -> dict[str, Formula]:
+        """The derived columns that some move can change."""
+        found: dict[str, Formula] = {}
+        for name, formula in self.derived.items():
+            if any(own in self.movable or own in found for own in formula.inputs):
+                found[name] = formula
+        return found
 
 
 def guess(frame: pd.DataFrame) -> RuleBook:
-    """Numbers move freely unless they may be codes, and categories are frozen."""
-    free = [name for name in frame if is_number(frame[name]) and not may_be_codes(frame[name])]
-    return RuleBook(dict.fromkeys(free, Column()))
+    """Numbers move by their `default_rule` unless there is a reason, and categories are frozen."""
+    free = [name for name, cells in frame.items() if is_number(cells) and not why_frozen(cells)]
+    return RuleBook({name: default_rule(frame[name]) for name in free}, guessed=True)
 
 
 def amend(
-    book: RuleBook, given: Given, frame: pd.DataFrame, unused: tuple[str, ...] = ()
+    book: RuleBook,
+    given: Given,
+    frame: pd.DataFrame,
+    unused: Collection[str] = (),
+    unusable: Collection[str] = (),
 ) -> RuleBook:
-    """`book`, with the rule of each column that `given` names replaced by what that says."""
-    source = "the rules" if isinstance(given, Mapping | None) else str(given)
-    movable, codes, seen = dict(book.movable), list(book.codes), set()
-    for spelling, entry in _entries(given).items():
-        try:
-            name = named([*frame, *unused], str(spelling), "set rules for")
-            if name in seen:
-                raise ValueError(f"{name!r} has two sets of rules")
-            seen.add(name)
+    """`book`, with the rule of each column that `given` names replaced by what that says.
+
+    A rule for an `unused` column has no effect. One that lets an `unusable` one move is an error.
+    """
+    if given is None:
+        return book
+    movable, special, derived = dict(book.movable), dict(book.special), dict(book.derived)
+    codes, source = list(book.codes), "the rules" if isinstance(given, Mapping) else str(given)
+    entries = _entries(given)
+    try:
+        for name, entry in _by_column(entries, [*frame, *unused, *unusable]).items():
+            if name in unusable and not entry.get("frozen"):
+                raise ValueError(
+                    f"{name!r} was set aside as neither numbers nor a category, so it cannot move"
+                )
             if name not in frame:
                 continue
-            rule = _rule(name, entry, frame[name])
-        except ValueError as error:
-            raise ValueError(f"{source}: {error}") from None
-        codes += [name] * (entry.get("category", False) and is_number(frame[name]))
-        before = movable.pop(name, Column())
-        if rule is not None:
-            movable[name] = replace(rule, log=before.log)
-    return RuleBook({name: movable[name] for name in frame if name in movable}, tuple(codes))
+            before, cells = movable.pop(name, None), frame[name]
+            special.pop(name, None)
+            derived.pop(name, None)
+            if "special" in entry:
+                special[name] = tuple(map(float, entry["special"]))
+            if "derived" in entry:
+                derived[name] = _formula(name, entry, frame)
+                continue
+            usual = default_rule(cells, special.get(name, ())) if book.guessed else Column()
+            rule = _rule(name, entry, cells, usual)
+            if is_number(cells) and (entry.get("category") or "order" in entry):
+                codes.append(name)
+            if set(entry) == {"special"}:  # That says nothing of whether it moves.
+                rule = before and (rule if book.guessed else before)
+            if rule is not None:
+                movable[name] = replace(rule, log=bool(before and before.log))
+        derived = in_order(derived)
+        for name in derived:
+            _check_formula(name, derived[name], frame, special)
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+    ordered = {name: movable[name] for name in frame if name in movable}
+    return RuleBook(ordered, tuple(dict.fromkeys(codes)), special, derived)
 
 
-def special_codes(given: Given, columns: list[str]) -> dict[str, list[float]]:
-    """From rules that have passed `amend`."""
-    return {
-        named(columns, str(name), "set rules for"): list(map(float, entry["special"]))
-        for name, entry in _entries(given).items()
-        if "special" in entry
-    }
+def formula_inputs(given: Given, columns: list[str]) -> list[str]:
+    """The columns that any formula reads, which a model need not."""
+    entries = () if given is None else _entries(given).values()
+    texts = (own["derived"] for own in entries if isinstance(own, Mapping) and "derived" in own)
+    names = [name for text in texts if isinstance(text, str) for name in Formula(text).inputs]
+    return [named(columns, name, "derive a column from") for name in names]
 
 
 def _entries(given: Given) -> Mapping[str, Any]:
-    if isinstance(given, Mapping | None):
-        return given or {}
+    if isinstance(given, Mapping):
+        return given
     if not isinstance(given, str | PathLike):
         raise TypeError(f"rules must be a TOML file's path or a dictionary; got {given!r}")
-    path = Path(given)
     try:
-        return tomllib.loads(decode(path, path.read_bytes(), []))
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+        return tomllib.loads(Path(given).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"{given} is not valid TOML, which is UTF-8 text: {error}") from None
 
 
-def _rule(name: str, entry: object, cells: pd.Series) -> Column | None:
-    if not isinstance(entry, Mapping):
-        raise ValueError(f'{name!r} needs a table of rules, as ["{name}"] and then frozen = true')
-    for key, value in entry.items():
-        if key not in _KEYS:
-            raise ValueError(f"{name!r} has no rule {key!r}; use {listing(_KEYS)}")
-        if key == "special":
-            if not isinstance(value, list | tuple) or not all(isinstance(v, Real) for v in value):
-                raise ValueError(f"special of {name!r} must be a list of numbers; got {value!r}")
-            continue
-        switch = isinstance(value, bool | np.bool_)
-        amount = isinstance(value, int | float | np.number) and not switch and not np.isnan(value)
-        if not (switch if key in _SWITCHES else amount):
-            allowed = "true or false" if key in _SWITCHES else "a number"
-            raise ValueError(f"{key} of {name!r} must be {allowed}; got {value!r}")
-    rule = Column(**{k: v for k, v in entry.items() if k not in ("frozen", "category", "special")})
-    numeric = is_number(cells) and not entry.get("category")
-    values = cells.dropna().astype(float) if numeric else pd.Series([], dtype=float)
+def _by_column(entries: Mapping[str, Any], columns: list[str]) -> dict[str, Mapping[str, Any]]:
+    found: dict[str, Mapping[str, Any]] = {}
+    for spelling, entry in entries.items():
+        name = named(list(dict.fromkeys(columns)), str(spelling), "set rules for")
+        if name in found:
+            raise ValueError(f"{name!r} has two sets of rules")
+        if not isinstance(entry, Mapping):
+            raise ValueError(
+                f'{name!r} needs a table of rules, as ["{name}"] and then frozen = true'
+            )
+        for key, value in entry.items():
+            if key not in _KEYS:
+                raise ValueError(f"{name!r} has no rule {key!r}; use {listing(_KEYS, 20)}")
+            if wanted := _wrong_kind(key, value):
+                raise ValueError(f"{key} of {name!r} must be {wanted}; got {value!r}")
+        found[name] = entry
+    return found
+
+
+def _wrong_kind(key: str, value: Any) -> str | None:  # noqa: ANN401
+    """What the value should have been, if it is not."""
+
+    def is_amount(value: Any) -> bool:  # noqa: ANN401
+        return isinstance(value, Real) and not isinstance(value, bool) and value == value
+
+    listed = isinstance(value, list | tuple)
+    if key == "special":
+        return None if listed and all(map(is_amount, value)) else "a list of numbers"
+    if key == "order":
+        return None if listed and len(value) > 1 else "a list of two or more levels"
+    if key == "derived":
+        return None if isinstance(value, str) else 'a formula, as "debt / income"'
+    if key in _SWITCHES:
+        return None if isinstance(value, bool | np.bool_) else "true or false"
+    return None if is_amount(value) else "a number"
+
+
+def _rule(name: str, entry: Mapping[str, Any], cells: pd.Series, usual: Column) -> Column | None:
+    numeric = is_number(cells) and not entry.get("category") and "order" not in entry
+    stated = {key: value for key, value in entry.items() if key in vars(usual)}
+    if "cost_up" in entry:
+        stated |= {"cost": entry["cost_up"]}
+        stated.setdefault("cost_down", entry.get("cost", (usual.cost if numeric else None) or 1.0))
+    rule = replace(usual if numeric else Column(), **stated)
+    if rule.lower > rule.upper:  # A stated limit prevails over a guessed one.
+        rule = replace(rule, lower=entry.get("lower", -np.inf), upper=entry.get("upper", np.inf))
+    if "order" in entry:
+        rule = replace(rule, order=_order(name, entry["order"], cells))
+    fitting = _FOR_ANY_CATEGORY | (_FOR_ORDERED if rule.order else set())
+    misfits = [] if numeric else [k for k in entry if k not in fitting and entry[k] is not False]
+    values = numbers_of(cells.dropna()) if numeric else np.zeros(0)
     ends = (np.ceil(rule.lower), np.floor(rule.upper)) if rule.whole else (rule.lower, rule.upper)
+    sizes = [key for key in _SIZES if key in entry and not 0 < entry[key] < np.inf]
     for broken, reason in (
-        (not numeric and rule != Column(cost=rule.cost), "is a category: it takes frozen or cost"),
+        (misfits, f"is a category, so it takes no {listing(misfits)}; an order allows directions"),
         (ends[0] > ends[1] or np.inf in (ends[0], -ends[1]), "has no value from lower to upper"),
         (rule.increase_only and rule.decrease_only, "cannot be increase_only and decrease_only"),
-        (rule.cost is not None and not 0 < rule.cost < np.inf, "needs a finite cost above 0"),
-        (rule.whole and (values % 1 != 0).any(), "is said to be whole, but has fractions"),
+        (sizes, f"needs a finite {''.join(sizes[:1])} above 0"),
+        (
+            rule.whole and not is_whole(values[~np.isin(values, entry.get("special", ()))]),
+            "is said to be whole, but has fractions",
+        ),
     ):
         if broken:
             raise ValueError(f"{name!r} {reason}")
     return None if entry.get("frozen") else rule
 
 
-def starter(frame: pd.DataFrame, book: RuleBook) -> str:
-    """A commented file that states `book`, with suggestions from the data."""
-    parts = [_PREFACE]
-    for name, column in frame.items():
-        cells = column.dropna()
-        lines = [f"[{json.dumps(name, ensure_ascii=not str(name).isprintable())}]"]
-        lines.append(f"frozen = {str(name not in book.movable).lower()}")
-        if is_number(column):
-            low, high, spread = cells.min(), cells.max(), cells.std(ddof=0) or 1.0
-            lines[0] += f"  # From {low:.6g} to {high:.6g}; standard deviation {spread:.3g}"
-            lines += [f"# lower = {min(low, 0):.15g}", f"# upper = {high:.15g}"]
-            lines += ["# whole = true"] * bool((cells % 1 == 0).all())
-            lines.append(f"# cost = {1 / spread:.3g}")
-        else:
-            lines[0] += f"  # {listing(list(cells.unique()), 5)}"
-            lines.append("# cost = 1")
-        parts.append("\n".join(lines) + "\n")
-    return "\n".join(parts)
+def _order(name: str, given: list[object], cells: pd.Series) -> tuple[str, ...]:
+    levels = tuple(map(str, given))
+    same = set(map(as_label, levels))
+    if len(same) < len(levels):
+        raise ValueError(f"the order of {name!r} has a level twice")
+    if left := [str(own) for own in cells.dropna().unique() if as_label(str(own)) not in same]:
+        raise ValueError(f"the order of {name!r} leaves out {listing(left)}")
+    return levels
 
 
-def in_words(rule: Column | None, *, numeric: bool) -> str:
-    if rule is None:
-        return "frozen"
-    parts = [
-        "rises only" if rule.increase_only else "falls only" if rule.decrease_only else "moves"
-    ]
-    parts += [f"at least {rule.lower:,.10g}"] * bool(np.isfinite(rule.lower))
-    parts += [f"at most {rule.upper:,.10g}"] * bool(np.isfinite(rule.upper))
-    parts += ["whole numbers"] * rule.whole
-    cost = rule.cost or 1.0
-    if not numeric:
-        return f"switches, at a cost of {cost:.3g}{'; may be filled in' * rule.fillable}"
-    step = (
-        f"a factor of about {np.exp(1 / cost):.3g}"
-        if rule.log
-        else f"a change of {rounded(1 / cost)}"
+def _formula(name: str, entry: Mapping[str, Any], frame: pd.DataFrame) -> Formula:
+    if others := [key for key in entry if key not in ("derived", "special")]:
+        raise ValueError(f"{name!r} follows its formula, so it takes no {listing(others)}")
+    formula = Formula(entry["derived"])
+    formula = formula.renamed(lambda own: named(list(frame), own, f"derive {name!r} from"))
+    if words := [own for own in (name, *formula.inputs) if not is_number(frame[own])]:
+        raise ValueError(f"a formula is for numbers, but {listing(words)} holds text")
+    return formula
+
+
+def in_order(derived: dict[str, Formula]) -> dict[str, Formula]:
+    try:
+        names = TopologicalSorter(
+            {name: own.inputs for name, own in derived.items()}
+        ).static_order()
+        return {name: derived[name] for name in names if name in derived}
+    except CycleError as error:
+        raise ValueError(f"{error.args[1][0]!r} is derived from itself") from None
+
+
+def _check_formula(
+    name: str, formula: Formula, frame: pd.DataFrame, special: Mapping[str, tuple[float, ...]]
+) -> None:
+    """It must give the column as it stands, but for that column's rounding."""
+    columns = quantities(frame, (name, *formula.inputs), special)
+    stated = columns[name]
+    found = np.broadcast_to(formula(columns), stated.shape)
+    known = np.isfinite(stated) & np.isfinite(found)
+    digits = next(
+        (k for k in range(7) if np.allclose(stated[known], stated[known].round(k), 0, 1e-12)), 7
     )
-    return f"{', '.join(parts)}; {step} costs 1"
-
-
-def rounded(value: float, digits: int = 3) -> str:
-    """A number for reading: whole if it is large, and otherwise to a few significant digits."""
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+    wrong = known & ~np.isclose(found, stated, rtol=0.01, atol=10.0**-digits)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"{name!r} is not {formula.text} in {wrong.sum():,} rows; row {row + 1} of the data "
+            f"has {stated[row]:.6g}, and the formula gives {found[row]:.6g}"
+        )

@@ -1,27 +1,37 @@
 """An additive model in a table's own units: so many points per unit, category or range."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label
-from prosf_jax.data.encoding import Category, Column, Encoder, Number, is_number, warp
+from prosf_jax.data.columns import Column, is_number, places_among, warp
+from prosf_jax.data.encoding import Category, Encoder, Number
 from prosf_jax.data.text import listing
-from prosf_jax.models import Linear
+
+if TYPE_CHECKING:
+    from prosf_jax.models import Linear
 
 
 @dataclass(frozen=True)
 class PerUnit:
-    """`points` for each unit, of `log(1 + value)` if `log`, and `missing` for an empty cell."""
+    """`points` for each unit, of `log(1 + value)` if `log`, and `missing` for an empty cell.
+
+    `special` has the points of codes.
+    """
 
     points: float
     missing: float
     log: bool = False
+    special: dict[float, float] = field(default_factory=dict)
 
     def score(self, cells: pd.Series) -> np.ndarray:
-        values = warp(_numbers(cells), Column(log=self.log))
-        return np.where(np.isnan(values), self.missing, self.points * values)
+        values = _numbers(cells)
+        points = self.points * warp(values, Column(log=self.log))
+        for code, worth in self.special.items():
+            points[values == code] = worth
+        return np.where(np.isnan(values), self.missing, points)
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,10 @@ class PerLevel:
 
     def look_up(self, levels: pd.Series) -> pd.Series:
         """Points by exact spelling, or else regardless of case; NaN for an unknown level."""
-        loose = {as_label(level): points for level, points in self.points.items()}
-        text = levels.astype("string").fillna("").astype(object)
-        known = {t: self.points.get(t, loose.get(as_label(t), np.nan)) for t in text.unique()}
-        return text.map(known).astype(float)
+        known = list(self.points)
+        places = places_among(levels, known, known.index("") if "" in known else np.nan)
+        worths = np.array([*self.points.values(), np.nan])
+        return pd.Series(worths[np.nan_to_num(places, nan=-1).astype(int)], levels.index)
 
     def score(self, cells: pd.Series) -> np.ndarray:
         return self.look_up(cells).fillna(0).to_numpy()
@@ -87,15 +97,20 @@ class Scorecard:
     terms: dict[str, Term]
 
     @classmethod
-    def of(cls, model: Linear, encoder: Encoder) -> "Scorecard":
+    def of(cls, model: "Linear", encoder: Encoder) -> "Scorecard":
         weights, intercept = np.asarray(model.weights, float), float(model.bias)
         terms: dict[str, Term] = {}
         for part, span in encoder.spans:
             own = weights[span]
             if isinstance(part, Number):
                 points = float(own[0] / part.unit) if part.spread else 0.0
-                missing = float(points * part.median + own[1:].sum())
-                terms[part.name] = PerUnit(points, missing, bool(part.rule and part.rule.log))
+                flags = [0.0, *own[1:]][part.flagged :]
+                missing, *coded = (float(points * part.median + flag) for flag in flags)
+                log, special = (
+                    bool(part.rule and part.rule.log),
+                    zip(part.special, coded, strict=True),
+                )
+                terms[part.name] = PerUnit(points, missing, log, dict(special))
                 intercept -= points * float(part.centre)
             else:
                 terms[part.name] = PerLevel(dict(zip(part.levels, own.tolist(), strict=True)))
@@ -165,6 +180,7 @@ class Scorecard:
         for name, term in self.terms.items():
             if isinstance(term, PerUnit):
                 rows += [(name, "log" * term.log, term.points), (name, "missing", term.missing)]
+                rows += [(name, f"{code:.15g}", n) for code, n in term.special.items()]
             elif isinstance(term, PerLevel):
                 rows += [(name, level or "missing", n) for level, n in term.points.items()]
         return pd.DataFrame(rows, columns=["feature", "value", "points"])

@@ -1,17 +1,20 @@
 """A scorecard from a file, and the columns of another file that it scores."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label, folded, respelt
-from prosf_jax.data.grid import Reading, read_grid
-from prosf_jax.data.numbers import Notation, as_numbers
+from prosf_jax.data.reading.cells import as_levels, as_text
+from prosf_jax.data.reading.grid import read_grid
+from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.numbers import Notation, as_numbers
+from prosf_jax.data.reading.totals import refuse_totals
 from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard, Term
-from prosf_jax.data.text import fold, listing
+from prosf_jax.data.text import as_label, column_called, fold, listing
 
 _HEADINGS = {
     "feature": ("feature", "column", "variable", "characteristic", "name", "term"),
@@ -21,18 +24,10 @@ _HEADINGS = {
 _INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base", "basepoints")
 
 
-def read_column(text: pd.Series, notation: Notation, *, numeric: bool | None) -> pd.Series:
+def read_column(cells: pd.Series, notation: Notation, *, numeric: bool | None) -> pd.Series:
     """As numbers or as levels; with None, as numbers if it can be."""
-    cells = folded(text)
     numbers = None if numeric is False else as_numbers(cells, notation, insist=bool(numeric))
-    return respelt(cells.str.rstrip("."), text) if numbers is None else numbers
-
-
-def column_called(columns: Iterable[str], name: str) -> str | None:
-    """By exact spelling, or else regardless of case. LightGBM writes a space as an underscore."""
-    names = list(columns)
-    loose = {fold(own.replace("_", " ")): own for own in names} | {fold(own): own for own in names}
-    return name if name in names else loose.get(fold(name), loose.get(fold(name.replace("_", " "))))
+    return as_levels(cells) if numbers is None else numbers
 
 
 def scored_columns(
@@ -49,7 +44,9 @@ def scored_columns(
         name: read_column(grid[found[name]], notation, numeric=kind)
         for name, kind in numeric.items()
     }
-    return pd.DataFrame(columns).reset_index(drop=True)
+    frame = pd.DataFrame(columns, copy=False)
+    refuse_totals(grid.drop(columns=[found[name] for name in numeric if numeric[name]]), frame)
+    return frame.reset_index(drop=True)
 
 
 def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scorecard:
@@ -63,11 +60,11 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
             f"{path} needs the columns 'feature' and 'points'; it has {listing(list(grid))}"
         )
     points = read_column(columns["points"][0], notation, numeric=True)
-    values = columns["value"][0] if columns["value"] else [""] * len(grid)
+    values = as_text(columns["value"][0]) if columns["value"] else [""] * len(grid)
     entries: dict[str, dict[str | None, float]] = {}
     spellings: dict[str, str] = {}
     for line, name, value, worth in zip(
-        grid.index, columns["feature"][0], values, points, strict=True
+        grid.index, as_text(columns["feature"][0]), values, points, strict=True
     ):
         name = "intercept" if fold(name) in _INTERCEPTS else spellings.setdefault(fold(name), name)
         level = "" if fold(value) == "missing" else as_label(value) if value else None
@@ -79,8 +76,12 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
     intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, Term]()
     for name, entry in entries.items():
         slope = [key for key in (None, "log") if key in entry]
-        if slope and set(entry) - {""} == {slope[0]}:
-            terms[name] = PerUnit(entry[slope[0]], entry.get("", np.nan), slope[0] == "log")
+        codes = {key: worth for key, worth in entry.items() if key and re.fullmatch(r"-?\d+", key)}
+        if slope and set(entry) - {"", *codes} == {slope[0]}:
+            special = {float(code): worth for code, worth in codes.items()}
+            terms[name] = PerUnit(
+                entry[slope[0]], entry.get("", np.nan), slope[0] == "log", special
+            )
         elif None in entry:
             raise ValueError(f"{path}: {name!r} has points both per unit and for values")
         else:

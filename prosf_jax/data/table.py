@@ -1,134 +1,110 @@
 """A user's table as a `Dataset`."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label, folded, is_date, respelt
+from prosf_jax.data import defaults
+from prosf_jax.data.columns import is_number
 from prosf_jax.data.dataset import Dataset
-from prosf_jax.data.encoding import is_number
-from prosf_jax.data.grid import GUESSED, Reading, named, read_grid
-from prosf_jax.data.numbers import Notation, as_numbers
-from prosf_jax.data.rulebook import guess
-from prosf_jax.data.text import listing
+from prosf_jax.data.labels import Labelling, decided_rows, read_labels
+from prosf_jax.data.reading.cells import as_levels, is_date, is_readable, matches, strings
+from prosf_jax.data.reading.grid import GUESSED, read_grid
+from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.numbers import Notation, as_numbers
+from prosf_jax.data.reading.totals import refuse_totals
+from prosf_jax.data.remarks import giveaways, remarks
+from prosf_jax.data.rulebook import Given, amend, guess
+from prosf_jax.data.text import as_label, named
 
-_MOST_LEVELS = 1000
 _SERIAL_DATES = 25_569, 51_136  # The years 1970 to 2039.
-_GIVEAWAY = 0.98  # The balanced accuracy at which one column is suspect.
 
 
 def read_table(
     path: Path,
+    labelling: Labelling,
     *,
-    target: str,
-    favourable: str,
     ignore: Sequence[str] = (),
     reading: Reading = GUESSED,
+    rules: Given = None,
 ) -> Dataset:
     """Read a table of any supported kind. Every guess ends up in the result's `notes`."""
     notes: list[str] = []
-    grid, notation = read_grid(path, [target], notes, reading)
+    grid, notation = read_grid(path, [labelling.column], notes, reading)
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
-    target = named(list(grid), target, "predict")
-    labels = read_labels(grid.pop(target), favourable, notes)
-    features = {}
-    for name, text in grid.items():
-        column = None if name in unwanted else read_feature(folded(text), notation, notes)
-        if column is not None:
-            features[name] = column if is_number(column) else respelt(column, text)
+    labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
+    grid = only_decided(grid, labelling, notes)
+    labels = read_labels(grid[labelling.column], labelling.favourable, notes)
+    names, features = [name for name in grid if name != labelling.column], {}
+    for name in (name for name in names if name not in unwanted):
+        if (column := read_feature(grid[name], notation, notes)) is not None:
+            features[name] = column
+            if is_number(column):
+                del grid[name]  # Its text would double the memory.
+    frame = pd.DataFrame(features, grid.index, copy=False)
+    refuse_totals(grid, frame)
     if not features:
-        raise ValueError(f"{path} has no column left to predict {target!r} from")
-    frame = pd.DataFrame(features).reset_index(drop=True)
-    movable = guess(frame).movable
-    if codes := [name for name in frame if is_number(frame[name]) and name not in movable]:
-        notes.append(f"Frozen by default, since a few values may be codes: {listing(codes)}.")
-    for name in frame:
-        if (share := _separation(frame[name], labels)) >= _GIVEAWAY:
-            notes.append(
-                f"Warning: {name!r} alone gives away {share:.0%} of the labels. If it is not "
-                f"known when the decision is made, pass --ignore {name!r}."
-            )
+        raise ValueError(f"{path} has no column left to predict {outcome.column!r} from")
+    ignored = [name for name in names if name not in features]
+    book = amend(guess(frame), rules, frame, unwanted, set(ignored) - unwanted)
+    notes += remarks(frame, book, "line") + giveaways(frame, labels)
     return Dataset(
         name=path.name,
-        features=frame,
+        features=book.typed(frame).reset_index(drop=True),
         labels=labels,
-        favourable=f"{target} = {favourable}",
-        ignored=tuple(name for name in grid if name not in features),
+        favourable=str(labelling),
+        ignored=tuple(ignored),
         notes=tuple(notes),
-        _movable=movable,
+        _book=book,
+        _clipped=True,
     )
 
 
-def read_labels(text: pd.Series, favourable: str, notes: list[str]) -> np.ndarray:
-    empty = folded(text).isna()
-    if empty.any():
-        raise ValueError(
-            f"line {empty.idxmax()} has no value for {text.name!r} ({empty.sum()} in all); "
-            "fill in or remove those rows"
-        )
-    labels = text.map({cell: as_label(cell) for cell in text.unique()})
-    values = text[~labels.duplicated()].tolist()
-    chosen = labels == as_label(favourable)
-    if not chosen.any():
-        raise ValueError(f"{text.name!r} is never {favourable!r}; its values are {listing(values)}")
-    if chosen.all():
-        raise ValueError(f"{text.name!r} is {favourable!r} in every row; both kinds are needed")
-    if (repeated := labels == as_label(text.name)).any() and repeated.sum() < 0.05 * len(text):
-        raise ValueError(f"line {repeated.idxmax()} repeats the column names; remove it")
-    if len(values) > 2:
-        others = [value for value in values if as_label(value) != as_label(favourable)]
-        notes.append(f"All of these count as unfavourable: {listing(others)}.")
-    return chosen.to_numpy(np.int32)
+def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[str]) -> pd.DataFrame:
+    if not labelling.undecided:
+        return grid
+    if both := set(map(as_label, labelling.favourable)) & set(map(as_label, labelling.undecided)):
+        raise ValueError(f"{min(both)!r} cannot be both favourable and undecided")
+    return grid[decided_rows(grid[labelling.column], labelling.undecided, notes)]
 
 
 def read_feature(cells: pd.Series, notation: Notation, notes: list[str]) -> pd.Series | None:
-    """The column as numbers or categories, or None if it is no use as a feature."""
-    name, levels = cells.name, cells.nunique()
-    if levels == 0 or is_date(cells):
-        notes.append(f"Ignored {name!r}, which {'holds dates' if levels else 'is empty'}.")
+    """A grid's column as numbers or categories, or None if it is no use as a feature."""
+    name, (column, fault) = cells.name, _typed(cells, notation)
+    if column is None:
+        notes.append(f"Ignored {name!r}, which {fault}.")
         return None
-    numbers = as_numbers(cells, notation)
-    if numbers is None and is_free_text(cells):
-        notes.append(f"Ignored {name!r}: {levels:,} different texts are too many for a category.")
-        return None
-    if numbers is not None and _is_identifier(numbers):
-        notes.append(f"Ignored {name!r}, which looks like an identifier.")
-        return None
-    if numbers is not None and numbers.dropna().between(*_SERIAL_DATES).all():
+    if is_number(column) and _SERIAL_DATES[0] <= column.min() <= column.max() <= _SERIAL_DATES[1]:
         notes.append(
             f"Warning: {name!r} may hold a spreadsheet's serial numbers for dates. It was read as "
             f"a quantity; if it is a date, pass --ignore {name!r}."
         )
-    if numbers is not None and cells.str.contains("%", regex=False).any():
+    if is_number(column) and matches(strings(cells[:5000]), "%").any():
         notes.append(f"Percentages in {name!r} were read as fractions.")
-    if missing := int(cells.isna().sum()):
-        policy = "form a category" if numbers is None else "take the median and are flagged"
+    if missing := int(column.isna().sum()):
+        policy = "take the median and are flagged" if is_number(column) else "form a category"
         notes.append(f"Empty cells in {name!r} ({missing:,}) {policy}.")
-    return cells.str.rstrip(".") if numbers is None else numbers
+    return column
 
 
-def is_free_text(cells: pd.Series) -> bool:
-    return bool(cells.nunique() > min(max(20, cells.count() / 2), _MOST_LEVELS))
-
-
-def _is_identifier(numbers: pd.Series) -> bool:
-    name = str(numbers.name)
-    ending = r"(?:^|[\W_])(?i:id|no\.?|nr\.?|number|key|index)$|[a-z]I[dD]$"
-    hinted = re.search(ending, name) or re.fullmatch(r"(?i)column 1|unnamed: 0", name)
-    distinct = numbers.is_unique and bool((numbers % 1 == 0).all())
-    consecutive = numbers.max() - numbers.min() == len(numbers) - 1
-    return distinct and len(numbers) > 2 and bool(hinted or consecutive)
-
-
-def _separation(cells: pd.Series, labels: np.ndarray) -> float:
-    """The best balanced accuracy from one threshold on a number, or from a category's levels."""
-    favour = pd.Series(np.where(labels, 1 / labels.sum(), -1 / (len(labels) - labels.sum())))
-    by_level = favour.groupby(cells).sum()
-    empty = favour[cells.isna()].sum()
-    if is_number(cells):
-        below = by_level.cumsum()
-        return float(2 + (below.abs() + (below + empty).abs()).max() + abs(empty)) / 4
-    return float(2 + by_level.abs().sum() + abs(empty)) / 4
+def _typed(cells: pd.Series, notation: Notation) -> tuple[pd.Series | None, str]:
+    """The column, or what is wrong with it."""
+    if not is_readable(cells):
+        return None, "holds durations, bytes or lists"
+    if is_date(cells):
+        return None, "holds dates"
+    if not is_number(cells) and defaults.is_identifier(cells):
+        return None, "looks like an identifier"
+    numbers = as_numbers(cells, notation)
+    if numbers is None:
+        levels = as_levels(cells)
+        if defaults.is_free_text(levels):
+            return None, f"has too many different texts ({levels.nunique():,}) for a category"
+        return levels, ""
+    if np.isnan(numbers.to_numpy()).all():
+        return None, "is empty"
+    if defaults.is_identifier(numbers) or defaults.is_row_number(numbers):
+        return None, "looks like an identifier"
+    return (None, "holds dates") if defaults.is_compact_date(numbers) else (numbers, "")

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._execution.mappings import release_programs
 from prosf_jax._pytree import STATIC, cast, record
 from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.structure import Graph
@@ -81,6 +82,7 @@ def agents_at_once(graph: Graph) -> int:
 
 def check_graph_model(model: Any, x: object, graph: Graph) -> tuple[Any, Array, Graph]:  # noqa: ANN401
     """The model, rows and graph, checked against each other and in one precision."""
+    release_programs()
     rows = node_rows(x, graph)
     _checks.require_finite("x", rows)
     if not isinstance(model, GraphModel):

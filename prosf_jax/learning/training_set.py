@@ -227,7 +227,9 @@ class TrainingSet(Batch):
     def outcomes(self, model: Model, key: Array) -> Outcomes:
         if not self.gamed:
             return unmoved(self.scores(model))
-        return outcomes(model, Batch(self.x, self.mesh, self.problem, RandomDraws(key)))
+        return outcomes(
+            self.as_seen(model), Batch(self.x, self.mesh, self.problem, RandomDraws(key))
+        )
 
 
 def prepare(

@@ -11,12 +11,21 @@ if TYPE_CHECKING:  # They import JAX, which `prosf --help` must not.
     from prosf_jax.learning.fitting.result import HeldOut
 
 
+class _OfTable:
+    """`_GUESSED` heads a report whose `guessed` is true."""
+
+    _GUESSED = (
+        "No rules were given, so what people can change, and at what cost, was guessed from the "
+        "table. Check the guesses: prosf rules writes them out."
+    )
+
+
 def to_json(summary: Any) -> str:  # noqa: ANN401
     return json.dumps(asdict(summary), indent=2, allow_nan=False)
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(_OfTable):
     """How a model stands up to gaming. The manual's page on audits describes each field."""
 
     finding: list[str]
@@ -37,9 +46,11 @@ class Audit:
     notes: list[str] = field(repr=False)
     certified: float = field(default=0.0, repr=False)
     bounds: dict[str, dict[str, list[float]]] = field(default_factory=dict, repr=False)
+    guessed: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
-        return "\n".join(self.finding + [note for note in self.notes if note.startswith("Warning")])
+        warnings = [note for note in self.notes if note.startswith("Warning")]
+        return "\n".join([*([self._GUESSED] if self.guessed else []), *self.finding, *warnings])
 
     def to_json(self) -> str:
         return to_json(self)
@@ -52,7 +63,7 @@ class Audit:
 
 
 @dataclass(frozen=True)
-class TrainingSummary:
+class TrainingSummary(_OfTable):
     """Of `prosf train`. The manual's command-line page lists the fields."""
 
     finding: list[str]
@@ -70,6 +81,8 @@ class TrainingSummary:
     audits: dict[str, Audit]
     training: str
     notes: list[str]
+    guessed: bool
+    prices: list[float]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from prosf_jax.report.summaries import Audit, BehaviourSummary, SimulationSummary, TrainingSummary
+from prosf_jax.report.summaries import (
+    Audit,
+    BehaviourSummary,
+    SimulationSummary,
+    TrainingSummary,
+)
 
 Reporter = Callable[[str, float], None]
 """Told what is under way, and the fraction of the whole job that is done."""
@@ -80,6 +85,8 @@ def _show_assumptions(
 
 def show_training(summary: TrainingSummary) -> None:
     say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
+    if summary.guessed:
+        say(summary._GUESSED)
     _show_assumptions(summary.movable, summary)
 
     say()
@@ -107,8 +114,13 @@ def show_training(summary: TrainingSummary) -> None:
 
 
 def show_audit(audit: Audit) -> None:
+    if audit.guessed:
+        say(audit._GUESSED)
     say(" ".join(audit.finding), "bold")
-    _show_assumptions([name for name, rule in audit.rules.items() if rule != "frozen"], audit)
+    _show_assumptions(
+        [name for name, rule in audit.rules.items() if not rule.startswith(("frozen", "follows"))],
+        audit,
+    )
 
     say()
     say(f"Rates (%) among {audit.rows:,} people, by who applies", "bold")

@@ -14,6 +14,7 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._execution.chunks import map_alike
+from prosf_jax._execution.mappings import release_programs
 from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree
 from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
@@ -218,6 +219,7 @@ def _check_solver(model: object, rows: Array, solver: object) -> None:
 
 def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array]:
     """The model and rows, in the finer of their two precisions."""
+    release_programs()  # Every call that may compile begins here.
     rows = _checks.rows(x, on_host=on_host)
     row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
     model = as_model(model, row)

@@ -6,8 +6,10 @@ import jax
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.encoding import Number, Unscaled, is_number, warp
-from prosf_jax.data.rulebook import may_be_codes, rounded
+from prosf_jax.data.columns import is_number
+from prosf_jax.data.defaults import may_be_codes
+from prosf_jax.data.describing import rounded
+from prosf_jax.data.encoding import Number, Unscaled
 from prosf_jax.evaluation.outcomes import average_types
 from prosf_jax.stress.encoded import EncodedModel, TypedResponse
 
@@ -23,13 +25,10 @@ def _changes(encoded: EncodedModel, moved: np.ndarray, rows: np.ndarray) -> pd.D
     parts = []
     for part in (part for part in encoded.encoder.parts if part.name in before):
         old, new = before[part.name], after[part.name]
-        step = (
-            warp(new, part.rule) - warp(old, part.rule) if isinstance(part, Number) else new != old
-        )
         cells = {
             "old": old.astype(object),
             "new": new.astype(object),
-            "effort": np.nan_to_num(part.price * step) ** 2,
+            "effort": part.efforts(old, new) ** 2,
         }
         parts.append(pd.DataFrame({"row": rows, "column": part.name, **cells}))
     changes = pd.concat(parts)

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data import Encoder
-from prosf_jax.data.encoding import Category, Number
+from prosf_jax.data.encoding import Category, Encoder, Number
+from prosf_jax.data.formulas import with_derived
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.text import listing
 from prosf_jax.data.trees.trees import check_probability
 from prosf_jax.models import BlackBox
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.stress.estimators import final_estimator
 
 Scorer = Callable[[pd.DataFrame], Any]
 
@@ -51,7 +52,8 @@ def read_predictor(
         )
     at = classes.index(favourable)
     # A model with a threshold of its own knows better than one half.
-    own = cutoff is None and (hasattr(model, "best_threshold_") or hasattr(model, "threshold"))
+    last = final_estimator(model)
+    own = cutoff is None and (hasattr(last, "best_threshold_") or hasattr(last, "threshold"))
     if hasattr(model, "predict_proba") and not own:
         limit = Cutoff(0.5 if cutoff is None else cutoff, probability=True)
         check_probability(limit.value)
@@ -60,7 +62,11 @@ def read_predictor(
         return lambda table: (2 * at - 1) * model.decision_function(table), Cutoff(cutoff or 0.0)
     if cutoff is not None:
         raise ValueError("the model gives only decisions, so it takes no cutoff")
-    return lambda table: model.predict(table) == favourable, Cutoff(0.5)
+    return read_decisions(model, favourable)
+
+
+def read_decisions(model: Any, favourable: object) -> tuple[Scorer, Cutoff]:  # noqa: ANN401
+    return lambda table: np.asarray(model.predict(table)) == favourable, Cutoff(0.5)
 
 
 def encode_black_box(
@@ -89,13 +95,16 @@ def encode_black_box(
             points != x[rows],
         )
         for part, span in spans:
-            block, moved = points[:, span], changed[:, span].any(axis=1)
+            block, altered = points[:, span], changed[:, span].any(axis=1)
             if isinstance(part, Category):
-                source = np.where(moved, examples[part.name][block.argmax(axis=1)], rows)
+                source = np.where(altered, examples[part.name][block.argmax(axis=1)], rows)
                 table[part.name] = arrays[part.name].take(source)
             elif part.name in movable:
-                table[part.name] = _moved_numbers(part, table[part.name], block, moved)
-        return pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in table.items()})
+                table[part.name] = _moved_numbers(part, table[part.name], block, altered)
+        moved = pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in table.items()})
+        if following := columns.book.following:
+            return with_derived(moved, frame.take(rows), following, columns.book.special)
+        return moved
 
     def margins(points: np.ndarray) -> np.ndarray:
         rows = points[:, -1].astype(int)
@@ -105,12 +114,14 @@ def encode_black_box(
             score[asked] = checked_scores(scorer, table_of(points[asked]))
         return cutoff.margin(score)
 
-    return EncodedModel(BlackBox(margins, seed), x, encoder, columns, standing, cutoff)
+    return EncodedModel(BlackBox(margins, seed), x, encoder, columns, frame, standing, cutoff)
 
 
 def _moved_numbers(part: Number, cells: Any, block: np.ndarray, moved: np.ndarray) -> np.ndarray:  # noqa: ANN401
     values = np.where(moved, part.decode(block), cells.to_numpy(float, na_value=np.nan))
-    whole = part.rule is not None and part.rule.whole and cells.dtype.name == "int64"
+    whole = (
+        part.rule is not None and part.rule.whole and cells.dtype.name.startswith(("int", "uint"))
+    )
     return values.astype(np.int64) if whole else values
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,12 @@ from prosf_jax._execution.blocks import join_blocks
 from prosf_jax._execution.devices import ONE_DEVICE
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import cast
-from prosf_jax.actions import Mahalanobis, Rules
 from prosf_jax.agents import Population
-from prosf_jax.data import Encoder
-from prosf_jax.data.encoding import Number
+from prosf_jax.data.constraints import Following, cost_and_rules
+from prosf_jax.data.encoding import Encoder, Number
 from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.models import Linear, Model
+from prosf_jax.models.model import score_rows
 from prosf_jax.response import Batch, Instance, Response, Solver, check_model, validate
 from prosf_jax.response.best import respond_by_type
 from prosf_jax.stress.cutoff import Cutoff
@@ -44,6 +44,7 @@ class EncodedModel:
         x: The features of `encoder`, and then any number of frozen ones.
         encoder: That of at least the columns that can move.
         columns: That of all the columns that the model may read.
+        table: Has at least the columns of `encoder`.
         score: Of the table as it stands, in the model's own units and precision.
         cutoff: Where those scores are accepted.
         solver: None for the default.
@@ -54,6 +55,7 @@ class EncodedModel:
     x: np.ndarray
     encoder: Encoder
     columns: Encoder
+    table: pd.DataFrame
     score: np.ndarray
     cutoff: Cutoff
     solver: Solver | None = None
@@ -89,9 +91,8 @@ class EncodedModel:
     @cached_property
     def _instances(self) -> tuple[np.ndarray | slice, list[Instance]]:
         """The rows in blocks, with the one search that serves every type at every reach."""
-        cost, rules = self.encoder.cost, self.encoder.rules
-        if more := self.x.shape[1] - len(cost.metric):
-            cost, rules = Mahalanobis(np.append(cost.metric, np.ones(more))), _widened(rules, more)
+        more = self.x.shape[1] - len(self.encoder.features)
+        cost, rules = cost_and_rules(self.encoder, self.table, more)
         model, rows = check_model(self.model, self.x, on_host=True)
         problem = validate(model, rows, self.furthest, cost, rules, self.solver)
         order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(model)
@@ -109,12 +110,17 @@ def encode_scorecard(
     score, x = card.score(frame), encoder.encode(frame)
     weights = cutoff.side * card.weights(encoder)
     # What the encoded features miss, such as the points of empty cells, becomes a frozen one.
-    rest = cutoff.margin(score) - x @ weights
+    rest, seen = cutoff.margin(score) - x @ weights, partial(Following.of, encoder=encoder)
+    if encoder.book.following:  # It includes the rounding of derived columns.
+        rest = cutoff.margin(score) - np.asarray(
+            score_rows(seen(Linear(weights, 0.0)), _checks.floats("x", x))
+        )
     bias = float(np.median(rest))
     if np.any(np.abs(rest - bias) > _ROUNDING * (np.abs(x) @ np.abs(weights)).mean()):
         x, weights = np.column_stack([x, rest - bias]), np.append(weights, 1)
-    model = Linear(weights.astype(np.float32), bias)
-    return EncodedModel(model, x.astype(np.float32), encoder, encoder, score, cutoff)
+    line = Linear(weights.astype(np.float32), bias)
+    model = seen(line) if encoder.book.following else line
+    return EncodedModel(model, x.astype(np.float32), encoder, encoder, frame, score, cutoff)
 
 
 def encode_network(
@@ -125,26 +131,18 @@ def encode_network(
     _checks.require_finite("frame", values)
     matrix = np.zeros((x.shape[1], values.shape[1]))
     for column, (part, span) in enumerate(encoder.spans):
-        matrix[span, column] = (
-            part.unit if isinstance(part, Number) else np.array(part.levels, float)
-        )
+        if isinstance(part, Number):
+            matrix[span, column] = part.unit, *np.subtract(part.special, part.median)
+        else:
+            matrix[span, column] = np.array(part.levels, float)
     offset, score = (values - x @ matrix).mean(axis=0), np.asarray(network(values), float)
     parts = cast((matrix, offset, float(cutoff.side), float(cutoff.value)), np.float32)
-    return EncodedModel(Partial(_margin, network, *parts), x, encoder, encoder, score, cutoff)
+    return EncodedModel(
+        Partial(_margin, network, *parts), x, encoder, encoder, frame, score, cutoff
+    )
 
 
 def _margin(
     network: Model, matrix: Array, offset: Array, side: Array, cutoff: Array, row: Array
 ) -> Array:
     return side * (network(dot(row, matrix) + offset) - cutoff)
-
-
-def _widened(rules: Rules, more: int) -> Rules:
-    """With `more` features, which are frozen."""
-    ends = {"lower": -np.inf, "upper": np.inf, "frozen": True}
-    ends |= dict.fromkeys(("increase_only", "decrease_only", "integer"), False)
-    given = {name: end for name, end in ends.items() if getattr(rules, name) is not None}
-    wider: dict[str, Any] = {
-        n: np.append(getattr(rules, n), [end] * more) for n, end in given.items()
-    }
-    return replace(rules, **wider)

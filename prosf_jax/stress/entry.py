@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.data import Assumptions
 from prosf_jax.data.frames import as_frame, as_labels
-from prosf_jax.data.grid import named
+from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.rulebook import Given
+from prosf_jax.data.tabular import Assumptions
+from prosf_jax.data.text import named
 from prosf_jax.report.summaries import Audit
 from prosf_jax.response import Solver
 from prosf_jax.stress.attribution import grouped
+from prosf_jax.stress.estimators import final_estimator
 from prosf_jax.stress.findings import examine
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.sweeps import furthest
@@ -41,7 +43,8 @@ def audit(
         model: A `StrategicClassifier`, a `Linear`, a `Binned`, an `MLP`, a fitted
             scikit-learn-style classifier or pipeline, a booster of XGBoost or LightGBM, or a
             function from a data frame to scores.
-        frame: A data frame, or a two-dimensional array, as the model takes it.
+        frame: A data frame, or a two-dimensional array, with the model's columns. They are found
+            by name if the model knows their names, and otherwise by position.
         labels: The true outcomes, of two kinds.
         favourable: The one that people want. It may be left out for 0 and 1, or False and True.
         cutoff: The least probability of `favourable` that is accepted, by default 0.5; for a model
@@ -71,7 +74,17 @@ def audit(
         model, frame, favourable, cutoff, -1 if accept_below else 1, rules, seed, notes
     )
     encoded = replace(encoded, solver=solver, furthest=furthest(regimes))
-    return examine(encoded, good, assumptions, regimes, groups=groups, limit=limit, notes=notes)
+    counted = independent_rows(table.assign(**{"": good}), notes)
+    return examine(
+        encoded,
+        good,
+        assumptions,
+        regimes,
+        groups=groups,
+        limit=limit,
+        notes=notes,
+        counted=counted,
+    )
 
 
 def favourable_rows(
@@ -79,6 +92,5 @@ def favourable_rows(
 ) -> tuple[object, np.ndarray]:
     """The favourable label, which a model of ours knows, and the rows that have it."""
     if favourable is None:
-        last = model[-1] if hasattr(model, "named_steps") else model  # type: ignore[index]
-        favourable = getattr(last, "favourable_", None)
+        favourable = getattr(final_estimator(model), "favourable_", None)
     return as_labels(labels, favourable, count)

@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from prosf_jax.agents import Population
-from prosf_jax.data import Assumptions
-from prosf_jax.data.encoding import Number
-from prosf_jax.data.rulebook import in_words
+from prosf_jax.data.columns import Column
+from prosf_jax.data.describing import in_words
+from prosf_jax.data.encoding import Category, Number
+from prosf_jax.data.rulebook import RuleBook
+from prosf_jax.data.tabular import Assumptions
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution
 from prosf_jax.stress.encoded import EncodedModel
@@ -24,14 +27,16 @@ def examine(
     groups: pd.Series | None = None,
     limit: float | None = None,
     notes: list[str] | None = None,
+    counted: np.ndarray,
 ) -> Audit:
+    """`counted` are the rows that intervals count."""
     everyone = {"static": None, **regimes}.items()
     found = {name: encoded.respond(people, features=name == "mixed") for name, people in everyone}
     errors = {name: rates(own, favourable) for name, own in found.items()}
     counts = {
-        "accuracy": len(favourable),
-        "false_acceptance_rate": int((~favourable).sum()),
-        "false_rejection_rate": int(favourable.sum()),
+        "accuracy": int(counted.sum()),
+        "false_acceptance_rate": int((counted & ~favourable).sum()),
+        "false_rejection_rate": int((counted & favourable).sum()),
     }
     if limit is None:
         limit = min(round(errors["static"]["false_acceptance_rate"] + 0.1, 2), 1.0)
@@ -47,9 +52,11 @@ def examine(
     if len(np.unique(encoded.accepted)) == 1:
         ends = f"{encoded.score.min():.4g} to {encoded.score.max():.4g}"
         notes.append(f"Warning: scores run from {ends}, all on one side of the cutoff.")
-    if not encoded.cutoff.margin(encoded.score) @ (favourable - favourable.mean()) >= 0:
+    ranks = rankdata(encoded.cutoff.side * encoded.score)
+    if ranks[favourable].mean() < ranks[~favourable].mean():
         notes.append(
-            "Warning: those who should be accepted score further from acceptance than the others. "
+            "Warning: the model ranks backwards. Those who should be accepted score further from "
+            "acceptance than the others. "
             "Check the favourable label, and whether scores above or below the cutoff are accepted."
         )
     proved = np.all([own.response.certified.all(axis=1) for own in found.values()], axis=0)
@@ -82,12 +89,24 @@ def examine(
         scores=attribution.histograms(encoded, found["mixed"], favourable),
         assumptions=assumptions,
         rules={
-            part.name: in_words(priced.get(part.name), numeric=isinstance(part, Number))
+            part.name: _rule_in_words(part, priced.get(part.name), encoded.columns.book)
             for part in encoded.columns.parts
         },
         notes=notes,
         certified=float(proved.mean()),
         bounds=bounds,
+        guessed=encoded.columns.book.guessed,
+    )
+
+
+def _rule_in_words(part: Number | Category, rule: Column | None, book: RuleBook) -> str:
+    if part.name in book.derived:
+        return f"follows {book.derived[part.name].text.replace('`', '')}"
+    words, codes = in_words(rule, numeric=isinstance(part, Number)), book.special.get(part.name)
+    return (
+        f"{words}; never to or from {', '.join(f'{c:g}' for c in codes)}"
+        if codes and rule
+        else words
     )
 
 

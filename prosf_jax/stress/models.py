@@ -1,61 +1,38 @@
 """Each kind of model that `audit` takes, in the form that tells a solver most about it."""
 
-from dataclasses import replace
-from functools import singledispatch
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.data import Assumptions, Encoder, TabularModel
+from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.frames import as_frame, features_of
-from prosf_jax.data.rulebook import Given, RuleBook, amend, guess, special_codes
-from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard, Term
-from prosf_jax.data.text import listing
+from prosf_jax.data.remarks import remarks
+from prosf_jax.data.rulebook import Given, RuleBook, amend, formula_inputs, guess
+from prosf_jax.data.scorecard import PerLevel, PerRange, PerUnit
+from prosf_jax.data.tabular import TabularModel
 from prosf_jax.data.trees.model import TreeModel
-from prosf_jax.data.trees.trees import Trees, check_probability
-from prosf_jax.models import Binned, Linear
-from prosf_jax.stress.blackbox import checked_scores, encode_black_box, read_predictor
+from prosf_jax.data.trees.trees import Trees, at_cutoff, check_probability
+from prosf_jax.stress.blackbox import (
+    Scorer,
+    checked_scores,
+    encode_black_box,
+    read_decisions,
+    read_predictor,
+)
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel, encode_network, encode_scorecard
+from prosf_jax.stress.estimators import ModelColumns, best_of, inputs_of
 from prosf_jax.stress.pipelines import recognise
 from prosf_jax.stress.ranges import encode_ranges, with_special_codes
+from prosf_jax.stress.scorecards import as_tabular, by_position
 from prosf_jax.stress.trees import encode_trees
 
-
-@singledispatch
-def as_tabular(model: object, table: pd.DataFrame) -> TabularModel | None:
-    """`model` in the table's own units, if it is of a kind that has registered a way."""
-    return model if isinstance(model, TabularModel) else None
-
-
-@as_tabular.register
-def _linear_as_tabular(model: Linear, table: pd.DataFrame) -> TabularModel:
-    model(table.to_numpy(float)[0])  # It names a wrong number of columns.
-    _checks.require_finite("frame", table.to_numpy(float))
-    terms = zip(table, np.asarray(model.weights).tolist(), strict=True)
-    card = Scorecard(float(model.bias), {name: PerUnit(weight, 0.0) for name, weight in terms})
-    return TabularModel(card, guess(table), Assumptions())
-
-
-@as_tabular.register
-def _binned_as_tabular(model: Binned, table: pd.DataFrame) -> TabularModel:
-    model(table.to_numpy(float)[0])  # It names a wrong number of columns.
-    codes = list(zip(model._codes, model._special_points.tolist(), strict=True))
-    missing = np.full(table.shape[1], np.nan) if model.missing is None else model.missing
-    terms: dict[str, Term] = {
-        name: PerRange(
-            tuple(edges.tolist()),
-            tuple(points.tolist()),
-            float(missing[j]),
-            {code: worth for (own, code), worth in codes if own == j},
-        )
-        for j, (name, edges, points) in enumerate(
-            zip(table, model.edges, model.points, strict=True)
-        )
-    }
-    return TabularModel(Scorecard(float(model.bias), terms), guess(table), Assumptions())
+_DERIVED = "a column that it reads follows from others"
 
 
 def encode(
@@ -70,87 +47,199 @@ def encode(
 ) -> EncodedModel:
     if cutoff is not None:
         _checks.require_finite("cutoff", cutoff)
-    table, plain = as_frame(frame), Cutoff(cutoff or 0.0, side)
-    if tabular := as_tabular(model, table):
-        return _encode_tabular(tabular, table, rules, plain, notes)
+    model, request = best_of(model), _Request(as_frame(frame), cutoff, side, rules, seed, notes)
     if isinstance(model, Trees):
         raise TypeError("audit takes the fitted model itself, from which it reads its columns")
     from prosf_jax.models.mlp import MLP  # Only now, since it imports flax.
 
-    def as_given(rows: pd.DataFrame) -> object:
-        is_frame = isinstance(frame, pd.DataFrame)
-        return rows.set_axis(frame.columns, axis=1) if is_frame else rows.to_numpy()
+    if tabular := as_tabular(model, request.table):
+        encoded = request.tabular(tabular)
+    elif isinstance(model, TreeModel):
+        encoded = request.tree_file(model)
+    elif isinstance(model, MLP):
+        encoded = request.network(model)
+    else:
+        encoded = request.predictor(model, frame, favourable)
+    table, book = request.table[[part.name for part in encoded.columns.parts]], encoded.columns.book
+    notes += remarks(table.set_axis(table.index + 1), replace(book, special=request.special))
+    return encoded
 
-    def columns(codes: list[str]) -> Encoder:
-        typed = RuleBook({}, tuple(codes)).typed(features)
-        book = amend(guess(typed), rules, typed, tuple(table))
-        _special_codes(rules, table, [])
-        return Encoder.fit(book.typed(typed), book.movable)
 
-    if isinstance(model, TreeModel):  # From a file. Its columns come first.
-        features, level = table.iloc[:, : model.nodes.width], 0.5 if cutoff is None else cutoff
+@dataclass
+class _Request:
+    """The arguments of one audit, with a method to encode each kind of model.
+
+    `special` gathers the codes that the rules or the model list.
+    """
+
+    table: pd.DataFrame
+    cutoff: float | None
+    side: int
+    rules: Given
+    seed: int
+    notes: list[str]
+    special: dict[str, tuple[float, ...]] = field(default_factory=dict)
+
+    def tabular(self, model: TabularModel) -> EncodedModel:
+        model, cutoff = by_position(model, list(self.table)), Cutoff(self.cutoff or 0.0, self.side)
+        card = model.card
+        features = model.book.typed(self._with_inputs(list(card.columns_of(self.table))))
+        book = self._amended(model.book, features)
+        card = with_special_codes(card, book.special)
+        card.score(features)  # It names a cell that has no points.
+        self.notes += card.surprises(features)
+        logs = {name for name, term in card.terms.items() if isinstance(term, PerUnit) and term.log}
+        ranged = {name for name, term in card.terms.items() if isinstance(term, PerRange)}
+        terms = card.terms.items()
+        listed = {
+            n: tuple(t.special) for n, t in terms if not isinstance(t, PerLevel) and t.special
+        }
+        self.special = book.special | listed
+        book = replace(
+            book,
+            # A logarithm belongs to the model, whether or not people can move that column.
+            movable={name: replace(own, log=name in logs) for name, own in book.movable.items()},
+            # The solver for ranges steps over their codes by itself.
+            special={
+                n: own for n, own in self.special.items() if n not in ranged or book.following
+            },
+        )
+        features = book.typed(features)
+        encoder = Encoder.fit(features, book)
+        if book.following and (
+            ranged or logs & set(book.derived) or len(card.terms) < features.shape[1]
+        ):
+            return self._black_box(card.score, features, encoder, cutoff, _DERIVED)
+        if not book.following:
+            encoder = replace(
+                encoder, parts=tuple(p for p in encoder.parts if p.name in card.terms)
+            )
+        return (encode_ranges if ranged else encode_scorecard)(card, features, encoder, cutoff)
+
+    def tree_file(self, model: TreeModel) -> EncodedModel:
+        """Its columns come first."""
+        names, level = (
+            list(self.table)[: model.nodes.width],
+            0.5 if self.cutoff is None else self.cutoff,
+        )
         check_probability(level)
-        encoder = columns([table.columns[j] for j in model.nodes.coded])
-        return encode_trees(model, lambda rows: rows, features, encoder, Cutoff(level, side))
-    features = features_of(table, notes)
-    encoder = columns([])
-    if isinstance(model, MLP):
-        notes.append("The network was searched along its gradients, which proves nothing.")
-        return encode_network(
-            model, RuleBook({}, encoder.categories).typed(features), encoder, plain
+        encoder, cutoff = (
+            self._encoder(names, [names[j] for j in model.nodes.coded]),
+            Cutoff(level, self.side),
         )
-    predict, own = read_predictor(model, favourable, cutoff)
-    own, scores = (
-        own._replace(side=side),
-        checked_scores(lambda rows: predict(as_given(rows)), table),
-    )
-    try:
-        trees, preprocess = recognise(model, as_given(table))
-        check_probability(own.value)
-        direct = not hasattr(model, "named_steps")
-        encoder = columns([table.columns[j] for j in trees.nodes.coded if direct])
+        if not encoder.book.following:
+            return encode_trees(model, lambda rows: rows[names], self.table, encoder, cutoff)
+        trees, own = at_cutoff(model, level), Cutoff(level, probability=True)
+
+        def score(rows: pd.DataFrame) -> np.ndarray:
+            return own.score_at(np.asarray(trees(model.inputs(rows[names]).astype(np.float32))))
+
+        return self._black_box(score, self.table, encoder, own._replace(side=self.side), _DERIVED)
+
+    def network(self, model: Callable[[Any], Any]) -> EncodedModel:
+        encoder, cutoff = self._encoder(list(self.table), []), Cutoff(self.cutoff or 0.0, self.side)
+        features = self.table[[part.name for part in encoder.parts]]
+        if encoder.book.following:
+            return self._black_box(
+                lambda rows: model(rows.to_numpy(float)), features, encoder, cutoff, _DERIVED
+            )
+        self.notes.append("The network was searched along its gradients, which proves nothing.")
+        return encode_network(model, encoder.book.typed(features), encoder, cutoff)
+
+    def predictor(self, model: Any, frame: object, favourable: object) -> EncodedModel:  # noqa: ANN401
+        """With no cutoff, the decisions on the rows as they stand are those of `model.predict`."""
+        predict, cutoff = read_predictor(model, favourable, self.cutoff)
+        inputs, cutoff = inputs_of(model, frame, self.table), cutoff._replace(side=self.side)
+
+        def score(rows: pd.DataFrame) -> object:
+            return predict(inputs.select(rows))
+
+        scores, mark = checked_scores(score, self.table), len(self.notes)
+        try:
+            encoded = self._trees(model, inputs, cutoff, favourable, scores)
+        except _NotTrees as reason:
+            del self.notes[mark:]
+            encoded = self._black_box(
+                score, self.table, self._encoder(inputs.columns, []), cutoff, str(reason)
+            )
+        if self.cutoff is not None or self.side < 0 or not hasattr(model, "classes_"):
+            return encoded
+        decide, cutoff = read_decisions(model, favourable)
+        if not (differing := np.sum(decide(inputs.select(self.table)) != encoded.accepted)):
+            return encoded
+        del self.notes[mark:]
+        why = f"its scores and its predict disagree on {differing:,} rows, so predict was used"
+        encoder = self._encoder(inputs.columns, [])
+        return self._black_box(
+            lambda rows: decide(inputs.select(rows)), self.table, encoder, cutoff, why
+        )
+
+    def _trees(
+        self,
+        model: Any,  # noqa: ANN401
+        inputs: ModelColumns,
+        cutoff: Cutoff,
+        favourable: object,
+        scores: np.ndarray,
+    ) -> EncodedModel:
+        with _or_not_trees():
+            trees, preprocess = recognise(model, inputs.select(self.table))
+            check_probability(cutoff.value)
+        coded = () if hasattr(model, "named_steps") else trees.nodes.coded
+        encoder = self._encoder(inputs.columns, [inputs.columns[j] for j in coded])
+        if encoder.book.following:
+            raise _NotTrees(_DERIVED)
         of_class = list(model.classes_).index(favourable) if hasattr(model, "classes_") else 1
-        return encode_trees(
-            trees,
-            lambda rows: preprocess(as_given(rows)),
-            table,
-            encoder,
-            own,
-            of_class=of_class,
-            original=scores,
+        with _or_not_trees():
+            return encode_trees(
+                trees,
+                lambda rows: preprocess(inputs.select(rows)),
+                self.table,
+                encoder,
+                cutoff,
+                of_class=of_class,
+                original=scores,
+            )
+
+    def _black_box(
+        self, score: Scorer, table: pd.DataFrame, encoder: Encoder, cutoff: Cutoff, reason: str
+    ) -> EncodedModel:
+        self.notes.append(
+            f"The model was searched as a black box, since {reason.rstrip('.')}. People who are "
+            "already accepted are taken to stay."
         )
+        return encode_black_box(
+            score, table, encoder, cutoff, self.seed, checked_scores(score, table)
+        )
+
+    def _with_inputs(self, names: list[str]) -> pd.DataFrame:
+        """These columns, and any others that a formula reads."""
+        return self.table[
+            list(dict.fromkeys([*names, *formula_inputs(self.rules, list(self.table))]))
+        ]
+
+    def _encoder(self, names: list[str], codes: list[str]) -> Encoder:
+        """Of the columns that a model reads, under the default rules and then the given ones."""
+        read = self._with_inputs(names)
+        features = RuleBook({}, tuple(codes)).typed(features_of(read, self.notes))
+        book = self._amended(guess(features), features, set(read) - set(features))
+        return Encoder.fit(book.typed(features), book)
+
+    def _amended(
+        self, book: RuleBook, features: pd.DataFrame, unusable: Collection[str] = ()
+    ) -> RuleBook:
+        book = amend(book, self.rules, features, list(self.table), unusable)
+        self.special = book.special
+        return book
+
+
+class _NotTrees(Exception):
+    """Why a model cannot take the exact solver."""
+
+
+@contextmanager
+def _or_not_trees() -> Iterator[None]:
+    try:
+        yield
     except ValueError as reason:
-        notes.append(
-            f"The model was searched as a black box, since {str(reason).rstrip('.')}. People who "
-            "are already accepted are taken to stay."
-        )
-    return encode_black_box(lambda rows: predict(as_given(rows)), table, encoder, own, seed, scores)
-
-
-def _special_codes(rules: Given, table: pd.DataFrame, ranged: list[str]) -> dict[str, list[float]]:
-    codes = special_codes(rules, list(table))
-    if others := [name for name in codes if name not in ranged]:
-        raise ValueError(
-            f"special codes are for a scorecard's ranges, which {listing(others)} lacks"
-        )
-    return codes
-
-
-def _encode_tabular(
-    model: TabularModel, table: pd.DataFrame, rules: Given, cutoff: Cutoff, notes: list[str]
-) -> EncodedModel:
-    card = model.card
-    features = model.book.typed(card.columns_of(table))
-    book = amend(model.book, rules, features, tuple(table))
-    ranged = [name for name, term in card.terms.items() if isinstance(term, PerRange)]
-    card = with_special_codes(card, _special_codes(rules, table, ranged), features, notes)
-    card.score(features)  # It names a cell that has no points.
-    notes += card.surprises(features)
-    features = book.typed(features)
-    # A logarithm belongs to the model, whether or not people can move that column.
-    movable = {
-        name: replace(rule, log=getattr(card.terms[name], "log", False))
-        for name, rule in book.movable.items()
-    }
-    encode_card = encode_ranges if ranged else encode_scorecard
-    return encode_card(card, features, Encoder.fit(features, movable), cutoff)
+        raise _NotTrees(reason) from None

@@ -6,6 +6,7 @@ from typing import Any
 
 from prosf_jax.data.trees.model import TreeModel, with_missing_code
 from prosf_jax.data.trees.reading import reader_for
+from prosf_jax.stress.estimators import best_of
 
 _COLUMN_WISE = {
     *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
@@ -17,7 +18,7 @@ def recognise(model: Any, sample: Any) -> tuple[TreeModel, Callable[[Any], Any]]
     """The trees, and the preprocessing before them. Otherwise a ValueError that says why not."""
     steps: list[Any] = []
     while hasattr(model, "named_steps"):
-        steps, model = [*steps, *(step for _, step in model.steps[:-1])], model[-1]
+        steps, model = [*steps, *(step for _, step in model.steps[:-1])], best_of(model[-1])
     reader = reader_for(model)
     if reader is None:
         kind = "a function" if not hasattr(model, "predict") else type(model).__name__

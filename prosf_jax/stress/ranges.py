@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._pytree import assign
-from prosf_jax.data import Encoder
-from prosf_jax.data.encoding import Category
+from prosf_jax.data.encoding import Category, Encoder
 from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard
 from prosf_jax.models import Binned
 from prosf_jax.models.stepwise import LEAST_STEP, round_down, round_within
@@ -17,9 +16,7 @@ from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
 
 
-def with_special_codes(
-    card: Scorecard, codes: Mapping[str, Sequence[float]], frame: pd.DataFrame, notes: list[str]
-) -> Scorecard:
+def with_special_codes(card: Scorecard, codes: Mapping[str, Sequence[float]]) -> Scorecard:
     """With the codes that the rules put behind each `Special` line."""
     terms = dict(card.terms)
     for name, term in card.terms.items():
@@ -31,22 +28,7 @@ def with_special_codes(
             terms[name] = replace(
                 term, special=dict.fromkeys(codes[name], term.unlisted) | term.special
             )
-        elif not np.isnan(term.unlisted) and (suspects := _seeming_codes(frame[name])):
-            notes.append(
-                f"Warning: {name!r} seems to hold special codes, which the card does not list. "
-                f"They were scored as quantities; if they are codes, put special = {suspects} in "
-                "its rules."
-            )
     return replace(card, terms=terms)
-
-
-def _seeming_codes(cells: pd.Series) -> list[int]:
-    """A few whole negative values in a column that has no others, or a greatest value of all 9s."""
-    values = np.unique(cells.dropna())
-    negative = values[values < 0]
-    few = len(negative) <= 3 < len(values) - len(negative) and (negative % 1 == 0).all()
-    nines = [top for top in values[-1:] if top >= 999 and np.log10(top + 1) % 1 == 0]
-    return [int(value) for value in (*negative[: 3 * few], *nines)]
 
 
 def encode_ranges(
@@ -75,7 +57,7 @@ def encode_ranges(
     assign(model, _slopes=jnp.asarray(cutoff.side * np.array(slopes), jnp.float32))
     rows = np.column_stack(x).astype(np.float32)
     rows[:, -1] = cutoff.margin(score) - np.asarray(model(rows))
-    return EncodedModel(model, rows, encoder, columns, score, cutoff)
+    return EncodedModel(model, rows, encoder, columns, frame, score, cutoff)
 
 
 def _bins(term: PerRange, side: int) -> tuple[np.ndarray, np.ndarray]:

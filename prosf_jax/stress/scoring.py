@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from prosf_jax import _checks
-from prosf_jax.data import Assumptions
 from prosf_jax.data.rulebook import Given
+from prosf_jax.data.tabular import Assumptions
 from prosf_jax.stress.entry import favourable_rows
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.sweeps import rates

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data import Encoder
-from prosf_jax.data.encoding import Category
+from prosf_jax.data.encoding import Category, Encoder
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import round_within
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data import Encoder
+from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.trees.model import TreeModel
 from prosf_jax.data.trees.trees import at_cutoff
@@ -46,4 +46,6 @@ def encode_trees(
             f"its trees, as they were read, score {wrong.sum():,} of the rows differently from the "
             "model itself; if a column's numbers are codes, say category = true in its rules"
         )
-    return EncodedModel(model, x, encoder, columns, score if original is None else original, cutoff)
+    return EncodedModel(
+        model, x, encoder, columns, table, score if original is None else original, cutoff
+    )

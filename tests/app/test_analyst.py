@@ -14,9 +14,10 @@ from playwright.sync_api import sync_playwright
 
 import prosf_jax as psf
 from prosf_jax.app.saved import load_model
+from prosf_jax.data.labels import Labelling
 from prosf_jax.data.loans import loans
 from prosf_jax.data.table import read_table
-from prosf_jax.data.tabular import TableTrainer
+from prosf_jax.data.trainer import TableTrainer
 from tests.support.commands import check_summary, prosf, python
 
 ODD = "<img src=x onerror=alert(1)>[red]$pay$\x1b"
@@ -35,8 +36,7 @@ def work(tmp_path_factory):
     table = folder / "loans.csv", *LABEL, "--ignore", "ref"
     assert prosf("rules", *table, "--out", folder / "rules.toml").exit_code == 0
     text = (folder / "rules.toml").read_text()
-    head, tail = text.split('["age"]')
-    (folder / "rules.toml").write_text(f'{head}["age"]{tail.replace("false", "true", 1)}')
+    (folder / "rules.toml").write_text(text.replace("whole = true", "whole = false"))
     result = prosf("train", *table, "--rules", folder / "rules.toml", "--out", folder / "model")
     assert result.exit_code == 0, result.output
     (folder / "printed.txt").write_text(result.stdout)
@@ -69,7 +69,7 @@ def predictions(text):
 def test_a_new_process_makes_the_decisions_that_were_judged(work):
     found = predictions(python("-m", "prosf_jax", "predict", work / "model", work / "loans.csv"))
     assert list(found) == ["score", "decision"]
-    dataset = read_table(work / "loans.csv", target="repaid", favourable="yes", ignore=["ref"])
+    dataset = read_table(work / "loans.csv", Labelling("repaid", ["yes"]), ignore=["ref"])
     right = (found["decision"] == dataset.labels)[dataset._hold_out(0, 0.2)]
     summary = json.loads((work / "model/summary.json").read_text())
     assert right.mean() == pytest.approx(summary["accuracy"]["prosf"]["static"])
@@ -86,36 +86,33 @@ def test_a_new_process_makes_the_decisions_that_were_judged(work):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stage", ["training", "writing"])
+@pytest.mark.parametrize("stage", ["training", "writing", "replacing"])
 @pytest.mark.parametrize(
     "failure",
     [KeyboardInterrupt, OSError("No space left on device")],
     ids=["interrupted", "failed"],
 )
-def test_an_interrupted_or_failed_run_leaves_the_previous_model(
+def test_an_interrupted_or_failed_run_leaves_all_the_previous_files(
     work, tmp_path, monkeypatch, stage, failure
 ):
     shutil.copytree(work / "model", tmp_path, dirs_exist_ok=True)
-    before, write = (tmp_path / "model.json").read_bytes(), Path.write_text
+    before, replace = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
 
     def fail(*_, **__):
         raise failure
 
-    def half(path, text, **options):
-        write(path, text[: len(text) // 2] if "model" in path.name else text, **options)
-        return fail() if "model" in path.name else None
+    def all_but_the_model(path, target):
+        return fail() if path.name.endswith("new.model.json") else replace(path, target)
 
-    monkeypatch.setattr(
-        *((TableTrainer, "train", fail) if stage == "training" else (Path, "write_text", half))
-    )
+    broken = {
+        "training": (TableTrainer, "train", fail),
+        "writing": (os, "fsync", fail),
+        "replacing": (Path, "replace", all_but_the_model),
+    }
+    monkeypatch.setattr(*broken[stage])
     options = "--ignore", "ref", "--rules", work / "rules.toml", "--reach", 2, "--out", tmp_path
     assert prosf("train", work / "loans.csv", *LABEL, *options).exit_code in (2, 130)
-    assert (tmp_path / "model.json").read_bytes() == before
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
-        "model.json",
-        "report.html",
-        "summary.json",
-    ]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_a_model_of_format_1_opens_whole(tmp_path):
@@ -146,7 +143,7 @@ def test_a_model_of_format_1_opens_whole(tmp_path):
         (lambda text: text[:200], "is damaged"),
         (lambda text: text.replace("1.5", "2.5"), "does not match its checksum"),
         (lambda text: "[]", "is not a saved model"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "has format 2.*upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "has format 3.*upgrade"),
     ],
     ids=range(4),
 )
@@ -172,7 +169,7 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
     card.to_csv(work / "card.csv", index=False, sep=";", decimal=",")
     costs = [
         f"[{json.dumps(name)}]\n"
-        + (f"cost = {rule['cost']}" if "cost" in rule else "frozen = true")
+        + "\n".join(f"{key} = {json.dumps(value)}" for key, value in rule.items())
         for name, rule in model.rules.items()
     ]
     (work / "costs.toml").write_text("\n".join(costs))

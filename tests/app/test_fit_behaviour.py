@@ -12,7 +12,7 @@ from scipy.special import expit
 import prosf_jax as psf
 from prosf_jax.app import behaviour, inference
 from prosf_jax.data.moves import read_moves
-from prosf_jax.data.numbers import Notation
+from prosf_jax.data.reading.numbers import Notation
 from tests.support.commands import prosf
 
 TRUTH = {"beta": 0.8, "kappa": 1.7, "gamma": 0.6}

@@ -14,7 +14,8 @@ import xlwt
 
 from prosf_jax.actions.rules import check_values, feature_masks
 from prosf_jax.data import NAMES, Dataset, catalogue, load
-from prosf_jax.data.encoding import Column
+from prosf_jax.data.columns import Column
+from prosf_jax.data.rulebook import RuleBook
 
 PUBLISHED = {  # Rows, favourable rows, features, and some that nobody can change.
     "adult": (48_842, 7_841 + 3_846, 12, ["age", "sex = Male", "race = White"]),
@@ -57,7 +58,7 @@ def test_encoding_sees_only_training_rows():
     frame.loc[[3, 4, 5], "pay"] = np.nan
     movable = {"pay": Column(0, 9, log=True), "same": Column()}
     dataset = Dataset(
-        "toy", frame.assign(row=np.arange(50.0)), np.arange(50) % 2, "odd", _movable=movable
+        "toy", frame.assign(row=np.arange(50.0)), np.arange(50) % 2, "odd", _book=RuleBook(movable)
     )
     split = dataset.split()
     assert split.names == ("pay", "pay is missing", "kind = a", "kind = b", "same", "row")

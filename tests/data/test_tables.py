@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import xlwt
 
-from prosf_jax.data import sources
-from prosf_jax.data.grid import Reading
-from prosf_jax.data.numbers import Notation, as_numbers
-from prosf_jax.data.rulebook import RuleBook, starter
+from prosf_jax.data.describing import starter
+from prosf_jax.data.labels import Labelling
+from prosf_jax.data.reading import sources
+from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.table import read_table
 
 LINES = ["id,income,cards,town,repaid"] + [
@@ -25,10 +26,10 @@ CLEAN = "\n".join(LINES) + "\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
+    def read(content, target="repaid", favourable="yes", undecided=(), **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **{"target": "repaid", "favourable": "yes"} | options)
+        return read_table(path, Labelling(target, favourable.split("|"), undecided), **options)
 
     return read
 
@@ -41,7 +42,7 @@ def test_a_clean_table(read):
         "town": "category",
         "id": "ignored",
     }
-    assert dataset.movable == ("income",)
+    assert dataset.movable == ("income", "cards")
     assert dataset.labels.tolist() == [0, 1, 1] * 10
     assert dataset.features["income"][1] == 1037.75
     assert read(CLEAN, ignore=["Town"]).columns["town"] == "ignored"
@@ -209,15 +210,16 @@ def test_a_file_beyond_the_limit_is_refused_before_it_is_unpacked(read, monkeypa
 
 
 def test_the_starter_states_the_guess_and_rules_are_in_the_tables_units(read, tmp_path):
-    dataset, path = read(CLEAN.replace("town", '"to""wn.[1]"')), tmp_path / "rules.toml"
-    path.write_text(starter(dataset.features, RuleBook(dataset._movable)), "utf-8-sig")
-    assert dataset._ruled(path)._movable == dataset._movable
+    text, path = CLEAN.replace("town", '"to""wn.[1]"'), tmp_path / "rules.toml"
+    dataset = read(text)
+    path.write_text(starter(dataset.features, dataset._book), "utf-8-sig")
+    assert read(text, rules=path)._book.movable == dataset._book.movable
     rules = {
         "INCOME": {"upper": 1500, "cost": 0.01},
         "cards": {"category": True, "cost": 3},
-        "id": {},
+        "id": {"frozen": True},
     }
-    split = dataset._ruled(rules).split()
+    split = read(text, rules=rules).split()
     assert split.names[:4] == ("income", "cards = 0", "cards = 1", "cards = 2")
     low, high = np.sort(split.x_train[:, 0])[[0, -1]]
     raw = dataset.features["income"][~dataset._hold_out(0, 0.2)]
@@ -245,13 +247,23 @@ def test_the_starter_states_the_guess_and_rules_are_in_the_tables_units(read, tm
         ("[income]\nincrease_only = true\ndecrease_only = true", "cannot be increase_only and"),
         ("[town]\nlower = 0", "is a category"),
         ("[town]\n[Town]", "two sets of rules"),
+        ("[id]\nlower = 0", "'id' was set aside"),
+        ("[town]\norder = ['Bern', 'Basel']", "leaves out 'Zürich'"),
+        ("[town]\nincrease_only = true", "an order allows directions"),
+        ("[income]\nmax_change = -1", "finite max_change above 0"),
+        ("[income]\nderived = 'cards * 2'", "is not `cards` . 2 in 30 rows"),
+        ("[income]\nderived = 'income + 0'", "derived from itself"),
+        ("[income]\nderived = 'town + 1'", "'town' holds text"),
+        ("[income]\nderived = 'open cards'", "backticks"),
+        ("[income]\nderived = '__import__(\"os\").getcwd()'", "may have only numbers"),
+        ("[income]\nderived = 'cards'\ncost = 1", "takes no 'cost'"),
     ],
-    ids=range(13),
+    ids=range(23),
 )
 def test_bad_rules_name_the_file_and_the_column(read, tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(ValueError, match=f"rules.toml.*{message}"):
-        read(CLEAN)._ruled(tmp_path / "rules.toml")
+        read(CLEAN, rules=tmp_path / "rules.toml")
 
 
 @pytest.mark.parametrize(
@@ -265,5 +277,5 @@ def test_bad_rules_name_the_file_and_the_column(read, tmp_path, text, message):
 )
 def test_raw_public_files_are_read_whole(real_data, file, target, favourable, counts):
     path = next(real_data.glob(f"{file}*"))
-    dataset = read_table(path, target=target, favourable=favourable)
+    dataset = read_table(path, Labelling(target, [favourable]))
     assert (*dataset.features.shape, dataset.labels.sum()) == counts

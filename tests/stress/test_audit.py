@@ -18,7 +18,8 @@ RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame({"pay": RANDOM.normal(50, 10, 600), "age": RANDOM.normal(40, 5, 600)})
 SCORE = (FRAME.pay - 50) / 10 + (FRAME.age - 40) / 5
 GOOD = (SCORE + RANDOM.normal(size=600) > 0).to_numpy()
-RULES = {"pay": {"cost": 0.1}, "age": {"frozen": True}}
+FREE = {"lower": -np.inf, "upper": np.inf}
+RULES = {"pay": {"cost": 0.1} | FREE, "age": {"frozen": True}}
 LINE = psf.Linear([0.1, 0.2], -13.0)
 
 
@@ -106,7 +107,7 @@ def test_a_network_on_an_array_agrees_with_the_gradient_search():
         (FRAME - FRAME.mean()).to_numpy() / FRAME.std(ddof=0).to_numpy(),
         psf.MLP(2, key=jax.random.key(0)),
     )
-    ours = psf.audit(model, x, GOOD, reach=1.0).errors["rational"]
+    ours = psf.audit(model, x, GOOD, reach=1.0, rules={"1": FREE, "2": FREE}).errors["rational"]
     core = psf.evaluate(model, x, GOOD, psf.Rational(cost_weight=2.0), psf.Mahalanobis([1, 1]))
     assert ours["moved"] == pytest.approx(float(core.moved), abs=0.004)
     assert ours["moved"] > 0.2
@@ -148,7 +149,10 @@ def test_a_boosted_pipeline_on_adult(real_data):
         ({"model": LogisticRegression()}, "fit it"),
         ({"model": len}, "needs a cutoff"),
         ({"model": "model.json"}, "must have a predict method"),
-        ({"model": lambda t: t.pay.where(t.pay < 99), "cutoff": 500}, "score is not finite for"),
+        (
+            {"model": lambda t: t.pay.where(t.pay < 99), "cutoff": 500, "rules": RULES},
+            "score is not finite for",
+        ),
         ({"model": LogisticRegression().fit(FRAME, GOOD), "cutoff": 600}, r"in \(0, 1\); got 600"),
         ({"group": "sex"}, "cannot group by 'sex'"),
         ({"rules": {"salary": {}}}, "cannot set rules for 'salary'"),

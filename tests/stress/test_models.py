@@ -17,11 +17,13 @@ from sklearn.pipeline import make_pipeline
 
 import prosf_jax as psf
 from prosf_jax.app.audited import read_audited
-from prosf_jax.data.grid import Reading
+from prosf_jax.data.labels import Labelling
+from prosf_jax.data.reading.layout import Reading
 from prosf_jax.stress.models import encode
 from tests.support.commands import prosf
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+REPAID = Labelling("repaid", ["1"])
 EVERYONE = psf.Population([(1, psf.Rational(cost_weight=1e-4))])
 RULES = {"home": {"cost": 0.8}, "open cards": {"whole": True, "lower": 0}, "age": {"frozen": True}}
 
@@ -128,7 +130,7 @@ def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
 
 def scored(card, table, rules=None, notes=None):
     notes = [] if notes is None else notes
-    given = read_audited(card, table, "repaid", Reading(), notes, has_cutoff=True)
+    given = read_audited(card, table, REPAID, Reading(), notes, has_cutoff=True)
     return encode(given.model, given.frame, 1, 0.0, 1, rules, 0, notes).score
 
 
@@ -166,8 +168,9 @@ def write(folder, card=CARD, table=TABLE):
 
 @pytest.mark.slow
 def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
-    given = read_audited(*write(tmp_path), "repaid", Reading(), [], has_cutoff=True)
-    rules = {"pay": {"cost": 1}, "home": {"cost": 3}, "debt": {"cost": 0.25}}
+    given = read_audited(*write(tmp_path), REPAID, Reading(), [], has_cutoff=True)
+    free = {"lower": -np.inf, "upper": np.inf, "whole": False}
+    rules = {"pay": {"cost": 1} | free, "home": {"cost": 3}, "debt": {"cost": 0.25} | free}
     encoded = encode(given.model, given.frame, 1, 8.0, 1, rules, 0, [])
     assert encoded.score.tolist() == [2, 5, 5, 5]
     found = encoded.respond(EVERYONE).response

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from prosf_jax.app.commands import common
-from prosf_jax.app.commands.common import deliver, publish, reading, refusals, working
+from prosf_jax.app.commands.common import deliver, reading, refusals, working
 from prosf_jax.report import terminal
 
 
@@ -22,6 +22,7 @@ def audit(
     file: common.TableFile,
     target: common.Target,
     favourable: common.Favourable,
+    undecided: common.Undecided = None,
     cutoff: Annotated[
         float | None, Option(help="The least accepted score: 0 for a saved model, 0.5 for trees.")
     ] = None,
@@ -46,16 +47,23 @@ def audit(
     out: common.Out = None,
 ) -> None:
     """Report how badly a model can be gamed, through which columns, and at whose expense."""
+    paths = common.result_paths(out, "audit.html", "audit.json")
     with refusals():
-        with working(out) as progress:
+        with working(paths.values()) as progress:
             from prosf_jax import stress
             from prosf_jax.app.audited import read_audited
-            from prosf_jax.data.grid import named
+            from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.scorecard_file import read_column
-            from prosf_jax.data.table import read_labels
+            from prosf_jax.data.text import named
 
             notes, how = list[str](), reading(header, decimal, sheet)
-            given = read_audited(model, file, target, how, notes, has_cutoff=cutoff is not None)
+            labelling, has_cutoff = (
+                Labelling(target, favourable, undecided or ()),
+                cutoff is not None,
+            )
+            given = read_audited(
+                model, file, labelling, how, notes, has_cutoff=has_cutoff, rules=rules
+            )
             grid, assumed, groups = given.grid, given.assumptions, None
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
             if group is not None:
@@ -78,5 +86,4 @@ def audit(
             )
             found = replace(found, notes=notes + found.notes)
             page = found.to_html()
-        deliver(found, terminal.show_audit, as_json, out, "audit.json")
-        publish(page, out, "audit.html")
+        deliver(found, terminal.show_audit, as_json, paths, {"audit.html": page})

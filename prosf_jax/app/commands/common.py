@@ -1,6 +1,6 @@
 """What every command does: show progress, refuse bad input, and deliver its results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from prosf_jax.app.compilation import use_compilation_cache
-from prosf_jax.app.files import write_text
+from prosf_jax.app.files import check_writable, write_together
 from prosf_jax.report import terminal
 from prosf_jax.report.summaries import to_json
 
 if TYPE_CHECKING:
-    from prosf_jax.data.grid import Reading
+    from prosf_jax.data.reading.layout import Reading
 
 
 class Mark(StrEnum):
@@ -34,7 +34,13 @@ TableFile = Annotated[
 Target = Annotated[
     str, typer.Option(metavar="COL", help="The column of FILE with the true outcomes.")
 ]
-Favourable = Annotated[str, typer.Option(metavar="VALUE", help="Its value that people want.")]
+Favourable = Annotated[
+    list[str], typer.Option(metavar="VALUE", help="A value of it that people want; may repeat.")
+]
+Undecided = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="A value of it whose rows are left out; may repeat."),
+]
 Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether columns have names; else it is guessed."),
@@ -52,39 +58,43 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 
 
 @contextmanager
-def working(out: Path | None, stage: str = "Reading the data") -> Iterator[terminal.Reporter]:
+def working(paths: Iterable[Path], stage: str = "Reading the data") -> Iterator[terminal.Reporter]:
+    """`paths` are the files that the results will go to."""
     with terminal.progress() as progress:
         progress(stage, 0.0)
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
+        check_writable(paths)
         use_compilation_cache()
         yield progress
+
+
+def result_paths(out: Path | None, page: str, *others: str) -> dict[str, Path]:
+    """By name. With no folder, only the page is written, and here."""
+    if out is None:
+        return {page: Path(f"prosf-{page}")}
+    return {name: out / name for name in (page, *others)}
 
 
 def deliver(
     summary: object,
     show: Callable[[Any], None],
     as_json: bool,
-    out: Path | None,
-    name: str,
+    paths: Mapping[str, Path],
+    contents: Mapping[str, str | bytes],
 ) -> None:
+    """Save, and only then print. A file that `contents` lacks gets the summary as JSON."""
     text = to_json(summary)
+    write_together({path: contents.get(name, text + "\n") for name, path in paths.items()})
     if as_json:
         typer.echo(text)
     else:
         show(summary)
-    if out is not None:
-        write_text(out / name, text + "\n")
-
-
-def publish(page: str, out: Path | None, name: str) -> None:
-    path = Path(f"prosf-{name}") if out is None else out / name
-    write_text(path, page)
-    typer.echo(f"The report is {terminal.printable(str(path))}", err=True)
+    for path in paths.values():
+        if kind := {".html": "report", ".png": "figure"}.get(path.suffix):
+            typer.echo(f"The {kind} is {terminal.printable(str(path))}", err=True)
 
 
 def reading(header: bool | None, decimal: Mark | None, sheet: str | None) -> "Reading":
-    from prosf_jax.data.grid import Reading
+    from prosf_jax.data.reading.layout import Reading
 
     return Reading(header, decimal and {Mark.POINT: ".", Mark.COMMA: ","}[decimal], sheet)
 
@@ -99,6 +109,8 @@ def refusals() -> Iterator[None]:
         refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ValueError as error:
         refuse(str(error))
+    except MemoryError:
+        refuse("there is not enough memory for this table; use fewer rows or columns")
 
 
 def refuse(cause: str) -> NoReturn:

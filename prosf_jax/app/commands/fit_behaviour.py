@@ -60,8 +60,10 @@ def fit_behaviour(
             "COL with --favourable"
         )
     with refusals():
-        with working(out) as progress:
-            from prosf_jax.app.behaviour import BEHAVIOUR_FILE, fit_moves
+        from prosf_jax.app.behaviour import BEHAVIOUR_FILE, fit_moves
+
+        paths = {} if out is None else {BEHAVIOUR_FILE: out / BEHAVIOUR_FILE}
+        with working(paths.values()) as progress:
             from prosf_jax.app.inference import Threshold
             from prosf_jax.data.moves import read_moves
             from prosf_jax.data.tabular import Assumptions
@@ -72,4 +74,4 @@ def fit_behaviour(
             rule = Threshold(threshold, accept_below) if threshold is not None else None
             assumptions = Assumptions(reach, noise, seed)
             summary = fit_moves(moves, rule or str(favourable), assumptions, progress)
-        deliver(summary, terminal.show_behaviour, as_json, out, BEHAVIOUR_FILE)
+        deliver(summary, terminal.show_behaviour, as_json, paths, {})

@@ -1,7 +1,5 @@
 """`prosf predict`."""
 
-import csv
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,25 +23,16 @@ def predict(
 ) -> None:
     """Print each row's score and decision (1 is accepted) as CSV."""
     with refusals():
+        from prosf_jax.app.predictions import as_csv
         from prosf_jax.app.saved import load_model
-        from prosf_jax.data.grid import named, read_grid
+        from prosf_jax.data.reading.grid import read_grid
         from prosf_jax.data.scorecard_file import scored_columns
+        from prosf_jax.data.text import named
 
-        card, notes = load_model(model).card, list[str]()
-        grid, notation = read_grid(file, list(card.terms), notes, reading(header, decimal, sheet))
-        kept = [named(list(grid), name, "keep") for name in keep or ()]
+        card, notes, how = load_model(model).card, list[str](), reading(header, decimal, sheet)
+        grid, notation = read_grid(file, list(card.terms), notes, how, keep_empty=True)
+        kept = [grid[named(list(grid), name, "keep")] for name in keep or ()]
         frame = scored_columns(file, grid, notation, card.numeric)
-        scores = card.score(frame)
-        copies, decisions = (grid[name].map(_inert) for name in kept), (scores >= 0).astype(int)
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow([*map(_inert, kept), "score", "decision"])
-        writer.writerows(zip(*copies, scores.tolist(), decisions.tolist(), strict=True))
         for note in notes + card.surprises(frame):
             typer.echo(terminal.printable(note), err=True)
-
-
-def _inert(text: str) -> str:
-    """`text` in a form that no spreadsheet runs as a formula, and no terminal as a command."""
-    text = terminal.printable(text)
-    number = text[1:].replace(".", "", 1).isdecimal() and text[0] in "+-"
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) and not number else text
+        typer.echo(as_csv(kept, card.score(frame)), nl=False)

@@ -8,7 +8,7 @@ from typer import Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import reading, refusals, refuse
-from prosf_jax.app.files import write_text
+from prosf_jax.app.files import write_together
 from prosf_jax.report import terminal
 
 
@@ -16,6 +16,7 @@ def rules(
     file: common.TableFile,
     target: common.Target,
     favourable: common.Favourable,
+    undecided: common.Undecided = None,
     ignore: common.Ignore = None,
     header: common.Header = None,
     decimal: common.Decimal = None,
@@ -28,17 +29,17 @@ def rules(
     with refusals():
         if out is not None and out.exists():
             refuse(f"{out} exists, and may hold your edits; choose another name or remove it")
-        from prosf_jax.data.rulebook import RuleBook, starter
+        from prosf_jax.data.describing import starter
+        from prosf_jax.data.labels import Labelling
         from prosf_jax.data.table import read_table
 
         how = reading(header, decimal, sheet)
-        table = read_table(
-            file, target=target, favourable=favourable, ignore=ignore or (), reading=how
-        )
+        labelling = Labelling(target, favourable, undecided or ())
+        table = read_table(file, labelling, ignore=ignore or (), reading=how)
         for note in table.notes:
             typer.echo(terminal.printable(note), err=True)
-        text = starter(table.features, RuleBook(dict(table._movable)))
+        text = starter(table.features, table._book)
         if out is None:
-            typer.echo(text, nl=False)
+            typer.echo(text.encode(), nl=False)  # TOML is UTF-8, whatever the console is.
         else:
-            write_text(out, text)
+            write_together({out: text})

@@ -1,5 +1,6 @@
 """`prosf simulate`."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,6 @@ from typer import Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, refusals, working
-from prosf_jax.app.files import replacing
 from prosf_jax.report import terminal
 
 MaybeNumber = float | None
@@ -54,12 +54,13 @@ def simulate(
     ] = Path(),
 ) -> None:
     """Simulate what feedback, detection and imitation do to false positives, and draw it."""
+    paths, image = common.result_paths(out, "simulation.png", "simulation.json"), BytesIO()
     with refusals():
-        with working(out, "Simulating"):
+        with working(paths.values(), "Simulating"):
             from prosf_jax.app.simulation import run_simulation
 
             summary, figure = run_simulation(**context.params)
-            with replacing(out / "simulation.png") as draft:
-                figure.savefig(draft, dpi=120)
-        deliver(summary, terminal.show_simulation, as_json, out, "simulation.json")
-        typer.echo(f"The figure is {terminal.printable(str(out / 'simulation.png'))}", err=True)
+            figure.savefig(image, format="png", dpi=120)
+        deliver(
+            summary, terminal.show_simulation, as_json, paths, {"simulation.png": image.getvalue()}
+        )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from prosf_jax.app.commands import common
-from prosf_jax.app.commands.common import deliver, publish, reading, refusals, refuse, working
+from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
 
@@ -43,8 +43,10 @@ def train(
         str | None, Option(metavar="COL", help="The column of FILE to predict.")
     ] = None,
     favourable: Annotated[
-        str | None, Option(metavar="VALUE", help="Its value that people want.")
+        list[str] | None,
+        Option(metavar="VALUE", help="A value of it that people want; may repeat."),
     ] = None,
+    undecided: common.Undecided = None,
     ignore: common.Ignore = None,
     rules: common.RulesFile = None,
     header: common.Header = None,
@@ -61,6 +63,12 @@ def train(
         Path | None,
         Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
     ] = None,
+    false_acceptance_cost: Annotated[
+        float, Option(metavar="C", help="What accepting an unfavourable row costs.")
+    ] = 1.0,
+    false_rejection_cost: Annotated[
+        float, Option(metavar="C", help="What rejecting a favourable one costs.")
+    ] = 1.0,
     reach: common.Reach = 3.0,
     noise: common.Noise = 0.05,
     seed: Seed = 0,
@@ -71,23 +79,23 @@ def train(
 
     def read() -> "Dataset":
         from prosf_jax.data.catalogue import load
+        from prosf_jax.data.labels import Labelling
         from prosf_jax.data.table import read_table
 
         if file is None and dataset is not None:
-            if target is not None or favourable is not None or ignore:
-                refuse("--target, --favourable and --ignore go with a FILE, not with --dataset")
+            if target is not None or favourable or undecided or ignore:
+                refuse("--target, its values and --ignore go with a FILE, not with --dataset")
             return load(dataset)._ruled(rules)
         if file is None or dataset is not None:
             refuse("give either a FILE or --dataset NAME")
-        if target is None or favourable is None:
+        if target is None or not favourable:
             refuse("a FILE needs --target, the column to predict, and --favourable, its good value")
         how = reading(header, decimal, sheet)
-        table = read_table(
-            file, target=target, favourable=favourable, ignore=ignore or (), reading=how
-        )
-        return table._ruled(rules)
+        labelling = Labelling(target, favourable, undecided or ())
+        return read_table(file, labelling, ignore=ignore or (), reading=how, rules=rules)
 
-    _run(read, reach, noise, seed, as_json, out, behaviour)
+    prices = false_acceptance_cost, false_rejection_cost
+    _run(read, reach, noise, seed, as_json, out, behaviour, prices)
 
 
 def _run(
@@ -98,12 +106,14 @@ def _run(
     as_json: bool,
     out: Path | None,
     people: Path | None = None,
+    prices: tuple[float, float] = (1.0, 1.0),
 ) -> None:
+    paths = common.result_paths(out, "report.html", "summary.json", "model.json")
     with refusals():
-        with working(out) as progress:
+        with working(paths.values()) as progress:
             from prosf_jax.app.behaviour import load_behaviour
             from prosf_jax.app.comparison import compare_classifiers
-            from prosf_jax.app.saved import save_model
+            from prosf_jax.app.saved import model_text
             from prosf_jax.data.tabular import Assumptions
             from prosf_jax.report.html import render
 
@@ -113,9 +123,9 @@ def _run(
                     refuse("--behaviour brings its own reach and noise; leave those options out")
                 reach, noise, fitted = load_behaviour(people)
             assumptions = Assumptions(reach, noise, seed)
-            summary, model = compare_classifiers(read(), assumptions, progress, fitted)
-            page = render("training.html", summary)
-        deliver(summary, terminal.show_training, as_json, out, "summary.json")
-        publish(page, out, "report.html")
-        if out is not None:  # Last, so that a run that fails anywhere leaves the earlier model.
-            save_model(model, out)
+            summary, model = compare_classifiers(read(), assumptions, progress, fitted, prices)
+            files = {
+                "report.html": render("training.html", summary),
+                "model.json": model_text(model),
+            }
+        deliver(summary, terminal.show_training, as_json, paths, files)

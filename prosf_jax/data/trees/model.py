@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.cells import as_label
-from prosf_jax.data.encoding import is_number
+from prosf_jax.data.columns import is_number, places_among
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import round_down
 
@@ -46,19 +45,10 @@ class TreeModel:
 
     def _input(self, feature: int, cells: pd.Series) -> np.ndarray:
         if feature in self.levels and not is_number(cells):
-            return codes_of(cells, self.levels[feature])
+            return places_among(cells, self.levels[feature])
         if cells.dtype == "category" and not is_number(cells.cat.categories):
-            return codes_of(cells, cells.cat.categories)
+            return places_among(cells, cells.cat.categories)
         return cells.to_numpy(float, na_value=np.nan)
-
-
-def codes_of(cells: pd.Series, levels: Sequence[Any]) -> np.ndarray:
-    """Each cell's place among `levels`, by exact spelling or else regardless of case; or NaN."""
-    exact = {str(level): code for code, level in enumerate(levels)}
-    loose = {as_label(level): code for level, code in exact.items()}
-    which, found = pd.factorize(cells)
-    codes = [exact.get(str(own), loose.get(as_label(str(own)), np.nan)) for own in found]
-    return np.array([*codes, np.nan])[which]
 
 
 def routes(left: Any, right: Any, missing_goes_left: Any) -> np.ndarray:  # noqa: ANN401

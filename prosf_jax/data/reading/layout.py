@@ -1,17 +1,14 @@
-"""From a file to a grid of text cells under their column names."""
+"""Finding the line that names a table's columns, among its first lines."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
-
-from prosf_jax.data.numbers import Notation, is_numeral, notation_of
-from prosf_jax.data.sources import Lines, read_lines
-from prosf_jax.data.text import EMPTY, fold, listing
+from prosf_jax.data.reading.numbers import is_numeral
+from prosf_jax.data.reading.sources import Lines
+from prosf_jax.data.text import EMPTY, fold, listing, position
 
 _PREAMBLE = 30  # The header is sought in this many lines.
 
@@ -25,63 +22,7 @@ class Reading(NamedTuple):
     subheadings: bool = True  # Whether a line of words below the header may be skipped.
 
 
-GUESSED = Reading()
-
-
-def read_grid(
-    path: Path, wanted: Sequence[str], notes: list[str], reading: Reading = GUESSED
-) -> tuple[pd.DataFrame, Notation]:
-    """The stripped cells below the header, indexed by line number, and how numbers are written.
-
-    The header is the line that names most of `wanted` and is about as wide as the table. Whatever
-    had to be guessed is added to `notes`.
-    """
-    rows, delimiter = read_lines(path, reading.sheet, notes)
-    if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
-        raise ValueError(f"{path} needs a line of column names, and rows of data below it")
-    names, first = _header(path, rows, wanted, reading, notes)
-    body = {line: cells for line, cells in rows.items() if line >= first}
-    for line, cells in body.items():
-        if delimiter and any("\n" in c and c.count(delimiter) >= len(names) - 1 for c in cells):
-            raise ValueError(f"{path}: a stray quote runs rows together, up to line {line}")
-        if any(cells[len(names) :]) or any(names[len(cells) :]):
-            raise ValueError(
-                f"{path}, line {line}: {len(cells)} cells, but the header has {len(names)}; "
-                "complete or remove that line, or quote any cell that holds a separator"
-            )
-    if not body:
-        raise ValueError(f"{path} has no rows below its column names")
-    if delimiter and (blank := max(body) - min(body) + 1 - len(body)):
-        notes.append(f"Lines that start no row of data ({blank:,}) were skipped.")
-    frame = pd.DataFrame(body.values(), index=list(body), dtype=object)
-    frame = frame.reindex(columns=range(len(names))).fillna("")
-    frame = frame[[i for i, name in enumerate(names) if name or frame[i].any()]]
-    frame.columns = [names[i] or f"column {i + 1}" for i in frame.columns]
-    for name, times in Counter(map(fold, frame.columns)).items():
-        if times > 1:
-            raise ValueError(f"{path} has {times} columns called {name!r}; rename or remove one")
-    return frame, notation_of(frame, delimiter, reading.decimal, notes)
-
-
-def position(name: str) -> int | None:
-    """The column that "3", "column 3", "-1" or "last" stands for."""
-    found = re.fullmatch(r"(?:column )?(-?[1-9]\d{0,3})", fold(name))
-    return -1 if fold(name) == "last" else int(found[1]) if found else None
-
-
-def named(columns: Sequence[str], name: str, verb: str) -> str:
-    """The column that a person means by `name`."""
-    place = position(name)
-    for spelling in fold(name), f"column {place}":
-        for column in columns:
-            if fold(column) == spelling:
-                return column
-    if place is not None and abs(place) <= len(columns) and not fold(name).startswith("column"):
-        return columns[place - (place > 0)]
-    raise ValueError(f"cannot {verb} {name!r}; the columns are {listing(list(columns), 40)}")
-
-
-def _header(
+def find_header(
     path: Path, rows: Lines, wanted: Sequence[str], reading: Reading, notes: list[str]
 ) -> tuple[list[str], int]:
     """The column names, and the line on which the data begin."""
@@ -107,6 +48,11 @@ def _header(
         notes.append(f"The column names are on line {top}; the lines above it were skipped.")
     second = next((line for line in rows if line > top), top)
     if reading.subheadings and second > top and _is_heading(rows, second, first=False):
+        # Names such as X1 and X2 say less than those below them, unless the caller has used one.
+        numbered = sum(bool(re.fullmatch(r"[a-z_ ]*\d+", fold(name))) for name in rows[top])
+        if not matches[top] and 2 * numbered > filled[top] and len(rows[second]) == len(rows[top]):
+            notes.append(f"The column names are on line {second}; the lines above it were skipped.")
+            return rows[second], second + 1
         notes.append(f"Line {second} was skipped as a second row of headings.")
         return rows[top], second + 1
     return rows[top], top + 1

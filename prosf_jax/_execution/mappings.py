@@ -1,0 +1,47 @@
+"""Keeping a long process within the kernel's limit on memory mappings.
+
+On a CPU each compiled program holds hundreds, and XLA crashes when it cannot get another.
+"""
+
+import gc
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import jax
+
+from prosf_jax._execution.devices import is_traced
+
+MOST_MAPPINGS = 20_000
+"""Linux allows 65,530 by default, and one training against a search can add over 10,000."""
+
+_INTERVAL = 1.0  # Seconds between counts, each of which takes some milliseconds.
+
+
+@dataclass
+class _Watch:
+    """When to count next, and how many mappings were left after the last release."""
+
+    due: float = 0.0
+    left: int = 0
+
+
+_watch = _Watch()
+
+
+def count_mappings() -> int:
+    with suppress(OSError), open("/proc/self/maps", "rb") as file:  # noqa: PTH123
+        return file.read().count(b"\n")
+    return 0
+
+
+def release_programs() -> None:
+    """Drop JAX's compiled programs if there are many. Those still in use are compiled again."""
+    if time.monotonic() < _watch.due or is_traced():
+        return
+    # Mappings that are not JAX's stay, and must not set off a release at every call.
+    if count_mappings() > max(MOST_MAPPINGS, _watch.left + MOST_MAPPINGS // 2):
+        jax.clear_caches()
+        gc.collect()
+        _watch.left = count_mappings()
+    _watch.due = time.monotonic() + _INTERVAL

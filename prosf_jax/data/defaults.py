@@ -1,0 +1,165 @@
+"""What is guessed of a column when no rule says: whether it moves, how far, and at what cost."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.columns import Column, is_number, numbers_of
+
+_PERSONAL = """age ages alter birth birthyear born dob sex gender male female race ethnic ethnicity
+nationality citizen citizenship native religion marital marriage married disability disabled"""
+_CODED = """code type kind status category class region branch zip zipcode postcode postal state
+country purpose segment education occupation"""
+_KEYS, _SERIALS = "id uuid guid key", "no nr num number index"
+_MOST_LEVELS = 1000
+_MOST_CODES = 10  # Whole numbers with no more distinct values than this may be category codes.
+_FENCE = 10  # Values this many interquartile ranges beyond the quartiles are far from the rest.
+_ISOLATED = 0.01  # Up to this share of such values are outliers; more are a heavy tail.
+_SAMPLE = 50_000
+
+
+class Profile(NamedTuple):
+    """A column of numbers, with its special codes set aside.
+
+    Attributes:
+        low: The least value, outliers aside.
+        high: The greatest.
+        spread: The standard deviation of the values that are not far from the rest.
+        whole: Whether all are whole numbers.
+        outliers: Which rows hold one of a few such values.
+        codes: Values that seem to be special codes, though no rule says so.
+    """
+
+    low: float
+    high: float
+    spread: float
+    whole: bool
+    outliers: np.ndarray
+    codes: list[int]
+
+    @staticmethod
+    def of(cells: pd.Series, special: Sequence[float] = ()) -> "Profile":
+        values = numbers_of(cells)
+        known = ~np.isnan(values) & ~np.isin(values, special)
+        codes = seeming_codes(values[known])
+        known &= ~np.isin(values, codes)
+        if not known.any():
+            return Profile(0.0, 0.0, 0.0, False, known, codes)
+        low, high = _fences(values[known])
+        far = known & ((values < low) | (values > high))
+        outliers = far & (far.sum() <= max(1, _ISOLATED * known.sum()))
+        usual, whole = values[known & ~outliers], is_whole(values[known])
+        spread = float(values[known & ~far].std())
+        return Profile(float(usual.min()), float(usual.max()), spread, whole, outliers, codes)
+
+
+def _fences(values: np.ndarray) -> tuple[float, float]:
+    """Where one value, such as 0, fills the middle half, the quartiles are those of the others."""
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    low, high = np.quantile(sample, [0.25, 0.75])
+    if low == high and (others := sample[sample != low]).size >= 8:
+        low, high = min(low, np.quantile(others, 0.25)), max(high, np.quantile(others, 0.75))
+    if low == high or len(values) < 8:
+        return -np.inf, np.inf
+    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.floor(values)).all())
+
+
+def seeming_codes(values: np.ndarray) -> list[int]:
+    """A few whole negative values in a column that has no others, and all 9s far above the rest."""
+    negative, top = values[values < 0], values.max(initial=0)
+    few = pd.unique(negative) if is_whole(negative[:1000]) else np.zeros(4)
+    rare = len(few) <= 3 and is_whole(few) and len(pd.unique(values[values >= 0][:5000])) > 3
+    nines = (
+        top >= 99 and np.log10(top + 1) % 1 == 0 and top > 2 * values[values < top].max(initial=top)
+    )
+    return [*(sorted(map(int, few)) if rare else []), *([int(top)] if nines else [])]
+
+
+def default_rule(cells: pd.Series, special: Sequence[float] = ()) -> Column:
+    """How a column moves if it does: within the range seen, and whole if it is."""
+    return rule_from(Profile.of(cells, special)) if is_number(cells) else Column()
+
+
+def rule_from(profile: Profile) -> Column:
+    cost = float(f"{1 / profile.spread:.3g}") if profile.spread > 0 else None
+    return Column(profile.low, profile.high, whole=profile.whole, cost=cost)
+
+
+def why_frozen(cells: pd.Series) -> str | None:
+    """Why a column of numbers is frozen by default. It never depends on the number of rows."""
+    words, values = _words(cells.name), numbers_of(cells)
+    if set(words) & set(_PERSONAL.split()):
+        return "people cannot choose them"
+    known = values[~np.isnan(values)]
+    if len(pd.unique(known[:1000])) <= 2 and len(pd.unique(known)) <= 2:
+        return "they have at most two values"
+    if is_identifier(cells) or (words[-1:] and words[-1] in _CODED.split() and is_whole(known)):
+        return "their names say that they are codes"
+    return None
+
+
+def may_be_codes(numbers: pd.Series) -> bool:
+    if numbers[:1000].nunique() > _MOST_CODES:
+        return False
+    values = numbers.dropna().unique().astype(float)
+    return len(values) <= 2 or (len(values) <= _MOST_CODES and is_whole(values))
+
+
+def is_identifier(cells: pd.Series) -> bool:
+    """By its name, even if some repeat. "Number" may also be a count, so those must be large."""
+    last = "".join(_words(cells.name)[-1:])
+    if last not in (*_KEYS.split(), *_SERIALS.split()):
+        return False
+    if not is_number(cells):
+        return last in _KEYS.split()
+    values = numbers_of(cells.dropna())
+    return is_whole(values) and (last in _KEYS.split() or np.median(np.append(values, 0)) >= 1000)
+
+
+def is_row_number(numbers: pd.Series) -> bool:
+    """Whole numbers that hardly repeat, and that either leave no gaps or have no real name."""
+    values = numbers_of(numbers)
+    if len(values) <= 2 or not is_whole(values[:1000]) or not is_whole(values):
+        return False
+    hinted = str(numbers.name).casefold() in ("column 1", "unnamed: 0")
+    hinted = hinted or "".join(_words(numbers.name)[-1:]) in _SERIALS.split()
+    span = values.max() - values.min() + 1
+    if span < 0.9 * len(values) or (span > len(values) and not hinted):
+        return False
+    count = len(pd.unique(values))
+    return count >= (0.9 if len(values) >= 100 else 1) * len(values) and bool(
+        hinted or span == count
+    )
+
+
+def is_compact_date(numbers: pd.Series) -> bool:
+    """Written as 20230105 or 202301."""
+    first = numbers[:1000].dropna()
+    if (
+        first.empty
+        or not first.between(190_001, 20_991_231).all()
+        or not is_whole(numbers_of(first))
+    ):
+        return False
+    values = numbers_of(numbers.dropna())
+    year, day = np.divmod(values if values.max() > 1e6 else 100 * values + 1, 10_000)
+    month, day = np.divmod(day, 100)
+    ranges = (year, 1900, 2099), (month, 1, 12), (day, 1, 31)
+    return is_whole(values) and all(((own >= a) & (own <= b)).all() for own, a, b in ranges)
+
+
+def is_free_text(cells: pd.Series) -> bool:
+    return bool(cells.nunique() > min(max(20, cells.count() / 2), _MOST_LEVELS))
+
+
+def _words(name: object) -> list[str]:
+    """Of `loan_ID`, `loanId` or `Loan ID`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.findall(r"[^\W\d_]+", spaced.casefold())

@@ -1,0 +1,1 @@
+"""From a file to typed columns. Nothing here imports JAX."""

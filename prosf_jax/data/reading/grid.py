@@ -1,0 +1,87 @@
+"""From a file to a grid: its columns under their names, as text or as the numbers it stores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.reading.cells import is_blank
+from prosf_jax.data.reading.delimited import Delimited
+from prosf_jax.data.reading.layout import Reading, find_header
+from prosf_jax.data.reading.numbers import Notation, notation_of
+from prosf_jax.data.reading.parquet import read_parquet
+from prosf_jax.data.reading.sources import Source, unpacked
+from prosf_jax.data.reading.workbooks import Workbook
+from prosf_jax.data.text import fold, position
+
+GUESSED = Reading()
+
+
+def read_grid(
+    path: Path,
+    wanted: Sequence[str],
+    notes: list[str],
+    reading: Reading = GUESSED,
+    *,
+    keep_empty: bool = False,
+) -> tuple[pd.DataFrame, Notation]:
+    """The stripped cells below the header, indexed by line number, and how numbers are written.
+
+    The header is the line that names most of `wanted` and is about as wide as the table. Whatever
+    had to be guessed is added to `notes`. With `keep_empty`, a row whose cells are all empty stays,
+    unless it only pads the end of a sheet or a text file.
+    """
+    source = _open(path, reading.sheet, notes)
+    if isinstance(source, tuple):
+        (names, frame), delimiter = source, ""
+    else:
+        rows, delimiter = source.sample, source.delimiter
+        if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
+            raise ValueError(f"{path} needs a line of column names, and rows of data below it")
+        names, first = find_header(path, rows, wanted, reading, notes)
+        frame = source.body(names, first)
+    frame = _without_empty_rows(frame, notes, keep_empty, padded=not isinstance(source, tuple))
+    if frame.empty:
+        raise ValueError(f"{path} has no rows below its column names")
+    frame = frame[[i for i, name in enumerate(names) if name or not is_blank(frame[i]).all()]]
+    frame.columns = [names[i] or f"column {i + 1}" for i in frame.columns]
+    for name, times in Counter(map(fold, frame.columns)).items():
+        if times > 1:
+            raise ValueError(f"{path} has {times} columns called {name!r}; rename or remove one")
+    return frame, notation_of(frame, delimiter, reading.decimal, notes)
+
+
+def _open(
+    path: Path, sheet: str | None, notes: list[str]
+) -> Source | tuple[list[str], pd.DataFrame]:
+    raw = unpacked(path)
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Workbook(path, raw, sheet, notes)
+    if sheet is not None:
+        raise ValueError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
+    return read_parquet(path, raw) if raw.startswith(b"PAR1") else Delimited(path, raw, notes)
+
+
+def _without_empty_rows(
+    frame: pd.DataFrame, notes: list[str], keep: bool, *, padded: bool
+) -> pd.DataFrame:
+    empty = np.ones(len(frame), bool)
+    for _, cells in frame.items():
+        empty &= is_blank(cells)
+        if not empty.any():
+            break
+    if keep:
+        before, after = (np.logical_and.accumulate(empty[::way])[::way] for way in (1, -1))
+        padding = (before | after) & padded
+        if (kept := empty & ~padding).any():
+            notes.append(
+                f"Rows with no value at all ({kept.sum():,}) were kept, the first on line "
+                f"{frame.index[kept.argmax()]}."
+            )
+        empty = padding
+    frame = frame[~empty] if empty.any() else frame
+    if len(frame) and (skipped := frame.index[-1] - frame.index[0] + 1 - len(frame)):
+        notes.append(f"Lines that start no row of data ({skipped:,}) were skipped.")
+    return frame

@@ -1,0 +1,89 @@
+"""What a user should know of a table before trusting a result on it."""
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.columns import is_number
+from prosf_jax.data.defaults import Profile, may_be_codes, why_frozen
+from prosf_jax.data.rulebook import RuleBook
+from prosf_jax.data.text import listing
+
+_GIVEAWAY = 0.95  # The accuracy at which one column is suspect.
+_SAMPLE = 20_000
+
+
+def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]:
+    """On outliers, likely codes and what was frozen. The index of `frame` counts in `unit`s."""
+    notes, frozen, few = [], dict[str, list[str]](), []
+    for name, cells in frame.items():
+        if not is_number(cells) or name in book.codes:
+            continue
+        profile = Profile.of(cells, book.special.get(name, ()))
+        if profile.outliers.any():
+            first = int(profile.outliers.argmax())
+            notes.append(
+                f"Warning: {name!r} has values far from the rest ({profile.outliers.sum():,}), "
+                f"such as {cells.iloc[first]:,.10g} on {unit} {frame.index[first]}. They set no "
+                "default, and training takes them as the nearest other value."
+            )
+        if profile.codes:
+            notes.append(
+                f"Warning: {name!r} seems to hold special codes, which were taken as quantities. "
+                f"If they are codes, put special = {profile.codes} in its rules."
+            )
+        if book.guessed and name not in book.movable:
+            frozen.setdefault(why_frozen(cells) or "", []).append(name)
+        elif book.guessed and may_be_codes(cells):
+            few.append(name)
+    notes += [f"Frozen by default, as {why}: {listing(names)}." for why, names in frozen.items()]
+    if few:
+        notes.append(
+            f"These have a few whole values, and move as counts: {listing(few)}. If they are "
+            "codes, put category = true in their rules."
+        )
+    return notes
+
+
+def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
+    """Warnings of columns that predict the label too well to have been known in advance."""
+    rows = np.random.default_rng(0).permutation(len(frame))[:_SAMPLE]
+    good = labels[rows] == 1
+    if good.all() or not good.any():
+        return []
+    balanced = np.where(good, 0.5 / good.sum(), -0.5 / (~good).sum())
+    plain, rarer = np.where(good, 1, -1) / len(good), min(good.mean(), 1 - good.mean())
+    notes = []
+    for name, cells in frame.items():
+        sample = cells.iloc[rows].reset_index(drop=True)
+        even, right = _best_accuracy(sample, balanced), _best_accuracy(sample, plain)
+        if even >= _GIVEAWAY or (right >= _GIVEAWAY and 1 - right <= rarer / 3):
+            notes.append(
+                f"Warning: {name!r} alone gives away {right:.1%} of the labels. If it is not "
+                f"known when the decision is made, pass --ignore {name!r}."
+            )
+    return notes
+
+
+def _best_accuracy(cells: pd.Series, favour: np.ndarray) -> float:
+    """From one threshold on a number, or a category's levels. `favour` has signed weights."""
+    by_level = pd.Series(favour).groupby(cells).sum().to_numpy()
+    gain = np.abs(by_level).sum()
+    if is_number(cells):
+        below = np.cumsum(by_level)
+        gain = (np.abs(below) + np.abs(by_level.sum() - below)).max(initial=0)
+    return float(1 + gain + abs(favour[cells.isna().to_numpy()].sum())) / 2
+
+
+def independent_rows(frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
+    """A mask of the first of each set of identical rows, unless chance explains the repeats."""
+    first = ~frame.duplicated().to_numpy()
+    if first.all():
+        return first
+    shares = (cells.value_counts(normalize=True, dropna=False) for _, cells in frame.items())
+    by_chance = len(frame) * np.prod([(own**2).sum() for own in shares])
+    if by_chance > 0.5 * (1 - first.mean()):
+        return np.ones(len(frame), bool)
+    notes.append(
+        f"Only {first.sum():,} of the {len(frame):,} rows are distinct, so intervals count those."
+    )
+    return first
