@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 
-SUITES = ("response", "exact", "training", "peers", "scale", "graph", "society", "audit")
+SUITES = ("response", "exact", "training", "peers", "scale", "graph", "society", "audit", "reading")
 
 
 def run(name: str, quick: bool) -> tuple[str, list[dict[str, object]]]:

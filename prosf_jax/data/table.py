@@ -46,7 +46,7 @@ def read_table(
     frame = pd.DataFrame(features, grid.index, copy=False)
     refuse_totals(grid, frame)
     if not features:
-        raise ValueError(f"{path} has no column left to predict {outcome.column!r} from")
+        raise ValueError(f"{path} has no column left to predict {labelling.column!r} from")
     ignored = [name for name in names if name not in features]
     book = amend(guess(frame), rules, frame, unwanted, set(ignored) - unwanted)
     notes += remarks(frame, book, "line") + giveaways(frame, labels)

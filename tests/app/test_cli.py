@@ -74,7 +74,7 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
 @pytest.mark.research
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    responses, (linear, trees), (step,), peers, (scale, tenfold), (graph,), (society,), (audit,) = (
+    responses, (linear, trees), (step,), peers, (scale, tenfold), (graph,), (society,), *rest = (
         [row for row in results if row["suite"] == suite] for suite in SUITES
     )
     assert all(case["shortfall"] < 1e-4 and case["peak_gigabytes"] > 0 for case in responses)
@@ -87,4 +87,6 @@ def test_the_benchmarks_run():
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
     assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
     assert society["difference"] < 0.5
+    (audit,), reading = rest
+    assert [row["case"] for row in reading] == ["read", "prosf predict"]
     assert audit["asked"] > audit["rows"]
