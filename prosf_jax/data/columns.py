@@ -51,7 +51,7 @@ def is_number(cells: pd.Series) -> bool:
 
 
 def numbers_of(cells: pd.Series) -> np.ndarray:
-    return cells.to_numpy(float, na_value=np.nan)
+    return cells.to_numpy() if cells.dtype == np.float64 else cells.to_numpy(float, na_value=np.nan)
 
 
 def places_among(cells: pd.Series, levels: Sequence[object], empty: float = np.nan) -> np.ndarray:

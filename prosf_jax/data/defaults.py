@@ -17,8 +17,9 @@ _KEYS, _SERIALS = "id uuid guid key", "no nr num number index"
 _MOST_LEVELS = 1000
 _MOST_CODES = 10  # Whole numbers with no more distinct values than this may be category codes.
 _FENCE = 10  # Values this many interquartile ranges beyond the quartiles are far from the rest.
-_ISOLATED = 0.01  # Up to this share of such values are outliers; more are a heavy tail.
-_SAMPLE = 50_000
+_OUTER_FENCE = 25  # And these are outliers, if they are at most the share below.
+_ISOLATED = 0.01
+_SAMPLE = 20_000  # Quartiles are of about this many rows, and a spread of four times as many.
 
 
 class Profile(NamedTuple):
@@ -42,44 +43,65 @@ class Profile(NamedTuple):
 
     @staticmethod
     def of(cells: pd.Series, special: Sequence[float] = ()) -> "Profile":
-        values = numbers_of(cells)
-        known = ~np.isnan(values) & ~np.isin(values, special)
-        codes = seeming_codes(values[known])
-        known &= ~np.isin(values, codes)
-        if not known.any():
-            return Profile(0.0, 0.0, 0.0, False, known, codes)
-        low, high = _fences(values[known])
-        far = known & ((values < low) | (values > high))
-        outliers = far & (far.sum() <= max(1, _ISOLATED * known.sum()))
-        usual, whole = values[known & ~outliers], is_whole(values[known])
-        spread = float(values[known & ~far].std())
-        return Profile(float(usual.min()), float(usual.max()), spread, whole, outliers, codes)
+        values, outliers = numbers_of(cells), np.zeros(len(cells), bool)
+        usual = _without(values, special)
+        codes = seeming_codes(usual)
+        usual = _without(usual, codes) if codes else usual
+        if not len(usual):
+            return Profile(0.0, 0.0, 0.0, False, outliers, codes)
+        (low, high), whole, least, most = (
+            _quartiles(usual),
+            is_whole(usual),
+            usual.min(),
+            usual.max(),
+        )
+        near, outer = (
+            (low - n * (high - low), high + n * (high - low)) for n in (_FENCE, _OUTER_FENCE)
+        )
+        if least < outer[0] or most > outer[1]:
+            inside = (usual >= outer[0]) & (usual <= outer[1])
+            if (~inside).sum() <= max(1, _ISOLATED * len(usual)):
+                least, most = usual[inside].min(), usual[inside].max()
+                outliers = np.isin(values, usual[~inside])
+        sample = usual[:: 1 + len(usual) // (4 * _SAMPLE)]
+        spread = sample[(sample >= near[0]) & (sample <= near[1])].std()
+        return Profile(float(least), float(most), float(spread), whole, outliers, codes)
 
 
-def _fences(values: np.ndarray) -> tuple[float, float]:
-    """Where one value, such as 0, fills the middle half, the quartiles are those of the others."""
+def _without(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    """Without empty cells or these codes. Most columns have neither, and are not copied."""
+    if codes or np.isnan(values.sum()):
+        return values[~np.isnan(values) & ~np.isin(values, codes)]
+    return values
+
+
+def _quartiles(values: np.ndarray) -> tuple[float, float]:
+    """Where one value, such as 0, fills the middle half, they are those of the other values.
+
+    Too few values have infinite ones.
+    """
     sample = values[:: 1 + len(values) // _SAMPLE]
     low, high = np.quantile(sample, [0.25, 0.75])
     if low == high and (others := sample[sample != low]).size >= 8:
         low, high = min(low, np.quantile(others, 0.25)), max(high, np.quantile(others, 0.75))
     if low == high or len(values) < 8:
         return -np.inf, np.inf
-    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+    return low, high
 
 
 def is_whole(values: np.ndarray) -> bool:
-    return bool((values == np.floor(values)).all())
+    return all((part == np.floor(part)).all() for part in (values[:100], values))
 
 
 def seeming_codes(values: np.ndarray) -> list[int]:
     """A few whole negative values in a column that has no others, and all 9s far above the rest."""
-    negative, top = values[values < 0], values.max(initial=0)
-    few = pd.unique(negative) if is_whole(negative[:1000]) else np.zeros(4)
-    rare = len(few) <= 3 and is_whole(few) and len(pd.unique(values[values >= 0][:5000])) > 3
-    nines = (
-        top >= 99 and np.log10(top + 1) % 1 == 0 and top > 2 * values[values < top].max(initial=top)
-    )
-    return [*(sorted(map(int, few)) if rare else []), *([int(top)] if nines else [])]
+    codes, top = [], values.max(initial=0)
+    if values.min(initial=0) < 0 and is_whole(negative := values[values < 0]):
+        few, others = pd.unique(negative), pd.unique(values[values >= 0][:5000])
+        codes += sorted(map(int, few)) if len(few) <= 3 < len(others) else []
+    if top >= 99 and np.log10(top + 1) % 1 == 0 and top > 2 * values[values < top].max(initial=0):
+        codes.append(int(top))
+    return codes
 
 
 def default_rule(cells: pd.Series, special: Sequence[float] = ()) -> Column:
@@ -97,7 +119,7 @@ def why_frozen(cells: pd.Series) -> str | None:
     words, values = _words(cells.name), numbers_of(cells)
     if set(words) & set(_PERSONAL.split()):
         return "people cannot choose them"
-    known = values[~np.isnan(values)]
+    known = _without(values, ())
     if len(pd.unique(known[:1000])) <= 2 and len(pd.unique(known)) <= 2:
         return "they have at most two values"
     if is_identifier(cells) or (words[-1:] and words[-1] in _CODED.split() and is_whole(known)):

@@ -9,7 +9,7 @@ from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.text import listing
 
 _GIVEAWAY = 0.95  # The accuracy at which one column is suspect.
-_SAMPLE = 20_000
+_SAMPLE = 10_000
 
 
 def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]:
@@ -46,7 +46,7 @@ def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]
 
 def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
     """Warnings of columns that predict the label too well to have been known in advance."""
-    rows = np.random.default_rng(0).permutation(len(frame))[:_SAMPLE]
+    rows = np.random.default_rng(0).choice(len(frame), min(len(frame), _SAMPLE), replace=False)
     good = labels[rows] == 1
     if good.all() or not good.any():
         return []

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from prosf_jax.data import defaults
@@ -36,7 +35,6 @@ def read_table(
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
     labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
     grid = only_decided(grid, labelling, notes)
-    labels = read_labels(grid[labelling.column], labelling.favourable, notes)
     names, features = [name for name in grid if name != labelling.column], {}
     for name in (name for name in names if name not in unwanted):
         if (column := read_feature(grid[name], notation, notes)) is not None:
@@ -45,6 +43,7 @@ def read_table(
                 del grid[name]  # Its text would double the memory.
     frame = pd.DataFrame(features, grid.index, copy=False)
     refuse_totals(grid, frame)
+    labels = read_labels(grid[labelling.column], labelling.favourable, notes)
     if not features:
         raise ValueError(f"{path} has no column left to predict {labelling.column!r} from")
     ignored = [name for name in names if name not in features]
@@ -103,7 +102,7 @@ def _typed(cells: pd.Series, notation: Notation) -> tuple[pd.Series | None, str]
         if defaults.is_free_text(levels):
             return None, f"has too many different texts ({levels.nunique():,}) for a category"
         return levels, ""
-    if np.isnan(numbers.to_numpy()).all():
+    if numbers.first_valid_index() is None:
         return None, "is empty"
     if defaults.is_identifier(numbers) or defaults.is_row_number(numbers):
         return None, "looks like an identifier"

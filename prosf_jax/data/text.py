@@ -10,7 +10,7 @@ _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 
 def fold(text: str) -> str:
     """`text` without the differences of case, spacing and encoding that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text.replace("\0", "")).split()).casefold()
 
 
 def as_label(text: str) -> str:

@@ -157,6 +157,14 @@ def test_other_files_give_the_clean_table(read, kind):
     pd.testing.assert_frame_equal(read(SAVED[kind]()).features, read(TABLE).features)
 
 
+def test_utf_8_with_many_symbols_is_not_taken_for_another_encoding(read):
+    bins = np.array(["[-inf,28.0)", "[28.0,inf)"])[np.arange(300) % 2]
+    frame = TABLE[["repaid"]].assign(bin=bins, points=["\u221226.5", *["3"] * 299])
+    assert read(frame).features["points"][0] == -26.5
+    with pytest.raises(ValueError, match="is not text"):
+        read(TABLE.to_csv().encode("utf-16-le"))
+
+
 def test_dollars_with_a_comma_are_thousands(read):
     dollars = read(TABLE.assign(income=TABLE.income.map("${:,.0f}".format)).drop(columns="debt"))
     assert dollars.features["income"].tolist() == TABLE.income.round().tolist()

@@ -30,7 +30,9 @@ def predict(
         from prosf_jax.data.text import named
 
         card, notes, how = load_model(model).card, list[str](), reading(header, decimal, sheet)
-        grid, notation = read_grid(file, list(card.terms), notes, how, keep_empty=True)
+        grid, notation = read_grid(
+            file, list(card.terms), notes, how, keep_empty=True, verbatim=keep or ()
+        )
         kept = [grid[named(list(grid), name, "keep")] for name in keep or ()]
         frame = scored_columns(file, grid, notation, card.numeric)
         for note in notes + card.surprises(frame):

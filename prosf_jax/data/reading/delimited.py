@@ -2,31 +2,42 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
+from prosf_jax.data.reading.numbers import USUAL_EMPTY
 from prosf_jax.data.reading.sources import SAMPLE, check_size
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BARE = re.compile(r"|NA|-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]+)?")  # Not a code such as 007.
 _CELLS_AT_ONCE = 500_000
 
 
 class Delimited:
-    """A `Source` whose cells are all text."""
+    """A `Source` of text. Columns whose first cells are bare numbers are read as numbers."""
 
     def __init__(self, path: Path, raw: bytes, notes: list[str]) -> None:
-        decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if decoded is None:
+        # The library's own ranking can prefer Windows-1252 to valid UTF-8 that has many symbols.
+        found = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=np.inf)
+        decoded = min(found, key=lambda own: _ENCODINGS.index(own.encoding), default=None)
+        if decoded is None or str(decoded).count("\0", 0, 1000) > 50:
             raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-        self._path, self._text = path, decoded.output().rstrip(b"\x1a\r\n")
+        self._path, self._text = (
+            path,
+            raw if decoded.encoding == "utf_8" and not decoded.bom else decoded.output(),
+        )
+        self._text = self._text.rstrip(b"\x1a")
         if decoded.encoding == "cp1252":
             notes.append("The file is not UTF-8, so it was read as Windows-1252.")
         head = self._text[:131_072].rpartition(b"\n")[0] or self._text[:131_072]
@@ -39,28 +50,51 @@ class Delimited:
         self.sample = dict(islice(filled, SAMPLE))
         check_size(path, columns=max(map(len, self.sample.values()), default=0))
 
-    def body(self, names: list[str], first: int) -> pd.DataFrame:
-        lines = 1 + (self._text.count(b"\n") or self._text.count(b"\r"))
+    def body(self, names: list[str], first: int, verbatim: Collection[int]) -> pd.DataFrame:
+        end = len(self._text)
+        while end and self._text[end - 1] in b"\r\n":
+            end -= 1
+        lines = 1 + (self._text.count(b"\n", 0, end) or self._text.count(b"\r", 0, end))
         check_size(self._path, cells=(lines - first + 1) * len(names))
-        table, index = self._regular(len(names), first), pd.RangeIndex(first, lines + 1)
+        numeric, index = self._bare(first) - set(verbatim), pd.RangeIndex(first, lines + 1)
+        table = self._regular(len(names), first, end, numeric)
+        if table is None and numeric:
+            table = self._regular(len(names), first, end, set())
         if table is None or table.num_rows != len(index):
             table, index = self._line_by_line(names, first)
         columns, self._text, table = table.columns, b"", None
         for place, column in enumerate(columns):  # In place, so that only one is held twice.
-            columns[place] = pd.arrays.ArrowExtensionArray(pc.utf8_trim_whitespace(column))
+            if column.type == pa.string():
+                columns[place] = pd.arrays.ArrowExtensionArray(pc.utf8_trim_whitespace(column))
+            else:
+                columns[place] = column.to_numpy()
         return pd.DataFrame(dict(enumerate(columns)), index=index, copy=False)
 
-    def _regular(self, width: int, first: int) -> pa.Table | None:
-        """None unless every line is one row of this width."""
+    def _bare(self, first: int) -> set[int]:
+        """The columns whose first cells are plain digits, unless decimal commas are likely."""
+        rows = [cells for line, cells in self.sample.items() if line >= first]
+        if (
+            any(re.search(r"\d,\d", cell) for cells in rows for cell in cells)
+            or self.delimiter == ";"
+        ):
+            return set()
+        columns = enumerate(zip(*rows, strict=False))
+        return {
+            place for place, cells in columns if any(cells) and all(map(_BARE.fullmatch, cells))
+        }
+
+    def _regular(self, width: int, first: int, end: int, numeric: set[int]) -> pa.Table | None:
+        """None unless every line up to byte `end` is one row of this width, with these numbers."""
         quoted, names = b'"' in self._text, list(map(str, range(width)))
         if self.delimiter == " " or (quoted and b' "' in self._text):
             return None  # pyarrow does not skip the spaces before a cell.
+        types = {n: pa.float64() if int(n) in numeric else pa.string() for n in names}
         try:
             return arrow_csv.read_csv(
-                pa.BufferReader(self._text),
+                pa.BufferReader(memoryview(self._text)[:end]),
                 arrow_csv.ReadOptions(skip_rows=first - 1, column_names=names),
                 arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                arrow_csv.ConvertOptions(column_types=types, null_values=USUAL_EMPTY),
             )
         except pa.ArrowInvalid:
             return None

@@ -14,7 +14,7 @@ from prosf_jax.data.reading.numbers import Notation, notation_of
 from prosf_jax.data.reading.parquet import read_parquet
 from prosf_jax.data.reading.sources import Source, unpacked
 from prosf_jax.data.reading.workbooks import Workbook
-from prosf_jax.data.text import fold, position
+from prosf_jax.data.text import fold, named, position
 
 GUESSED = Reading()
 
@@ -26,12 +26,14 @@ def read_grid(
     reading: Reading = GUESSED,
     *,
     keep_empty: bool = False,
+    verbatim: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, Notation]:
     """The stripped cells below the header, indexed by line number, and how numbers are written.
 
     The header is the line that names most of `wanted` and is about as wide as the table. Whatever
     had to be guessed is added to `notes`. With `keep_empty`, a row whose cells are all empty stays,
-    unless it only pads the end of a sheet or a text file.
+    unless it only pads the end of a sheet or a text file. Columns named in `verbatim` keep their
+    spelling.
     """
     source = _open(path, reading.sheet, notes)
     if isinstance(source, tuple):
@@ -41,7 +43,9 @@ def read_grid(
         if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
             raise ValueError(f"{path} needs a line of column names, and rows of data below it")
         names, first = find_header(path, rows, wanted, reading, notes)
-        frame = source.body(names, first)
+        shown = [name or f"column {place + 1}" for place, name in enumerate(names)]
+        spelt = [shown.index(named(shown, name, "keep")) for name in verbatim]
+        frame = source.body(names, first, range(len(names)) if reading.decimal == "," else spelt)
     frame = _without_empty_rows(frame, notes, keep_empty, padded=not isinstance(source, tuple))
     if frame.empty:
         raise ValueError(f"{path} has no rows below its column names")

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prosf_jax.data.columns import is_number
+from prosf_jax.data.columns import is_number, numbers_of
 from prosf_jax.data.reading.cells import (
     distinct,
     fold_all,
@@ -17,6 +17,7 @@ from prosf_jax.data.reading.cells import (
     matches,
     strings,
 )
+from prosf_jax.data.text import fold
 
 _CODES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|brl|zar|kr\\.?|z\u0142"
 _UNIT = f"(?:(?:us|[acr])?\\$|[\u00a3\u00a5\u20a0-\u20bf%]|{_CODES})"
@@ -30,7 +31,7 @@ _FORMS = {
     for mark, other in (".,", ",.")
 }
 _SIGNS = {"\u2212": "-", "\u2013": "-", "\u2019": "'"}
-_USUAL_EMPTY = ("", "?", "NA", "N/A", "NULL", "null")
+USUAL_EMPTY = ("", "?", "NA", "N/A", "NULL", "null")
 _COMMA_GROUPS = r"^(?:(?:us|[ac])?\$|£|¥|usd|gbp)$"  # Such money never has three decimals.
 _LARGEST = 1e30
 
@@ -105,7 +106,7 @@ def notation_of(
         return Notation(stated, stated=True)
     shown: set[str] = set()
     for _, cells in grid.head(2000).items():
-        if is_readable(cells) and not is_number(cells):
+        if is_readable(cells) and (delimiter or not is_number(cells)):
             numerals = _Numerals.of(fold_all(distinct(strings(_written(cells)))[0]).drop_null())
             if numerals.valid.sum() >= 0.8 * len(numerals.valid):
                 shown.update(mark for mark in _FORMS if numerals.only(mark).any())
@@ -129,12 +130,12 @@ def as_numbers(cells: pd.Series, notation: Notation, *, insist: bool = False) ->
     """
     values: np.ndarray | None
     if is_number(cells):
-        values = cells.to_numpy(float, na_value=np.nan)
+        values = numbers_of(cells)
     elif cells.dtype == object or (values := _plain(strings(cells), notation)) is None:
         values = _parsed(cells, notation, insist)
     if values is None:
         return None
-    if (huge := np.abs(values) > _LARGEST).any():
+    if (huge := (values > _LARGEST) | (values < -_LARGEST)).any():
         raise _refusal(cells, huge, "is too large", "correct that cell")
     return pd.Series(values, cells.index, name=cells.name, copy=False)
 
@@ -145,11 +146,13 @@ def _plain(text: pa.Array | pa.ChunkedArray, notation: Notation) -> np.ndarray |
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None
         text = pc.replace_substring(text, ",", ".") if notation.decimal else text
+    if matches(text[:100], r"^[a-mo-zA-MO-Z]").any():  # Words, on which a cast is slow to fail.
+        return None
     try:
         try:
             numbers = text.cast(pa.float64())
         except pa.ArrowInvalid:
-            numbers = pc.if_else(pc.is_in(text, pa.array(_USUAL_EMPTY)), None, text).cast(
+            numbers = pc.if_else(pc.is_in(text, pa.array(USUAL_EMPTY)), None, text).cast(
                 pa.float64()
             )
     except pa.ArrowInvalid:
@@ -170,6 +173,10 @@ def _parsed(cells: pd.Series, notation: Notation, insist: bool) -> np.ndarray | 
 
     if (words := ~numerals.valid).any():
         numbers = numerals.valid.sum() + len(np.unique(stored[~np.isnan(stored)]))
+        heading = rows(np.asarray(pc.equal(known, fold(str(cells.name)))) & words)
+        if numbers and 0 < heading.mean() < 0.05:
+            line = cells.index[heading.argmax()]
+            raise ValueError(f"line {line} repeats the column names; remove it")
         if insist or _are_mistakes(known.filter(words), rows(words), numbers):
             raise _refusal(cells, rows(words), "is not a number", "correct or empty that cell")
         return None

@@ -4,6 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
@@ -24,8 +25,11 @@ class Source(Protocol):
     sample: Lines
     delimiter: str
 
-    def body(self, names: list[str], first: int) -> pd.DataFrame:
-        """The rows from line `first` on, indexed by line, with a numbered column for each name."""
+    def body(self, names: list[str], first: int, verbatim: Collection[int]) -> pd.DataFrame:
+        """The rows from line `first` on, indexed by line, with a numbered column for each name.
+
+        Text in the `verbatim` columns stays text, even if it is all numbers.
+        """
 
 
 def check_size(path: Path, columns: int = 0, cells: int = 0, size: int = 0) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
-from prosf_jax.data.reading.cells import is_readable, matches, strings
+from prosf_jax.data.columns import is_number, numbers_of
+from prosf_jax.data.reading.cells import distinct, is_readable, matches, strings
 
 _LABEL = r"(?i)^(?:.* )?(?:(?:sub-?)?totals?|sum|summe|gesamt\S*|average|avg|mean|median)\W*$"
 _MOST_LABELLED = 200
@@ -13,19 +13,21 @@ _ENDS = 3  # A row with no label is suspected only this near the top or the bott
 
 def refuse_totals(grid: pd.DataFrame, columns: pd.DataFrame) -> None:
     """`columns` are those of `grid` that are used, already read as numbers or levels."""
-    numbers = {name: cells.to_numpy(float) for name, cells in columns.items() if is_number(cells)}
+    numbers = {name: numbers_of(cells) for name, cells in columns.items() if is_number(cells)}
     count = len(grid)
     if count < 5 or not numbers:
         return
     labelled = np.zeros(count, bool)
     for name, cells in grid.items():
         if name not in numbers and is_readable(cells) and not is_number(cells):
-            labelled |= matches(strings(cells), _LABEL)
+            values, places = distinct(strings(cells))
+            if (found := matches(values, _LABEL)).any():
+                labelled |= found[places]
     if labelled.sum() > count / 4:  # So common a word is a level.
         labelled[:] = False
     marked = np.flatnonzero(labelled)[:_MOST_LABELLED].tolist()
     ends = [*range(_ENDS), *range(count - _ENDS, count)]
-    inner = np.flatnonzero(~labelled)
+    inner = ~labelled
     for row in sorted({*marked, *ends}):
         spans: list[slice | np.ndarray]
         if labelled[row]:
@@ -50,13 +52,15 @@ def _sums_up(
         if 2 * (index - sums - means) > len(filled):
             return False
         value, others = own[row], own[span]
-        others = others[~np.isnan(others)]
+        if np.isnan(total := others.sum()):
+            others = others[~np.isnan(others)]
+            total = others.sum()
         if len(others) < (2 if labelled else 4):
             continue
-        total, largest, rows = others.sum(), np.abs(others).max(), len(others)
-        if abs(value) > largest and abs(value - total) <= 1e-3 * abs(value):
+        rows = len(others)
+        if abs(value - total) <= 1e-3 * abs(value) and abs(value) > np.abs(others).max():
             sums += 1
-        elif value not in others and abs(value * len(others) - total) <= 1e-3 * abs(total):
+        elif abs(value * rows - total) <= 1e-3 * abs(total) and value not in others:
             means += 1
     least = 1 if labelled or rows >= 20 else 2
     return 2 * (sums + means) > len(filled) and (sums >= least or sums + means >= 3 - 2 * labelled)

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -48,7 +48,7 @@ class Workbook:
             for line, row in islice(self._rows.items(), SAMPLE)
         }
 
-    def body(self, names: list[str], first: int) -> pd.DataFrame:
+    def body(self, names: list[str], first: int, verbatim: Collection[int]) -> pd.DataFrame:
         lines = pd.RangeIndex(first, max(self._rows) + 1)
         cells = np.full((len(lines), len(names)), None, object)
         for line, row in self._rows.items():
