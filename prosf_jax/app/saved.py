@@ -70,12 +70,11 @@ def _built(whole: dict[str, Any]) -> TabularModel:
     if whole["sha256"] != _checksum(model):
         raise ValueError("its content does not match its checksum")
     terms: dict[str, Term] = {}
-    movable, special, derived = {}, {}, {}
+    movable, derived = {}, {}
     for column in model["columns"]:
         name, points = column["name"], column["points"]
         numeric = column["kind"] == "number"
-        if codes := dict(column.get("special", ())):
-            special[name] = tuple(codes)
+        codes = dict(column.get("special", ()))
         if "derived" in column:
             derived[name] = Formula(column["derived"])
         terms[name] = (
@@ -90,7 +89,7 @@ def _built(whole: dict[str, Any]) -> TabularModel:
     card = Scorecard(model["intercept"], terms)
     return TabularModel(
         card,
-        RuleBook(movable, card.categories, special, in_order(derived)),
+        RuleBook(movable, card.categories, card.special, in_order(derived)),
         Assumptions(**model["assumptions"]),
         tuple(model["labels"]),
         tuple(model["prices"]),

@@ -82,6 +82,12 @@ class _FollowingSet(TrainingSet):
 
     following: Following
 
+    @property
+    def movable(self) -> np.ndarray:
+        derived = dict(self.following.formulas)
+        places = [span[0] for name, _, span in self.following.columns if name in derived]
+        return super().movable | np.isin(np.arange(self.x.shape[1]), places)
+
     def as_seen(self, model: Model) -> Model:
         return replace(self.following, model=model)
 

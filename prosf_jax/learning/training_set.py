@@ -164,6 +164,11 @@ class TrainingSet(Batch):
             raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
         return float(total / whole)
 
+    @property
+    def movable(self) -> np.ndarray:
+        """The features that some move can change."""
+        return ~feature_masks(of_row(self.problem.rules), self.x.shape[1]).frozen
+
     @cached_property
     def coordinates(self) -> Coordinates:
         """A rare level that anyone may switch to affects all rows, so it must not be scaled up."""

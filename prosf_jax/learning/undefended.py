@@ -4,8 +4,6 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from prosf_jax._rowwise import of_row
-from prosf_jax.actions import feature_masks
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.loop import Schedule, default_optimiser, descend
 from prosf_jax.learning.objectives import OBJECTIVES
@@ -30,7 +28,7 @@ def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, M
 
 def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
     """The undefended model of the features that cannot move, if some can and some cannot."""
-    movable = ~feature_masks(of_row(data.problem.rules), data.x.shape[1]).frozen
+    movable = data.movable
     if movable.all() or not movable.any():
         return {}
     return {"frozen": ignoring(undefended(model, data.without(movable), key), movable)}

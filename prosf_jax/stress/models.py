@@ -13,7 +13,7 @@ from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.rulebook import Given, RuleBook, amend, formula_inputs, guess
-from prosf_jax.data.scorecard import PerLevel, PerRange, PerUnit
+from prosf_jax.data.scorecard import PerRange
 from prosf_jax.data.tabular import TabularModel
 from prosf_jax.data.trees.model import TreeModel
 from prosf_jax.data.trees.trees import Trees, at_cutoff, check_probability
@@ -29,7 +29,7 @@ from prosf_jax.stress.encoded import EncodedModel, encode_network, encode_scorec
 from prosf_jax.stress.estimators import ModelColumns, best_of, inputs_of
 from prosf_jax.stress.pipelines import recognise
 from prosf_jax.stress.ranges import encode_ranges, with_special_codes
-from prosf_jax.stress.scorecards import as_tabular, by_position
+from prosf_jax.stress.scorecards import as_tabular, by_position, with_logarithms
 from prosf_jax.stress.trees import encode_trees
 
 _DERIVED = "a column that it reads follows from others"
@@ -88,45 +88,25 @@ class _Request:
         card = with_special_codes(card, book.special)
         card.score(features)  # It names a cell that has no points.
         self.notes += card.surprises(features)
-        logs = {name for name, term in card.terms.items() if isinstance(term, PerUnit) and term.log}
+        self.special = book.special | card.special
         ranged = {name for name, term in card.terms.items() if isinstance(term, PerRange)}
-        terms = card.terms.items()
-        listed = {
-            n: tuple(t.special) for n, t in terms if not isinstance(t, PerLevel) and t.special
-        }
-        self.special = book.special | listed
-        book = replace(
-            book,
-            # A logarithm belongs to the model, whether or not people can move that column.
-            movable={name: replace(own, log=name in logs) for name, own in book.movable.items()},
-            # The solver for ranges steps over their codes by itself.
-            special={
-                n: own for n, own in self.special.items() if n not in ranged or book.following
-            },
-        )
+        # The solver for ranges steps over their codes by itself, but a search does not.
+        codes = {n: own for n, own in self.special.items() if n not in ranged or book.following}
+        book = replace(with_logarithms(book, model, features), special=codes)
         features = book.typed(features)
-        encoder = Encoder.fit(features, book)
-        if book.following and (
-            ranged or logs & set(book.derived) or len(card.terms) < features.shape[1]
-        ):
+        encoder, scored = Encoder.fit(features, book), len(card.terms) == features.shape[1]
+        if book.following and (ranged or not scored or card.logarithms & set(book.derived)):
             return self._black_box(card.score, features, encoder, cutoff, _DERIVED)
-        if not book.following:
-            encoder = replace(
-                encoder, parts=tuple(p for p in encoder.parts if p.name in card.terms)
-            )
+        encoder = replace(encoder, parts=encoder.parts[: len(card.terms)])
         return (encode_ranges if ranged else encode_scorecard)(card, features, encoder, cutoff)
 
     def tree_file(self, model: TreeModel) -> EncodedModel:
         """Its columns come first."""
-        names, level = (
-            list(self.table)[: model.nodes.width],
-            0.5 if self.cutoff is None else self.cutoff,
-        )
+        names = list(self.table)[: model.nodes.width]
+        level = 0.5 if self.cutoff is None else self.cutoff
         check_probability(level)
-        encoder, cutoff = (
-            self._encoder(names, [names[j] for j in model.nodes.coded]),
-            Cutoff(level, self.side),
-        )
+        encoder = self._encoder(names, [names[j] for j in model.nodes.coded])
+        cutoff = Cutoff(level, self.side)
         if not encoder.book.following:
             return encode_trees(model, lambda rows: rows[names], self.table, encoder, cutoff)
         trees, own = at_cutoff(model, level), Cutoff(level, probability=True)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
+from prosf_jax.data.defaults import default_rule
 from prosf_jax.data.rulebook import RuleBook, guess
 from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard, Term
 from prosf_jax.data.tabular import Assumptions, TabularModel
@@ -63,3 +64,13 @@ def by_position(model: TabularModel, columns: list[str]) -> TabularModel:
     codes = tuple(places[name] for name in book.codes)
     book = RuleBook(renamed(book.movable), codes, renamed(book.special), renamed(derived))
     return replace(model, card=replace(card, terms=renamed(card.terms)), book=book)
+
+
+def with_logarithms(book: RuleBook, model: TabularModel, frame: pd.DataFrame) -> RuleBook:
+    """A logarithm belongs to the model. A cost that was guessed for the column does not suit it."""
+    movable = {name: replace(rule, log=False) for name, rule in book.movable.items()}
+    for name in model.card.logarithms & set(movable):
+        rule, usual = movable[name], default_rule(frame[name], book.special.get(name, ()))
+        guessed = model.book.guessed and rule.cost == usual.cost
+        movable[name] = replace(rule, log=True, whole=False, cost=None if guessed else rule.cost)
+    return replace(book, movable=movable)

@@ -137,6 +137,14 @@ def test_training_knows_that_a_derived_column_can_be_gamed(tmp_path):
     assert ours > theirs + 0.02
 
 
+def test_a_logarithm_is_priced_by_its_own_spread():
+    frame = applicants()[["income"]].round()
+    card = Scorecard(-11.0, {"income": PerUnit(1.0, 0.0, log=True)})
+    _, found = moves(TabularModel(card, guess(frame), Assumptions()), frame)
+    logs = np.log1p(frame.income)
+    np.testing.assert_allclose(found.cost[:, 0], (11 - logs).clip(0) / logs.std(ddof=0), atol=1e-3)
+
+
 def test_a_code_among_the_values_is_refused():
     with pytest.raises(ValueError, match="code 3 of 'months' lies among its other values"):
         moves(psf.Linear([1.0, 1.0], 0), FRAME[["months", "limit"]], {"months": {"special": [3]}})
