@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from prosf_jax._execution.mappings import release_programs
+from prosf_jax._execution import mappings
 from prosf_jax.app.compilation import fast_compile_flags
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -43,8 +43,10 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def room_for_programs():
-    release_programs()
+def room_for_programs(monkeypatch):
+    """Programs are released between tests and late, since tracing them again is slow."""
+    mappings.release_programs(35_000)
+    monkeypatch.setattr(mappings, "MOST_MAPPINGS", 52_000)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -35,12 +35,13 @@ def count_mappings() -> int:
     return 0
 
 
-def release_programs() -> None:
+def release_programs(most: int | None = None) -> None:
     """Drop JAX's compiled programs if there are many. Those still in use are compiled again."""
     if time.monotonic() < _watch.due or is_traced():
         return
+    most = most or MOST_MAPPINGS
     # Mappings that are not JAX's stay, and must not set off a release at every call.
-    if count_mappings() > max(MOST_MAPPINGS, _watch.left + MOST_MAPPINGS // 2):
+    if count_mappings() > max(most, _watch.left + most // 2):
         jax.clear_caches()
         gc.collect()
         _watch.left = count_mappings()

@@ -1,12 +1,18 @@
 """A table's columns, and the rule by which each may move."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import cpu_count
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.text import as_label
+
+T = TypeVar("T")
+_MOST_THREADS = 4  # Each holds a column or two of its own.
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,12 @@ class Column:
     @property
     def capped(self) -> bool:
         return min(self.max_change, self.max_relative_change) < np.inf
+
+
+def map_columns(function: Callable[[Any], T], columns: Iterable[Any]) -> list[T]:
+    """In order, but on several cores: NumPy and pyarrow work without Python's lock."""
+    with ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
+        return list(pool.map(function, columns))
 
 
 def is_number(cells: pd.Series) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
+from prosf_jax.data.columns import is_number, map_columns
 from prosf_jax.data.defaults import Profile, may_be_codes, why_frozen
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.text import listing
@@ -15,10 +15,12 @@ _SAMPLE = 10_000
 def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]:
     """On outliers, likely codes and what was frozen. The index of `frame` counts in `unit`s."""
     notes, frozen, few = [], dict[str, list[str]](), []
-    for name, cells in frame.items():
-        if not is_number(cells) or name in book.codes:
-            continue
-        profile = Profile.of(cells, book.special.get(name, ()))
+    numbers = [
+        cells for name, cells in frame.items() if is_number(cells) and name not in book.codes
+    ]
+    profiles = map_columns(lambda own: Profile.of(own, book.special.get(own.name, ())), numbers)
+    for cells, profile in zip(numbers, profiles, strict=True):
+        name = cells.name
         if profile.outliers.any():
             first = int(profile.outliers.argmax())
             notes.append(

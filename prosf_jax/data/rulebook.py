@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import Column, is_number, numbers_of
+from prosf_jax.data.columns import Column, is_number, map_columns, numbers_of
 from prosf_jax.data.defaults import default_rule, is_whole, why_frozen
 from prosf_jax.data.formulas import Formula, quantities
 from prosf_jax.data.text import as_label, listing, named
@@ -66,7 +66,8 @@ class RuleBook:
 def guess(frame: pd.DataFrame) -> RuleBook:
     """Numbers move by their `default_rule` unless there is a reason, and categories are frozen."""
     free = [name for name, cells in frame.items() if is_number(cells) and not why_frozen(cells)]
-    return RuleBook({name: default_rule(frame[name]) for name in free}, guessed=True)
+    rules = map_columns(default_rule, [frame[name] for name in free])
+    return RuleBook(dict(zip(free, rules, strict=True)), guessed=True)
 
 
 def amend(

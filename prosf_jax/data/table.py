@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from prosf_jax.data import defaults
-from prosf_jax.data.columns import is_number
+from prosf_jax.data.columns import is_number, map_columns
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.labels import Labelling, decided_rows, read_labels
 from prosf_jax.data.reading.cells import as_levels, is_date, is_readable, matches, strings
@@ -35,12 +35,12 @@ def read_table(
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
     labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
     grid = only_decided(grid, labelling, notes)
-    names, features = [name for name in grid if name != labelling.column], {}
-    for name in (name for name in names if name not in unwanted):
-        if (column := read_feature(grid[name], notation, notes)) is not None:
-            features[name] = column
-            if is_number(column):
-                del grid[name]  # Its text would double the memory.
+    names = [name for name in grid if name != labelling.column]
+    said = {name: list[str]() for name in names if name not in unwanted}
+    columns = [grid[name] for name in said]
+    columns = map_columns(lambda cells: read_feature(cells, notation, said[cells.name]), columns)
+    features = {name: own for name, own in zip(said, columns, strict=True) if own is not None}
+    notes += [note for own in said.values() for note in own]
     frame = pd.DataFrame(features, grid.index, copy=False)
     refuse_totals(grid, frame)
     labels = read_labels(grid[labelling.column], labelling.favourable, notes)

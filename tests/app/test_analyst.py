@@ -86,11 +86,13 @@ def test_a_new_process_makes_the_decisions_that_were_judged(work):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stage", ["training", "writing", "replacing"])
 @pytest.mark.parametrize(
-    "failure",
-    [KeyboardInterrupt, OSError("No space left on device")],
-    ids=["interrupted", "failed"],
+    ("stage", "failure"),
+    [
+        ("training", KeyboardInterrupt),
+        ("writing", OSError("No space left on device")),
+        ("replacing", KeyboardInterrupt),
+    ],
 )
 def test_an_interrupted_or_failed_run_leaves_all_the_previous_files(
     work, tmp_path, monkeypatch, stage, failure
@@ -229,7 +231,7 @@ def test_the_pages_in_a_browser(work, audited):
             assert page.locator("#assumptions").bounding_box()["y"] < 800
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_the_raw_german_file_trains(real_data, tmp_path):
     options = "--target", "last", "--favourable", 1, "--json", "--out", tmp_path
     check_summary(

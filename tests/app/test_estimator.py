@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 import prosf_jax as psf
 
@@ -18,7 +18,7 @@ def unequal(_):
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
-@pytest.mark.slow
+@pytest.mark.research
 @parametrize_with_checks([psf.StrategicClassifier()], expected_failed_checks=unequal)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -70,7 +70,7 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     frame["id"], frame["when"] = [f"p{i}" for i in range(600)], pd.Timestamp("2024-01-01")
     frame.loc[:99, "claimed"], frame.loc[50:149, "home"] = np.nan, None
     model = psf.StrategicClassifier(favourable="approved", rules={"home": {}}).fit(frame, y)
-    assert "'when', 'id'" in model.notes_[0]
+    assert "'id', 'when'" in model.notes_[0]
     assert ((model.decision_function(frame) > 0) == (model.predict(frame) == "declined")).all()
     model.save(tmp_path)
     loaded = psf.StrategicClassifier.load(tmp_path)
@@ -102,3 +102,9 @@ def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
     np.testing.assert_array_equal(weighted, priced)
     first, second = (fit(frame, labels, random_state=None).scorecard_ for _ in range(2))
     assert not first.equals(second)
+
+
+@pytest.mark.slow
+def test_scikit_learns_checks_of_the_interface():
+    """The others compile for many shapes, and take ten minutes."""
+    check_estimator(psf.StrategicClassifier(), legacy=False)

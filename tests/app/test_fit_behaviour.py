@@ -124,7 +124,7 @@ def test_pairing_sees_through_spelling_and_never_counts_a_gap_as_a_move(tmp_path
     )
     moves = read_moves(tmp_path / "before.csv", tmp_path / "after.csv", "s", "ID", (), ["Age"])
     np.testing.assert_array_equal(moves.after["pay"], [2.5, np.nan, 3.5])
-    assert moves.after["home"].tolist() == ["own", "rent", "own"]
+    assert moves.after["home"].tolist() == ["Own", "rent", "Own"]
     assert moves.after["age"].equals(moves.before["age"])
     assert {name: rule.whole for name, rule in moves.movable.items()} == {
         "pay": False,

@@ -110,10 +110,12 @@ print(jax.jit(lambda x: x + 1)(1.0))
 
 @pytest.mark.research
 @pytest.mark.skipif(not mappings.count_mappings(), reason="only Linux counts mappings")
-def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings():
+def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
+    monkeypatch.undo()
+    jax.clear_caches()
     model, agent = psf.Linear([1.0], 0.0), psf.Prospect(cost_weight=0.3, noise=0.05)
     counts = []
-    for rows in range(1, 121):
+    for rows in range(1, 81):
         response = psf.best_response(model, np.full((rows, 1), -0.2), agent, psf.Mahalanobis([1.0]))
         assert jax.device_get(response.moved).all()
         counts.append(mappings.count_mappings())

@@ -256,7 +256,7 @@ def test_evaluate_reads_only_the_labels_of_its_nodes():
     ("change", "message"),
     [
         ({"dynamics": "reversible"}, "dynamics must be one of"),
-        ({"model": psf.Linear([1, 1], 0)}, "must be a LinearConv or a GNN; got Linear"),
+        ({"model": psf.Linear([1, 1], 0)}, "a GNN or another function of .*; got Linear"),
         ({"graph": np.eye(12)}, "graph must be a Graph"),
         ({"x": np.full((12, 2), np.nan)}, "x must be finite"),
         ({"agent": EVERYONE}, "key must be one PRNG key"),

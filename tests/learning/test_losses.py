@@ -89,7 +89,7 @@ def test_the_smooth_response_tends_to_the_best_one():
     assert found == pytest.approx(stuck.mean(), abs=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_a_scorecard_is_trained_by_its_points_alone():
     cost = psf.WeightedL1([0.2, 5.0, 5.0])
     trained = psf.train(CARD, X, Y, RATIONAL, cost, key=jax.random.key(0), steps=200).model

@@ -41,7 +41,7 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
         )
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_the_table_shows_the_numbers_that_were_written(real_data, out, capsys):
     main(["table1", "--quick", "--out", str(out)])
     numbers = pd.read_csv(out / "quick/table1/numbers.csv")

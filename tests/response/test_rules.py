@@ -42,7 +42,7 @@ def random_rows(random, count):
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, marks=pytest.mark.slow if "network" in case else ()) for case in CASES],
+    [pytest.param(case, marks=pytest.mark.research if "network" in case else ()) for case in CASES],
 )
 @settings(max_examples=15)
 @given(seed=st.integers(0, 2**31))

@@ -100,11 +100,12 @@ def test_the_manuals_solver_responds_evaluates_and_audits_alike(from_the_manual)
     metrics, default = (psf.evaluate(model, x, y, MIXED, cost, **more) for more in (own, {}))
     assert metrics.moved < default.moved - 0.05
     frame = pd.DataFrame(10 * x + 3, columns=["a", "b", "c"])
+    free = {name: {"lower": -np.inf, "upper": np.inf} for name in frame}
     for audited in (
         psf.Linear(model.weights / 10, model.bias - 0.3 * model.weights.sum()),
         lambda table: np.asarray(model((table.to_numpy() - 3) / 10)),
     ):
-        found = psf.audit(audited, frame, y, cutoff=0.0, **own)
+        found = psf.audit(audited, frame, y, cutoff=0.0, rules=free, **own)
         assert found.errors["mixed"]["accuracy"] == pytest.approx(float(metrics.accuracy), abs=2e-3)
         assert found.features[0]["column"] == "b"
 

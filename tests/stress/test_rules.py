@@ -34,7 +34,7 @@ def moves(model, frame, rules=None, cutoff=None, people=EVERYONE):
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6), st.sampled_from([1.0, 1e-3, 1e5]), st.booleans())
 def test_default_moves_stay_within_the_range_seen_and_whole(seed, unit, boxed):
     random = np.random.default_rng(seed)

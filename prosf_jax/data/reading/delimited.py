@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
+from prosf_jax.data.columns import map_columns
 from prosf_jax.data.reading.numbers import USUAL_EMPTY
 from prosf_jax.data.reading.sources import SAMPLE, check_size
 
@@ -63,11 +64,15 @@ class Delimited:
         if table is None or table.num_rows != len(index):
             table, index = self._line_by_line(names, first)
         columns, self._text, table = table.columns, b"", None
-        for place, column in enumerate(columns):  # In place, so that only one is held twice.
-            if column.type == pa.string():
-                columns[place] = pd.arrays.ArrowExtensionArray(pc.utf8_trim_whitespace(column))
+
+        def convert(place: int) -> None:  # In place, so that few are held twice.
+            if columns[place].type == pa.string():
+                trimmed = pc.utf8_trim_whitespace(columns[place])
+                columns[place] = pd.arrays.ArrowExtensionArray(trimmed)
             else:
-                columns[place] = column.to_numpy()
+                columns[place] = columns[place].to_numpy()
+
+        map_columns(convert, range(len(columns)))
         return pd.DataFrame(dict(enumerate(columns)), index=index, copy=False)
 
     def _bare(self, first: int) -> set[int]:

@@ -68,6 +68,7 @@ def _is_heading(rows: Lines, line: int, *, first: bool) -> bool:
     if first and cells[-2:] == [str(len(set(cells) - {""}) - back) for back in (2, 1)]:
         return cells[:2] in (["0", "1"], ["", "0"])  # As pandas numbers its columns.
     pairs = [(c, column) for c, column in zip(cells, columns, strict=True) if c not in EMPTY]
+    if any(cell in column for cell, column in pairs):
+        return False
     numeric = [is_numeral(c) for c, column in pairs if column and all(map(is_numeral, column))]
-    repeated = any(cell in column for cell, column in pairs)
-    return not repeated and not any(numeric) and (first or bool(numeric))
+    return not any(numeric) and (first or bool(numeric))

@@ -33,6 +33,7 @@ _FORMS = {
 _SIGNS = {"\u2212": "-", "\u2013": "-", "\u2019": "'"}
 USUAL_EMPTY = ("", "?", "NA", "N/A", "NULL", "null")
 _COMMA_GROUPS = r"^(?:(?:us|[ac])?\$|£|¥|usd|gbp)$"  # Such money never has three decimals.
+_SAMPLE = 2000
 _LARGEST = 1e30
 
 
@@ -105,8 +106,12 @@ def notation_of(
     if stated is not None:
         return Notation(stated, stated=True)
     shown: set[str] = set()
-    for _, cells in grid.head(2000).items():
-        if is_readable(cells) and (delimiter or not is_number(cells)):
+    for _, cells in grid.head(_SAMPLE).items():
+        if is_number(cells):
+            # A fraction that cannot be a group of thousands shows the point that a text file had.
+            digits = strings(cells[:100]) if delimiter else pa.array([], pa.string())
+            shown.update("." if matches(digits, r"\.(?:\d\d?|\d{4,})$|^-?0\.").any() else "")
+        elif is_readable(cells):
             numerals = _Numerals.of(fold_all(distinct(strings(_written(cells)))[0]).drop_null())
             if numerals.valid.sum() >= 0.8 * len(numerals.valid):
                 shown.update(mark for mark in _FORMS if numerals.only(mark).any())
@@ -161,6 +166,9 @@ def _plain(text: pa.Array | pa.ChunkedArray, notation: Notation) -> np.ndarray |
 
 
 def _parsed(cells: pd.Series, notation: Notation, insist: bool) -> np.ndarray | None:
+    spread = cells[:: 1 + len(cells) // _SAMPLE]
+    if len(spread) < len(cells) and not insist and matches(strings(spread), r"^\pL\D*$").all():
+        return None  # Words throughout, so the rest need not be looked at.
     stored = np.full(len(cells), np.nan)
     if cells.dtype == object:
         stored = np.array([cell if is_stored_number(cell) else np.nan for cell in cells], float)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from prosf_jax.data.columns import is_number, numbers_of
-from prosf_jax.data.reading.cells import distinct, is_readable, matches, strings
+from prosf_jax.data.reading.cells import is_readable, matches, strings
 
 _LABEL = r"(?i)^(?:.* )?(?:(?:sub-?)?totals?|sum|summe|gesamt\S*|average|avg|mean|median)\W*$"
 _MOST_LABELLED = 200
@@ -20,9 +21,9 @@ def refuse_totals(grid: pd.DataFrame, columns: pd.DataFrame) -> None:
     labelled = np.zeros(count, bool)
     for name, cells in grid.items():
         if name not in numbers and is_readable(cells) and not is_number(cells):
-            values, places = distinct(strings(cells))
+            values = pc.unique(strings(cells))
             if (found := matches(values, _LABEL)).any():
-                labelled |= found[places]
+                labelled |= np.asarray(pc.is_in(strings(cells), values.filter(found)))
     if labelled.sum() > count / 4:  # So common a word is a level.
         labelled[:] = False
     marked = np.flatnonzero(labelled)[:_MOST_LABELLED].tolist()
