@@ -56,8 +56,8 @@ def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
     plain, rarer = np.where(good, 1, -1) / len(good), min(good.mean(), 1 - good.mean())
     notes = []
     for name, cells in frame.items():
-        sample = cells.iloc[rows].reset_index(drop=True)
-        even, right = _best_accuracy(sample, balanced), _best_accuracy(sample, plain)
+        levels, _ = pd.factorize(cells.iloc[rows], sort=is_number(cells))
+        even, right = (_best_accuracy(levels, own, is_number(cells)) for own in (balanced, plain))
         if even >= _GIVEAWAY or (right >= _GIVEAWAY and 1 - right <= rarer / 3):
             notes.append(
                 f"Warning: {name!r} alone gives away {right:.1%} of the labels. If it is not "
@@ -66,14 +66,17 @@ def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
     return notes
 
 
-def _best_accuracy(cells: pd.Series, favour: np.ndarray) -> float:
-    """From one threshold on a number, or a category's levels. `favour` has signed weights."""
-    by_level = pd.Series(favour).groupby(cells).sum().to_numpy()
+def _best_accuracy(levels: np.ndarray, favour: np.ndarray, ordered: bool) -> float:
+    """From one threshold on ordered levels, or else a decision for each. Empty cells are level -1.
+
+    `favour` has the rows' weights, which are negative for unfavourable ones.
+    """
+    (empty,), by_level = np.split(np.bincount(levels + 1, favour), [1])
     gain = np.abs(by_level).sum()
-    if is_number(cells):
+    if ordered:
         below = np.cumsum(by_level)
         gain = (np.abs(below) + np.abs(by_level.sum() - below)).max(initial=0)
-    return float(1 + gain + abs(favour[cells.isna().to_numpy()].sum())) / 2
+    return float(1 + gain + abs(empty)) / 2
 
 
 def independent_rows(frame: pd.DataFrame, notes: list[str]) -> np.ndarray:

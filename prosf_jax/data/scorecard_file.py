@@ -59,7 +59,10 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
         raise ValueError(
             f"{path} needs the columns 'feature' and 'points'; it has {listing(list(grid))}"
         )
-    points = read_column(columns["points"][0], notation, numeric=True)
+    try:
+        points = read_column(columns["points"][0], notation, numeric=True)
+    except ValueError as error:
+        raise ValueError(f"{path}, {error}") from None
     values = as_text(columns["value"][0]) if columns["value"] else [""] * len(grid)
     entries: dict[str, dict[str | None, float]] = {}
     spellings: dict[str, str] = {}

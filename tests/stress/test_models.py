@@ -183,7 +183,7 @@ def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
     [
         ("< 10", "0 to 9", "no bin of the scorecard's 'pay' covers 9.5"),
         ("pay,Missing,2\n", "", "covers an empty cell"),
-        ("< 10,0", "< 10,#REF!", "line 2, column 'points'"),
+        ("< 10,0", "< 10,#REF!", "card.csv, line 2, column 'points'.*; correct that cell$"),
         ("> 20", ">= 20", "overlaps"),
         ("> 20", "lots", "'lots' is not one"),
         (" 'other'", "", "'home' covers 'other'"),

@@ -186,7 +186,9 @@ def _parsed(cells: pd.Series, notation: Notation, insist: bool) -> np.ndarray | 
             line = cells.index[heading.argmax()]
             raise ValueError(f"line {line} repeats the column names; remove it")
         if insist or _are_mistakes(known.filter(words), rows(words), numbers):
-            raise _refusal(cells, rows(words), "is not a number", "correct or empty that cell")
+            optional = "correct or empty that cell, or leave the column out"
+            advice = "correct that cell" if insist else optional
+            raise _refusal(cells, rows(words), "is not a number", advice)
         return None
     mark = _decimal_mark(numerals, notation)
     if mark is None:
@@ -228,6 +230,4 @@ def _decimal_mark(numerals: _Numerals, notation: Notation) -> str | None:
 def _refusal(cells: pd.Series, rows: np.ndarray, reason: str, advice: str) -> ValueError:
     line = cells.index[rows.argmax()]
     cell = cells[line] if isinstance(cells[line], str) else float(cells[line])
-    return ValueError(
-        f"line {line}, column {cells.name!r}: {cell!r} {reason}; {advice}, or leave the column out"
-    )
+    return ValueError(f"line {line}, column {cells.name!r}: {cell!r} {reason}; {advice}")
