@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
+# The test tools are installed uncompiled, so Python must keep the bytecode of what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow reproduce lint benchmark
 
 demo: $(VENV)/installed

@@ -79,7 +79,7 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     np.testing.assert_array_equal(
         (loaded.predict(other) == model.predict(frame))[frame.home != "rent"], True
     )
-    assert clone(loaded).rules["claimed"]["cost"] == pytest.approx(1 / frame.claimed.std(ddof=0))
+    assert clone(loaded).rules["claimed"]["cost"] == float(f"{1 / frame.claimed.std(ddof=0):.3g}")
 
     encoded = psf.stress.models.encode(loaded, frame, "approved", 2.0, 1, None, 0, [])
     found = encoded.respond(psf.Population([(1, psf.Rational(cost_weight=1e-3))]), features=True)
