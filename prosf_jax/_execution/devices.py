@@ -149,6 +149,11 @@ def _mesh(mesh: DeviceMesh) -> Mesh:
     return Mesh(np.array(mesh.devices), (_ROWS,), axis_types=(jax.sharding.AxisType.Auto,))
 
 
+def runs_on_host() -> bool:
+    """Whether a program made now is sure to run on the CPU. A traced one may be sent elsewhere."""
+    return jax.default_backend() == "cpu" and not is_traced()
+
+
 def is_traced(*trees: object) -> bool:
     """Whether a JAX transformation is following any of their leaves, or is staging all work out."""
     arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, Array)]

@@ -14,6 +14,7 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._execution.chunks import map_alike
+from prosf_jax._execution.devices import runs_on_host
 from prosf_jax._execution.mappings import release_programs
 from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree
 from prosf_jax._rowwise import map_own_rows, of_row
@@ -35,6 +36,7 @@ from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
+from prosf_jax.response.solvers.knapsack.host import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from prosf_jax.response.solvers.line import LineSolver, has_line
 from prosf_jax.response.solvers.trees.solver import TreeSolver
@@ -140,7 +142,7 @@ def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
         if isinstance(model, Ensemble):
             return TreeSolver()
         if isinstance(model, Affine | Binned):
-            return KnapsackSolver()
+            return HostKnapsackSolver() if runs_on_host() else KnapsackSolver()
     return ProjectedGradient()
 
 

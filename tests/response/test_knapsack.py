@@ -8,12 +8,17 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
+from prosf_jax.response.distances import check_instance
 from prosf_jax.response.solvers.knapsack.beam import Beam
+from prosf_jax.response.solvers.knapsack.host import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from tests.support.integer_programs import choices_of, counts_and_categories, least_terms
 
 TIRELESS = psf.Rational(cost_weight=1e-4)
 COSTS = {"l1": (psf.WeightedL1, 1, 1.0), "distance": (psf.Mahalanobis, 2, 0.5)}
+SOLVERS = pytest.mark.parametrize(
+    "solver", [None, pytest.param(KnapsackSolver(), marks=pytest.mark.slow)], ids=["host", "beam"]
+)
 
 
 def optimum(model, row, prices, power):
@@ -21,14 +26,14 @@ def optimum(model, row, prices, power):
     return least_terms(choices, -float(model(row)))
 
 
-@pytest.mark.slow
+@SOLVERS
 @pytest.mark.parametrize("kind", COSTS)
-def test_counts_and_categories_match_integer_programming(kind):
+def test_counts_and_categories_match_integer_programming(kind, solver):
     cost, power, outer = COSTS[kind]
     for seed, share in enumerate([0.5, 0.9, 0.98, 0.98]):
         model, x, rules, prices = counts_and_categories(seed, 500, share)
         prices = np.ones_like(prices) if seed == 3 else prices  # Equal prices make many ties.
-        found = psf.best_response(model, x, TIRELESS, cost(prices), rules=rules)
+        found = psf.best_response(model, x, TIRELESS, cost(prices), rules=rules, solver=solver)
         rejected = np.flatnonzero(np.asarray(model(x)) < 0)
         assert np.asarray(found.certified)[rejected].mean() >= 0.99
         assert found.accepted.all()
@@ -37,9 +42,13 @@ def test_counts_and_categories_match_integer_programming(kind):
         np.testing.assert_allclose(np.asarray(found.cost)[rows], best, rtol=2e-4)
 
 
-def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
+@pytest.mark.parametrize(
+    "hasty",
+    [HostKnapsackSolver(work=0), KnapsackSolver((Beam(nodes=1, children=2, multipliers=2),))],
+    ids=["host", "beam"],
+)
+def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move(hasty):
     model, x, rules, prices = counts_and_categories(0, 100, 0.98)
-    hasty = KnapsackSolver((Beam(nodes=1, children=2, multipliers=2),))
     found = psf.best_response(model, x, TIRELESS, psf.WeightedL1(prices), rules=rules, solver=hasty)
     rows = np.flatnonzero(~np.asarray(found.certified))
     best = np.array([optimum(model, x[i], prices, 1) for i in rows])
@@ -49,7 +58,8 @@ def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
     assert (np.where(found.moved, found.cost, np.inf)[rows] >= best * 0.9999).all()
 
 
-def test_scorecards_match_integer_programming():
+@SOLVERS
+def test_scorecards_match_integer_programming(solver):
     random = np.random.default_rng(0)
     edges = [np.sort(random.choice(60, 6, replace=False)) + 0.0 for _ in range(10)]
     points = [random.integers(-30, 30, 7) + 0.0 for _ in range(10)]
@@ -58,7 +68,7 @@ def test_scorecards_match_integer_programming():
     special, prices = [{}, {-9: 40}, *[{}] * 8], random.uniform(0.02, 0.1, 10)
     card = psf.Binned(edges, points, -90, missing=np.full(10, 5.0), special=special)
     rules = psf.Rules(integer=np.ones(10, bool))
-    found = psf.best_response(card, x, TIRELESS, psf.WeightedL1(prices), rules=rules)
+    found = psf.best_response(card, x, TIRELESS, psf.WeightedL1(prices), rules=rules, solver=solver)
     assert found.certified.mean() >= 0.99
     assert np.array_equal(np.isnan(found.features), np.isnan(x))
     assert np.array_equal(found.features == -9, x == -9)
@@ -73,6 +83,37 @@ def test_scorecards_match_integer_programming():
     best = [least_terms(choices(x[i]), -float(card(x[i]))) for i in rows]
     np.testing.assert_allclose(np.asarray(found.cost)[rows], best, rtol=2e-4)
     assert (found.score[rows] == 0).any()  # Whole points may land on the cutoff.
+
+
+@pytest.mark.parametrize("kind", COSTS)
+def test_both_questions_match_enumeration_with_long_counts_a_category_and_an_amount(kind):
+    (cost, power, outer), random = COSTS[kind], np.random.default_rng(0)
+    weights = np.r_[0.11, -0.23, 0.7, 0.5, random.normal(size=3)]
+    prices = np.r_[np.array([0.1, 0.17, 0.6, 0.8]) ** power, random.uniform(0.2, 0.6, 3)]
+    x = np.c_[random.integers(30, size=(60, 3)), np.zeros(60), np.eye(3)[np.arange(60) % 3]]
+    rules = psf.Rules(
+        lower=np.zeros(7),
+        upper=[40, 40, 30, 0.9, 1, 1, 1],
+        integer=np.arange(7) < 3,
+        one_hot=[[4, 5, 6]],
+    )
+    model, budget = psf.Linear(weights, -np.median(x @ weights) - 4), random.uniform(0, 3, 60)
+    instance = check_instance(model, np.float32(x), cost(prices), rules, None)
+    best = instance._solver.best_within(instance, jnp.float32(budget))
+    needed = psf.distance(model, np.float32(x), cost(prices), rules)
+    grid = np.indices((41, 41, 31, 3)).reshape(4, -1).T
+    points = np.c_[grid[:, :3], np.zeros(len(grid)), np.eye(3)[grid[:, 3]]]
+    scores = points @ weights + float(model.bias)
+    assert best.certified.all()
+    for i, row in enumerate(x):
+        terms = np.abs(points - row) ** power @ prices
+        left = budget[i] ** power - terms
+        amount = np.minimum((left[left >= 0] / prices[3]) ** outer, 0.9)
+        assert best.score[i] == pytest.approx((scores[left >= 0] + 0.5 * amount).max(), abs=1e-3)
+        if model(row) < 0:
+            amount = np.maximum(-scores, 0) / 0.5
+            least = (terms + prices[3] * amount**power)[amount <= 0.9].min() ** outer
+            assert needed[i] == pytest.approx(least, rel=3e-4)
 
 
 MIXTURE = psf.Linear([1e-4, 0.5, 0.8], -9.0)

@@ -9,6 +9,7 @@ from jax import Array
 
 from prosf_jax._numerics import divide, dot
 from prosf_jax.actions.box import Box
+from prosf_jax.actions.paths import embed
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.actions.separable import Separable
 from prosf_jax.models import Binned, Linear
@@ -58,6 +59,53 @@ class Layout(NamedTuple):
         return cls(masks.groups, *map(np.flatnonzero, kinds))
 
 
+class Items(NamedTuple):
+    """One row's columns: categories and then binned features as tables, counts, and the rest."""
+
+    tables: Tables
+    counts: Slopes
+    continuous: Slopes
+    weights: Array
+
+    @staticmethod
+    def of(
+        model: Linear | Binned,
+        sign: Array,
+        cost: Separable,
+        row: Array,
+        box: Box,
+        masks: FeatureMasks,
+        most_levels: int | None = None,
+    ) -> "Items":
+        """For raising `sign` times the score. A category lists all its levels, or the best few."""
+        layout = Layout.of(model, masks)
+        weights = sign * slopes_of(model, layout)
+        tables = [
+            category_table(weights, cost, row, box, layout, place, most_levels)
+            for place in range(len(layout.groups))
+        ]
+        if isinstance(model, Binned) and len(layout.binned):
+            tables.append(bin_table(model, sign, cost, row, box, masks))
+        counts, continuous = (sloped(weights, cost, row, box, own) for own in layout[2:])
+        return Items(stack_tables(tables, row.dtype), counts, continuous, weights)
+
+    def settled(self, layout: Layout, row: Array, choices: Array, units: Array) -> Array:
+        """The row after these choices from the tables, and these units of the counts."""
+        values = self.tables.value[jnp.arange(len(choices)), choices]
+        point = put(row, layout.binned, values[len(layout.groups) :])
+        counted = row[layout.counts] + jnp.sign(self.weights[layout.counts]) * units
+        point = put(point, layout.counts, counted)
+        for features, level in zip(layout.groups, values, strict=False):
+            target = jnp.asarray(features)[level.astype(int)]
+            switched = np.isin(np.arange(len(row)), features) & (level >= 0)
+            point = jnp.where(switched, jnp.arange(len(row)) == target, point)
+        return point
+
+
+def put(row: Array, features: np.ndarray, values: Array) -> Array:
+    return embed(values, np.isin(np.arange(len(row)), features), row)
+
+
 def slopes_of(model: Linear | Binned, layout: Layout) -> Array:
     """What a unit of each feature adds to the score, where that is the same for every unit."""
     if isinstance(model, Linear):
@@ -76,13 +124,24 @@ def sloped(weights: Array, cost: Separable, row: Array, box: Box, features: np.n
 
 
 def category_table(
-    weights: Array, cost: Separable, row: Array, box: Box, layout: Layout, place: int, most: int
+    weights: Array,
+    cost: Separable,
+    row: Array,
+    box: Box,
+    layout: Layout,
+    place: int,
+    most: int | None,
 ) -> Tables:
-    """The best level, then the best of those that are cheaper, and so on. No other can matter."""
+    """Every level; or the best, then the best of those that are cheaper, and so on up to `most`."""
     features = np.array(layout.groups[place])
     term, fee, allowed = cost.switches(place, features, row, box)
     gain = weights[features] - dot(weights[features], row[features])
     left, choices = allowed & (gain > 0), [jnp.zeros(4, row.dtype).at[3].set(-1)]
+    if most is None:
+        levels = jnp.where(left, term, BARRED), fee, gain * left, jnp.arange(len(features))
+        unlisted = jnp.array([[BARRED], [0], [0], [-1]], row.dtype)
+        listed = choices[0][:, np.newaxis], jnp.stack(levels).astype(row.dtype), unlisted
+        return Tables(*jnp.concatenate(listed, axis=1)[:, np.newaxis])
     for _ in range(min(most, len(features))):
         best = jnp.argmax(jnp.where(left, gain, -1))
         own = jnp.where(left[best], term[best], BARRED), fee[best], gain[best] * left[best], best

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
@@ -15,7 +14,6 @@ from prosf_jax._pytree import STATIC, record, select
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import box_around
 from prosf_jax.actions.box import Box
-from prosf_jax.actions.paths import embed
 from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
@@ -24,7 +22,7 @@ from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found,
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
 from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
-from prosf_jax.response.solvers.knapsack.items import Layout
+from prosf_jax.response.solvers.knapsack.items import Items, Layout, put
 
 _BEAMS = (
     Beam(nodes=4, children=3, multipliers=3),
@@ -35,8 +33,9 @@ _BEAMS = (
 
 @record
 class KnapsackSolver(CombinatorialSolver):
-    """For `Binned`, and for `Linear` with counts or categories. It is all in JAX.
+    """For `Binned`, and for `Linear` with counts or categories.
 
+    It is all in JAX, so it runs on accelerators and under any transformation.
     Every row gets the first of the `beams`, and the next one only if it is still unproved.
     """
 
@@ -63,7 +62,7 @@ class KnapsackSolver(CombinatorialSolver):
                 return row
             cost, box = separable(instance, index), box_around(row, of_row(instance.rules, index))
             path = cost.path(row, model.weights, box, features)
-            return _put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
+            return put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
 
         away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
         return self._towards(instance, select(rejected, boundary.features, away), spend)
@@ -82,7 +81,7 @@ class KnapsackSolver(CombinatorialSolver):
             return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
 
         aim = Aim(jnp.abs(fixed.score) + slack, budgeted=False)
-        points, cost, bound = self._solve(fixed, fixed_boxes, sign, aim, horizon > 0, unproved)
+        points, cost, bound = self._solve(fixed, fixed_boxes, sign, aim, horizon, unproved)
         rows = places, points, boxes, sign, slack, margin
         return Found(jax.vmap(partial(_cross_continuously, instance))(*rows), cost, bound)
 
@@ -91,7 +90,7 @@ class KnapsackSolver(CombinatorialSolver):
             return bound < value * (1 + OPTIMALITY_GAP)
 
         sign, aim = jnp.ones_like(budget), Aim(budget, budgeted=True)
-        points, value, bound = self._solve(instance, boxes, sign, aim, None, unproved)
+        points, value, bound = self._solve(instance, boxes, sign, aim, budget, unproved)
         return points, ~unproved(value, bound)
 
     def _solve(
@@ -100,10 +99,11 @@ class KnapsackSolver(CombinatorialSolver):
         boxes: Box,
         sign: Array,
         aim: Aim,
-        wanted: Array | None,
+        ceiling: Array,
         unproved: Callable[[Array, Array], Array],
     ) -> tuple[Array, Array, Array]:
-        """As `_settle`, for all rows or the `wanted` ones."""
+        """As `_settle`. Nothing dearer than `ceiling` need be found, so at 0 a row is skipped."""
+        wanted = None if aim.budgeted else ceiling > 0
         x, nothing = jnp.nan_to_num(instance.x), jnp.full_like(sign, jnp.inf)
         best = x, nothing, jnp.full_like(sign, -jnp.inf if aim.budgeted else 0)
         for beam in self.beams:
@@ -130,10 +130,6 @@ def _layout(instance: Instance, model: Linear | Binned) -> Layout:
     return Layout.of(model, instance._masks)
 
 
-def _put(row: Array, features: np.ndarray, values: Array) -> Array:
-    return embed(values, np.isin(np.arange(len(row)), features), row)
-
-
 def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tuple[Array, Array]:
     """How far past 0 a discrete move must take the score to outlast rounding, and any move.
 
@@ -158,15 +154,8 @@ def _settle(
     """One row's best point, its value and its bound. Only a budget moves continuous features."""
     model, cost = of_row(instance.model, index), separable(instance, index)
     layout = _layout(instance, model)
-    weights = sign * items.slopes_of(model, layout)
-    tables = [
-        items.category_table(weights, cost, row, box, layout, place, beam.children)
-        for place in range(len(layout.groups))
-    ]
-    if isinstance(model, Binned) and len(layout.binned):
-        tables.append(items.bin_table(model, sign, cost, row, box, instance._masks))
-    table = items.stack_tables(tables, row.dtype)
-    counts, continuous = (items.sloped(weights, cost, row, box, f) for f in layout[2:])
+    listed = Items.of(model, sign, cost, row, box, instance._masks, beam.children)
+    table, counts, continuous, weights = listed
     # Scaling by a power of 2 keeps exact sums exact, and multipliers within range.
     largest = jnp.concatenate([table.gain.ravel(), counts.weight, continuous.weight]).max(initial=0)
     unit = jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
@@ -190,18 +179,10 @@ def _settle(
         jax.vmap(finish),
     )
     found = solve_knapsack(sack, beam)
-    values = table.value[jnp.arange(len(table.value)), found.choices]
-    point = _put(row, layout.binned, values[len(layout.groups) :])
-    point = _put(
-        point, layout.counts, row[layout.counts] + jnp.sign(weights[layout.counts]) * found.units
-    )
-    for features, level in zip(layout.groups, values, strict=False):
-        target = jnp.asarray(features)[level.astype(int)]
-        switched = np.isin(np.arange(len(row)), features) & (level >= 0)
-        point = jnp.where(switched, jnp.arange(len(row)) == target, point)
+    point = listed.settled(layout, row, found.choices, found.units)
     if aim.budgeted and path is not None:
         left = cost.terms_within(aim.amount, found.sums.fee) - found.sums.term
-        point = _put(point, layout.continuous, path.for_cost(jnp.maximum(left, 0)).point)
+        point = put(point, layout.continuous, path.for_cost(jnp.maximum(left, 0)).point)
     return jnp.where(found.value < jnp.inf, point, row), found.value, found.bound
 
 
@@ -220,4 +201,4 @@ def _cross_continuously(
     path = separable(instance, index).path(jnp.nan_to_num(row), weights, box, layout.continuous)
     slack, margin = margins
     gain = jnp.where(short + slack > 0, short + margin, 0.0)
-    return _put(point, layout.continuous, path.for_gain(gain).point)
+    return put(point, layout.continuous, path.for_gain(gain).point)

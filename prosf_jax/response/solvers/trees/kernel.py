@@ -10,18 +10,15 @@ A category is a column of level numbers. Staying costs nothing, and any other le
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from prosf_jax._execution.kernels import inline, kernel
 
 _ENDLESS = 1e300  # A cap that only an impossible move passes.
 _FIRST_CAP, _LAST_CAP, _RETRIES = 0.5, 4.0, 6  # The caps affect only speed.
 _FULL = -1.0  # In place of a cost, when the workspace is too small.
-# Counting references to the arrays would take most of the time, so nothing here allocates.
-_OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-_jit: Any = numba.njit(**_OPTIONS)
-_inline: Any = numba.njit(forceinline=True, **_OPTIONS)
 
 
 class Forest(NamedTuple):
@@ -140,13 +137,13 @@ def _workspace(forest: Forest, width: int, inputs: int, scale: int) -> Workspace
     )
 
 
-@_inline
+@inline
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for i in range(min(len(source), len(target))):
         target[i] = source[i]
 
 
-@_inline
+@inline
 def _cheapest(
     prices: Prices, row: Row, j: int, low: float, high: float
 ) -> tuple[float, float, float]:
@@ -166,18 +163,18 @@ def _cheapest(
     return value, term, prices.fee[j]
 
 
-@_inline
+@inline
 def _total(prices: Prices, terms: float, fees: float) -> float:
     return (np.sqrt(max(terms, 0.0)) if prices.rooted else terms) + fees
 
 
-@_inline
+@inline
 def _beside(value: float, way: float) -> float:
     """The next number, but never a subnormal one, which XLA's threads take as 0."""
     return np.nextafter(value, way * np.inf) if value else way * 1e-300
 
 
-@_jit
+@kernel
 def _list_leaves(
     forest: Forest, prices: Prices, row: Row, cap: float, space: Workspace
 ) -> tuple[int, float]:
@@ -250,7 +247,7 @@ def _list_leaves(
     return kept, constant
 
 
-@_jit
+@kernel
 def _sort_leaves(value: np.ndarray, faces: np.ndarray) -> None:
     """Shell's sort, which needs no memory and is quickest on the short lists that are usual."""
     gap = 1
@@ -270,7 +267,7 @@ def _sort_leaves(value: np.ndarray, faces: np.ndarray) -> None:
         gap //= 3
 
 
-@_jit
+@kernel
 def _search(
     forest: Forest,
     prices: Prices,
@@ -378,19 +375,19 @@ def _search(
     return found, top < 0
 
 
-@_inline
+@inline
 def _child(forest: Forest, node: int, value: float) -> int:
     return forest.children[node, 2 if np.isnan(value) else int(value > forest.threshold[node])]
 
 
-@_inline
+@inline
 def _value_at(forest: Forest, node: int, inputs: np.ndarray) -> float:
     while forest.input[node] >= 0:
         node = _child(forest, node, inputs[forest.input[node]])
     return forest.value[node]
 
 
-@_jit
+@kernel
 def _search_rows(
     forest: Forest,
     prices: Prices,

@@ -1,0 +1,83 @@
+"""The knapsack solver for a CPU, where a search on the host compiles and runs faster than a beam."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import field, replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._pytree import STATIC, record
+from prosf_jax._rowwise import of_row
+from prosf_jax.actions.box import Box
+from prosf_jax.agents import Agent
+from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Solver
+from prosf_jax.response.solvers.combinatorial import separable
+from prosf_jax.response.solvers.knapsack.beam import Aim
+from prosf_jax.response.solvers.knapsack.items import Items, Layout
+from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
+
+
+@record
+class HostKnapsackSolver(KnapsackSolver):
+    """It gives up on a row once it has visited about `work` nodes."""
+
+    work: int = field(default=200_000, metadata=STATIC)
+
+    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        quick = super()._for_training(instance, agents)
+        return replace(self, work=16) if isinstance(quick, KnapsackSolver) else quick
+
+    def _solve(
+        self,
+        instance: Instance,
+        boxes: Box,
+        sign: Array,
+        aim: Aim,
+        ceiling: Array,
+        unproved: Callable[[Array, Array], Array],
+    ) -> tuple[Array, Array, Array]:
+        x, cost = jnp.nan_to_num(instance.x), separable(instance, 0)
+        layout = Layout.of(of_row(instance.model), instance._masks)
+
+        def items_of(index: Array, row: Array, box: Box, sign: Array) -> Items:
+            model, own = of_row(instance.model, index), separable(instance, index)
+            return Items.of(model, sign, own, row, box, instance._masks)
+
+        items = jax.vmap(items_of)(jnp.arange(len(x)), x, boxes, sign)
+        goal = cost.power == 2, cost.rooted, aim.budgeted, len(layout.counts)
+        width = items.tables.term.shape[1] + len(layout.counts) + len(layout.continuous)
+        shapes = (len(x), width), (len(x),), (len(x),)
+        picks, value, bound = jax.pure_callback(
+            partial(_search_on_host, (*goal, OPTIMALITY_GAP / 2, self.work)),
+            tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes),
+            jnp.stack(items.tables[:3], axis=-1),
+            jnp.concatenate([jnp.stack(own, axis=-1) for own in items[1:3]], axis=1),
+            aim.amount,
+            ceiling,
+            vmap_method="broadcast_all",
+        )
+
+        def place(own: Items, row: Array, box: Box, picks: Array) -> Array:
+            choices, units, amounts = jnp.split(picks, np.cumsum([len(own.tables.term), goal[3]]))
+            point = own.settled(layout, row, choices.astype(int), units)
+            if not aim.budgeted:
+                return point
+            features = layout.continuous
+            moved = row[features] + jnp.sign(own.weights[features]) * amounts
+            return point.at[features].set(moved.clip(box.low[features], box.high[features]))
+
+        return jax.vmap(place)(items, x, boxes, picks), value, bound
+
+
+def _search_on_host(goal: tuple[Any, ...], *given: Any) -> tuple[np.ndarray, ...]:  # noqa: ANN401
+    """Any leading axes, which `vmap` adds, count as more rows."""
+    from prosf_jax.response.solvers.knapsack import depth_first  # Only now, as it imports numba.
+
+    arrays, shape, dtype = map(np.asarray, given), given[-1].shape, given[-1].dtype
+    rows = (own.reshape(np.prod(shape), *own.shape[len(shape) :]) for own in arrays)
+    found = depth_first.search_knapsacks(depth_first.Goal(*goal), *rows)
+    return tuple(own.reshape(shape + own.shape[1:]).astype(dtype) for own in found)
