@@ -34,6 +34,8 @@ from .learning import loss as loss
 from .learning import recourse_penalty as recourse_penalty
 from .learning import repeated_play as repeated_play
 from .learning import train as train
+from .learning import train_boosted as train_boosted
+from .learning import train_scorecard as train_scorecard
 from .models import Binned as Binned
 from .models import Linear as Linear
 from .models.mlp import MLP as MLP

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import assign, record
+from prosf_jax._pytree import record
 from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.models.modules import WrappedModule
 
@@ -71,11 +71,7 @@ def parameters_of(model: Any) -> Any:  # noqa: ANN401
     def strip(node: Any) -> Any:  # noqa: ANN401
         if isinstance(node, WrappedModule):
             return replace(node, state=None)  # type: ignore[arg-type]
-        if isinstance(node, Binned):
-            copy = jax.tree.map(lambda leaf: leaf, node)
-            assign(copy, _edges=None)
-            return copy
-        return node
+        return node._with(_edges=None) if isinstance(node, Binned) else node
 
     return jax.tree.map(strip, model, is_leaf=lambda node: isinstance(node, WrappedModule | Binned))
 
@@ -87,7 +83,9 @@ def with_parameters(model: Any, parameters: Any) -> Any:  # noqa: ANN401
 
 
 def squared_weights(model: Model) -> Array:
-    """What a ridge penalty weighs: a linear model's weights, and any other's matrices."""
+    """What a ridge penalty weighs: a linear model's weights, a card's points, or any matrices."""
+    if isinstance(model, Binned):
+        return jnp.sum(model._points**2)
     if isinstance(model, Affine):
         return jnp.sum(model.weights**2)
     return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(model) if leaf.ndim > 1))

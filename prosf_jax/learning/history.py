@@ -13,7 +13,8 @@ class Checkpoint:
     Attributes:
         start: Where its descent began: "given", "undefended", "frozen" or "shifted"; or with
             scenarios, "scenario 0" for the model trained on the population alone, and so on.
-        step: How many steps it had taken.
+            Boosting begins from a "constant".
+        step: How many steps it had taken, or how many trees it has.
         accuracy: On the exact responses of the validation rows.
         model: The model itself.
         accuracies: The same in every scenario, beginning with `accuracy`.
@@ -63,3 +64,8 @@ class Trained:
 
     model: Any
     history: History
+
+    @staticmethod
+    def _without_steps(start: str, model: object, accuracy: float) -> "Trained":
+        point = Checkpoint(start, 0, accuracy, model, (accuracy,))
+        return Trained(model, History({}, (point,), point))

@@ -22,7 +22,7 @@ from prosf_jax.learning.coordinates import (
 from prosf_jax.learning.objectives import Objective, Softening
 from prosf_jax.learning.penalty import Penalty
 from prosf_jax.learning.training_set import Scenario, TrainingSet
-from prosf_jax.models import Affine, Model
+from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.response import RandomDraws
 
 _REGRET_SCALE = 0.01  # A scenario with this much more regret has e times the weight.
@@ -68,7 +68,7 @@ class LoopState(NamedTuple):
 
 
 def default_optimiser(model: Model, steps: int) -> optax.GradientTransformation:
-    return _adam(0.1 if isinstance(model, Affine) else 0.02, steps)
+    return _adam(0.1 if isinstance(model, Affine | Binned) else 0.02, steps)
 
 
 @cache

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.training_set import TrainingSet
@@ -12,6 +14,14 @@ from prosf_jax.models import Model, shift_threshold
 
 _GRID = 24
 _ZOOMS = 3
+_SAFETY = 2.0  # The standard errors by which a cut must beat a constant decision, if it must.
+
+
+class Reachable(NamedTuple):
+    """The (n, types) highest scores within the travel of each type, and the types' shares."""
+
+    scores: np.ndarray
+    shares: np.ndarray
 
 
 @singledispatch
@@ -29,11 +39,11 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
     Unless it must be `exact`, that shortcut is taken with any solver.
     """
     if data.travel_decides and (data.problem.solver._exact or not exact):
-        return _accuracy((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
-    return _accuracy(np.asarray(data.outcomes(model, key).accepted), data)
+        return accuracy_of((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
+    return accuracy_of(np.asarray(data.outcomes(model, key).accepted), data)
 
 
-def _accuracy(accepted: np.ndarray, data: TrainingSet) -> float:
+def accuracy_of(accepted: np.ndarray, data: TrainingSet) -> float:
     """In single precision, so that rounding in the sum over the table cannot break a tie."""
     return float(np.float32(data.mean(np.where(data.favourable, accepted, 1 - accepted))))
 
@@ -49,21 +59,56 @@ def shift_by_travel(
     each = [data.under(scenario) for scenario in data.scenarios]
     if any(travel is None for own in each for travel in own.travels or ()):
         return None
-    reached = [data.gather(reachable_scores(model, own)).ravel() for own in each]
-    weight, favourable = data.gather(data.weight).astype(float), data.gather(data.favourable)
-    stakes, base = np.where(favourable, weight, -weight), weight @ ~favourable
-    levels, level = np.unique(np.concatenate(reached), return_inverse=True)
-    places = np.split(level, np.cumsum([len(own) for own in reached])[:-1])
-    regret = np.full(len(levels) + 1, -np.inf)
-    for own, place, best in zip(each, places, best_known, strict=True):
-        worth = np.bincount(place, np.outer(stakes, own.shares).ravel(), len(levels))
-        # Entry i is the gain from accepting levels i and above; the last accepts nobody.
-        gains = np.append(np.cumsum(worth[::-1])[::-1], 0)
-        regret = np.maximum(regret, best - (base + gains) / weight.sum())
-    levels = levels.astype(float)
-    pad = max(np.abs(levels).max(), 1)
-    cuts = np.r_[levels[0] - pad, (levels[:-1] + levels[1:]) / 2, levels[-1] + pad]
+    reachable = [Reachable(data.gather(reachable_scores(model, own)), own.shares) for own in each]
+    standing = data.gather(data.scores(model)) if data.must_beat_constant else None
+    labelled = data.gather(data.favourable), data.gather(data.weight)
+    return cheapest_cut(reachable, *labelled, best_known, standing)
+
+
+def cheapest_cut(
+    scenarios: Sequence[Reachable],
+    favourable: ArrayLike,
+    weight: ArrayLike,
+    best_known: Sequence[float] = (1.0,),
+    standing: np.ndarray | None = None,
+) -> float:
+    """The least accepted score with the least worst regret, when each error costs its `weight`.
+
+    Given the `standing` scores, it is a constant decision or else clearly beats one on those.
+    """
+    good, weight = np.asarray(favourable), np.asarray(weight, float)
+    stakes = np.where(good, weight, -weight)
+    cuts = _cuts(*(own.scores for own in scenarios), *([] if standing is None else [standing]))
+    regret = np.full(len(cuts), -np.inf)
+    for own, best in zip(scenarios, best_known, strict=True):
+        gains = _sums_above(cuts, own.scores, np.outer(stakes, own.shares))
+        regret = np.maximum(regret, best - (weight @ ~good + gains) / weight.sum())
+    if standing is not None:
+        gains, variances = (_sums_above(cuts, standing, own) for own in (stakes, stakes**2))
+        constant = 0 if gains[0] > 0 else -1  # Accepting everyone, or nobody.
+        doubt = _SAFETY * np.sqrt(np.abs(variances - variances[constant]))
+        regret[gains - gains[constant] < doubt] = np.inf
     return float(cuts[np.argmin(regret)])
+
+
+def cut_for_approval(reachable: Reachable, rate: float) -> float:
+    """The least accepted score at which the share accepted is nearest to `rate`."""
+    cuts, count = _cuts(reachable.scores), len(reachable.scores)
+    accepted = _sums_above(cuts, reachable.scores, np.tile(reachable.shares / count, (count, 1)))
+    return float(cuts[np.argmin(np.abs(accepted - rate))])
+
+
+def _cuts(*scores: np.ndarray) -> np.ndarray:
+    """One between each score and the next, and one well beyond each end."""
+    levels = np.unique(np.concatenate([own.ravel() for own in scores])).astype(float)
+    pad = max(np.abs(levels).max(), 1)
+    return np.r_[levels[0] - pad, (levels[:-1] + levels[1:]) / 2, levels[-1] + pad]
+
+
+def _sums_above(cuts: np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each cut, the sum of the values whose scores it accepts."""
+    by_level = np.bincount(np.searchsorted(cuts, scores.ravel()) - 1, values.ravel(), len(cuts))
+    return np.cumsum(by_level[::-1])[::-1]
 
 
 class ShiftTrials:
@@ -79,7 +124,7 @@ class ShiftTrials:
         """Note this shift's accuracy, and say whether anybody is accepted."""
         model, data, key = self._arguments
         accepted = np.asarray(data.outcomes(shift_threshold(model, shift), key).accepted)
-        self._tried[shift] = _accuracy(accepted, data)
+        self._tried[shift] = accuracy_of(accepted, data)
         return bool(data.total(accepted.any()))
 
     def top(self) -> float:

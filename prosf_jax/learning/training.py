@@ -54,6 +54,12 @@ class TrainingOptions:
             )
         check_traceable(self.solver)
 
+    def divide(self, data: TrainingSet, key: Array) -> tuple[TrainingSet, TrainingSet]:
+        """The rows to fit on, and those to choose among checkpoints on."""
+        if self.safeguard and self.validation > 0:
+            return data.split(self.validation, key)
+        return data, data
+
     def schedule(self, model: Model, data: TrainingSet) -> Schedule:
         steps, usual = int(self.steps), 1024 if data.problem.solver._exact else 256
         size = usual if self.batch_size == "auto" else self.batch_size
@@ -138,19 +144,25 @@ def train(
     return fit(*problem, key, options)
 
 
-def fit(model: Model, data: TrainingSet, key: Array, options: TrainingOptions) -> Trained:
-    """`train`, on a problem that has been checked."""
+def fit(
+    model: Model,
+    data: TrainingSet,
+    key: Array,
+    options: TrainingOptions,
+    starts_for: Callable[[TrainingSet], dict[str, Model]] | None = None,
+) -> Trained:
+    """`train`, on a problem that has been checked. `starts_for` replaces the usual starts."""
     refuse_traced(TRACED, key, options.penalty)
     split_key, step_key, noise_key = jax.random.split(
         _checks.random_key(key, "to seed training"), 3
     )
     if data.alternatives and options.objective == "frozen":
         raise ValueError("scenarios need an objective that follows the responses, not 'frozen'")
-    held_out = data
-    if options.safeguard and options.validation > 0:
-        data, held_out = data.split(options.validation, split_key)
+    data, held_out = options.divide(data, split_key)
     data, starts = data.for_training(model, options.solver), {"given": model}
-    if options.safeguard:
+    if starts_for is not None:
+        starts = starts_for(data)
+    elif options.safeguard:
         starts["undefended"] = undefended(model, data, noise_key)
         if is_registered(ignoring, model):  # Any other kind could not learn to stop ignoring.
             starts |= on_frozen_features(model, data, noise_key)

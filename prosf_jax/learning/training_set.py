@@ -1,7 +1,7 @@
 """Labelled rows together with the people behind them, in a form that can be subsampled."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices, bucket, refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
-from prosf_jax._pytree import map_vectors, record
+from prosf_jax._pytree import STATIC, map_vectors, record
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import Cost, PerRow, Rules, feature_masks
 from prosf_jax.agents import Agent, Population
@@ -79,6 +79,7 @@ class TrainingSet(Batch):
         weight: What an error on each row costs, 1 on average.
         places: Each row's index in the caller's table.
         alternatives: Other scenarios than that of `problem`.
+        must_beat_constant: Whether a threshold has to beat a constant decision if nobody games.
         linear_type: The kind of linear model that scores these rows.
         refreshes: How often in a round `against` is called, to catch up with the model.
     """
@@ -88,6 +89,7 @@ class TrainingSet(Batch):
     weight: Array
     places: Array
     alternatives: tuple[Scenario, ...]
+    must_beat_constant: bool = field(default=False, kw_only=True, metadata=STATIC)
 
     linear_type: ClassVar[type] = Linear
     refreshes: ClassVar[int] = 1
@@ -168,6 +170,10 @@ class TrainingSet(Batch):
     def movable(self) -> np.ndarray:
         """The features that some move can change."""
         return ~feature_masks(of_row(self.problem.rules), self.x.shape[1]).frozen
+
+    @property
+    def partly_movable(self) -> bool:
+        return bool(self.movable.any() and not self.movable.all())
 
     @cached_property
     def coordinates(self) -> Coordinates:

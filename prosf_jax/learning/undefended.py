@@ -28,9 +28,9 @@ def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, M
 
 def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
     """The undefended model of the features that cannot move, if some can and some cannot."""
-    movable = data.movable
-    if movable.all() or not movable.any():
+    if not data.partly_movable:
         return {}
+    movable = data.movable
     return {"frozen": ignoring(undefended(model, data.without(movable), key), movable)}
 
 

@@ -95,6 +95,11 @@ class Binned(Stepwise):
         self._check_width(row)
         return jnp.vectorize(self._score, signature="(d)->()")(row.astype(self.bias.dtype))
 
+    def _with(self, **fields: object) -> "Binned":
+        copy = jax.tree.map(lambda leaf: leaf, self)
+        assign(copy, **fields)
+        return copy
+
     def _score(self, row: Array) -> Array:
         linear = 0.0 if self._slopes is None else dot(jnp.nan_to_num(row), self._slopes)
         return self._feature_points(row).sum() + linear + self.bias
@@ -141,6 +146,4 @@ def _lists(name: str, given: Iterable[Any]) -> list[Array]:
 
 @shift_threshold.register
 def _shift_bias(model: Binned, shift: float) -> Binned:
-    copy = jax.tree.map(jnp.asarray, model)
-    assign(copy, bias=model.bias - shift)
-    return copy
+    return model._with(bias=model.bias - float(shift))

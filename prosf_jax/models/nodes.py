@@ -91,6 +91,16 @@ class Nodes:
         """Where this node sends each of these values."""
         return self.children[node, np.where(np.isnan(values), 2, values > self.threshold[node])]
 
+    def total(self, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """For each row of inputs, the sum of the `values` of the leaves that it reaches."""
+        sums, rows = np.zeros(len(inputs)), np.arange(len(inputs))
+        for root in self.roots:
+            at = np.full(len(inputs), root)
+            for _ in range(self.depth):
+                at = self.targets(at, inputs[rows, self.input[at]])
+            sums += values[at]
+        return sums
+
     @cached_property
     def depth(self) -> int:
         """The most splits between a root and a leaf."""

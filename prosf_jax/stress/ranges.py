@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from prosf_jax._pytree import assign
 from prosf_jax.data.encoding import Category, Encoder
 from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard
 from prosf_jax.models import Binned
@@ -54,7 +53,7 @@ def encode_ranges(
         *features, (0 * score, *flat, {}, cutoff.side), strict=True
     )
     model = Binned(edges, points, 0.0, missing=np.zeros(len(x)), special=special)
-    assign(model, _slopes=jnp.asarray(cutoff.side * np.array(slopes), jnp.float32))
+    model = model._with(_slopes=jnp.asarray(cutoff.side * np.array(slopes), jnp.float32))
     rows = np.column_stack(x).astype(np.float32)
     rows[:, -1] = cutoff.margin(score) - np.asarray(model(rows))
     return EncodedModel(model, rows, encoder, columns, frame, score, cutoff)

@@ -60,7 +60,7 @@ class CombinatorialSolver(Solver):
     def best_within(self, instance: Instance, budget: Array) -> Move:
         # The best score changes as if the best point stood still (Danskin's theorem).
         fixed, budget = jax.lax.stop_gradient((instance, budget))
-        points, proved = self._maximise(fixed, _boxes(fixed, jnp.ones_like(budget, bool)), budget)
+        points, proved = self._maximise(fixed, boxes_of(fixed, jnp.ones_like(budget, bool)), budget)
         move = instance.move_to(_with_held(fixed, points), proved)
         return move._replace(certified=move.converged)
 
@@ -77,7 +77,7 @@ class CombinatorialSolver(Solver):
         horizon = jnp.where(rejected, ahead, behind if both_sides else 0.0).astype(instance.x.dtype)
         sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
         found = self._cross(
-            instance, _boxes(instance, rejected), sign, jax.lax.stop_gradient(horizon)
+            instance, boxes_of(instance, rejected), sign, jax.lax.stop_gradient(horizon)
         )
         move = instance.move_to(_with_held(instance, found.point))
         cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
@@ -152,7 +152,7 @@ def separable(instance: Instance, index: Array | int) -> Separable:
     return cost
 
 
-def _boxes(instance: Instance, rejected: Array) -> Box:
+def boxes_of(instance: Instance, rejected: Array) -> Box:
     """Each row's `crossing_box`, with the entries that cannot move pinned, at 0 if NaN."""
 
     def one(rules: Rules, row: Array, rejected: Array) -> Box:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._execution.threads import call_back
 from prosf_jax._pytree import STATIC, record
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions.box import Box
@@ -51,7 +52,7 @@ class HostKnapsackSolver(KnapsackSolver):
         goal = cost.power == 2, cost.rooted, aim.budgeted, len(layout.counts)
         width = items.tables.term.shape[1] + len(layout.counts) + len(layout.continuous)
         shapes = (len(x), width), (len(x),), (len(x),)
-        picks, value, bound = jax.pure_callback(
+        picks, value, bound = call_back(
             partial(_search_on_host, (*goal, OPTIMALITY_GAP / 2, self.work)),
             tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes),
             jnp.stack(items.tables[:3], axis=-1),

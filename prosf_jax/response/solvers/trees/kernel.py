@@ -280,7 +280,7 @@ def _search(
     best: np.ndarray,
     space: Workspace,
 ) -> tuple[float, bool]:
-    """Write into `best` the cheapest point within `cap` whose trees sum to `goal`.
+    """Write into `best` the cheapest point within `cap` whose trees sum to `goal`, and that sum.
 
     If `budgeted`, it is the point of highest sum instead. Returns the cost of what was written, or
     `inf`, and whether the search ended before it had looked at `work` leaves.
@@ -341,7 +341,7 @@ def _search(
                     widest, leaf = gap, place[tree]
         if score >= goal:
             _copy(best, point)
-            found = cost
+            found, best[width] = cost, score
             goal, cap = (score + tolerance, cap) if budgeted else (goal, cost * (1 - tolerance))
         if leaf < 0 or bound < goal or cost > cap:
             top -= 1
@@ -438,7 +438,7 @@ def search_rows(
     results: tuple[np.ndarray, np.ndarray, np.ndarray],
     which: np.ndarray,
 ) -> None:
-    """Fill in the best point, its cost, and a bound for `which` rows.
+    """Fill in the best point followed by its sum of trees, its cost, and a bound for `which` rows.
 
     `prices` have an `up`, `down` and `fee` for each row.
     `limits` are whether the caps are budgets, the tolerance, and the work. The bound is one on the

@@ -2,14 +2,15 @@
 
 from dataclasses import field, replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
-from prosf_jax._execution.threads import share_out
+from prosf_jax._execution.threads import call_back, share_out
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.rules import FeatureMasks
@@ -17,7 +18,7 @@ from prosf_jax.models.ensemble import Ensemble, with_levels
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import LEAST_STEP, round_down
 from prosf_jax.response.solver import OPTIMALITY_GAP, Instance
-from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, boxes_of, separable
 
 _ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
 
@@ -51,42 +52,90 @@ class TreeSolver(CombinatorialSolver):
     def _search(
         self, instance: Instance, boxes: Box, sign: Array, cap: Array, *, budgeted: bool
     ) -> Found:
-        model, x = instance.model, instance.x
-        assert isinstance(model, Ensemble)
-        columns = _Columns.of(instance._masks)
-        features, nodes = np.array(columns.features, int), _by_levels(model._nodes, columns.groups)
-
-        def describe(index: Array, row: Array, box: Box) -> tuple[Array, ...]:
-            cost = separable(instance, index)
-            inputs, terms, fees = with_levels(row, nodes.groups), [row[:0]], [0 * cost.up[features]]
-            for place, group in enumerate(columns.groups):
-                term, fee, allowed = cost.switches(place, np.array(group), row, box)
-                terms, fees = [*terms, jnp.where(allowed, term, jnp.inf)], [*fees, fee[:1]]
-            return (
-                inputs,
-                box.low[features],
-                box.high[features],
-                *map(jnp.concatenate, (terms, fees)),
-                cost.up[features],
-                cost.down[features],
-            )
-
-        given = jax.vmap(describe)(jnp.arange(len(x)), x, boxes), model, sign, cap
-        cost = separable(instance, 0)
-        search = partial(_on_host, nodes, columns, cost.power, cost.rooted, budgeted, self.work)
-        shapes = (len(x), len(features) + len(columns.groups)), (len(x),), (len(x),)
-        values, costs, bounds = jax.pure_callback(
-            search,
+        x, given = instance.x, (TreeRows.of(instance, boxes), instance.model, sign, cap)
+        shapes = x.shape, (len(x),), (len(x),), (len(x),)
+        points, costs, bounds, _ = call_back(
+            partial(TreeRows.search, budgeted=budgeted, work=self.work),
             tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes),
             *jax.lax.stop_gradient(given),
             vmap_method="sequential",
         )
-        points = x.at[:, features].set(values[:, : len(features)])
-        for group, level in zip(columns.groups, values.T[len(features) :], strict=True):
-            points = points.at[:, group].set(
-                jax.nn.one_hot(level.astype(int), len(group), dtype=x.dtype)
-            )
         return Found(jnp.where(points == x, x, points), costs, bounds)
+
+
+@record
+class TreeRows:
+    """All that the search needs to know of some rows, whatever the trees are.
+
+    Attributes:
+        inputs: Each row, and then its level in each group that the trees read.
+        low: The least value of each feature that can move.
+        high: The greatest.
+        levels: The term of switching to each level of each category, `inf` if that is barred.
+        fees: Of each column.
+        up: The price of a rise in each feature that can move.
+        down: That of a fall.
+    """
+
+    inputs: Array
+    low: Array
+    high: Array
+    levels: Array
+    fees: Array
+    up: Array
+    down: Array
+    columns: _Columns = field(metadata=STATIC)
+    power: int = field(metadata=STATIC)
+    rooted: bool = field(metadata=STATIC)
+
+    @staticmethod
+    def of(instance: Instance, boxes: Box) -> "TreeRows":
+        assert isinstance(instance.model, Ensemble)
+        columns = _Columns.of(instance._masks)
+        features = np.array(columns.features, int)
+        groups = _by_levels(instance.model._nodes, columns.groups).groups
+
+        def describe(index: Array, row: Array, box: Box) -> TreeRows:
+            cost = separable(instance, index)
+            terms, fees = [row[:0]], [0 * cost.up[features]]
+            for place, group in enumerate(columns.groups):
+                term, fee, allowed = cost.switches(place, np.array(group), row, box)
+                terms, fees = [*terms, jnp.where(allowed, term, jnp.inf)], [*fees, fee[:1]]
+            return TreeRows(
+                with_levels(row, groups),
+                box.low[features],
+                box.high[features],
+                jnp.concatenate(terms),
+                jnp.concatenate(fees),
+                cost.up[features],
+                cost.down[features],
+                columns,
+                cost.power,
+                cost.rooted,
+            )
+
+        return jax.vmap(describe)(jnp.arange(len(instance.x)), instance.x, boxes)
+
+    @staticmethod
+    @jax.jit
+    def within_rules(instance: Instance) -> "TreeRows":
+        return TreeRows.of(instance, boxes_of(instance, jnp.ones(len(instance.x), bool)))
+
+    def search(
+        self,
+        model: Ensemble,
+        sign: ArrayLike,
+        cap: ArrayLike,
+        budgeted: bool,
+        work: int,
+        slack: float = 0.0,
+    ) -> tuple[np.ndarray, ...]:
+        """On the host: each row's best point, its cost, a bound, and `sign` times its score.
+
+        Under a budget, a score within `slack` of the best will do.
+        """
+        limits = budgeted, slack, work
+        return _on_host(self, model, np.array(sign, float), np.array(cap, float), *limits)
 
 
 @lru_cache(maxsize=8)
@@ -123,19 +172,20 @@ def _splits(nodes: Nodes, columns: _Columns, dtype: np.dtype) -> tuple[np.ndarra
 
 
 def _on_host(
-    nodes: Nodes,
-    columns: _Columns,
-    power: int,
-    rooted: bool,
+    given: TreeRows,
+    model: Ensemble,
+    sign: np.ndarray,
+    cap: np.ndarray,
     budgeted: bool,
+    slack: float,
     work: int,
-    *given: Any,  # noqa: ANN401
 ) -> tuple[np.ndarray, ...]:
     from prosf_jax.response.solvers.trees import kernel  # Only now, since it imports numba.
 
-    dtype = np.dtype(given[-1].dtype)
-    (inputs, low, high, levels, fees, up, down), model, sign, cap = jax.tree.map(
-        lambda leaf: np.asarray(leaf).astype(float), given
+    dtype, columns = np.dtype(given.inputs.dtype), given.columns
+    nodes = _by_levels(model._nodes, columns.groups)
+    (inputs, low, high, levels, fees, up, down), model = jax.tree.map(
+        lambda leaf: np.asarray(leaf).astype(float), (jax.tree.leaves(given), model)
     )
     movable, column, below, above = _splits(nodes, columns, dtype)
     values = np.pad(model.values, (0, len(nodes.input) - len(model.values)))
@@ -153,20 +203,26 @@ def _on_host(
     sizes, count = np.array([len(group) for group in columns.groups], int), len(inputs)
     first = np.r_[np.full(up.shape[1], -1), np.cumsum(sizes) - sizes].astype(np.int64)
     up, down = (np.pad(prices, ((0, 0), (0, len(sizes)))) for prices in (up, down))
-    prices = kernel.Prices(movable, up, down, first, fees, power == 2, rooted)
+    prices = kernel.Prices(movable, up, down, first, fees, given.power == 2, given.rooted)
     home = np.ascontiguousarray(np.nan_to_num(inputs[:, movable]))
     low = np.hstack([low, np.full((count, len(sizes)), -1.0)])
     high = np.hstack([high, np.tile(sizes - 1.0, (count, 1))])
     margin = model._rounding(dtype)
     goal = np.full(count, -np.inf) if budgeted else margin - sign * model.bias
     rows = inputs, home, low, high, levels, sign, goal, cap
-    results = home.copy(), np.full(count, np.inf), np.full(count, float(budgeted))
+    results = np.c_[home, np.zeros(count)], np.full(count, np.inf), np.full(count, float(budgeted))
 
     # The copies of a row that pad a block are solved once.
     table = np.column_stack([inputs, low, high, levels, up, down, fees, cap]).view(np.int64)
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
-    tolerance = margin if budgeted else OPTIMALITY_GAP / 2
+    tolerance = max(margin, slack) if budgeted else OPTIMALITY_GAP / 2
     search = partial(kernel.search_rows, forest, prices, rows, (budgeted, tolerance, work), results)
     share_out(search, np.flatnonzero(fresh & (cap > 0)))
     source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
-    return tuple(result[source].astype(dtype) for result in results)
+    found, costs, bounds = (result[source] for result in results)
+    points, features = inputs[:, : nodes.width].copy(), list(columns.features)
+    points[:, features] = np.where(np.isnan(points[:, features]), np.nan, found[:, : len(features)])
+    for group, level in zip(columns.groups, found.T[len(features) :], strict=False):
+        points[:, group] = level[:, np.newaxis] == np.arange(len(group))
+    scores = found[:, -1] + sign * model.bias
+    return tuple(result.astype(dtype) for result in (points, costs, bounds, scores))
