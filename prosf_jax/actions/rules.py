@@ -216,6 +216,13 @@ def without_bounds(rules: Rules) -> Rules:
     return Rules(**kept, _own=OwnMasks(rules._own.frozen))
 
 
+def with_frozen(rules: Rules, features: Array) -> Rules:
+    """With this mask frozen as well. It is not static, so another one compiles nothing."""
+    copy, own = jax.tree.map(lambda leaf: leaf, rules), rules._own.frozen
+    assign(copy, _own=rules._own._replace(frozen=features if own is None else own | features))
+    return copy
+
+
 def with_integers(rules: Rules, whole: np.ndarray) -> Rules:
     copy = jax.tree.map(lambda leaf: leaf, rules)
     assign(copy, integer=whole if rules.integer is None else whole | rules.integer)

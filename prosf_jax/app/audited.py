@@ -1,6 +1,6 @@
 """The files of `prosf audit`: a model of any kind, and the table as that model reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import pandas as pd
 from prosf_jax.app.saved import load_model
 from prosf_jax.data import scorecard_file as files
 from prosf_jax.data.bins import with_bins
+from prosf_jax.data.boosted import BoostedTrees
 from prosf_jax.data.columns import is_number, places_among
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.cells import folded
@@ -36,21 +37,30 @@ class Audited(NamedTuple):
     assumptions: Assumptions
 
 
-def read_audited(
-    model: Path,
-    table: Path,
-    labelling: Labelling,
-    how: Reading,
-    notes: list[str],
-    *,
-    has_cutoff: bool,
-    rules: Given = None,
-) -> Audited:
+GridReader = Callable[[Iterable[str]], tuple[pd.DataFrame, Notation]]
+"""Gives a table's cells, when told which columns to look for."""
+
+
+def grid_reader(table: Path, labelling: Labelling, how: Reading, notes: list[str]) -> GridReader:
     def read(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
         grid, notation = read_grid(table, [labelling.column, *names], notes, how)
         target = named(list(grid), labelling.column, "predict")
         return only_decided(grid, labelling._replace(column=target), notes), notation
 
+    return read
+
+
+def read_audited(
+    model: Path,
+    table: Path,
+    read: GridReader,
+    target: str | None,
+    notes: list[str],
+    *,
+    has_cutoff: bool,
+    decimal: str | None = None,
+    rules: Given = None,
+) -> Audited:
     def widened(frame: pd.DataFrame) -> pd.DataFrame:
         """With the columns that only a formula reads."""
         scored = set(map(fold, frame))
@@ -59,13 +69,17 @@ def read_audited(
 
     if trees := read_tree_file(model) if model.is_file() else None:
         grid, notation = read(trees.names)
-        frame = widened(_tree_columns(trees, table, grid, notation, labelling.column, notes))
+        frame = widened(_tree_columns(trees, table, grid, notation, target, notes))
         return Audited(trees, _with_unscored(frame, grid), grid, notation, Assumptions())
     saved = load_model(model) if model.is_dir() or model.suffix.lower() == ".json" else None
-    card = saved.card if saved else files.read_scorecard(model, how.decimal, notes)
+    card = saved.card if saved else files.read_scorecard(model, decimal, notes)
     if saved is None and not has_cutoff:
         raise ValueError("a scorecard needs --cutoff, the least total that is accepted")
-    grid, notation = read(card.terms)
+    grid, notation = read(card.numeric)
+    if isinstance(card, BoostedTrees):
+        assert saved is not None
+        frame = widened(files.scored_columns(table, grid, notation, card.numeric))
+        return Audited(saved, _with_unscored(frame, grid), grid, notation, saved.assumptions)
     card, cells = card if saved else with_bins(card, grid), grid.copy()
     for name, term in card.terms.items():
         own = column_called(grid, name)
@@ -83,13 +97,13 @@ def _tree_columns(
     path: Path,
     grid: pd.DataFrame,
     notation: Notation,
-    target: str,
+    target: str | None,
     notes: list[str],
 ) -> pd.DataFrame:
     """Under the table's own names."""
     names = [column_called(grid, name) or name for name in trees.names]
     if not names:
-        names = list(grid.columns.drop(named(list(grid), target, "predict")))
+        names = list(grid.columns.drop(named(list(grid), target, "predict") if target else []))
         if len(names) != trees.nodes.width:
             raise ValueError(
                 f"the model has {trees.nodes.width} features without names, so {path} needs just "

@@ -20,23 +20,23 @@ from sklearn.utils.validation import (
 from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.app.saved import load_model, save_model
+from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.columns import Column
 from prosf_jax.data.frames import as_frame, as_labels, features_of
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
-from prosf_jax.data.scorecard import PerLevel
+from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.data.tabular import Assumptions, TabularModel
-from prosf_jax.data.trainer import TableTrainer, without_outliers
+from prosf_jax.data.trainer import TableTrainer
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.stress.scorecards import as_tabular
-from prosf_jax.stress.scoring import error_prices
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
 _LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.
 
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):
-    """A linear classifier of two labels, for people who will change their columns to be accepted.
+    """A classifier of two labels, for people who will change their columns to be accepted.
 
     `score` is accuracy on rows as they stand, which such a classifier gives up on purpose. Compare
     and tune it with `gamed_scorer`.
@@ -50,13 +50,14 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         population: Whom to anticipate: "rational", "behavioural" or "mixed".
         false_acceptance_cost: What accepting an unfavourable row costs.
         false_rejection_cost: What rejecting a favourable one does.
-        steps: Optimiser steps from each start.
+        steps: Optimiser steps from each start. Boosting takes none.
         random_state: Seeds the training: a number, a NumPy `RandomState`, or None for NumPy's own.
+        model: "linear"; "scorecard", with few bins and whole points; or "boosted" trees.
 
     Attributes:
         classes_: The two labels, sorted.
         favourable_: The one that people want.
-        scorecard_: The model as a table of points; a total of at least 0 is accepted.
+        scorecard_: The model as a table of points, accepted from a total of 0. None for trees.
         notes_: Columns that were set aside, and which checkpoint was chosen.
     """
 
@@ -72,6 +73,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         false_rejection_cost: float = 1.0,
         steps: int = TrainingOptions.steps,
         random_state: int | np.random.RandomState | None = 0,
+        model: str = "linear",
     ) -> None:
         self.favourable = favourable
         self.rules = rules
@@ -82,6 +84,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.false_rejection_cost = false_rejection_cost
         self.steps = steps
         self.random_state = random_state
+        self.model = model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -93,7 +96,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """`sample_weight` multiplies what each row's error costs. Rows of weight 0 are unused."""
         seed = self._seed()
         people = Population.regime(self.population, reach=self.reach, noise=self.noise)
-        costs = error_prices(self.false_acceptance_cost, self.false_rejection_cost)
+        aim = DecisionAim.of(self.false_acceptance_cost, self.false_rejection_cost)
         table, notes = self._table(X, reset=True), list[str]()
         classes, y = self._labels(table, y)
         wanted = classes.tolist()[1] if self.favourable is None else self.favourable
@@ -106,9 +109,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         features = features_of(table, notes)
         book = amend(guess(features), self.rules, features, unusable=set(table) - set(features))
         notes += remarks(features.set_axis(features.index + 1), book)
-        features = without_outliers(book.typed(features), book)
         assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        trainer = TableTrainer(features, good, book, assumed, costs, weight)
+        trainer = TableTrainer(book.typed(features), good, book, assumed, aim, self.model, weight)
         validation = TrainingOptions.validation if len(table) >= _LEAST_TO_HOLD_OUT else 0.0
         model, history = trainer.train(
             people, TrainingOptions(steps=self.steps, validation=validation)
@@ -156,7 +158,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: TabularModel) -> None:
         self._model, self.favourable_ = model, model.labels[1]
-        self.scorecard_ = model.card.table()
+        self.scorecard_ = model.card.table() if isinstance(model.card, Scorecard) else None
 
     def _fitted(self) -> TabularModel:
         check_is_fitted(self)
@@ -182,7 +184,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, folder: str | PathLike[str]) -> Self:
         """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
         model = load_model(Path(folder))
-        rules = {name: _stated(name, term, model.book) for name, term in model.card.terms.items()}
+        rules = {name: _stated(name, own, model.book) for name, own in model.card.numeric.items()}
         self = cls(
             favourable=model.labels[1],
             rules=rules,
@@ -192,6 +194,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             false_acceptance_cost=model.prices[0],
             false_rejection_cost=model.prices[1],
             random_state=model.assumptions.seed,
+            model=model.kind,
         )
         self._adopt(model)
         self.classes_, self.notes_ = np.array(sorted(model.labels)), []
@@ -203,12 +206,12 @@ def _estimator_as_tabular(model: StrategicClassifier, table: pd.DataFrame) -> Ta
     return model._fitted()
 
 
-def _stated(name: str, term: object, book: RuleBook) -> dict[str, Any]:
+def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, Any]:
     """A rule as it would be written, so that a loaded classifier can be fitted again."""
     special = {"special": list(book.special[name])} if name in book.special else {}
     if name in book.derived:
         return {"derived": book.derived[name].text} | special
-    rule, numeric = book.movable.get(name), not isinstance(term, PerLevel)
+    rule = book.movable.get(name)
     entry: dict[str, Any] = {"frozen": rule is None, "category": not numeric}
     for key, value in vars(rule).items() if rule else ():
         guessed = numeric and key in ("lower", "upper", "whole")  # If it were left out.

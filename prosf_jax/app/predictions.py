@@ -1,6 +1,7 @@
-"""Scores and decisions as a CSV file that is safe to open in a spreadsheet."""
+"""Decisions and scorecards as CSV files that are safe to open in a spreadsheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,21 @@ from prosf_jax.data.reading.cells import strings, whole
 from prosf_jax.report.terminal import printable
 
 
-def as_csv(kept: Sequence[pd.Series], scores: np.ndarray) -> bytes:
-    """In UTF-8: the kept columns, then each row's `score` and `decision`."""
-    heading = ",".join([*(_cell(cells.name) for cells in kept), "score", "decision"])
-    columns = [_cells(whole(strings(cells))) for cells in kept]
-    ends = pc.if_else(pa.array(scores >= 0), "1\n", "0\n")
-    lines = pc.binary_join_element_wise(*columns, pa.array(scores).cast(pa.string()), ends, ",")
-    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
-    return f"{heading}\n".encode() + joined[0].as_buffer().to_pybytes()
+def as_csv(kept: Sequence[pd.Series], scores: np.ndarray, after: Sequence[pd.Series] = ()) -> bytes:
+    """In UTF-8: the kept columns, each row's `score` and `decision`, and the columns `after`."""
+    first, last = ([_cell(cells.name) for cells in own] for own in (kept, after))
+    heading = ",".join([*first, "score", "decision", *last])
+    before, behind = ([_cells(whole(strings(cells))) for cells in own] for own in (kept, after))
+    decided = pa.array(scores).cast(pa.string()), pc.if_else(pa.array(scores >= 0), "1", "0")
+    lines = pc.binary_join_element_wise(*before, *decided, *behind, ",")
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+    return b"\n".join([heading.encode(), joined[0].as_buffer().to_pybytes(), b""])
+
+
+def points_as_csv(points: Sequence[Mapping[str, Any]]) -> str:
+    """A scorecard that `prosf audit` reads."""
+    lines = (f"{_cell(p['feature'])},{_cell(p['value'])},{p['points']:.15g}\n" for p in points)
+    return "feature,value,points\n" + "".join(lines)
 
 
 def _cells(text: pa.Array) -> pa.Array:

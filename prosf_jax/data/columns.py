@@ -77,3 +77,10 @@ def places_among(cells: pd.Series, levels: Sequence[object], empty: float = np.n
 
 def warp(values: np.ndarray, rule: Column | None) -> np.ndarray:
     return np.sign(values) * np.log1p(np.abs(values)) if rule and rule.log else values
+
+
+def unwarp(values: np.ndarray, rule: Column | None) -> np.ndarray:
+    """The inverse of `warp`, which stays finite in single precision."""
+    if rule is None or not rule.log:
+        return values
+    return np.sign(values) * np.expm1(np.minimum(np.abs(values), 80))

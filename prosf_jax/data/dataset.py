@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ import pandas as pd
 from prosf_jax.data.columns import is_number
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.rulebook import Given, RuleBook, amend
+from prosf_jax.data.text import named
 
 if TYPE_CHECKING:  # Reading a table must not import JAX, so what needs it is imported late.
     from prosf_jax.actions import Mahalanobis, Rules
@@ -60,6 +62,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     _book: RuleBook = field(default_factory=lambda: RuleBook({}), repr=False)
     _clipped: bool = field(default=False, repr=False)  # Whether training tames its outliers.
+    _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)  # Not as features.
 
     @property
     def columns(self) -> dict[str, str]:
@@ -99,13 +102,28 @@ class Dataset:
         book = amend(self._book, rules, self.features, self.ignored)
         return replace(self, features=book.typed(self.features), _book=book)
 
+    def _without(self, names: Sequence[str]) -> Dataset:
+        gone = [named(list(self.features), name, "ignore") for name in names]
+        features = self.features.drop(columns=gone)
+        book = self._book.of_columns(list(features))
+        return replace(self, features=features, ignored=(*self.ignored, *gone), _book=book)
+
+    def _grouped(self, name: str | None) -> Dataset:
+        if name is None:
+            return self
+        cells = self.features[named(list(self.features), name, "group by")]
+        return replace(self, _others={"group": cells})
+
     def _groups(self) -> np.ndarray:
-        """A number for each row, which identical rows share."""
-        same = self.features.groupby(list(self.features), dropna=False, sort=False)
-        return same.ngroup().to_numpy()
+        return identical_rows(self.features)
 
     def _hold_out(self, seed: int, share: float) -> np.ndarray:
         return hold_out(self.name, self._groups(), self.labels, seed, share)
+
+
+def identical_rows(frame: pd.DataFrame) -> np.ndarray:
+    """A number for each row, which identical rows share."""
+    return frame.groupby(list(frame), dropna=False, sort=False, observed=True).ngroup().to_numpy()
 
 
 def hold_out(

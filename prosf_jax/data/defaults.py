@@ -114,10 +114,15 @@ def rule_from(profile: Profile) -> Column:
     return Column(profile.low, profile.high, whole=profile.whole, cost=cost)
 
 
+def is_personal(name: object) -> bool:
+    """Whether a column's name says that it holds something like sex, age or ethnicity."""
+    return bool(set(_words(name)) & set(_PERSONAL.split()))
+
+
 def why_frozen(cells: pd.Series) -> str | None:
     """Why a column of numbers is frozen by default. It never depends on the number of rows."""
     words, values = _words(cells.name), numbers_of(cells)
-    if set(words) & set(_PERSONAL.split()):
+    if is_personal(cells.name):
         return "people cannot choose them"
     known = _without(values, ())
     if len(pd.unique(known[:1000])) <= 2 and len(pd.unique(known)) <= 2:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import Column, is_number, numbers_of, places_among, warp
+from prosf_jax.data.columns import Column, is_number, numbers_of, places_among, unwarp, warp
 from prosf_jax.data.rulebook import RuleBook
 
 MOST_FEATURES = 5_000
@@ -93,6 +93,10 @@ class Number:
         return found
 
     @property
+    def encoded_codes(self) -> list[float]:
+        return warp(np.array(self.special), self.rule).astype(np.float32).tolist()
+
+    @property
     def unit(self) -> float:
         """What one encoded unit is in the column's own, after any logarithm."""
         return 1.0 if self.rule and self.rule.whole else self.spread
@@ -113,8 +117,7 @@ class Number:
     def decode(self, block: np.ndarray) -> np.ndarray:
         """A feature that is at a bound, as nearly as single precision allows, gives that bound."""
         values, rule = block[:, 0].astype(float) * self.unit + self.centre, self.rule or Column()
-        if rule.log:
-            values = np.sign(values) * np.expm1(np.abs(values))
+        values = unwarp(values, rule)
         for bound in rule.lower, rule.upper:
             encoded = self._standard(warp(np.array(bound), rule)).astype(np.float32)
             values = np.where(block[:, 0] == encoded, bound, values)
@@ -263,13 +266,13 @@ class Encoder:
         )
 
     def unscaled(self) -> "Encoder":
-        """As `movable`, with numbers in their own units."""
+        """With numbers in their own units."""
         return Encoder(
             tuple(
                 Unscaled(p.name, p.rule, 0.0, 0.0, p.spread, False, p.special)
                 if isinstance(p, Number)
                 else p
-                for p in self.movable().parts
+                for p in self.parts
             ),
             self.book,
         )

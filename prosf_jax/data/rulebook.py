@@ -23,7 +23,8 @@ Given = str | PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 _SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole")
 _LIMITS = ("lower", "upper")
 _SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
-_KEYS = *_SWITCHES, *_LIMITS, *_SIZES, "special", "order", "derived"
+_KEYS = *_SWITCHES, *_LIMITS, *_SIZES, "special", "order", "derived", "monotone"
+_TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
 _FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order"}
 _FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
 
@@ -38,6 +39,7 @@ class RuleBook:
         special: A column's values that are not quantities.
         derived: The formula of each column that follows others, after those that it follows.
         guessed: Whether these are the defaults, which then also fill the gaps in a given rule.
+        monotone: The way that a trained scorecard's points run with a column: 1, -1 or 0 for any.
     """
 
     movable: dict[str, Column]
@@ -45,6 +47,7 @@ class RuleBook:
     special: dict[str, tuple[float, ...]] = field(default_factory=dict)
     derived: dict[str, Formula] = field(default_factory=dict)
     guessed: bool = field(default=False, compare=False)
+    monotone: dict[str, int] = field(default_factory=dict, compare=False)
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         def spelt(cells: pd.Series) -> pd.Series:
@@ -52,6 +55,12 @@ class RuleBook:
 
         coded = [name for name in self.codes if name in frame and is_number(frame[name])]
         return frame.assign(**{name: spelt(frame[name]) for name in coded})
+
+    def of_columns(self, names: Collection[str]) -> "RuleBook":
+        """What it says of these columns."""
+        parts = {key: getattr(self, key) for key in ("movable", "special", "derived")}
+        kept: Any = {key: {n: own[n] for n in own if n in names} for key, own in parts.items()}
+        return replace(self, **kept, codes=tuple(name for name in self.codes if name in names))
 
     @property
     def following(self) -> dict[str, Formula]:
@@ -83,6 +92,7 @@ def amend(
     """
     if given is None:
         return book
+    monotone = dict(book.monotone)
     movable, special, derived = dict(book.movable), dict(book.special), dict(book.derived)
     codes, source = list(book.codes), "the rules" if isinstance(given, Mapping) else str(given)
     entries = _entries(given)
@@ -99,6 +109,8 @@ def amend(
             derived.pop(name, None)
             if "special" in entry:
                 special[name] = tuple(map(float, entry["special"]))
+            if "monotone" in entry:
+                monotone[name] = _TRENDS[entry["monotone"]]
             if "derived" in entry:
                 derived[name] = _formula(name, entry, frame)
                 continue
@@ -106,7 +118,10 @@ def amend(
             rule = _rule(name, entry, cells, usual)
             if is_number(cells) and (entry.get("category") or "order" in entry):
                 codes.append(name)
-            if set(entry) == {"special"}:  # That says nothing of whether it moves.
+            if entry and set(entry) <= {
+                "special",
+                "monotone",
+            }:  # Those say nothing of whether it moves.
                 rule = before and (rule if book.guessed else before)
             if rule is not None:
                 movable[name] = replace(rule, log=bool(before and before.log))
@@ -116,7 +131,7 @@ def amend(
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
     ordered = {name: movable[name] for name in frame if name in movable}
-    return RuleBook(ordered, tuple(dict.fromkeys(codes)), special, derived)
+    return RuleBook(ordered, tuple(dict.fromkeys(codes)), special, derived, monotone=monotone)
 
 
 def formula_inputs(given: Given, columns: list[str]) -> list[str]:
@@ -168,6 +183,8 @@ def _wrong_kind(key: str, value: Any) -> str | None:  # noqa: ANN401
         return None if listed and all(map(is_amount, value)) else "a list of numbers"
     if key == "order":
         return None if listed and len(value) > 1 else "a list of two or more levels"
+    if key == "monotone":
+        return None if str(value) in _TRENDS else f"one of {listing(list(_TRENDS))}"
     if key == "derived":
         return None if isinstance(value, str) else 'a formula, as "debt / income"'
     if key in _SWITCHES:

@@ -69,6 +69,8 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
     for line, name, value, worth in zip(
         grid.index, as_text(columns["feature"][0]), values, points, strict=True
     ):
+        # A spreadsheet needs an apostrophe before text that looks like a formula.
+        name, value = (re.sub(r"^'(?=\s*[=+@-])", "", own) for own in (name, value))
         name = "intercept" if fold(name) in _INTERCEPTS else spellings.setdefault(fold(name), name)
         level = "" if fold(value) == "missing" else as_label(value) if value else None
         if not name or np.isnan(worth) or level in entries.setdefault(name, {}):

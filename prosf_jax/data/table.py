@@ -16,6 +16,7 @@ from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.reading.totals import refuse_totals
 from prosf_jax.data.remarks import giveaways, remarks
 from prosf_jax.data.rulebook import Given, amend, guess
+from prosf_jax.data.scorecard_file import read_column
 from prosf_jax.data.text import as_label, named
 
 _SERIAL_DATES = 25_569, 51_136  # The years 1970 to 2039.
@@ -28,13 +29,25 @@ def read_table(
     ignore: Sequence[str] = (),
     reading: Reading = GUESSED,
     rules: Given = None,
+    date: str | None = None,
+    group: str | None = None,
 ) -> Dataset:
-    """Read a table of any supported kind. Every guess ends up in the result's `notes`."""
+    """Read a table of any supported kind. Every guess ends up in the result's `notes`.
+
+    The `date` column is no feature. The `group` column is one unless it is ignored.
+    """
     notes: list[str] = []
     grid, notation = read_grid(path, [labelling.column], notes, reading)
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
     labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
     grid = only_decided(grid, labelling, notes)
+    others = {}
+    if date is not None:
+        others["date"] = grid[named(list(grid), date, "hold out by")]
+        unwanted.add(others["date"].name)
+    if group is not None:
+        cells = grid[named(list(grid), group, "group by")]
+        others["group"] = read_column(cells, notation, numeric=None)
     names = [name for name in grid if name != labelling.column]
     said = {name: list[str]() for name in names if name not in unwanted}
     columns = [grid[name] for name in said]
@@ -58,6 +71,7 @@ def read_table(
         notes=tuple(notes),
         _book=book,
         _clipped=True,
+        _others=others,
     )
 
 

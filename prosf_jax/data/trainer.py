@@ -1,32 +1,38 @@
 """Training tabular models on a labelled table."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
-from prosf_jax._pytree import record
-from prosf_jax.agents import Population
+from prosf_jax import _checks
+from prosf_jax.agents import Population, Rational
+from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.columns import is_number
-from prosf_jax.data.constraints import Following, cost_and_rules
+from prosf_jax.data.constraints import cost_and_rules
 from prosf_jax.data.defaults import Profile
 from prosf_jax.data.encoding import Encoder
+from prosf_jax.data.fingerprints import fingerprints
+from prosf_jax.data.kinds import KINDS
 from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.data.tabular import Assumptions, TabularModel
-from prosf_jax.learning import History, Trained
-from prosf_jax.learning.comparison import first_rational, fit_baselines
-from prosf_jax.learning.training import TrainingOptions, fit
+from prosf_jax.learning import History
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.training_set import TrainingSet, prepare
-from prosf_jax.models import Linear, Model
-from prosf_jax.response import ProjectedGradient
+
+_STAYERS = 0.1  # The share of people that a safe model expects not to game at all.
+_MOST_ODDS = 50.0  # Between the prices that an approval rate implies.
+_MOST_FOR_TYPICAL = 20_000
 
 
 class TableTrainer:
-    """Encodes a labelled table once, and trains tabular models on it."""
+    """Encodes a labelled table once, and trains tabular models of one kind on it.
+
+    With `clip`, outliers are taken as the nearest other value.
+    """
 
     def __init__(
         self,
@@ -34,62 +40,82 @@ class TableTrainer:
         favourable: np.ndarray,
         book: RuleBook,
         assumptions: Assumptions,
-        prices: tuple[float, float] = (1.0, 1.0),
+        aim: DecisionAim,
+        kind: str = "linear",
         sample_weight: np.ndarray | None = None,
+        *,
+        clip: bool = True,
     ) -> None:
-        priced = np.where(favourable, prices[1], prices[0])
-        self._weight = priced if sample_weight is None else priced * sample_weight
-        self.encoder = Encoder.fit(features, book)
-        self._x, self._favourable = self.encoder.encode(features), favourable
-        self._cost, self._rules = cost_and_rules(self.encoder, features)
-        self._assumptions, self._prices = assumptions, prices
-        self._key = jax.random.key(assumptions.seed)
+        _checks.choice("model", kind, KINDS)
+        self._seen, self._favourable = fingerprints(features), np.asarray(favourable, bool)
+        self._features = features = without_outliers(features, book) if clip else features
+        encoder = Encoder.fit(features, book)
+        self.book = replace(book, movable=encoder.priced, codes=encoder.categories, guessed=False)
+        self._assumptions, self._key = assumptions, jax.random.key(assumptions.seed)
+        self._aim = aim if aim.approval_rate is None else self._priced(aim.approval_rate, encoder)
+        weight = self._aim.weights(self._favourable)
+        self._weight = weight if sample_weight is None else weight * sample_weight
+        self._kind = KINDS[kind](encoder, features, self._favourable)
+        self._cost, self._rules = cost_and_rules(self._kind.encoder, features)
 
-    def train(self, people: Population, options: TrainingOptions) -> tuple[TabularModel, History]:
-        trained = self._fit(people, options)
+    def ordinary(self) -> dict[str, TabularModel]:
+        """The "undefended" model, and if only some columns can move, the "frozen" one without."""
+        data = self._prepare(None)
+        return {
+            name: self._tabular(self._kind.ordinary(data, self._key, frozen=name == "frozen"))
+            for name in ("undefended", "frozen")[: 1 + data.partly_movable]
+        }
+
+    def rows_for_cutoffs(self) -> np.ndarray:
+        return self._kind.for_cutoffs(self._prepare(None), self._key)
+
+    def train(
+        self, people: Population, options: TrainingOptions, *, safe: bool = True
+    ) -> tuple[TabularModel, History]:
+        """A `safe` model does not depend on being gamed: if nobody games, it beats a constant."""
+        if safe:
+            others = zip(np.array(people.shares) * (1 - _STAYERS), people.agents, strict=True)
+            people = Population([(_STAYERS, Rational(cost_weight=1e30)), *others])
+        constrained = safe and self._aim.approval_rate is None
+        data = replace(self._prepare(people), must_beat_constant=constrained)
+        trained = self._kind.defended(data, self._key, options)
         return self._tabular(trained.model), trained.history
 
-    def baselines(self, people: Population) -> dict[str, TabularModel]:
-        defend = partial(self._fit, options=TrainingOptions())
-        models = fit_baselines(*self._prepare(people), self._key, first_rational(people), defend)
-        return {name: self._tabular(model) for name, model in models.items()}
+    def _priced(self, rate: float, encoder: Encoder) -> DecisionAim:
+        """With the prices at which a logistic regression would approve that share."""
+        x: Any = encoder.encode(self._features)
+        scores = np.asarray(logistic_regression(x, self._favourable)(x))  # type: ignore[arg-type]
+        odds = np.clip(np.exp(np.quantile(scores, 1 - rate)), 1 / _MOST_ODDS, _MOST_ODDS)
+        return DecisionAim((float(odds), 1.0), rate)
 
-    def _fit(self, people: Any, options: TrainingOptions) -> Trained:  # noqa: ANN401
-        return fit(*self._prepare(people), self._key, options)
+    def _prepare(self, people: Population | None) -> TrainingSet:
+        kind, setting = self._kind, (people, self._cost, self._rules, None, self._weight)
+        return kind.as_seen(prepare(kind.blank, kind.x, self._favourable, *setting)[1])
 
-    def _prepare(self, people: Population) -> tuple[Any, TrainingSet]:
-        blank, labelled = (
-            Linear(np.zeros(self._x.shape[1], np.float32), 0.0),
-            (self._x, self._favourable),
+    def _tabular(self, model: object) -> TabularModel:
+        card, every = self._kind.in_own_units(model), 1 + len(self._features) // _MOST_FOR_TYPICAL
+        rows = self._features[::every]
+        scores = card.score(rows)
+        accepted = rows[scores >= min(0, np.quantile(scores, 0.9))]
+        return TabularModel(
+            card,
+            self.book,
+            self._assumptions,
+            prices=self._aim.prices,
+            typical={name: _typical(cells) for name, cells in accepted.items()},
+            fingerprints=self._seen,
         )
-        model, data = prepare(blank, *labelled, people, self._cost, self._rules, None, self._weight)
-        if not self.encoder.book.following:
-            return model, data
-        data = replace(data, problem=replace(data.problem, solvers=(ProjectedGradient(),)))
-        return model, _FollowingSet(**vars(data), following=Following.of(blank, self.encoder))
-
-    def _tabular(self, model: Linear) -> TabularModel:
-        card = Scorecard.of(model, self.encoder)
-        book = replace(
-            self.encoder.book, movable=self.encoder.priced, codes=card.categories, guessed=False
-        )
-        return TabularModel(card, book, self._assumptions, prices=self._prices)
 
 
-@record
-class _FollowingSet(TrainingSet):
-    """The model stays linear in the columns, but is not so in those that people change."""
-
-    following: Following
-
-    @property
-    def movable(self) -> np.ndarray:
-        derived = dict(self.following.formulas)
-        places = [span[0] for name, _, span in self.following.columns if name in derived]
-        return super().movable | np.isin(np.arange(self.x.shape[1]), places)
-
-    def as_seen(self, model: Model) -> Model:
-        return replace(self.following, model=model)
+def _typical(cells: pd.Series) -> float | str | None:
+    """The median, or the commonest level. None stands for an empty cell."""
+    if cells.isna().mean() > 0.5:
+        return None
+    return (
+        float(cells.dropna().astype(float).quantile(0.5, "nearest"))
+        if is_number(cells)
+        else str(cells.mode()[0])
+    )
 
 
 def without_outliers(frame: pd.DataFrame, book: RuleBook) -> pd.DataFrame:

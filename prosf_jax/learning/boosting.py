@@ -82,9 +82,9 @@ class Boosting:
             shares = data.shares.astype(scores.dtype)
             loss, slope = _loss_and_slopes(scores, sign.astype(scores.dtype), weight, shares, floor)
             curvature = np.maximum(expit(scores) * expit(-scores), _LEAST_CURVATURE)
-            curvature *= np.outer(shares, weight)
-            flat = (np.asarray(own, float).ravel() for own in (slope, curvature))
-            tree = grow(points.reshape(-1, width), edges, *flat, self.depth)
+            curvature = curvature * np.outer(data.shares, weight)
+            slope = np.asarray(slope, float).ravel()
+            tree = grow(points.reshape(-1, width), edges, slope, curvature.ravel(), self.depth)
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, width, data.x.dtype)
             losses.append(float(loss) / size)
@@ -134,7 +134,7 @@ def train_boosted(
 def _ensemble(trees: list[Any], bias: float, width: int, dtype: np.dtype) -> Ensemble:
     values = np.concatenate([tree[3] for tree in trees]).astype(dtype)
     nodes = Nodes.join((tree[:3] for tree in trees), width)
-    return Ensemble(*jax.device_put((values, dtype.type(bias))), nodes)
+    return Ensemble(jax.device_put(values), jax.device_put(dtype.type(bias)), nodes)
 
 
 @jax.jit
@@ -154,7 +154,7 @@ class _Searcher:
             raise TypeError(
                 "boosting needs a cost that adds up over columns, as a diagonal one does"
             )
-        travels = (
+        travels: list[Any] = (
             [_STILL] if data.travels is None else [own and own.distance for own in data.travels]
         )
         if any(own is None for own in travels):
@@ -193,7 +193,8 @@ class _Searcher:
         if data.gamed:
             standing = None
             if data.must_beat_constant:
-                standing = model._nodes.total(np.asarray(model.values), data.x) + float(model.bias)
+                sums = model._nodes.total(np.asarray(model.values), np.asarray(data.x))
+                standing = sums + float(model.bias)
             reachable = [Reachable(scores, data.shares)]
             shift = cheapest_cut(reachable, data.favourable, data.weight, standing=standing)
         right = accuracy_of((scores >= shift) @ data.shares, data)

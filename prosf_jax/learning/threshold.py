@@ -38,7 +38,7 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
 
     Unless it must be `exact`, that shortcut is taken with any solver.
     """
-    if data.travel_decides and (data.problem.solver._exact or not exact):
+    if data.travel_decides and (data.problem.solver._proves or not exact):
         return accuracy_of((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
     return accuracy_of(np.asarray(data.outcomes(model, key).accepted), data)
 
@@ -89,6 +89,16 @@ def cheapest_cut(
         doubt = _SAFETY * np.sqrt(np.abs(variances - variances[constant]))
         regret[gains - gains[constant] < doubt] = np.inf
     return float(cuts[np.argmin(regret)])
+
+
+def nearest_safe_cut(standing: np.ndarray, favourable: np.ndarray, weight: np.ndarray) -> float:
+    """The cut nearest 0 that is no worse than a constant decision on these rows."""
+    stakes, cuts = np.where(favourable, weight, -weight), _cuts(standing)
+    gains = _sums_above(cuts, standing, stakes)
+    least = max(gains[0], gains[-1]) - 1e-9
+    if stakes @ (standing >= 0) >= least:
+        return 0.0
+    return float(min(cuts[gains >= least], key=abs))
 
 
 def cut_for_approval(reachable: Reachable, rate: float) -> float:

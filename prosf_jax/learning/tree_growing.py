@@ -72,7 +72,7 @@ def _best_split(sums: np.ndarray, allowed: np.ndarray) -> tuple[bool, int, int] 
 
     gain = np.where(allowed, worth(left) + worth(total - left), -np.inf)
     side, feature, last = map(int, np.unravel_index(gain.argmax(), gain.shape))
-    if not gain[side, feature, last] > max(worth(total), 0) + 1e-9:
+    if not gain[side, feature, last] > np.maximum(worth(total), 0) + 1e-9:
         return None
     # Where no row was missing, any that is later goes with the larger side.
     unseen = sums[feature, _MISSING, 1] < 1e-9

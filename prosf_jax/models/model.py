@@ -74,6 +74,11 @@ def shift_threshold(model: Any, shift: float) -> Any:  # noqa: ANN401
     return Partial(_less, model, shift)
 
 
+@shift_threshold.register
+def _shift_scores(model: BlackBox, shift: float) -> BlackBox:
+    return BlackBox(lambda rows: model.function(rows) - shift, model.seed)
+
+
 def _less(model: Model, shift: Array, *inputs: Array) -> Array:
     return model(*inputs) - shift
 

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prosf_jax.data.describing import rounded
-from prosf_jax.report import charts
+from prosf_jax.report import cells, charts
 
 
 def render(template: str, summary: object) -> str:
@@ -17,5 +17,5 @@ def render(template: str, summary: object) -> str:
     pages.filters["percent"] = lambda share: f"{100 * share:.1f}"
     pages.filters["cell"] = lambda value: value if isinstance(value, str) else rounded(value, 4)
     pages.filters["zip"] = zip
-    pages.globals["charts"] = charts
+    pages.globals |= {"charts": charts, "cells": cells}
     return pages.get_template(template).render(summary=summary)

@@ -47,6 +47,15 @@ class Audit(_OfTable):
     certified: float = field(default=0.0, repr=False)
     bounds: dict[str, dict[str, list[float]]] = field(default_factory=dict, repr=False)
     guessed: bool = field(default=False, repr=False)
+    options: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    option_rows: int = field(default=0, repr=False)
+    prices: list[float] = field(default_factory=lambda: [1.0, 1.0], repr=False)
+    approval_rate: float | None = field(default=None, repr=False)
+    auc: dict[str, float] = field(default_factory=dict, repr=False)
+    groups: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    importances: dict[str, float] = field(default_factory=dict, repr=False)
+    points: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    provenance: dict[str, str | None] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         warnings = [note for note in self.notes if note.startswith("Warning")]
@@ -83,6 +92,10 @@ class TrainingSummary(_OfTable):
     notes: list[str]
     guessed: bool
     prices: list[float]
+    approval_rate: float | None
+    model: str
+    options: list[dict[str, Any]]
+    provenance: dict[str, str | None]
 
 
 @dataclass(frozen=True)

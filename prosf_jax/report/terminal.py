@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from prosf_jax.report.cells import marks, option_cells, options_key, with_interval
 from prosf_jax.report.summaries import (
     Audit,
     BehaviourSummary,
@@ -80,7 +81,40 @@ def _show_assumptions(
         say(f"People can change {', '.join(movable[:6])}{more}.")
     else:
         say("No column can change, so every population gives the same result.")
-    say(f"Assumed: reach {summary.assumptions.reach:g}, noise {summary.assumptions.noise:g}.")
+    assumed = summary.assumptions
+    reach = " to ".join(f"{own:g}" for own in assumed.reach_range or [assumed.reach])
+    say(f"Assumed: reach {reach}, noise {assumed.noise:g}.")
+
+
+def _show_options(summary: Audit | TrainingSummary, rows: int) -> None:
+    for when, title in ("gamed", "after gaming"), ("static", "if nobody games"):
+        say()
+        say(f"Options {title}, on {rows:,} held-out rows", "bold")
+        lines = {
+            line["name"] + marks(line): option_cells(line, when, summary.approval_rate)
+            for line in summary.options
+        }
+        _table(["option", "cutoff", "approve %", "bad %", "cost", "less best other"], lines)
+    say(options_key(summary.options, summary.prices, summary.approval_rate))
+
+
+def _show_validation(audit: Audit, subject: str) -> None:
+    say()
+    before, after = audit.auc["static"], audit.auc["mixed"]
+    say(f"The AUC of {subject} is {before:.3f}, and {after:.3f} after gaming.")
+    if audit.groups:
+        say("Its approval ratio to the highest group, and its burden, with 95% intervals", "bold")
+        rows = {
+            line["group"]: [
+                *(
+                    with_interval(line[w]["ratio"], line[w]["ratio_interval"])
+                    for w in ("static", "gamed")
+                ),
+                with_interval(line["burden"], line["burden_interval"]),
+            ]
+            for line in audit.groups
+        }
+        _table(["group", "nobody games", "after gaming", "burden"], rows)
 
 
 def show_training(summary: TrainingSummary) -> None:
@@ -90,7 +124,11 @@ def show_training(summary: TrainingSummary) -> None:
     _show_assumptions(summary.movable, summary)
 
     say()
-    say(" ".join(summary.finding))
+    for sentence in summary.finding:
+        say(sentence)
+    _show_options(summary, summary.test_rows)
+    _show_validation(summary.audits["prosf"], "the defended model")
+
     say()
     say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
     rows = {
@@ -121,6 +159,9 @@ def show_audit(audit: Audit) -> None:
         [name for name, rule in audit.rules.items() if not rule.startswith(("frozen", "follows"))],
         audit,
     )
+    if audit.options:
+        _show_options(audit, audit.option_rows)
+    _show_validation(audit, "the model")
 
     say()
     say(f"Rates (%) among {audit.rows:,} people, by who applies", "bold")
@@ -247,5 +288,7 @@ def _table(headings: list[str], rows: dict[str, list[str]]) -> None:
     for heading in headings[1:]:
         table.add_column(heading, justify="right")
     for name, cells in rows.items():
-        table.add_row(*map(printable, (name, *cells)), style="bold" if name == "prosf" else None)
+        table.add_row(
+            *map(printable, (name, *cells)), style="bold" if name in ("prosf", "defended") else None
+        )
     Console(markup=False, highlight=False, emoji=False).print(table)

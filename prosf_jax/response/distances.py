@@ -26,11 +26,11 @@ def distance(
     >>> distance(Linear([2.0], 0.0), [[-3.0], [1.0]], Mahalanobis([1.0])).tolist()
     [3.0, -1.0]
     """
-    return _distance(check_instance(model, x, cost, rules, solver))
+    return signed_distance(check_instance(model, x, cost, rules, solver))
 
 
 @jit_unless_on_host
-def _distance(instance: Instance) -> Array:
+def signed_distance(instance: Instance) -> Array:
     return instance._solver._distance(instance).cost
 
 

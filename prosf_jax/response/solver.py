@@ -216,6 +216,9 @@ class Solver(ABC):
     _exact: ClassVar[bool] = False
     """Whether it is in closed form, and about as quick as scoring the rows."""
 
+    _proves: ClassVar[bool] = False
+    """Whether its moves are the best there are, so that distance and travel settle decisions."""
+
     _seeded: ClassVar[bool] = False
     """Whether it starts from other people's rows."""
 

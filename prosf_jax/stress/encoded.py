@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from jax import Array
@@ -15,14 +16,21 @@ from prosf_jax._execution.blocks import join_blocks
 from prosf_jax._execution.devices import ONE_DEVICE
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import cast
-from prosf_jax.agents import Population
+from prosf_jax.actions.per_row import map_each
+from prosf_jax.actions.rules import with_frozen
+from prosf_jax.agents import Agent, Population
 from prosf_jax.data.constraints import Following, cost_and_rules
 from prosf_jax.data.encoding import Encoder, Number
 from prosf_jax.data.scorecard import Scorecard
-from prosf_jax.models import Linear, Model
+from prosf_jax.learning.objectives import reachable_scores
+from prosf_jax.learning.threshold import Reachable
+from prosf_jax.learning.training_set import Scenario, TrainingSet
+from prosf_jax.models import Binned, Linear, Model, shift_threshold
 from prosf_jax.models.model import score_rows
 from prosf_jax.response import Batch, Instance, Response, Solver, check_model, validate
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.distances import signed_distance
+from prosf_jax.response.travels import travel_of
 from prosf_jax.stress.cutoff import Cutoff
 
 _ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
@@ -33,6 +41,14 @@ class TypedResponse(NamedTuple):
 
     response: Any
     shares: np.ndarray
+
+
+def standing_still(accepted: np.ndarray, score: np.ndarray | None = None) -> TypedResponse:
+    """The response of people who do not move."""
+    zero: Any = np.zeros((len(accepted), 1), np.float32)
+    parts: Any = None, zero if score is None else score[:, np.newaxis], accepted[:, np.newaxis]
+    parts += zero > 0, zero, zero, zero == 0, zero == 0, zero
+    return TypedResponse(Response(*parts), np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +65,9 @@ class EncodedModel:
         cutoff: Where those scores are accepted.
         solver: None for the default.
         furthest: People who reach at least as far as any who will respond. Searches stop there.
+        scorer: Scores any such table. A black box has none, as it is asked only about real moves.
+        card: The model as points, if it is additive.
+        verified: Columns that the rules let move, but that are checked, and so cannot.
     """
 
     model: Model
@@ -60,27 +79,56 @@ class EncodedModel:
     cutoff: Cutoff
     solver: Solver | None = None
     furthest: Population = field(default_factory=lambda: Population.regime("mixed", reach=1e6))
+    scorer: Callable[[pd.DataFrame], np.ndarray] | None = None
+    card: Scorecard | None = None
+    verified: tuple[str, ...] = ()
+
+    @property
+    def margin(self) -> np.ndarray:
+        return self.cutoff.margin(self.score)
 
     @property
     def accepted(self) -> np.ndarray:
-        return self.cutoff.margin(self.score) >= 0
+        return self.margin >= 0
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its scores say more than its decisions."""
+        return self.scorer is not None or len(np.unique(self.score)) > 2
+
+    @property
+    def has_whole_points(self) -> bool:
+        if self.card is None or self.cutoff.value % 1:
+            return False
+        return self.card.has_ranges and bool((self.card.table()["points"] % 1 == 0).all())
+
+    @property
+    def most_to_tune(self) -> int:
+        """The rows that it is quick enough to choose a cutoff on."""
+        return 40_000 if isinstance(self.model, Linear | Binned) else 4000 if self.scorer else 1000
+
+    def take(self, rows: np.ndarray) -> "EncodedModel":
+        return replace(self, x=self.x[rows], table=self.table.take(rows), score=self.score[rows])
+
+    def shifted(self, cut: float) -> "EncodedModel":
+        """Accepting from this margin up."""
+        cutoff = self.cutoff._replace(value=float(self.cutoff.score_at(np.array(cut))))
+        return replace(self, model=shift_threshold(self.model, cut), cutoff=cutoff)
+
+    def verifying(self, *columns: str) -> "EncodedModel":
+        return replace(self, verified=(*self.verified, *columns))
+
+    def against(self, people: Population) -> "EncodedModel":
+        """For nobody who reaches further than these."""
+        return replace(self, furthest=people)
 
     def respond(self, people: Population | None, *, features: bool = False) -> TypedResponse:
         """With scores in the model's own units, and the moved rows only if they are wanted."""
-        score, accepted = self.score[:, np.newaxis], self.accepted[:, np.newaxis]
         if people is None:
-            zero: Any = np.zeros_like(score, np.float32)
-            parts: Any = self.x[:, np.newaxis], score, accepted, zero > 0, zero, zero
-            parts += zero == 0, zero == 0, zero
-            return TypedResponse(Response(*parts), np.ones(1))
-        order, instances = self._instances
-        blocks: Any = (
-            respond_by_type([own] * len(people.agents), cast(people, np.float32))
-            for own in instances
-        )
-        found = join_blocks(
-            (own if features else replace(own, features=None) for own in blocks), order
-        )
+            return standing_still(self.accepted, self.score)
+        score, accepted = self.score[:, np.newaxis], self.accepted[:, np.newaxis]
+        each = [self._answer(agent, features) for agent in people.agents]
+        found = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *each)
         # Stayers keep their own verdict, which single precision could change at a tie.
         score = np.where(found.moved, self.cutoff.score_at(found.score), score)
         found = replace(
@@ -88,12 +136,68 @@ class EncodedModel:
         )
         return TypedResponse(found, np.array(people.shares, float))
 
+    def decisions(self, people: Population) -> np.ndarray:
+        """For each row and type, whether it ends up accepted. Often its distance settles that."""
+        travels = [own for own in map(travel_of, people.agents) if own and own.gapless]
+        if len(travels) < len(people.agents) or not self._instances[1][0]._solver._proves:
+            return self.respond(people).response.accepted
+        within = self.distance[:, np.newaxis] < np.array([own.distance for own in travels])
+        return within | self.accepted[:, np.newaxis]
+
+    def reachable(self, people: Population) -> Reachable:
+        """The margins that each type can reach, well enough to choose a cutoff by."""
+        model, rows, cost, rules = self._problem
+        scenario = Scenario.of(model, rows, people, cost, rules, self.solver)
+        shares = np.array(people.shares)
+        if scenario.problem.solver._proves:
+            data = TrainingSet.of(rows, self.accepted, scenario).for_training(model, None)  # type: ignore[arg-type]
+            return Reachable(np.asarray(reachable_scores(model, data), float), shares)
+        # A search is dear, so the margin is taken to go on rising as it does on the way in.
+        distance = self.against(people).distance
+        known = ~self.accepted & np.isfinite(distance) & (distance > 0)
+        rates = -self.margin / np.where(known, distance, np.inf)
+        rates[self.accepted] = np.median(rates[known]) if known.any() else 0.0
+        travels = [float(own.distance) for own in scenario.travels or () if own]
+        return Reachable(self.margin[:, np.newaxis] + np.outer(rates, travels), shares)
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        """Each row's, as far as `furthest` would go."""
+        order, instances = self._instances
+        return np.asarray(join_blocks(map(signed_distance, instances), order))
+
+    def _answer(self, agent: Agent, features: bool) -> Response:
+        """Of one type, which several populations may share."""
+        key = type(agent), *map(float, jax.tree.leaves(agent))
+        if key in self._answers and not features:
+            return self._answers[key]
+        (order, instances), alone = self._instances, cast(Population([(1.0, agent)]), np.float32)
+        blocks: Any = (respond_by_type([own], alone) for own in instances)
+        found = join_blocks(
+            (own if features else replace(own, features=None) for own in blocks), order
+        )
+        self._answers[key] = replace(found, features=None)
+        return found
+
+    @cached_property
+    def _answers(self) -> dict[tuple[object, ...], Response]:
+        return {}
+
+    @cached_property
+    def _problem(self) -> tuple[Model, Array, Any, Any]:
+        """The model and the rows, checked; the cost; and the rules."""
+        more = self.x.shape[1] - len(self.encoder.features)
+        cost, rules = cost_and_rules(self.encoder, self.table, more)
+        held = [j for part, span in self.encoder.spans if part.name in self.verified for j in span]
+        frozen = jax.device_put(np.isin(np.arange(self.x.shape[1]), held))
+        rules = map_each(partial(with_frozen, features=frozen), rules)
+        # Every cutoff then has the same program.
+        return *check_model(shift_threshold(self.model, 0.0), self.x, on_host=True), cost, rules
+
     @cached_property
     def _instances(self) -> tuple[np.ndarray | slice, list[Instance]]:
         """The rows in blocks, with the one search that serves every type at every reach."""
-        more = self.x.shape[1] - len(self.encoder.features)
-        cost, rules = cost_and_rules(self.encoder, self.table, more)
-        model, rows = check_model(self.model, self.x, on_host=True)
+        model, rows, cost, rules = self._problem
         problem = validate(model, rows, self.furthest, cost, rules, self.solver)
         order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(model)
         return order, [block.problem.prepare(model, block.x)[0] for block in blocks]
@@ -120,7 +224,17 @@ def encode_scorecard(
         x, weights = np.column_stack([x, rest - bias]), np.append(weights, 1)
     line = Linear(weights.astype(np.float32), bias)
     model = seen(line) if encoder.book.following else line
-    return EncodedModel(model, x.astype(np.float32), encoder, encoder, frame, score, cutoff)
+    return EncodedModel(
+        model,
+        x.astype(np.float32),
+        encoder,
+        encoder,
+        frame,
+        score,
+        cutoff,
+        scorer=card.score,
+        card=card,
+    )
 
 
 def encode_network(
@@ -137,9 +251,12 @@ def encode_network(
             matrix[span, column] = np.array(part.levels, float)
     offset, score = (values - x @ matrix).mean(axis=0), np.asarray(network(values), float)
     parts = cast((matrix, offset, float(cutoff.side), float(cutoff.value)), np.float32)
-    return EncodedModel(
-        Partial(_margin, network, *parts), x, encoder, encoder, frame, score, cutoff
-    )
+    model = Partial(_margin, network, *parts)
+
+    def scorer(rows: pd.DataFrame) -> np.ndarray:
+        return np.asarray(network(rows.to_numpy(float)), float)
+
+    return EncodedModel(model, x, encoder, encoder, frame, score, cutoff, scorer=scorer)
 
 
 def _margin(

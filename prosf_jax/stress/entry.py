@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
+from prosf_jax.data.aim import DecisionAim
+from prosf_jax.data.dataset import hold_out, identical_rows
 from prosf_jax.data.frames import as_frame, as_labels
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.rulebook import Given
@@ -15,10 +17,16 @@ from prosf_jax.data.text import named
 from prosf_jax.report.summaries import Audit
 from prosf_jax.response import Solver
 from prosf_jax.stress.attribution import grouped
+from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.estimators import final_estimator
 from prosf_jax.stress.findings import examine
 from prosf_jax.stress.models import encode
-from prosf_jax.stress.sweeps import furthest
+from prosf_jax.stress.options import Judging
+from prosf_jax.stress.provenance import provenance_of
+from prosf_jax.stress.recommendation import dependence_warning, no_model_helps, recommend
+from prosf_jax.stress.sweeps import furthest, over_range
+
+_LEAST_FOR_OPTIONS = 10
 
 
 def audit(
@@ -31,11 +39,14 @@ def audit(
     accept_below: bool = False,
     rules: Given = None,
     group: Any = None,  # noqa: ANN401
-    reach: float = Assumptions.reach,
+    reach: float | tuple[float, float] = Assumptions.reach,
     noise: float = Assumptions.noise,
     limit: float | None = None,
     seed: int = 0,
     solver: Solver | None = None,
+    false_acceptance_cost: float = 1.0,
+    false_rejection_cost: float = 1.0,
+    approval_rate: float | None = None,
 ) -> Audit:
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
@@ -52,15 +63,19 @@ def audit(
         accept_below: Scores up to the cutoff are accepted instead, as with a risk.
         rules: What may change: a TOML file's path, or the same as a dictionary.
         group: A column's name, or a value for each row, to show the burden by.
-        reach: The cost that acceptance is just worth.
+        reach: The cost that acceptance is just worth; or the least and the most that it may be.
         noise: How well people know their cost of acceptance.
         limit: The false acceptance rate for the stress test; by default 10 points above that
             without gaming.
         seed: Seeds the search.
         solver: In place of the default. It sees an indicator per level, and numbers that are
             standardised unless the model has thresholds.
+        false_acceptance_cost: What accepting an unfavourable row costs, for the table of options.
+        false_rejection_cost: What rejecting a favourable one does.
+        approval_rate: In place of those, the share of people to approve after gaming.
     """
-    assumptions = Assumptions(reach, noise, _checks.count("seed", seed, least=0))
+    assumptions = Assumptions.of(reach, noise, _checks.count("seed", seed, least=0))
+    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
     regimes, table, notes = assumptions.regimes(), as_frame(frame), list[str]()
     favourable, good = favourable_rows(model, labels, favourable, len(table))
     if limit is not None:
@@ -75,7 +90,7 @@ def audit(
     )
     encoded = replace(encoded, solver=solver, furthest=furthest(regimes))
     counted = independent_rows(table.assign(**{"": good}), notes)
-    return examine(
+    found = examine(
         encoded,
         good,
         assumptions,
@@ -85,6 +100,39 @@ def audit(
         notes=notes,
         counted=counted,
     )
+    found = replace(
+        found,
+        finding=found.finding + dependence_warning("the model", found.errors),
+        prices=list(aim.prices),
+        approval_rate=aim.approval_rate,
+        provenance=provenance_of(table, found.rules),
+    )
+    same = identical_rows(table)
+    if min(len(np.unique(same[own])) for own in (good, ~good)) < _LEAST_FOR_OPTIONS:
+        note = f"A table of options needs {_LEAST_FOR_OPTIONS} distinct rows with each outcome."
+        return replace(found, notes=[*found.notes, note])
+    judged = hold_out("the table", same, good, seed, 0.5)
+    people = over_range(regimes["mixed"], assumptions)
+    halves = np.flatnonzero(~judged), np.flatnonzero(judged)
+    judging = Judging(aim, people, assumptions.reaches, good, *halves, int(counted[judged].sum()))
+    return _with_options(found, encoded, judging)
+
+
+def _with_options(found: Audit, encoded: EncodedModel, judging: Judging) -> Audit:
+    """Those that need no training."""
+    everyone = judging.option("incumbent", "the incumbent as it is", encoded)
+    options = [
+        everyone._replace(
+            static=everyone.static[judging.judged], gamed=everyone.gamed[judging.judged]
+        )
+    ]
+    encoded = encoded.against(judging.people)
+    if encoded.is_graded:
+        moved = judging.tuned(encoded)
+        options.append(judging.option("shifted", "the incumbent with its cutoff moved", moved))
+    table = judging.table(options + judging.verified(encoded, found.features, "the incumbent"))
+    finding = [*no_model_helps(table, judging.aim), *found.finding, *recommend(table, judging.aim)]
+    return replace(found, finding=finding, options=table, option_rows=len(judging.judged))
 
 
 def favourable_rows(

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from prosf_jax.agents import Population
 from prosf_jax.data.columns import Column
@@ -13,9 +12,16 @@ from prosf_jax.data.encoding import Category, Number
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.tabular import Assumptions
 from prosf_jax.report.summaries import Audit
-from prosf_jax.stress import attribution
+from prosf_jax.stress import attribution, validation
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.sweeps import breaking_multiple, interval, rate_bounds, rates, sweep
+from prosf_jax.stress.sweeps import (
+    breaking_multiple,
+    interval,
+    over_range,
+    rate_bounds,
+    rates,
+    sweep,
+)
 
 
 def examine(
@@ -30,8 +36,10 @@ def examine(
     counted: np.ndarray,
 ) -> Audit:
     """`counted` are the rows that intervals count."""
-    everyone = {"static": None, **regimes}.items()
-    found = {name: encoded.respond(people, features=name == "mixed") for name, people in everyone}
+    ranged = {name: over_range(people, assumptions) for name, people in regimes.items()}
+    found = {"mixed": encoded.respond(ranged["mixed"], features=True)}
+    everyone = {"static": None, **ranged}.items()
+    found = {name: found.get(name) or encoded.respond(people) for name, people in everyone}
     errors = {name: rates(own, favourable) for name, own in found.items()}
     counts = {
         "accuracy": int(counted.sum()),
@@ -52,8 +60,8 @@ def examine(
     if len(np.unique(encoded.accepted)) == 1:
         ends = f"{encoded.score.min():.4g} to {encoded.score.max():.4g}"
         notes.append(f"Warning: scores run from {ends}, all on one side of the cutoff.")
-    ranks = rankdata(encoded.cutoff.side * encoded.score)
-    if ranks[favourable].mean() < ranks[~favourable].mean():
+    aucs = {name: validation.auc(encoded, own, favourable) for name, own in found.items()}
+    if aucs["static"] < 0.5:
         notes.append(
             "Warning: the model ranks backwards. Those who should be accepted score further from "
             "acceptance than the others. "
@@ -62,9 +70,13 @@ def examine(
     proved = np.all([own.response.certified.all(axis=1) for own in found.values()], axis=0)
     bounds = {
         name: rate_bounds(found[name], people, favourable)
-        for name, people in regimes.items()
+        for name, people in ranged.items()
         if not proved.all()
     }
+    importances, by_group = validation.importances(encoded), []
+    if groups is not None:
+        by_group = validation.by_group(encoded, found["mixed"], favourable, groups, counted)
+    notes += validation.personal_warning(encoded, importances) + validation.ratio_warning(by_group)
     notes.append(_proof_sentence(proved, bounds))
     return Audit(
         finding=[
@@ -96,6 +108,10 @@ def examine(
         certified=float(proved.mean()),
         bounds=bounds,
         guessed=encoded.columns.book.guessed,
+        auc=aucs,
+        groups=by_group,
+        importances=importances,
+        points=[] if encoded.card is None else encoded.card.table().to_dict("records"),
     )
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
+from prosf_jax.data.boosted import BoostedTrees
 from prosf_jax.data.encoding import Encoder
+from prosf_jax.data.fingerprints import share_seen
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.rulebook import Given, RuleBook, amend, formula_inputs, guess
@@ -30,9 +32,10 @@ from prosf_jax.stress.estimators import ModelColumns, best_of, inputs_of
 from prosf_jax.stress.pipelines import recognise
 from prosf_jax.stress.ranges import encode_ranges, with_special_codes
 from prosf_jax.stress.scorecards import as_tabular, by_position, with_logarithms
-from prosf_jax.stress.trees import encode_trees
+from prosf_jax.stress.trees import encode_boosted, encode_trees
 
 _DERIVED = "a column that it reads follows from others"
+_MOST_SEEN = 0.25  # Fewer rows than this may match the training rows by chance.
 
 
 def encode(
@@ -41,7 +44,7 @@ def encode(
     favourable: object,
     cutoff: float | None,
     side: int,
-    rules: Given,
+    rules: Given | RuleBook,
     seed: int,
     notes: list[str],
 ) -> EncodedModel:
@@ -50,19 +53,23 @@ def encode(
     model, request = best_of(model), _Request(as_frame(frame), cutoff, side, rules, seed, notes)
     if isinstance(model, Trees):
         raise TypeError("audit takes the fitted model itself, from which it reads its columns")
-    from prosf_jax.models.mlp import MLP  # Only now, since it imports flax.
-
     if tabular := as_tabular(model, request.table):
         encoded = request.tabular(tabular)
     elif isinstance(model, TreeModel):
         encoded = request.tree_file(model)
-    elif isinstance(model, MLP):
+    elif _is_network(model):
         encoded = request.network(model)
     else:
         encoded = request.predictor(model, frame, favourable)
     table, book = request.table[[part.name for part in encoded.columns.parts]], encoded.columns.book
     notes += remarks(table.set_axis(table.index + 1), replace(book, special=request.special))
     return encoded
+
+
+def _is_network(model: object) -> bool:
+    from prosf_jax.models.mlp import MLP  # Only now, since it imports flax.
+
+    return isinstance(model, MLP)
 
 
 @dataclass
@@ -75,7 +82,7 @@ class _Request:
     table: pd.DataFrame
     cutoff: float | None
     side: int
-    rules: Given
+    rules: Given | RuleBook
     seed: int
     notes: list[str]
     special: dict[str, tuple[float, ...]] = field(default_factory=dict)
@@ -85,6 +92,17 @@ class _Request:
         card = model.card
         features = model.book.typed(self._with_inputs(list(card.columns_of(self.table))))
         book = self._amended(model.book, features)
+        if (seen := share_seen(card.columns_of(features), model.fingerprints)) > _MOST_SEEN:
+            self.notes.append(
+                f"Warning: the model was trained on about {seen:.0%} of these rows, which flatters "
+                "it. Audit it on others."
+            )
+        if isinstance(card, BoostedTrees):
+            self.notes += card.surprises(features)
+            encoder = Encoder.fit(features := book.typed(features), book)
+            if book.following:
+                return self._black_box(card.score, features, encoder, cutoff, _DERIVED)
+            return encode_boosted(card, features, encoder, cutoff)
         card = with_special_codes(card, book.special)
         card.score(features)  # It names a cell that has no points.
         self.notes += card.surprises(features)
@@ -194,9 +212,12 @@ class _Request:
 
     def _with_inputs(self, names: list[str]) -> pd.DataFrame:
         """These columns, and any others that a formula reads."""
-        return self.table[
-            list(dict.fromkeys([*names, *formula_inputs(self.rules, list(self.table))]))
-        ]
+        if isinstance(self.rules, RuleBook):
+            formulas = self.rules.following.values()
+            inputs = [name for own in formulas for name in own.inputs if name in self.table]
+        else:
+            inputs = formula_inputs(self.rules, list(self.table))
+        return self.table[list(dict.fromkeys([*names, *inputs]))]
 
     def _encoder(self, names: list[str], codes: list[str]) -> Encoder:
         """Of the columns that a model reads, under the default rules and then the given ones."""
@@ -208,7 +229,11 @@ class _Request:
     def _amended(
         self, book: RuleBook, features: pd.DataFrame, unusable: Collection[str] = ()
     ) -> RuleBook:
-        book = amend(book, self.rules, features, list(self.table), unusable)
+        if isinstance(self.rules, RuleBook):
+            codes = tuple(dict.fromkeys([*book.codes, *self.rules.codes]))
+            book = replace(self.rules, codes=codes).of_columns(list(features))
+        else:
+            book = amend(book, self.rules, features, list(self.table), unusable)
         self.special = book.special
         return book
 

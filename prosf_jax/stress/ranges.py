@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.columns import warp
 from prosf_jax.data.encoding import Category, Encoder
 from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard
 from prosf_jax.models import Binned
@@ -34,7 +35,7 @@ def encode_ranges(
     card: Scorecard, frame: pd.DataFrame, columns: Encoder, cutoff: Cutoff
 ) -> EncodedModel:
     """The last feature is frozen, and holds whatever points the others do not account for."""
-    encoder, score = columns.unscaled(), card.score(frame)
+    encoder, score = columns.movable().unscaled(), card.score(frame)
     features: list[tuple[np.ndarray, np.ndarray, np.ndarray, dict[float, float], float]] = []
     flat = np.zeros(0), np.zeros(1)
     for part in encoder.parts:
@@ -45,9 +46,15 @@ def encode_ranges(
         elif isinstance(term, PerUnit):
             features.append((block[:, 0], *flat, {}, term.points))
         elif isinstance(term, PerRange):
+            term = replace(term, edges=tuple(warp(np.array(term.edges), part.rule)))
             values = round_within(block[:, 0], np.nextafter(term.edges, -np.inf))
             features.append(
-                (values, *_bins(term, cutoff.side), dict.fromkeys(term.special, 0.0), 0)
+                (
+                    values,
+                    *_bins(term, cutoff.side),
+                    dict.fromkeys(warp(np.array([*term.special]), part.rule), 0.0),
+                    0,
+                )
             )
     x, edges, points, special, slopes = zip(
         *features, (0 * score, *flat, {}, cutoff.side), strict=True
@@ -56,7 +63,9 @@ def encode_ranges(
     model = model._with(_slopes=jnp.asarray(cutoff.side * np.array(slopes), jnp.float32))
     rows = np.column_stack(x).astype(np.float32)
     rows[:, -1] = cutoff.margin(score) - np.asarray(model(rows))
-    return EncodedModel(model, rows, encoder, columns, frame, score, cutoff)
+    return EncodedModel(
+        model, rows, encoder, columns, frame, score, cutoff, scorer=card.score, card=card
+    )
 
 
 def _bins(term: PerRange, side: int) -> tuple[np.ndarray, np.ndarray]:

@@ -53,7 +53,7 @@ def _binned_as_tabular(model: Binned, table: pd.DataFrame) -> TabularModel:
 def by_position(model: TabularModel, columns: list[str]) -> TabularModel:
     """A model that was fitted to an array, under the names of a table's columns."""
     places = {f"column {place + 1}": name for place, name in enumerate(columns)}
-    if set(model.card.terms) <= set(columns) or not set(model.card.terms) <= set(places):
+    if set(model.card.numeric) <= set(columns) or not set(model.card.numeric) <= set(places):
         return model
 
     def renamed(by_name: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,13 +63,17 @@ def by_position(model: TabularModel, columns: list[str]) -> TabularModel:
     derived = {name: own.renamed(places.__getitem__) for name, own in book.derived.items()}
     codes = tuple(places[name] for name in book.codes)
     book = RuleBook(renamed(book.movable), codes, renamed(book.special), renamed(derived))
-    return replace(model, card=replace(card, terms=renamed(card.terms)), book=book)
+    return replace(model, card=card.renamed(places), book=book, typical=renamed(model.typical))
 
 
 def with_logarithms(book: RuleBook, model: TabularModel, frame: pd.DataFrame) -> RuleBook:
-    """A logarithm belongs to the model. A cost that was guessed for the column does not suit it."""
-    movable = {name: replace(rule, log=False) for name, rule in book.movable.items()}
-    for name in model.card.logarithms & set(movable):
+    """Points per unit set a column's scale. A cost that was guessed for another is dropped."""
+    card, movable = model.card, dict(book.movable)
+    assert isinstance(card, Scorecard)
+    for name, rule in book.movable.items():
+        if rule.log and isinstance(term := card.terms.get(name), PerUnit) and not term.log:
+            movable[name] = replace(rule, log=False, cost=None)
+    for name in card.logarithms & set(movable):
         rule, usual = movable[name], default_rule(frame[name], book.special.get(name, ()))
         guessed = model.book.guessed and rule.cost == usual.cost
         movable[name] = replace(rule, log=True, whole=False, cost=None if guessed else rule.cost)

@@ -1,12 +1,13 @@
 """A scikit-learn scorer of accuracy after gaming."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from prosf_jax import _checks
+from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.rulebook import Given
 from prosf_jax.data.tabular import Assumptions
 from prosf_jax.stress.entry import favourable_rows
@@ -26,7 +27,7 @@ class _Scorer:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
         encoded = encode(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
         people = self.assumptions.regimes()[self.population]
-        found = rates(replace(encoded, furthest=people).respond(people), good)
+        found = rates(encoded.against(people).respond(people), good)
         lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
         return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
 
@@ -49,12 +50,5 @@ def gamed_scorer(
     """
     assumptions = Assumptions(reach, noise, seed)
     _checks.choice("population", population, assumptions.regimes())
-    prices = error_prices(false_acceptance_cost, false_rejection_cost)
+    prices = DecisionAim.of(false_acceptance_cost, false_rejection_cost).prices
     return _Scorer(assumptions, population, rules, favourable, prices)
-
-
-def error_prices(false_acceptance: float, false_rejection: float) -> tuple[float, float]:
-    return (
-        float(_checks.parameter("false_acceptance_cost", false_acceptance)),
-        float(_checks.parameter("false_rejection_cost", false_rejection)),
-    )

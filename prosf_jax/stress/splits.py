@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.columns import unwarp
 from prosf_jax.data.encoding import Category, Encoder
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import round_within
@@ -41,6 +42,7 @@ def on_columns(
         return inputs(rows)
 
     def ask_numbers(name: str, values: np.ndarray) -> np.ndarray:
+        values = unwarp(values, movable[name])
         values = values.astype(np.float32 if table[name].dtype == np.float32 else float)
         pieces = np.array_split(values, 1 + values.size * nodes.width // _MOST_CELLS)
         return np.concatenate([ask({name: piece}) for piece in pieces])

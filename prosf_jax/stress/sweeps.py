@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from prosf_jax.agents import Population, Prospect, Rational
+from prosf_jax.data.tabular import Assumptions
 from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import average_types
 from prosf_jax.response.horizon import horizon
@@ -23,6 +24,16 @@ def scale_reach(population: Population, multiple: float) -> Population:
         exponent = agent.beta if isinstance(agent, Prospect) else 1
         agents.append(replace(agent, cost_weight=agent.cost_weight / multiple**exponent))
     return Population(zip(population.shares, agents, strict=True))
+
+
+def over_range(people: Population, assumptions: Assumptions) -> Population:
+    """The same people at each of the assumed reaches in turn, in equal shares."""
+    if assumptions.reach_range is None:
+        return people
+    multiples = [max(reach / assumptions.reach, 1e-9) for reach in assumptions.reaches]
+    agents = [agent for own in multiples for agent in scale_reach(people, own).agents]
+    shares = np.tile(np.array(people.shares), len(multiples)) / len(multiples)
+    return Population(zip(shares.tolist(), agents, strict=True))
 
 
 def furthest(regimes: dict[str, Population]) -> Population:
@@ -63,9 +74,16 @@ def interval(share: float, count: int) -> list[float]:
 def sweep(
     encoded: EncodedModel, people: Population, favourable: np.ndarray, reach: float
 ) -> dict[str, list[float]]:
-    found = [rates(encoded.respond(scale_reach(people, m)), favourable) for m in MULTIPLES]
-    names = "accuracy", "false_acceptance_rate"
-    return {"reach": [reach * m for m in MULTIPLES]} | {n: [row[n] for row in found] for n in names}
+    found = [_chances(encoded, people, multiple) for multiple in MULTIPLES]
+    return {
+        "reach": [reach * multiple for multiple in MULTIPLES],
+        "accuracy": [float(np.where(favourable, own, 1 - own).mean()) for own in found],
+        "false_acceptance_rate": [float(own[~favourable].mean()) for own in found],
+    }
+
+
+def _chances(encoded: EncodedModel, people: Population, multiple: float) -> np.ndarray:
+    return (encoded.decisions(scale_reach(people, multiple)) @ np.array(people.shares)).clip(0, 1)
 
 
 def breaking_multiple(
@@ -79,7 +97,7 @@ def breaking_multiple(
 
     It is 0 if no gaming is needed for that, and None if the sweep never gets there.
     """
-    if rates(encoded.respond(None), favourable)["false_acceptance_rate"] > limit:
+    if encoded.accepted[~favourable].mean() > limit:
         return 0.0
     over = [index for index, rate in enumerate(swept) if rate > limit]
     if not over:
@@ -87,6 +105,6 @@ def breaking_multiple(
     low, high = (1e-4, *MULTIPLES)[over[0]], MULTIPLES[over[0]]
     while high > 1.01 * low:
         middle = (low * high) ** 0.5
-        found = rates(encoded.respond(scale_reach(people, middle)), favourable)
-        low, high = (low, middle) if found["false_acceptance_rate"] > limit else (middle, high)
+        rate = _chances(encoded, people, middle)[~favourable].mean()
+        low, high = (low, middle) if rate > limit else (middle, high)
     return high

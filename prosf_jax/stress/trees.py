@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prosf_jax._pytree import cast
+from prosf_jax.data.boosted import BoostedTrees
 from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.trees.model import TreeModel
 from prosf_jax.data.trees.trees import at_cutoff
+from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.models.nodes import Nodes
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.splits import on_columns
+from prosf_jax.stress.splits import Inputs, on_columns
 
 _AGREEMENT = 1e-4  # Between our probabilities and the original's.
 
@@ -29,12 +33,14 @@ def encode_trees(
     original: np.ndarray | None = None,
 ) -> EncodedModel:
     """The score is the probability `of_class`. It must agree with the `original`'s, if given."""
-    encoder = columns.unscaled()
-    typed = RuleBook({}, encoder.categories).typed(table)
-    encoded = np.column_stack([part.encode(typed[part.name]) for part in encoder.parts])
-    nodes, x = on_columns(
-        trees.nodes, lambda rows: trees.inputs(preprocess(rows)), table, encoder, encoded
-    )
+
+    def inputs(rows: pd.DataFrame) -> np.ndarray:
+        return trees.inputs(preprocess(rows))
+
+    def scorer(rows: pd.DataFrame) -> np.ndarray:
+        return trees.nodes.total(trees.values, inputs(rows))
+
+    encoder, nodes, x = _on_columns(trees.nodes, inputs, table, columns)
     # A tied vote goes to class 0, as it does in `predict`.
     level, side = (cutoff.value, cutoff.side) if of_class else (1 - cutoff.value, -cutoff.side)
     strict = trees.averaged and level == 0.5 and side > 0
@@ -46,6 +52,24 @@ def encode_trees(
             f"its trees, as they were read, score {wrong.sum():,} of the rows differently from the "
             "model itself; if a column's numbers are codes, say category = true in its rules"
         )
-    return EncodedModel(
-        model, x, encoder, columns, table, score if original is None else original, cutoff
-    )
+    score = score if original is None else original
+    return EncodedModel(model, x, encoder, columns, table, score, cutoff, scorer=scorer)
+
+
+def encode_boosted(
+    trees: BoostedTrees, table: pd.DataFrame, columns: Encoder, cutoff: Cutoff
+) -> EncodedModel:
+    nodes, values = trees.arrays
+    encoder, nodes, x = _on_columns(nodes, trees.inputs, table, columns)
+    signed: Any = cutoff.side * values, cutoff.side * (trees.intercept - cutoff.value)
+    model, score = Ensemble(*cast(signed, np.float32), nodes), trees.score(table)
+    return EncodedModel(model, x, encoder, columns, table, score, cutoff, scorer=trees.score)
+
+
+def _on_columns(
+    nodes: Nodes, inputs: Inputs, table: pd.DataFrame, columns: Encoder
+) -> tuple[Encoder, Nodes, np.ndarray]:
+    encoder = columns.movable().unscaled()
+    typed = RuleBook({}, encoder.categories).typed(table)
+    encoded = np.column_stack([part.encode(typed[part.name]) for part in encoder.parts])
+    return encoder, *on_columns(nodes, inputs, table, encoder, encoded)

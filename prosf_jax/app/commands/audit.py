@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, working
@@ -12,6 +12,7 @@ from prosf_jax.report import terminal
 
 
 def audit(
+    context: Context,
     model: Annotated[
         Path,
         Argument(
@@ -23,20 +24,17 @@ def audit(
     target: common.Target,
     favourable: common.Favourable,
     undecided: common.Undecided = None,
-    cutoff: Annotated[
-        float | None, Option(help="The least accepted score: 0 for a saved model, 0.5 for trees.")
-    ] = None,
-    accept_below: Annotated[
-        bool, Option("--accept-below", help="Scores up to the cutoff are accepted.")
-    ] = False,
+    cutoff: common.ModelCutoff = None,
+    accept_below: common.AcceptBelow = False,
     rules: common.RulesFile = None,
-    group: Annotated[str | None, Option(metavar="COL", help="Show the burden by this.")] = None,
+    group: common.Group = None,
+    false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
+    false_rejection_cost: common.FalseRejectionCost = 1.0,
+    approval_rate: common.ApprovalRate = None,
     limit: Annotated[
         float | None, Option(min=0, max=1, help="The false acceptance rate to stress-test for.")
     ] = None,
-    reach: Annotated[
-        float | None, Option(help="The cost that acceptance is just worth: the model's, or 3.")
-    ] = None,
+    reach: common.Reaches = None,
     noise: Annotated[
         float | None, Option(help="How well people know that cost: the model's, or 0.05.")
     ] = None,
@@ -46,23 +44,28 @@ def audit(
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
-    """Report how badly a model can be gamed, through which columns, and at whose expense."""
+    """Report how a model can be gamed, at whose expense, and what to do."""
     paths = common.result_paths(out, "audit.html", "audit.json")
     with refusals():
         with working(paths.values()) as progress:
             from prosf_jax import stress
-            from prosf_jax.app.audited import read_audited
+            from prosf_jax.app.audited import grid_reader, read_audited
+            from prosf_jax.app.saved import MODEL_FILE
             from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.scorecard_file import read_column
             from prosf_jax.data.text import named
 
             notes, how = list[str](), reading(header, decimal, sheet)
-            labelling, has_cutoff = (
-                Labelling(target, favourable, undecided or ()),
-                cutoff is not None,
-            )
+            read = grid_reader(file, Labelling(target, favourable, undecided or ()), how, notes)
             given = read_audited(
-                model, file, labelling, how, notes, has_cutoff=has_cutoff, rules=rules
+                model,
+                file,
+                read,
+                target,
+                notes,
+                has_cutoff=cutoff is not None,
+                decimal=how.decimal,
+                rules=rules,
             )
             grid, assumed, groups = given.grid, given.assumptions, None
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
@@ -79,11 +82,16 @@ def audit(
                 accept_below=accept_below,
                 rules=rules,
                 group=groups,
-                reach=assumed.reach if reach is None else reach,
+                reach=common.reaches(reach, assumed.reach_range or assumed.reach),
                 noise=assumed.noise if noise is None else noise,
                 limit=limit,
                 seed=assumed.seed,
+                false_acceptance_cost=false_acceptance_cost,
+                false_rejection_cost=false_rejection_cost,
+                approval_rate=approval_rate,
             )
-            found = replace(found, notes=notes + found.notes)
+            saved = model / MODEL_FILE if model.is_dir() else model
+            origin = common.provenance(context, data=file, rules=rules, model=saved)
+            found = replace(found, notes=notes + found.notes, provenance=found.provenance | origin)
             page = found.to_html()
         deliver(found, terminal.show_audit, as_json, paths, {"audit.html": page})

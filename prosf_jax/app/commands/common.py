@@ -1,5 +1,7 @@
 """What every command does: show progress, refuse bad input, and deliver its results."""
 
+import hashlib
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
@@ -28,6 +30,32 @@ Reach = Annotated[
 Noise = Annotated[
     float, typer.Option(help="How well people know their distance to acceptance, likewise.")
 ]
+Reaches = Annotated[
+    str | None,
+    typer.Option(
+        "--reach",
+        metavar="R|LOW:HIGH",
+        help="What acceptance is worth, by default in standard deviations: 3, or a saved model's.",
+    ),
+]
+FalseAcceptanceCost = Annotated[
+    float, typer.Option(metavar="C", help="What accepting an unfavourable row costs.")
+]
+FalseRejectionCost = Annotated[
+    float, typer.Option(metavar="C", help="What rejecting a favourable one costs.")
+]
+ApprovalRate = Annotated[
+    float | None,
+    typer.Option(metavar="SHARE", help="In place of those costs, the share to approve."),
+]
+ModelCutoff = Annotated[
+    float | None,
+    typer.Option(help="The least accepted score: 0 for a saved model, 0.5 for trees."),
+]
+AcceptBelow = Annotated[
+    bool, typer.Option("--accept-below", help="Scores up to the cutoff are accepted.")
+]
+Group = Annotated[str | None, typer.Option(metavar="COL", help="Show approval and burden by this.")]
 TableFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A text table, a workbook or Parquet.")
 ]
@@ -91,6 +119,37 @@ def deliver(
     for path in paths.values():
         if kind := {".html": "report", ".png": "figure"}.get(path.suffix):
             typer.echo(f"The {kind} is {terminal.printable(str(path))}", err=True)
+
+
+def reaches(text: str | None, default: Any = 3.0) -> Any:  # noqa: ANN401
+    """One number, or the two ends of a range."""
+    if text is None:
+        return default
+    try:
+        ends = tuple(map(float, text.split(":")))
+    except ValueError:
+        refuse(f"--reach takes a number, as 3, or a range, as 1:6; got {text!r}")
+    return ends[0] if len(ends) == 1 else ends
+
+
+def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
+    """The command that gives this result again, and the SHA-256 of each of these files."""
+    words = ["prosf", str(context.info_name)]
+    for option in context.command.params:
+        value = context.params[str(option.name)]
+        if value in (option.default, None, ()) or option.name in ("out", "as_json"):
+            continue
+        if isinstance(value, bool):
+            words.append((option.opts if value else option.secondary_opts)[0])
+            continue
+        for own in value if isinstance(value, list | tuple) else [value]:
+            words += [*[option.opts[0]] * option.opts[0].startswith("--"), str(own)]
+    hashes = {}
+    for name, path in files.items():
+        if path is not None and path.is_file():
+            with path.open("rb") as file:
+                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"command": shlex.join(words)} | hashes
 
 
 def reading(header: bool | None, decimal: Mark | None, sheet: str | None) -> "Reading":

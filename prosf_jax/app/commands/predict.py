@@ -17,6 +17,9 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="A column to copy, such as an id; may repeat.")
     ] = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add each rejected row's main reasons and cheapest way in.")
+    ] = False,
     header: common.Header = None,
     decimal: common.Decimal = None,
     sheet: common.Sheet = None,
@@ -29,12 +32,17 @@ def predict(
         from prosf_jax.data.scorecard_file import scored_columns
         from prosf_jax.data.text import named
 
-        card, notes, how = load_model(model).card, list[str](), reading(header, decimal, sheet)
+        saved, notes, how = load_model(model), list[str](), reading(header, decimal, sheet)
+        card, explained = saved.card, []
         grid, notation = read_grid(
-            file, list(card.terms), notes, how, keep_empty=True, verbatim=keep or ()
+            file, list(card.numeric), notes, how, keep_empty=True, verbatim=keep or ()
         )
         kept = [grid[named(list(grid), name, "keep")] for name in keep or ()]
         frame = scored_columns(file, grid, notation, card.numeric)
         for note in notes + card.surprises(frame):
             typer.echo(terminal.printable(note), err=True)
-        typer.echo(as_csv(kept, card.score(frame)), nl=False)
+        if reasons:
+            from prosf_jax.stress.reasons import explain  # Only now, since it imports JAX.
+
+            explained = [cells for _, cells in explain(saved, frame).items()]
+        typer.echo(as_csv(kept, card.score(frame), explained), nl=False)

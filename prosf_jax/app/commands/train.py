@@ -1,10 +1,13 @@
 """`prosf train`, and `prosf demo`, which is the same job on a simulated table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
@@ -12,13 +15,21 @@ from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
 
 if TYPE_CHECKING:
+    from prosf_jax.app.comparison import Brief, Incumbent
     from prosf_jax.data.dataset import Dataset
 
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seeds the split and the training.")]
 
 
+class Kind(StrEnum):
+    LINEAR = "linear"
+    SCORECARD = "scorecard"
+    BOOSTED = "boosted"
+
+
 def demo(
-    reach: common.Reach = 3.0,
+    context: Context,
+    reach: common.Reaches = None,
     noise: common.Noise = 0.05,
     seed: Seed = 0,
     as_json: common.Json = False,
@@ -26,16 +37,19 @@ def demo(
 ) -> None:
     """Run the main job on a simulated table of loans."""
 
-    def read() -> "Dataset":
+    def read() -> tuple["Dataset", "Brief"]:
+        from prosf_jax.app.comparison import Brief
         from prosf_jax.data.loans import loans
+        from prosf_jax.data.tabular import Assumptions
 
-        return loans(seed)
+        return loans(seed), Brief(Assumptions.of(common.reaches(reach), noise, seed))
 
     use_fast_compile()  # The table is small, so compiling is most of the work.
-    _run(read, reach, noise, seed, as_json, out)
+    _run(read, Kind.LINEAR, as_json, out, lambda: common.provenance(context))
 
 
 def train(
+    context: Context,
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="A text table, a workbook or Parquet.")
     ] = None,
@@ -63,69 +77,113 @@ def train(
         Path | None,
         Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
     ] = None,
-    false_acceptance_cost: Annotated[
-        float, Option(metavar="C", help="What accepting an unfavourable row costs.")
-    ] = 1.0,
-    false_rejection_cost: Annotated[
-        float, Option(metavar="C", help="What rejecting a favourable one costs.")
-    ] = 1.0,
-    reach: common.Reach = 3.0,
+    model: Annotated[Kind, Option(help="The kind of model to train.")] = Kind.LINEAR,
+    false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
+    false_rejection_cost: common.FalseRejectionCost = 1.0,
+    approval_rate: common.ApprovalRate = None,
+    incumbent: Annotated[
+        Path | None, Option(metavar="MODEL", help="The model in use, as prosf audit takes it.")
+    ] = None,
+    cutoff: common.ModelCutoff = None,
+    accept_below: common.AcceptBelow = False,
+    group: common.Group = None,
+    date: Annotated[
+        str | None, Option(metavar="COL", help="Hold out the latest rows by this column of FILE.")
+    ] = None,
+    reach: common.Reaches = None,
     noise: common.Noise = 0.05,
     seed: Seed = 0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
-    """Train on a table, compare with the baselines on held-out rows, and save the model."""
+    """Train on a table, compare the options on held-out rows, and save the defended model."""
+    how = partial(reading, header, decimal, sheet)
 
-    def read() -> "Dataset":
+    def read_dataset() -> "Dataset":
         from prosf_jax.data.catalogue import load
         from prosf_jax.data.labels import Labelling
         from prosf_jax.data.table import read_table
 
         if file is None and dataset is not None:
-            if target is not None or favourable or undecided or ignore:
-                refuse("--target, its values and --ignore go with a FILE, not with --dataset")
-            return load(dataset)._ruled(rules)
+            if target is not None or favourable or undecided or date:
+                refuse("--target, its values and --date go with a FILE, not with --dataset")
+            return load(dataset)._grouped(group)._without(ignore or ())._ruled(rules)
         if file is None or dataset is not None:
             refuse("give either a FILE or --dataset NAME")
         if target is None or not favourable:
             refuse("a FILE needs --target, the column to predict, and --favourable, its good value")
-        how = reading(header, decimal, sheet)
         labelling = Labelling(target, favourable, undecided or ())
-        return read_table(file, labelling, ignore=ignore or (), reading=how, rules=rules)
+        return read_table(
+            file, labelling, ignore=ignore or (), reading=how(), rules=rules, date=date, group=group
+        )
 
-    prices = false_acceptance_cost, false_rejection_cost
-    _run(read, reach, noise, seed, as_json, out, behaviour, prices)
+    def read_incumbent(path: Path, table: "Dataset") -> "Incumbent":
+        from prosf_jax.app.audited import grid_reader, read_audited
+        from prosf_jax.app.comparison import Incumbent
+        from prosf_jax.data.labels import Labelling
+        from prosf_jax.data.reading.numbers import notation_of
+
+        def cells(names: Iterable[str]) -> Any:  # noqa: ANN401
+            if file is None or target is None:
+                return table.features, notation_of(table.features, "", ".", [])
+            labelling = Labelling(target, favourable or (), undecided or ())
+            return grid_reader(file, labelling, how(), [])(names)
+
+        name, given = file or Path(table.name), cutoff is not None
+        found = read_audited(
+            path, name, cells, target, [], has_cutoff=given, decimal=how().decimal, rules=rules
+        )
+        return Incumbent(found.model, found.frame, cutoff, -1 if accept_below else 1)
+
+    def read() -> tuple["Dataset", "Brief"]:
+        from prosf_jax.app.behaviour import load_behaviour
+        from prosf_jax.app.comparison import Brief
+        from prosf_jax.data.aim import DecisionAim
+        from prosf_jax.data.tabular import Assumptions
+
+        assumptions, fitted = Assumptions.of(common.reaches(reach), noise, seed), None
+        if behaviour is not None:
+            if assumptions != Assumptions(seed=seed):
+                refuse("--behaviour brings its own reach and noise; leave those options out")
+            *learnt, fitted = load_behaviour(behaviour)
+            assumptions = Assumptions(learnt[0], learnt[1], seed)
+        if incumbent is None and (cutoff is not None or accept_below):
+            refuse("--cutoff and --accept-below describe an --incumbent")
+        aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+        table = read_dataset()
+        current = None if incumbent is None else read_incumbent(incumbent, table)
+        return table, Brief(assumptions, aim, model.value, current, fitted)
+
+    if incumbent is not None and incumbent.is_dir():
+        incumbent /= "model.json"
+    origin = partial(common.provenance, context, data=file, rules=rules, incumbent=incumbent)
+    _run(read, model, as_json, out, origin)
 
 
 def _run(
-    read: Callable[[], "Dataset"],
-    reach: float,
-    noise: float,
-    seed: int,
+    read: Callable[[], tuple["Dataset", "Brief"]],
+    kind: Kind,
     as_json: bool,
     out: Path | None,
-    people: Path | None = None,
-    prices: tuple[float, float] = (1.0, 1.0),
+    provenance: Callable[[], dict[str, str]],
 ) -> None:
-    paths = common.result_paths(out, "report.html", "summary.json", "model.json")
+    card = ["scorecard.csv"] if kind == Kind.SCORECARD else []
+    paths = common.result_paths(out, "report.html", "summary.json", *card, "model.json")
     with refusals():
         with working(paths.values()) as progress:
-            from prosf_jax.app.behaviour import load_behaviour
             from prosf_jax.app.comparison import compare_classifiers
+            from prosf_jax.app.predictions import points_as_csv
             from prosf_jax.app.saved import model_text
-            from prosf_jax.data.tabular import Assumptions
             from prosf_jax.report.html import render
+            from prosf_jax.stress.provenance import sha256
 
-            fitted = None
-            if people is not None:
-                if (reach, noise) != (3.0, 0.05):
-                    refuse("--behaviour brings its own reach and noise; leave those options out")
-                reach, noise, fitted = load_behaviour(people)
-            assumptions = Assumptions(reach, noise, seed)
-            summary, model = compare_classifiers(read(), assumptions, progress, fitted, prices)
+            summary, model = compare_classifiers(*read(), progress)
+            saved = model_text(model)
+            origin = summary.provenance | provenance() | {"model": sha256(saved.encode())}
+            summary = replace(summary, provenance=origin)
             files = {
                 "report.html": render("training.html", summary),
-                "model.json": model_text(model),
+                "scorecard.csv": points_as_csv(summary.audits["prosf"].points),
+                "model.json": saved,
             }
         deliver(summary, terminal.show_training, as_json, paths, files)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +35,8 @@ class Found(NamedTuple):
 
 class CombinatorialSolver(Solver):
     """A solver for a separable cost that proves its moves, or else bounds them."""
+
+    _proves: ClassVar[bool] = True
 
     @abstractmethod
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:

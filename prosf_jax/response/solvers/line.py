@@ -48,6 +48,7 @@ class LineSolver(Solver):
     """For the models, costs and rules of `has_line`. Its work is too little to be worth storing."""
 
     _exact: ClassVar[bool] = True
+    _proves: ClassVar[bool] = True
 
     def cheapest_accepted(self, instance: Instance) -> Move:
         def margin(model: Linear, row: Array, end: Array) -> Array:

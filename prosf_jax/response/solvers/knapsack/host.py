@@ -1,4 +1,4 @@
-"""The knapsack solver for a CPU, where a search on the host compiles and runs faster than a beam."""
+"""The knapsack solver for a CPU, where a search on the host compiles far faster than a beam."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace

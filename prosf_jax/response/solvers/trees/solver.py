@@ -1,5 +1,6 @@
 """Between JAX and the search over trees, which runs on the host's cores."""
 
+from collections.abc import Sequence
 from dataclasses import field, replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from prosf_jax._execution.threads import call_back, share_out
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.rules import FeatureMasks
+from prosf_jax.agents import Agent
 from prosf_jax.models.ensemble import Ensemble, with_levels
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.stepwise import LEAST_STEP, round_down
@@ -41,6 +43,9 @@ class TreeSolver(CombinatorialSolver):
     """For an `Ensemble`. It gives up on a row once it has looked at `work` leaves."""
 
     work: int = field(default=20_000_000, metadata=STATIC)
+
+    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
+        return TreeSolver(work=50_000)
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
         return self._search(instance, boxes, sign, horizon, budgeted=False)
