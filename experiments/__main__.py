@@ -14,7 +14,7 @@ from prosf_jax.app.compilation import use_compilation_cache
 _MODULES = {
     "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
     "variation",
-    "own": "cost_weight objectives convergence recovery gambles defence networks regret",
+    "own": "cost_weight objectives convergence recovery gambles defence networks regret deployable",
     "society": "transparency supplement beyond",
 }
 EXPERIMENTS = {

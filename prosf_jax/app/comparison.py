@@ -34,7 +34,7 @@ from prosf_jax.stress.sweeps import furthest, interval, over_range, rates, sweep
 
 _HELD_OUT = 0.2
 _MOST_TO_TUNE = 40_000
-_STEPS = 300
+TRAINING = TrainingOptions(steps=300)
 _NAMES = {"linear": "logistic regression", "scorecard": "scorecard", "boosted": "boosted model"}
 
 
@@ -83,12 +83,11 @@ def _train(
 
     report(0.0)
     with ThreadPoolExecutor(1) as helper:
-        options = TrainingOptions(steps=_STEPS)
-        training = helper.submit(trainer.train, people, replace(options, progress=report))
+        training = helper.submit(trainer.train, people, replace(TRAINING, progress=report))
         try:
             models = trainer.ordinary()
             if with_rational and (rational := first_rational(people)):
-                models["rational"], _ = trainer.train(rational, options, safe=False)
+                models["rational"], _ = trainer.train(rational, TRAINING, safe=False)
             defended, history = training.result()
         finally:
             abandoned.set()

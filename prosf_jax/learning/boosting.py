@@ -32,8 +32,8 @@ from prosf_jax.response.solvers.trees.solver import TreeRows, TreeSolver
 _BATCH = 2048  # Rows for each tree when they respond. Eight times as many when they do not.
 _MOST_TO_JUDGE = 4096
 # The leaves that a search may look at, and how far short of the best score it may stop.
-_FITTING, _JUDGING = (3_000, 0.3), (50_000, 0.03)
-_STILL = 1e-30  # The budget of someone who does not move.
+_FITTING, _JUDGING = (3_000, 0.3), (20_000, 0.03)
+_STILL = 1e-20  # A budget below this buys no move.
 _LEAST_CURVATURE = 0.02
 
 
@@ -41,9 +41,9 @@ _LEAST_CURVATURE = 0.02
 class Boosting:
     """The options that `train_boosted` documents."""
 
-    trees: int = 100
+    trees: int = 60
     depth: int = 4
-    learning_rate: float = 0.2
+    learning_rate: float = 0.3
 
     def __post_init__(self) -> None:
         _checks.count("trees", self.trees)
@@ -63,6 +63,7 @@ class Boosting:
 
         ignored = data.movable & frozen
         data, held_out = options.divide(data, key)
+        data = data.at_most(self.trees * _BATCH * 8)  # No more would be drawn.
         edges = [
             candidate_edges(own)[: 0 if no else None]
             for own, no in zip(data.x.T, ignored, strict=True)
@@ -87,6 +88,8 @@ class Boosting:
             tree = grow(points.reshape(-1, width), edges, slope, curvature.ravel(), self.depth)
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, width, data.x.dtype)
+            for searcher in fitting, judged:
+                searcher.add(_ensemble(trees[-1:], 0.0, width, data.x.dtype))
             losses.append(float(loss) / size)
             if done + 1 in ends:
                 checkpoints.append(judged.checkpoint(model, done + 1))
@@ -155,17 +158,23 @@ class _Searcher:
                 "boosting needs a cost that adds up over columns, as a diagonal one does"
             )
         travels: list[Any] = (
-            [_STILL] if data.travels is None else [own and own.distance for own in data.travels]
+            [0.0] if data.travels is None else [own and own.distance for own in data.travels]
         )
         if any(own is None for own in travels):
             raise ValueError(
                 "boosting needs agents who act on distance; give each Prospect a noise"
             )
-        self._data = data
-        self._budgets = np.maximum([np.broadcast_to(own, len(data.x)) for own in travels], _STILL)
+        self._data, self._budgets = (
+            data,
+            np.array([np.broadcast_to(own, len(data.x)) for own in travels]),
+        )
+        self._standing = np.zeros(len(data.x))  # The sum of the trees so far, for each row.
         instances = data.instances(Boosting.blank(data.x.shape[1]))
         described = {own: jax.device_get(TreeRows.within_rules(own)) for own in set(instances)}
         self._rows = [described[own] for own in instances]
+
+    def add(self, tree: Ensemble) -> None:
+        self._standing += tree._nodes.total(np.asarray(tree.values), np.asarray(self._data.x))
 
     def best_points(
         self, model: Ensemble, rows: np.ndarray, effort: tuple[int, float]
@@ -175,6 +184,9 @@ class _Searcher:
         points = np.empty((*budgets.shape, x.shape[1]), x.dtype)
         scores, costs, last = np.empty(budgets.shape, x.dtype), np.empty(budgets.shape), None
         for kind in np.argsort(-budgets.mean(axis=1)):
+            if budgets[kind].max() < _STILL:
+                points[kind], scores[kind] = x[rows], self._standing[rows] + float(model.bias)
+                continue
             todo = np.ones(len(rows), bool)
             if last is not None and self._rows[last] is self._rows[kind]:
                 # The best of a larger budget is the best of this one too, if it can be afforded.
@@ -191,10 +203,7 @@ class _Searcher:
         data, shift = self._data, 0.0
         scores = self.best_points(model, np.arange(len(data.x)), _JUDGING)[1].T
         if data.gamed:
-            standing = None
-            if data.must_beat_constant:
-                sums = model._nodes.total(np.asarray(model.values), np.asarray(data.x))
-                standing = sums + float(model.bias)
+            standing = self._standing + float(model.bias) if data.must_beat_constant else None
             reachable = [Reachable(scores, data.shares)]
             shift = cheapest_cut(reachable, data.favourable, data.weight, standing=standing)
         right = accuracy_of((scores >= shift) @ data.shares, data)

@@ -128,6 +128,7 @@ def reachable_scores(model: Model, data: TrainingSet) -> Array:
     return data.in_blocks(_reachable, model) if data.gamed else data.scores(model)[:, None]
 
 
+@jax.jit
 def _reachable(model: Model, data: TrainingSet) -> Array:
     return jnp.stack(_best_scores(data.instances(model), data), axis=1)
 
@@ -141,7 +142,6 @@ def _best_scores(instances: list[Instance], data: TrainingSet) -> list[Array]:
     return map_types(_best_score, [instance for instance, _ in pairs], budgets, vectorise=True)
 
 
-@jax.jit
 def _best_score(instance: Instance, budget: Array) -> Array:
     return instance._solver.best_within(instance, budget).score
 

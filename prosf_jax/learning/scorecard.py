@@ -123,6 +123,7 @@ class CardForm:
             return Trained._without_steps("undefended", plain, gamed_accuracy(plain, data, key))
 
         def starts(own: TrainingSet) -> dict[str, Any]:
+            own = own.at_most(_MOST_ROWS // 8)
             frozen = {"frozen": self._logistic(own, True)} if own.partly_movable else {}
             return {"undefended": self._logistic(own, False), **frozen}
 

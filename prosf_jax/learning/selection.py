@@ -16,6 +16,7 @@ from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
 
 _MOST_TO_TUNE = 2**18  # Rows on which a threshold is tuned; more would hardly move it.
+_MOST_TO_SEARCH = 2**13  # The same at each checkpoint, if every row takes a search.
 _SPECIALISTS_TO_DESCEND = 2
 
 
@@ -86,7 +87,8 @@ class ModelSearch:
         schedule: Schedule,
         known: list[Checkpoint],
     ) -> History:
-        checkpoints, losses, tuning = list(known), {}, data.at_most(_MOST_TO_TUNE)
+        checkpoints, losses = list(known), {}
+        tuning = data.at_most(_MOST_TO_TUNE if data.problem.solver._exact else _MOST_TO_SEARCH)
         for name, start in starts.items():
             for reached, trace in descend(name, start, data, schedule, self.step_key):
                 step, models, losses[name] = len(trace), [reached], trace

@@ -59,7 +59,7 @@ class HostKnapsackSolver(KnapsackSolver):
             jnp.concatenate([jnp.stack(own, axis=-1) for own in items[1:3]], axis=1),
             aim.amount,
             ceiling,
-            vmap_method="broadcast_all",
+            vmap_method="expand_dims",
         )
 
         def place(own: Items, row: Array, box: Box, picks: Array) -> Array:
@@ -75,10 +75,15 @@ class HostKnapsackSolver(KnapsackSolver):
 
 
 def _search_on_host(goal: tuple[Any, ...], *given: Any) -> tuple[np.ndarray, ...]:  # noqa: ANN401
-    """Any leading axes, which `vmap` adds, count as more rows."""
+    """`vmap` adds leading axes, which have a length of 1 in the arguments that it does not vary."""
     from prosf_jax.response.solvers.knapsack import depth_first  # Only now, as it imports numba.
 
-    arrays, shape, dtype = map(np.asarray, given), given[-1].shape, given[-1].dtype
-    rows = (own.reshape(np.prod(shape), *own.shape[len(shape) :]) for own in arrays)
-    found = depth_first.search_knapsacks(depth_first.Goal(*goal), *rows)
-    return tuple(own.reshape(shape + own.shape[1:]).astype(dtype) for own in found)
+    axes, dtype = given[-1].ndim - 1, given[-1].dtype
+    leading = np.broadcast_shapes(*(own.shape[:axes] for own in given))
+    arrays = [np.broadcast_to(np.array(own, float), leading + own.shape[axes:]) for own in given]
+    found = [
+        depth_first.search_knapsacks(depth_first.Goal(*goal), *(own[index] for own in arrays))
+        for index in np.ndindex(leading)
+    ]
+    parts = (np.array(own, dtype) for own in zip(*found, strict=True))
+    return tuple(own.reshape(leading + own.shape[1:]) for own in parts)
