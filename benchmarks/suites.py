@@ -3,7 +3,18 @@
 import os
 from importlib import import_module
 
-SUITES = ("response", "exact", "training", "peers", "scale", "graph", "society", "audit", "reading")
+SUITES = (
+    "response",
+    "exact",
+    "training",
+    "peers",
+    "scale",
+    "graph",
+    "society",
+    "audit",
+    "reading",
+    "deployable",
+)
 
 
 def run(name: str, quick: bool) -> tuple[str, list[dict[str, object]]]:

@@ -56,7 +56,7 @@ class PerRange:
 
     def score(self, cells: pd.Series) -> np.ndarray:
         values = checked_numbers(cells)
-        points = np.array(self.points)[np.searchsorted(self.edges, values, side="right")]
+        points = np.array(self.points, float)[np.searchsorted(self.edges, values, side="right")]
         points[np.isnan(values)] = self.missing
         for code, worth in self.special.items():
             points[values == code] = worth

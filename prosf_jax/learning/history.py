@@ -13,7 +13,7 @@ class Checkpoint:
     Attributes:
         start: Where its descent began: "given", "undefended", "frozen" or "shifted"; or with
             scenarios, "scenario 0" for the model trained on the population alone, and so on.
-            Boosting begins from a "constant".
+            A scorecard also begins with its edges "advanced", and boosting from a "constant".
         step: How many steps it had taken, or how many trees it has.
         accuracy: On the exact responses of the validation rows.
         model: The model itself.

@@ -18,6 +18,7 @@ from prosf_jax import _checks
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.actions.rules import check_groups
+from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.binning import few_edges, group_levels
 from prosf_jax.learning.history import Trained
@@ -125,12 +126,37 @@ class CardForm:
         def starts(own: TrainingSet) -> dict[str, Any]:
             own = own.at_most(_MOST_ROWS // 8)
             frozen = {"frozen": self._logistic(own, True)} if own.partly_movable else {}
-            return {"undefended": self._logistic(own, False), **frozen}
+            plain = self._logistic(own, False)
+            return {"undefended": plain, **frozen, **self._advanced(plain, own)}
 
         optimiser = self._constrained(default_optimiser(self.blank, options.steps))
         found = fit(self.blank, data, key, replace(options, optimiser=optimiser), starts)
         card = _in_whole_points(found.model, _POINTS_PER_LOGIT)
         return replace(found, model=shift_threshold(card, np.ceil(best_shift(data, card, key))))
+
+    def _advanced(self, card: Binned, data: TrainingSet) -> dict[str, Binned]:
+        """With each edge further on by what a typical agent could add to that feature alone.
+
+        Descent cannot move an edge, and those that suit honest rows are within everyone's reach.
+        """
+        instance = data.instances(card)[0]
+        cost = as_separable(of_row(instance.cost), instance._masks)
+        travels = [np.median(own.distance) for own in data.travels or () if own]
+        if cost is None or len(travels) < len(data.shares):
+            return {}
+        budget = np.quantile(travels, 0.5, weights=data.shares, method="inverted_cdf")
+        rising, (low, high) = self.directions > 0, map(np.asarray, instance.bounds())
+        steps = (budget ** (1 + cost.rooted) / np.where(rising, cost.up, cost.down)) ** (
+            1 / cost.power
+        )
+        rooms = np.nan_to_num(np.where(rising, high - data.x, data.x - low), posinf=np.inf)
+        steps = np.minimum(steps, np.median(rooms, axis=0))
+        steps = np.where(
+            instance._masks.integer, np.floor(steps), [float(f"{s:.2g}") for s in steps]
+        )
+        moved = np.asarray(card._edges) + np.repeat(self.directions * steps, card._counts)
+        edges = np.array([float(f"{edge:.6g}") for edge in moved], card._edges.dtype)
+        return {"advanced": card._with(_edges=jax.device_put(edges))} if steps.any() else {}
 
     def _logistic(self, data: TrainingSet, frozen: bool) -> Binned:
         """Its inputs say whether each edge is passed, so a direction is the sign of a weight."""

@@ -154,7 +154,8 @@ def show_training(summary: TrainingSummary) -> None:
 def show_audit(audit: Audit) -> None:
     if audit.guessed:
         say(audit._GUESSED)
-    say(" ".join(audit.finding), "bold")
+    for sentence in audit.finding:
+        say(sentence, "bold")
     _show_assumptions(
         [name for name, rule in audit.rules.items() if not rule.startswith(("frozen", "follows"))],
         audit,

@@ -50,7 +50,7 @@ def recommend(options: list[Line], aim: DecisionAim) -> list[str]:
         ]
     else:
         sentences = [
-            f"The data cannot tell which option is best. The first is {best['description']}. "
+            f"The data cannot tell which option is best. Here it is {best['description']}. "
             f"{figures} for {rival['description']}, and {margin}."
         ]
     if (

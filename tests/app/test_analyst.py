@@ -206,8 +206,8 @@ def test_the_pages_in_a_browser(work, audited):
         (pytest.fail if os.environ.get("PROSF_REQUIRE_DATA") else pytest.skip)("needs Chromium")
     trained = json.loads((work / "model/summary.json").read_text())
     pages = (
-        (work / "model/report.html", trained, trained["accuracy"]["prosf"]["mixed"], 3),
-        (work / "audit/audit.html", audited, audited["errors"]["mixed"]["accuracy"], 2),
+        (work / "model/report.html", trained, trained["accuracy"]["prosf"]["mixed"], 4),
+        (work / "audit/audit.html", audited, audited["errors"]["mixed"]["accuracy"], 3),
     )
     with sync_playwright() as driver, driver.chromium.launch(executable_path=browser) as chromium:
         for path, summary, accuracy, charts in pages:
@@ -227,6 +227,9 @@ def test_the_pages_in_a_browser(work, audited):
                 == [True] * charts
             )
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            page.emulate_media(media="print")
+            page.set_viewport_size({"width": 688, "height": 800})  # A4, inside its margins.
+            assert page.evaluate("document.documentElement.scrollWidth") <= 688
             page.get_by_role("link", name="assumptions").click()
             assert page.locator("#assumptions").bounding_box()["y"] < 800
 

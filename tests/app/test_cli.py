@@ -87,6 +87,7 @@ def test_the_benchmarks_run():
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
     assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
     assert society["difference"] < 0.5
-    (audit,), reading = rest
+    (audit,), reading, deployable = rest
+    assert [row["case"] for row in deployable] == ["scorecard", "boosted"]
     assert [row["case"] for row in reading] == ["read", "prosf predict"]
     assert audit["asked"] > audit["rows"]

@@ -50,7 +50,7 @@ def test_a_constant_that_nothing_beats_is_said_first_and_repeats_count_once(tmp_
     assert high - low > 0.3  # As for 12 rows, not 144.
     priced = trained(tmp_path, AMOUNTS, "--false-acceptance-cost", 9)
     assert priced["mixed"]["majority"]["false_acceptances"] == 0
-    assert "errors costing" in priced["finding"][-1]
+    assert any("cost per applicant" in sentence for sentence in priced["finding"])
 
 
 @pytest.mark.slow

@@ -38,6 +38,7 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
             "networks",
             "convergence",
             "regret",
+            "deployable",
         )
 
 

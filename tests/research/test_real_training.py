@@ -1,9 +1,12 @@
 """The default training against the shifted threshold, held out, over several splits."""
 
+import json
+
 import numpy as np
 import pytest
 
-from experiments.own import defence, networks
+from experiments.own import defence, deployable, networks
+from tests.support.commands import prosf
 
 pytestmark = pytest.mark.research
 
@@ -30,3 +33,20 @@ def test_a_network_trained_through_the_response_holds_up(request, case, least_ga
         request.getfixturevalue("real_data")
     trials = [networks.trial(case, seed) for seed in range(3)]
     assert np.mean([each["prosf MLP"] - each["shifted MLP"] for each in trials]) >= least_gain
+
+
+@pytest.mark.parametrize("kind", deployable.KINDS)
+def test_a_deployable_model_beats_its_baselines_on_adult(real_data, kind):
+    trials = [deployable.trial("adult", kind, seed) for seed in range(5)]
+    for baseline, least_gain in ("shifted", 0.03), ("frozen", 0.02):
+        assert np.mean([own["prosf"][0] - own[baseline][0] for own in trials]) >= least_gain
+
+
+@pytest.mark.parametrize("kind", ["linear", *deployable.KINDS])
+def test_each_kind_beats_both_constants_on_raw_credit(real_data, kind, tmp_path):
+    (table,) = (real_data / "credit_default").glob("*.csv*")
+    options = "--false-acceptance-cost", 4, "--model", kind, "--json", "--out", tmp_path
+    result = prosf("train", table, "--target", "last", "--favourable", 0, *options)
+    defended, *constants = json.loads(result.stdout)["options"][-3:]
+    for when in "static", "gamed":
+        assert defended[when]["cost"] < min(own[when]["cost"] for own in constants)
