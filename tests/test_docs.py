@@ -4,11 +4,13 @@ import doctest
 import importlib
 import pkgutil
 import re
+import shlex
 
 import pytest
 
 import prosf_jax
 from tests.support import ROOT
+from tests.support.commands import prosf
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -36,6 +38,24 @@ def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
     exec(compile(code, str(page), "exec"), {"__name__": __name__})
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
+    if page.name == "tutorial.md":
+        run_the_commands(page.read_text(), tmp_path)
+
+
+def run_the_commands(text, folder):
+    """Each must print the lines that are shown under it, but for figures, which rounding moves."""
+
+    def words(text):
+        return " ".join(re.sub(r"\d[\d,.]*\d|\d", "0", text).split())
+
+    (folder / "rules.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
+    blocks = re.findall(r"```console\n\$ prosf (.*?)```", text.replace("\\\n", ""), re.DOTALL)
+    assert len(blocks) == 4
+    for command, *shown in map(str.splitlines, blocks):
+        result = prosf(*shlex.split(command))
+        assert result.exit_code == 0, result.output
+        for line in shown:
+            assert words(line) in words(result.stdout)
 
 
 def anchors(page):

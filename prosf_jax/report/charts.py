@@ -19,6 +19,7 @@ _LINES = {
     "shifted": ("#009e73", "^"),
     "incumbent": ("#cc79a7", "D"),
 }
+_NAMES = {"undefended": "ordinary", "shifted": "cutoff moved", "prosf": "defended"}
 _OPTIONS = {
     "incumbent": ("as it is", "#e69f00", "s"),
     "shifted": ("cutoff moved", "#009e73", "^"),
@@ -64,7 +65,12 @@ def sweeps(
         for name, curve in curves.items():
             colour, marker = _LINES.get(name, ("#0072b2", "o"))
             axes.plot(
-                curve["reach"], curve[rate], color=colour, marker=marker, mfc="none", label=name
+                curve["reach"],
+                curve[rate],
+                color=colour,
+                marker=marker,
+                mfc="none",
+                label=_NAMES.get(name, name),
             )
         axes.axvline(reach, color="black", ls="--", lw=1, label="assumed reach")
         axes.set(xscale="log", xlabel="reach", title=title)
@@ -72,7 +78,7 @@ def sweeps(
         axes.xaxis.set_minor_locator(NullLocator())
         axes.yaxis.set_major_formatter(_PERCENT)
         axes.grid(alpha=0.25)
-    axes.axhline(majority, color="#777777", ls=":", label="majority")
+    axes.axhline(majority, color="#777777", ls=":", label="one decision for all")
     if limit is not None:
         figure.axes[0].axhline(limit, color="#d55e00", lw=1)
         axes.plot([], [], color="#d55e00", lw=1, label="limit")

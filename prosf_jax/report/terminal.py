@@ -94,7 +94,7 @@ def _show_options(summary: Audit | TrainingSummary, rows: int) -> None:
             line["name"] + marks(line): option_cells(line, when, summary.approval_rate)
             for line in summary.options
         }
-        _table(["option", "cutoff", "approve %", "bad %", "cost", "less best other"], lines)
+        _table(["option", "cutoff", "approve %", "bad %", "cost", "v. best other"], lines)
     say(options_key(summary.options, summary.prices, summary.approval_rate))
 
 

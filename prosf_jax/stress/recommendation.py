@@ -18,11 +18,12 @@ def no_model_helps(options: list[Line], aim: DecisionAim) -> list[str]:
     start = f"No model {'' if best is constant else 'clearly '}beats {constant['description']}"
     if aim.approval_rate is not None:
         return [f"{start}. More rows, or more columns that people cannot change, would help."]
+    more = "" if best is constant else " More rows would also help."
     error = "acceptance" if constant["gamed"]["approval_rate"] else "rejection"
     terms = "equal prices for the two errors" if aim.prices[0] == aim.prices[1] else "these prices"
     return [
         f"{start}, at {terms}. If a false {error} costs more than that, say how much with "
-        f"--false-{error}-cost, or set a target with --approval-rate."
+        f"--false-{error}-cost, or set a target with --approval-rate.{more}"
     ]
 
 
@@ -38,8 +39,8 @@ def recommend(options: list[Line], aim: DecisionAim) -> list[str]:
     def loss(line: Line) -> str:
         return shown(_loss(line["gamed"], aim))
 
-    if not rival["eligible"]:
-        return [f"No model is fit to deploy, which leaves {best['description']}."]
+    if best["cutoff"] is None:
+        return []  # `no_model_helps` has said so.
     low, high = (shown(-end) for end in reversed(best["gamed"]["interval"]))
     figures = f"After gaming its {measure} is {loss(best)}, against {loss(rival)}"
     margin = f"the 95% interval of the saving is {low} to {high}"
