@@ -49,9 +49,10 @@ def model_text(saved: TabularModel) -> str:
         "labels": saved.labels,
         "prices": saved.prices,
         "assumptions": assumptions,
-        "typical": saved.typical,
-        "fingerprints": " ".join(f"{own:x}" for own in saved.fingerprints),
     }
+    if saved.typical:
+        seen = " ".join(f"{own:x}" for own in saved.fingerprints)
+        model |= {"typical": saved.typical, "fingerprints": seen}
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
     keys = {key for column in columns for key in (*column, *(column["rule"] or ()))}
     keys |= {*model, *assumptions}

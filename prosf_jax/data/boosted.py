@@ -62,7 +62,7 @@ class BoostedTrees(ColumnModel):
     @cached_property
     def arrays(self) -> tuple["Nodes", np.ndarray]:
         """The trees as they read `inputs`, and the value of each node."""
-        from prosf_jax.models.nodes import Nodes
+        from prosf_jax.models.nodes import Nodes, just_below
 
         names = [(name, own) for name, levels in self.levels.items() for own in levels or [None]]
         places = {name: place for place, name in enumerate(names)}
@@ -72,7 +72,7 @@ class BoostedTrees(ColumnModel):
                 yield -1, 0.0, [at] * 3, float(branch)
                 return
             no = list(flat(branch["no"], at + 1))
-            yes, edge = at + 1 + len(no), np.nextafter(float(branch.get("at_least", 1)), -np.inf)
+            yes, edge = at + 1 + len(no), just_below(branch.get("at_least", 1))
             routes = [at + 1, yes, yes if branch.get("missing") else at + 1]
             yield places[branch["column"], branch.get("level")], edge, routes, 0.0
             yield from (*no, *flat(branch["yes"], yes))

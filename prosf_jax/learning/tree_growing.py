@@ -6,6 +6,7 @@ import numpy as np
 
 from prosf_jax._execution.kernels import kernel
 from prosf_jax.learning.binning import MOST_EDGES
+from prosf_jax.models.nodes import just_below
 
 _MISSING = MOST_EDGES + 1  # The bin of NaN.
 _RIDGE = 5.0  # On a leaf's value, in the units of the curvature, of which a row has at most 1/4.
@@ -46,7 +47,7 @@ def grow(
         below = _histograms(rows[goes_left])
         left = add(rows[goes_left], below, depth - 1)
         right = add(rows[~goes_left], sums - below, depth - 1)
-        inputs[node], thresholds[node] = feature, np.nextafter(float(table[feature, last]), -np.inf)
+        inputs[node], thresholds[node] = feature, just_below(table[feature, last])
         children[node] = [left, right, left if missing_left else right]
         return node
 

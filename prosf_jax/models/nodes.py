@@ -9,6 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 
+def just_below(edge: float) -> float:
+    """The threshold that sends `edge` itself right. XLA's threads take a subnormal one as 0."""
+    return float(np.nextafter(float(edge), -np.inf)) if edge else -1e-300
+
+
 class Branching(NamedTuple):
     """It sends values up to `edges[i]` to `targets[i]`, and the rest to the last target."""
 

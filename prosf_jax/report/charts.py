@@ -85,7 +85,7 @@ def sweeps(
     return _embedded(figure)
 
 
-def options(lines: list[dict[str, Any]], target: float | None) -> str:
+def bad_rates(lines: list[dict[str, Any]], target: float | None) -> str:
     """Bad rate against approval rate, with each option numbered as in its table."""
     figure, markers = Figure((9, 3.9), layout="constrained"), cycle("DvX")
     axes = figure.subplots()

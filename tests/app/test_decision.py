@@ -200,3 +200,12 @@ def test_the_latest_rows_are_found_however_dates_are_written(form):
 def test_unclear_dates_are_named(dates, message):
     with pytest.raises(ValueError, match=message):
         latest_rows(pd.Series(dates, name="when", dtype=object), 0.2, [])
+
+
+def test_a_saved_tree_that_splits_at_zero_is_searched_as_it_is_scored():
+    model = load_model(SAVED / "model-2-boosted.json")
+    rows = pd.DataFrame({"pay": [29.0, 1.0], "late": [-1.0, 3.0], "home": ["rent", "own"]})
+    rules = {"late": {"whole": True, "cost": 0.5}, "home": {"frozen": True}}
+    found = psf.audit(model, rows, [0, 1], rules=rules, cutoff=0.4)
+    assert found.certified == 1
+    assert found.examples[0]["cost"] == pytest.approx(np.hypot(0.1, 0.5))

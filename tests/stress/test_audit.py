@@ -44,7 +44,7 @@ def test_its_rates_are_those_of_the_closed_form_and_of_the_core(found):
     low, high = found.intervals["static"]["accuracy"]
     share = found.errors["static"]["accuracy"]
     assert (high - low) / 2 == pytest.approx(1.96 * (share * (1 - share) / 600) ** 0.5, rel=0.02)
-    assert json.loads(found.to_json())["finding"] == str(found).splitlines()
+    assert json.loads(found.to_json())["finding"] == str(found).splitlines()[:-2]  # Warnings.
 
 
 def test_moves_are_in_the_tables_units_and_the_burden_adds_up(found):
@@ -123,7 +123,7 @@ def test_nullable_and_boolean_columns_and_a_cutoff_that_nobody_reaches():
     found = psf.audit(model, frame, GOOD, cutoff=180, rules=rules, group="age")
     assert sum(line["deserving"] for line in found.burden[1:]) == GOOD.sum()
     assert (len(found.burden), found.burden[1]["group"]) == (6, "(empty)")
-    assert str(found).endswith("all on one side of the cutoff.")
+    assert "all on one side of the cutoff." in str(found)
 
 
 @pytest.mark.research

@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import prosf_jax as psf
-from prosf_jax.app.audited import read_audited
+from prosf_jax.app.audited import grid_reader, read_audited
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.stress.models import encode
@@ -128,9 +128,14 @@ def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
     assert "black box, since its PCA is not" in notes[0]
 
 
+def read(card, table, notes):
+    cells = grid_reader(table, REPAID, Reading(), notes)
+    return read_audited(card, table, cells, REPAID.column, notes, has_cutoff=True)
+
+
 def scored(card, table, rules=None, notes=None):
     notes = [] if notes is None else notes
-    given = read_audited(card, table, REPAID, Reading(), notes, has_cutoff=True)
+    given = read(card, table, notes)
     return encode(given.model, given.frame, 1, 0.0, 1, rules, 0, notes).score
 
 
@@ -168,7 +173,7 @@ def write(folder, card=CARD, table=TABLE):
 
 @pytest.mark.slow
 def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
-    given = read_audited(*write(tmp_path), REPAID, Reading(), [], has_cutoff=True)
+    given = read(*write(tmp_path), [])
     free = {"lower": -np.inf, "upper": np.inf, "whole": False}
     rules = {"pay": {"cost": 1} | free, "home": {"cost": 3}, "debt": {"cost": 0.25} | free}
     encoded = encode(given.model, given.frame, 1, 8.0, 1, rules, 0, [])

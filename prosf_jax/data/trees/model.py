@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.columns import is_number, places_among
-from prosf_jax.models.nodes import Branching, Nodes
+from prosf_jax.models.nodes import Branching, Nodes, just_below
 from prosf_jax.models.stepwise import round_down
 
 
@@ -67,7 +67,7 @@ def after_single_precision(limit: np.ndarray) -> np.ndarray:
 def by_code(feature: int, targets: Mapping[int, int], other: int) -> Branching:
     """A split that sends each of these whole numbers to its target, and the rest to `other`."""
     starts = sorted({0, *targets, *(code + 1 for code in targets)})
-    edges = np.array([np.nextafter(start, -np.inf) if start else -1e-300 for start in starts])
+    edges = np.array(list(map(just_below, starts)))
     return Branching(feature, edges, [other, *(targets.get(start, other) for start in starts)])
 
 

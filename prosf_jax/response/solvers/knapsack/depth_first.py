@@ -22,7 +22,7 @@ _WEIGHT, _PRICE, _ROOM = range(3)  # Those of a sloped feature.
 _BOUND, _CENTRE, _DOWN, _UP, _LAST = range(5)  # Those of a level of the search.
 
 
-class Goal(NamedTuple):
+class Question(NamedTuple):
     """As `Separable` and `Aim`; how many of the sloped features are counts; and when to stop."""
 
     squared: bool
@@ -61,12 +61,12 @@ class Scratch(NamedTuple):
 
 
 def search_knapsacks(
-    goal: Goal, tables: np.ndarray, slopes: np.ndarray, amount: np.ndarray, ceiling: np.ndarray
+    asked: Question, tables: np.ndarray, slopes: np.ndarray, amount: np.ndarray, ceiling: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row: every column's choice or units, their cost or minus their gain, and its bound.
 
     Args:
-        goal: What is sought.
+        asked: What is sought.
         tables: Of shape (rows, columns, choices, 3): terms, fees and gains.
         slopes: Of shape (rows, features, 3): weights, prices and rooms, with the counts first.
         amount: The gain that is needed, or the budget.
@@ -86,13 +86,13 @@ def search_knapsacks(
     )
     picks, ends = np.zeros((len(amount), width)), np.zeros((len(amount), 2))
     given = (np.ascontiguousarray(own, float) for own in (tables, slopes, amount, ceiling))
-    _solve_rows(goal, *given, scratch, picks, ends)
+    _solve_rows(asked, *given, scratch, picks, ends)
     return picks, ends[:, 0], ends[:, 1]
 
 
 @kernel
 def _solve_rows(
-    goal: Goal,
+    asked: Question,
     tables: np.ndarray,
     slopes: np.ndarray,
     amount: np.ndarray,
@@ -102,24 +102,24 @@ def _solve_rows(
     ends: np.ndarray,
 ) -> None:
     for i in range(len(amount)):
-        ends[i, 0] = 0.0 if goal.budgeted else np.inf
+        ends[i, 0] = 0.0 if asked.budgeted else np.inf
         if ceiling[i] > 0 and np.isfinite(amount[i]):
-            depth = _list_choices(goal, tables[i], slopes[i], amount[i], ceiling[i], scratch)
-            events = scratch.events[: _list_events(goal, slopes[i], depth, scratch)]
+            depth = _list_choices(asked, tables[i], slopes[i], amount[i], ceiling[i], scratch)
+            events = scratch.events[: _list_events(asked, slopes[i], depth, scratch)]
             ends[i, 0], ends[i, 1] = _branch(
-                goal, slopes[i], events, depth, amount[i], ceiling[i], scratch, picks[i]
+                asked, slopes[i], events, depth, amount[i], ceiling[i], scratch, picks[i]
             )
 
 
 @inline
-def _within(goal: Goal, budget: float, fees: float) -> float:
+def _within(asked: Question, budget: float, fees: float) -> float:
     """As `Separable.terms_within`."""
-    return (budget - fees) * (abs(budget - fees) if goal.rooted else 1.0)
+    return (budget - fees) * (abs(budget - fees) if asked.rooted else 1.0)
 
 
 @inline
-def _term(goal: Goal, price: float, units: float) -> float:
-    return price * units * (units if goal.squared else 1.0)
+def _term(asked: Question, price: float, units: float) -> float:
+    return price * units * (units if asked.squared else 1.0)
 
 
 @inline
@@ -152,7 +152,7 @@ def _insert(
 
 @kernel
 def _list_choices(
-    goal: Goal,
+    asked: Question,
     tables: np.ndarray,
     slopes: np.ndarray,
     amount: float,
@@ -161,7 +161,7 @@ def _list_choices(
 ) -> int:
     """Fill in the choices, rooms and order. Returns the number of columns to settle."""
     choices, sizes, room, order, levels, _, grains, _, _ = scratch
-    most, depth = min(_within(goal, ceiling, 0.0), _BARRED), 0
+    most, depth = min(_within(asked, ceiling, 0.0), _BARRED), 0
     for column in range(len(sizes)):
         own, feature = choices[column], column - len(tables)
         own[0, _TERM] = own[0, _FEE] = own[0, _GAIN] = own[0, _PICK] = room[column] = 0.0
@@ -173,17 +173,17 @@ def _list_choices(
                     size = _insert(own, size, term, fee, tables[column, pick, _GAIN], float(pick))
         elif slopes[feature, _WEIGHT] > 0:
             weight, price = slopes[feature, _WEIGHT], slopes[feature, _PRICE]
-            units = np.sqrt(most / price) if goal.squared else most / price
+            units = np.sqrt(most / price) if asked.squared else most / price
             units = min(units, slopes[feature, _ROOM], 1e12)
-            units = units if goal.budgeted else min(units, np.ceil(amount / weight))
-            if feature >= goal.counts:
+            units = units if asked.budgeted else min(units, np.ceil(amount / weight))
+            if feature >= asked.counts:
                 size, room[column] = 0, units
             elif units >= _MOST_LISTED + 1:
                 size, room[column], grain = 0, np.floor(units), -1 / weight
             else:
                 for count in range(int(units)):
                     step = count + 1.0
-                    size = _insert(own, size, _term(goal, price, step), 0.0, weight * step, step)
+                    size = _insert(own, size, _term(asked, price, step), 0.0, weight * step, step)
         sizes[column] = size
         if size:
             grain = own[size - 1, _GAIN]
@@ -200,7 +200,7 @@ def _list_choices(
 
 
 @kernel
-def _list_events(goal: Goal, slopes: np.ndarray, depth: int, scratch: Scratch) -> int:
+def _list_events(asked: Question, slopes: np.ndarray, depth: int, scratch: Scratch) -> int:
     """Fill in the events and the rates. Returns the number of events."""
     choices, sizes, room, _, levels, events, rates, _, _ = scratch
     count = 0
@@ -216,9 +216,9 @@ def _list_events(goal: Goal, slopes: np.ndarray, depth: int, scratch: Scratch) -
                     multiplier, term, gain, corner = dearer / more, dearer, more, other
             if not sizes[column]:
                 weight, price = slopes[feature, _WEIGHT], slopes[feature, _PRICE]
-                term, gain = _term(goal, price, room[column]), weight * room[column]
-                rate = weight**2 / (2 * price) if goal.squared else 0.0
-                multiplier = gain / rate if goal.squared else term / gain
+                term, gain = _term(asked, price, room[column]), weight * room[column]
+                rate = weight**2 / (2 * price) if asked.squared else 0.0
+                multiplier = gain / rate if asked.squared else term / gain
                 for level in range(min(levels[column], depth) + 1):
                     rates[level] += rate
             place, count, at = count, count + 1, corner
@@ -283,7 +283,7 @@ def _relaxed_gain(
 
 @kernel
 def _branch(
-    goal: Goal,
+    asked: Question,
     slopes: np.ndarray,
     events: np.ndarray,
     depth: int,
@@ -294,25 +294,25 @@ def _branch(
 ) -> tuple[float, float]:
     """Write the best picks. Returns their value, or `inf` if there are none, and a bound on it."""
     choices, sizes, room, order, levels, _, rates, sums, cursors = scratch
-    first_sloped, found, work = len(sizes) - len(slopes), np.inf, goal.work + 3 * depth
-    to_beat, bound, level, entering = np.inf if goal.budgeted else ceiling, np.inf, 0, True
+    first_sloped, found, work = len(sizes) - len(slopes), np.inf, asked.work + 3 * depth
+    to_beat, bound, level, entering = np.inf if asked.budgeted else ceiling, np.inf, 0, True
     sums[0, _TERM] = sums[0, _FEE] = sums[0, _GAIN] = 0.0
     while level >= 0:
         term, fee, gain = sums[level, _TERM], sums[level, _FEE], sums[level, _GAIN]
         if entering:
             work, entering = work - 1, False
-            left = _within(goal, amount, fee) - term if goal.budgeted else amount - gain
+            left = _within(asked, amount, fee) - term if asked.budgeted else amount - gain
             more, multiplier, stop, share = _relax(
-                goal.budgeted, events, levels, level, rates[level], left
+                asked.budgeted, events, levels, level, rates[level], left
             )
-            if goal.budgeted:
+            if asked.budgeted:
                 value = -gain - more if left >= 0 else np.inf
             else:
-                value = (np.sqrt(term + more) if goal.rooted else term + more) + fee
+                value = (np.sqrt(term + more) if asked.rooted else term + more) + fee
             if value >= to_beat or level == depth:
                 bound = min(bound, value)
                 if value < to_beat:
-                    found, to_beat = value, value - goal.tolerance * abs(value)
+                    found, to_beat = value, value - asked.tolerance * abs(value)
                     for column in range(len(sizes)):
                         if levels[column] < depth:
                             picks[column] = sums[levels[column], _PICK]
@@ -352,8 +352,8 @@ def _branch(
             pick = chosen[_PICK]
         else:
             sloped = slopes[column - first_sloped]
-            term, gain = term + _term(goal, sloped[_PRICE], pick), gain + sloped[_WEIGHT] * pick
+            term, gain = term + _term(asked, sloped[_PRICE], pick), gain + sloped[_WEIGHT] * pick
         sums[level, _PICK], level, entering = pick, level + 1, True
         sums[level, _TERM], sums[level, _FEE], sums[level, _GAIN] = term, fee, gain
     # Choices that pass the ceiling by themselves were never listed.
-    return found, bound if goal.budgeted else min(bound, ceiling)
+    return found, bound if asked.budgeted else min(bound, ceiling)

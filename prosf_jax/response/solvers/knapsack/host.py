@@ -82,7 +82,7 @@ def _search_on_host(goal: tuple[Any, ...], *given: Any) -> tuple[np.ndarray, ...
     leading = np.broadcast_shapes(*(own.shape[:axes] for own in given))
     arrays = [np.broadcast_to(np.array(own, float), leading + own.shape[axes:]) for own in given]
     found = [
-        depth_first.search_knapsacks(depth_first.Goal(*goal), *(own[index] for own in arrays))
+        depth_first.search_knapsacks(depth_first.Question(*goal), *(own[index] for own in arrays))
         for index in np.ndindex(leading)
     ]
     parts = (np.array(own, dtype) for own in zip(*found, strict=True))
