@@ -30,6 +30,7 @@ from .learning import Play as Play
 from .learning import Trained as Trained
 from .learning import baselines as baselines
 from .learning import fit_behaviour as fit_behaviour
+from .learning import fit_outcome as fit_outcome
 from .learning import loss as loss
 from .learning import recourse_penalty as recourse_penalty
 from .learning import repeated_play as repeated_play
@@ -40,10 +41,14 @@ from .models import Binned as Binned
 from .models import Linear as Linear
 from .models.mlp import MLP as MLP
 from .response import FiniteChoice as FiniteChoice
+from .response import LearntFromOthers as LearntFromOthers
+from .response import MisjudgedWeights as MisjudgedWeights
+from .response import NoisyCutoff as NoisyCutoff
 from .response import ProjectedGradient as ProjectedGradient
 from .response import Response as Response
 from .response import SmoothResponse as SmoothResponse
 from .response import Solver as Solver
+from .response import SpotChecks as SpotChecks
 from .response import best_response as best_response
 from .response import distance as distance
 from .response import smooth_response as smooth_response

@@ -129,6 +129,16 @@ def choice(name: str, value: object, options: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
 
 
+def mask(name: str, given: object) -> np.ndarray:
+    """True or False for each feature."""
+    known = concrete(given)
+    if known is None:
+        raise TypeError(f"{name} chooses the solver and cannot be traced; build it outside jit")
+    if known.ndim != 1 or known.dtype.kind not in "biuf" or not np.isin(known, (0, 1)).all():
+        raise ValueError(f"{name} must be a mask of shape (d,), True or False for each feature")
+    return known.astype(bool)
+
+
 def rows(x: object, *, on_host: bool = False) -> Array:
     """`x` as an (n, d) floating array."""
     array = host_floats("x", x) if on_host else floats("x", x)

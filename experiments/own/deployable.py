@@ -49,8 +49,8 @@ def trial(name: str, kind: str, seed: int) -> dict[str, tuple[float, float]]:
         return own.shifted(cut)
 
     def accuracies(own: EncodedModel) -> tuple[float, float]:
-        gamed, static = own.decisions(people) @ np.array(people.shares), own.accepted
-        return float(np.where(good[held], gamed, 1 - gamed).mean()), (static == good[held]).mean()
+        gamed = own.fates(people, good[held]).averaged(people.shares)
+        return gamed.accuracy, (own.accepted == good[held]).mean()
 
     judged = {
         "shifted": tuned(encoded["undefended"]),

@@ -133,14 +133,7 @@ def round_inwards(name: str, given: object, inward: int) -> Array:
 
 
 def _mask(name: str, given: object) -> np.ndarray | None:
-    if given is None:
-        return None
-    mask = _checks.concrete(given)
-    if mask is None:
-        raise TypeError(f"{name} chooses the solver and cannot be traced; build Rules outside jit")
-    if mask.ndim != 1 or mask.dtype.kind not in "biuf" or not np.isin(mask, (0, 1)).all():
-        raise ValueError(f"{name} must be a mask of shape (d,), True or False for each feature")
-    return mask.astype(bool)
+    return None if given is None else _checks.mask(name, given)
 
 
 def _refuse(broken: np.ndarray, reason: str) -> None:

@@ -13,6 +13,7 @@ from prosf_jax.agents import Population
 from prosf_jax.data import Dataset
 from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.dates import latest_rows
+from prosf_jax.data.outcome import TableOutcome
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.data.tabular import Assumptions, TabularModel
@@ -24,12 +25,14 @@ from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.report.summaries import Audit, TrainingSummary
 from prosf_jax.report.terminal import Reporter
 from prosf_jax.stress.attribution import grouped
-from prosf_jax.stress.encoded import EncodedModel, standing_still
+from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.findings import examine
+from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.options import Judging, Option
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.recommendation import dependence_warning, no_model_helps, recommend
+from prosf_jax.stress.responses import standing_still
 from prosf_jax.stress.sweeps import furthest, interval, over_range, rates, sweep
 
 _HELD_OUT = 0.2
@@ -56,6 +59,7 @@ class Brief:
     kind: str = "linear"
     incumbent: Incumbent | None = None
     fitted: dict[str, Population] | None = None
+    levers: Levers = field(default_factory=Levers)
 
 
 def compare_classifiers(
@@ -123,6 +127,9 @@ class _Comparison:
         self.judging = Judging(
             brief.aim, people, assumptions.reaches, good[self._rows], tuning, judged, count
         )
+        self._outcome = TableOutcome.fit(features[~held], good[~held], self.trainer.book)
+        if self._outcome and brief.kind == "boosted":
+            self._notes.append("The trees were trained as if every move were gaming.")
         self._incumbent = brief.incumbent and self._encode_incumbent(brief.incumbent)
 
     def judge(
@@ -140,11 +147,12 @@ class _Comparison:
             judged["frozen"] = judging.tuned(encoded["frozen"])
         if self._incumbent is not None:
             judged["incumbent"] = self._incumbent.take(judging.judged)
+        current = "incumbent" if self._incumbent else "undefended"
         audits, sweeps, errors = {}, {}, {"majority": self._constant_errors()}
         for done, (name, own) in enumerate(judged.items()):
             progress(done / (len(judged) + 1))
             if name in ("undefended", "prosf", "incumbent"):
-                audits[name] = self._examine(own)
+                audits[name] = self._examine(own, name == current)
                 errors[name], sweeps[name] = audits[name].errors, audits[name].sweep
             else:
                 own = judged[name] = own if name == "shifted" else own.against(judging.people)
@@ -201,7 +209,8 @@ class _Comparison:
     def _encode(self, model: TabularModel) -> EncodedModel:
         """Of the rows that cutoffs are chosen on and those that are judged."""
         frame, seed = self._dataset.features.take(self._rows), self._brief.assumptions.seed
-        return encode(model, frame, None, None, 1, None, seed, []).against(furthest(self._regimes))
+        found = encode(model, frame, None, None, 1, None, seed, [])
+        return found.against(furthest(self._regimes)).with_outcome(self._outcome, frame)
 
     def _encode_incumbent(self, given: Incumbent) -> EncodedModel:
         """Under the rules that the other models face."""
@@ -210,7 +219,8 @@ class _Comparison:
         found = encode(given.model, frame, None, given.cutoff, given.side, book, seed, notes)
         self._notes += [note for note in notes if note.startswith("The model was searched")]
         self._notes.append("If the incumbent was fitted to the held-out rows, they flatter it.")
-        return found.against(furthest(self._regimes))
+        frame = self._dataset.features.take(self._rows)
+        return found.against(furthest(self._regimes)).with_outcome(self._outcome, frame)
 
     def _finished(self, model: TabularModel) -> TabularModel:
         """At the target approval rate, or else no worse than a constant if nobody games."""
@@ -227,9 +237,10 @@ class _Comparison:
             )
         return model.shifted(cut)
 
-    def _examine(self, judged: EncodedModel) -> Audit:
+    def _examine(self, judged: EncodedModel, with_levers: bool) -> Audit:
         setting = self._good, self._brief.assumptions, self._regimes
-        return examine(judged, *setting, groups=self._groups, counted=self._counted)
+        levers = self._brief.levers if with_levers else None
+        return examine(judged, *setting, groups=self._groups, counted=self._counted, levers=levers)
 
     def _errors(self, judged: EncodedModel) -> dict[str, dict[str, float]]:
         everyone = {
@@ -265,6 +276,7 @@ class _Comparison:
             judging.option("shifted", f"{called} with its cutoff moved", moved),
             *([judging.option(*frozen, judged["frozen"])] if "frozen" in judged else []),
             *judging.verified(whole, audits[current].features, called),
+            *self._brief.levers.options(judging, judged[current], audits[current].checks, called),
             judging.option("defended", f"the defended {kind}", judged["prosf"]),
         ]
 

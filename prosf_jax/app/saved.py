@@ -17,7 +17,7 @@ from prosf_jax.data.tabular import Assumptions, TabularModel
 MODEL_FILE = "model.json"
 _FORMAT = 2
 _SINCE_FORMAT_2 = {"special", "derived", "cost_down", "max_change", "max_relative_change", "order"}
-_SINCE_FORMAT_2 |= {"trees", "binned", "reach_range"}
+_SINCE_FORMAT_2 |= {"trees", "binned", "reach_range", "improving"}
 
 
 def _checksum(model: object) -> str:

@@ -37,10 +37,6 @@ class DecisionAim:
         """What an error on each row costs."""
         return np.where(favourable, self.prices[1], self.prices[0])
 
-    def costs(self, accepted: np.ndarray, favourable: np.ndarray) -> np.ndarray:
-        """Each row's expected cost, from its chance of being accepted."""
-        return self.weights(favourable) * np.where(favourable, 1 - accepted, accepted)
-
     def constant(self, favourable: np.ndarray) -> bool:
         """Whether accepting everyone costs less than accepting nobody."""
         return bool(self.weights(favourable) @ np.where(favourable, 1, -1) > 0)

@@ -32,6 +32,7 @@ class Column:
         max_change: The most units or steps that it moves by.
         max_relative_change: The same as a share of its size.
         order: A category's levels from lowest to highest, if they have an order.
+        improving: Whether a change in it is real, and so changes the outcome and passes a check.
     """
 
     lower: float = -np.inf
@@ -46,6 +47,7 @@ class Column:
     max_change: float = np.inf
     max_relative_change: float = np.inf
     order: tuple[str, ...] = ()
+    improving: bool = False
 
     @property
     def capped(self) -> bool:

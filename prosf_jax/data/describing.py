@@ -24,6 +24,7 @@ _PREFACE = """\
 #   special = [-9, -7]            codes that are not quantities; nobody moves to or from them
 #   category = true               all its numbers are only codes
 #   order = ["low", "high"]       a category's levels, so that it moves in steps
+#   improving = true              a change in it is real, and changes the outcome
 #   monotone = "increasing"       or "decreasing" or "none": how a scorecard's points run with it
 #   derived = "debt / income"     it follows other columns; remove its other lines
 #

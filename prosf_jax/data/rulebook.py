@@ -20,12 +20,12 @@ from prosf_jax.data.text import as_label, listing, named
 Given = str | PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 """A TOML file, or the same as a dictionary."""
 
-_SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole")
+_SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole", "improving")
 _LIMITS = ("lower", "upper")
 _SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
 _KEYS = *_SWITCHES, *_LIMITS, *_SIZES, "special", "order", "derived", "monotone"
 _TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
-_FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order"}
+_FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order", "improving"}
 _FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
 
 
@@ -55,6 +55,10 @@ class RuleBook:
 
         coded = [name for name in self.codes if name in frame and is_number(frame[name])]
         return frame.assign(**{name: spelt(frame[name]) for name in coded})
+
+    @property
+    def improving(self) -> list[str]:
+        return [name for name, rule in self.movable.items() if rule.improving]
 
     def of_columns(self, names: Collection[str]) -> "RuleBook":
         """What it says of these columns."""

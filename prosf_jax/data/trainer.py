@@ -18,7 +18,7 @@ from prosf_jax.data.fingerprints import fingerprints
 from prosf_jax.data.kinds import KINDS
 from prosf_jax.data.rulebook import RuleBook
 from prosf_jax.data.tabular import Assumptions, TabularModel
-from prosf_jax.learning import History
+from prosf_jax.learning import History, fit_outcome
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.training_set import TrainingSet, prepare
@@ -90,7 +90,13 @@ class TableTrainer:
 
     def _prepare(self, people: Population | None) -> TrainingSet:
         kind, setting = self._kind, (people, self._cost, self._rules, None, self._weight)
-        return kind.as_seen(prepare(kind.blank, kind.x, self._favourable, *setting)[1])
+        improving = [p.name in self.book.improving for p, span in kind.encoder.spans for _ in span]
+        outcome = (
+            fit_outcome(kind.x, self._favourable, improving) if people and any(improving) else None
+        )
+        return kind.as_seen(
+            prepare(kind.blank, kind.x, self._favourable, *setting, outcome=outcome)[1]
+        )
 
     def _tabular(self, model: object) -> TabularModel:
         card, every = self._kind.in_own_units(model), 1 + len(self._features) // _MOST_FOR_TYPICAL

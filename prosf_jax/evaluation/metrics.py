@@ -27,8 +27,17 @@ from prosf_jax.evaluation.outcomes import (
     unmoved,
 )
 from prosf_jax.models import Model
-from prosf_jax.response import Batch, RandomDraws, Solver, check_model, validate
+from prosf_jax.response import (
+    Batch,
+    Perception,
+    RandomDraws,
+    Solver,
+    SpotChecks,
+    check_model,
+    validate,
+)
 from prosf_jax.response.batch import standing_scores
+from prosf_jax.response.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import check_finite
 
 
@@ -52,6 +61,7 @@ class Metrics:
         social_burden: The mean cost that the deserving would need to be accepted, whether or not
             they pay it, among those who have a way in.
         no_recourse: The share of the deserving who have none.
+        improved: With an `outcome`, how much moves raise the share with the favourable label.
     """
 
     accuracy: Array
@@ -67,6 +77,7 @@ class Metrics:
     unconverged: Array
     social_burden: Array = None  # type: ignore[assignment]
     no_recourse: Array = None  # type: ignore[assignment]
+    improved: Array = None  # type: ignore[assignment]
 
 
 def evaluate(
@@ -84,12 +95,17 @@ def evaluate(
     devices: Devices | None = None,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    perceived: Model | PerRow | Perception | None = None,
+    checks: SpotChecks | None = None,
+    outcome: OutcomeModel | None = None,
 ) -> Any:  # noqa: ANN401
     """Judge `model` on labels `y` (1 is favourable) after `population` has answered it.
 
     Types are averaged over exactly, and None means that nobody moves. `anticipated` is whom the
     model was trained against; without it, `ode` and `ude` are 0. `key` draws any `move_noise` or
-    softmax choice, and has seed 0 by default. `solver` and `candidates` are as in `best_response`.
+    softmax choice, and has seed 0 by default. `solver`, `candidates`, `perceived` and `checks` are
+    as in `best_response`. `outcome(row, moved_row, label)` is a row's chance of label 1 after its
+    move; errors are then counted against the new labels.
 
     It returns `Metrics`, in which each row counts as much as its `sample_weight`. Given `groups`,
     a label for each row, it returns a dictionary from each label to the `Metrics` of its rows.
@@ -102,7 +118,9 @@ def evaluate(
     >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
     0.75
     """
-    mesh = DeviceMesh.of(devices, x, model, population, cost, rules, anticipated)
+    mesh = DeviceMesh.of(
+        devices, x, model, population, cost, rules, anticipated, perceived, checks, outcome
+    )
     model, rows = check_model(model, x, on_host=True)
     check_finite(model, rows)
     favourable = _checks.labels(y, len(rows))
@@ -111,16 +129,28 @@ def evaluate(
     weight = _checks.weights(sample_weight, len(rows))
     members = None if groups is None else _members(groups, Rows(rows, mesh))
 
+    levers = {
+        "perceived": perceived,
+        "checks": checks,
+        "outcome": Relabelling.of(outcome, rows, favourable),
+    }
+
     def batch(agents: Agent | Population | None) -> Batch:
-        return Batch(
-            rows, mesh, validate(model, rows, agents, cost, rules, solver, candidates), draws
-        )
+        given: Any = {} if agents is None else levers
+        problem = validate(model, rows, agents, cost, rules, solver, candidates, **given)
+        return Batch(rows, mesh, problem, draws)
 
     if population is None:
         real = unmoved(standing_scores(model, Rows(rows, mesh)))
         needed = None if cost is None else batch(None).in_blocks(needs, model)
-    else:
+    elif perceived is None:
         real, needed = batch(population).in_blocks(outcomes_and_needs, model)
+    else:  # What people need is set by the real model.
+        truth = validate(model, rows, population, cost, rules, solver, candidates)
+        real, needed = (
+            outcomes(model, batch(population)),
+            Batch(rows, mesh, truth, draws).in_blocks(needs, model),
+        )
     expected = real if anticipated is None else outcomes(model, batch(anticipated))
     summary = partial(summarise, real, expected, favourable, needed, mesh=mesh)
     if members is None:
@@ -170,19 +200,17 @@ def _terms(
     real: Outcomes, expected: Outcomes, favourable: Array, needed: Needs | None
 ) -> Iterator[Array]:
     """What `_metrics` needs the means of."""
-    good = favourable.astype(real.accepted.dtype)
-    bad = 1 - good
-    # Shares that sum to 1 only up to rounding must not give an error below 0.
-    accepted = real.accepted.clip(0, 1)
+    good, _, paid = real.deserving(favourable)
+    bad, (wrongly_accepted, wrongly_rejected) = 1 - good, real.errors(favourable)
     # Only the net change in a row's chance counts, so a mixture that was anticipated scores 0.
     surprise = real.accepted - expected.accepted
     yield from (good + bad, good, bad, real.moved, real.unconverged)
-    yield good * accepted + bad * (1 - accepted)
-    yield bad * accepted
-    yield good * (1 - accepted)
+    yield 1 - wrongly_accepted - wrongly_rejected
+    yield from (wrongly_accepted, wrongly_rejected)
     yield good * (-surprise).clip(0)
     yield bad * surprise.clip(0)
-    yield good * real.cost
+    yield paid
+    yield good - favourable.astype(good.dtype)
     if needed is not None:
         yield from (good * needed.possible.clip(0, 1), good * needed.cost)
 
@@ -190,7 +218,7 @@ def _terms(
 @jax.jit
 def _metrics(weight: Array, *means: Array) -> Metrics:
     good, bad, moved, unconverged, right, *rest = (divide(mean, weight) for mean in means)
-    wrongly_accepted, wrongly_rejected, ode, ude, paid, *needed = rest
+    wrongly_accepted, wrongly_rejected, ode, ude, paid, improved, *needed = rest
     rates = divide(wrongly_accepted, bad), divide(wrongly_rejected, good)
     metrics = Metrics(
         accuracy=right,
@@ -206,6 +234,7 @@ def _metrics(weight: Array, *means: Array) -> Metrics:
         moved=moved,
         burden=divide(paid, good),
         unconverged=unconverged,
+        improved=improved,
     )
     if not needed:
         return metrics

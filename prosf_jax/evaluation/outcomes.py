@@ -15,6 +15,15 @@ from prosf_jax._checks import Parameter
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, Instance, Response
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.outcome import Relabelling
+
+
+class Relabelled(NamedTuple):
+    """For each row, the chance of label 1 after its move; of that and acceptance; and its cost."""
+
+    favourable: Array
+    accepted: Array
+    cost: Array
 
 
 class Outcomes(NamedTuple):
@@ -24,6 +33,20 @@ class Outcomes(NamedTuple):
     moved: Array
     cost: Array
     unconverged: Array
+    relabelled: Relabelled | None = None
+
+    def deserving(self, favourable: Any) -> Relabelled:  # noqa: ANN401
+        """From the labels before the move, unless moves change them."""
+        if self.relabelled is not None:
+            return self.relabelled
+        good = favourable.astype(self.accepted.dtype)
+        return Relabelled(good, good * self.accepted.clip(0, 1), good * self.cost)
+
+    def errors(self, favourable: Any) -> tuple[Array, Array]:  # noqa: ANN401
+        """Each row's chance of being wrongly accepted, and of being wrongly rejected."""
+        # Shares that sum to 1 only up to rounding must not give an error below 0.
+        good, rightly, _ = self.deserving(favourable)
+        return (self.accepted.clip(0, 1) - rightly).clip(0), (good - rightly).clip(0)
 
 
 class Needs(NamedTuple):
@@ -48,8 +71,17 @@ def outcomes_and_needs(model: Model, batch: Batch) -> tuple[Outcomes, Needs]:
 
 
 def _averaged(instances: Sequence[Instance], batch: Batch) -> Outcomes:
-    people = batch.problem.population
-    return jax.jit(average_types)(respond_by_type(instances, people, batch.draws), people.shares)
+    people, problem = batch.problem.population, batch.problem
+    response = respond_by_type(instances, people, batch.draws, problem.checks)
+    return _average(response, people.shares, problem.outcome, batch.x)
+
+
+@jax.jit
+def _average(
+    response: Response, shares: Sequence[Parameter], outcome: Relabelling | None, x: Array
+) -> Outcomes:
+    labels = outcome and jax.vmap(outcome.after, (None, 1), 1)(x, response.features)
+    return average_types(response, shares, labels)
 
 
 def needs(model: Model, batch: Batch) -> Needs:
@@ -70,8 +102,8 @@ def _average_needs(costs: list[Array], shares: Sequence[Parameter]) -> Needs:
     )
 
 
-def average_types(response: Response, shares: Iterable[Parameter]) -> Outcomes:
-    """From a response with the types on axis 1, in NumPy if that is."""
+def average_types(response: Response, shares: Iterable[Parameter], labels: Any = None) -> Outcomes:  # noqa: ANN401
+    """From a response with the types on axis 1, in NumPy if that is, and any new `labels`."""
     weights, dtype = list(shares), response.cost.dtype
     chex.assert_shape(response.cost, (None, len(weights)))
 
@@ -79,8 +111,14 @@ def average_types(response: Response, shares: Iterable[Parameter]) -> Outcomes:
         terms = (event[:, index].astype(dtype) * share for index, share in enumerate(weights))
         return reduce(add, terms).astype(dtype)
 
-    events = response.accepted, response.moved, response.cost, ~response.converged
-    return Outcomes(*map(average, events))
+    accepted = (
+        response.accepted if response.caught is None else response.accepted * (1 - response.caught)
+    )
+    found = Outcomes(*map(average, (accepted, response.moved, response.cost, ~response.converged)))
+    if labels is None:
+        return found
+    joint = labels, labels * accepted, labels * response.cost
+    return found._replace(relabelled=Relabelled(*map(average, joint)))
 
 
 def unmoved(score: Any) -> Outcomes:  # noqa: ANN401

@@ -15,7 +15,8 @@ from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.objectives import OBJECTIVES, Softening, frozen_responses
 from prosf_jax.learning.training_set import Scenario, TrainingSet
 from prosf_jax.models import Model
-from prosf_jax.response import RandomDraws, Solver, check_model, smooth_response
+from prosf_jax.response import Perception, RandomDraws, Solver, check_model, smooth_response
+from prosf_jax.response.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import check_finite
 from prosf_jax.response.smooth import TEMPERATURE
 from prosf_jax.response.solver import check_traceable
@@ -34,6 +35,8 @@ def loss(
     temperature: Parameter = TEMPERATURE,
     key: Array | None = None,
     solver: Solver | None = None,
+    perceived: Model | PerRow | Perception | None = None,
+    outcome: OutcomeModel | None = None,
 ) -> Array:
     """Each row's loss once `population` has answered `model`, of shape (n,).
 
@@ -55,6 +58,8 @@ def loss(
         temperature: That of `smooth_response`.
         key: Draws any move noise; seed 0 by default.
         solver: As in `best_response`.
+        perceived: Likewise. Every objective but "frozen" then goes through `smooth_response`.
+        outcome: As in `evaluate`. The loss is averaged over the labels that it leads to.
 
     >>> from prosf_jax import Linear, Mahalanobis, Rational
     >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
@@ -68,9 +73,11 @@ def loss(
     check_traceable(solver)
     model, rows = check_model(model, x)
     check_finite(model, rows)
-    scenario = Scenario.of(model, rows, population, cost, rules, solver)
+    favourable = _checks.labels(y, len(rows))
+    levers = perceived, Relabelling.of(outcome, rows, favourable)
+    scenario = Scenario.of(model, rows, population, cost, rules, solver, *levers)
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
-    data = TrainingSet.of(rows, _checks.labels(y, len(rows)), scenario, draws=draws)
+    data = TrainingSet.of(rows, favourable, scenario, draws=draws)
     if objective == "frozen":
         data = frozen_responses(*jax.lax.stop_gradient((model, data)), draws.key)
     return _losses(objective, model, data, cast(softening, rows.dtype))

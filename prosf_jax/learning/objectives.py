@@ -7,9 +7,11 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax._numerics import divide
 from prosf_jax.agents import Agent
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
@@ -20,8 +22,37 @@ from prosf_jax.response.problem import map_types
 from prosf_jax.response.smooth import SmoothResponse, smooth_options
 from prosf_jax.response.travels import Travel
 
-Chances = list[tuple[Array, Parameter]]
-"""For each option of each type: the rows' scores there, and its chance times the type's share."""
+
+class Ending(NamedTuple):
+    """One option of one type, for every row.
+
+    Attributes:
+        score: Where it ends.
+        chance: Of the option, times the type's share.
+        if_accepted: The chance of label 1 if it is accepted there. None for the label as it was.
+        if_rejected: The same if it is rejected.
+    """
+
+    score: Array
+    chance: Parameter
+    if_accepted: Array | None = None
+    if_rejected: Array | None = None
+
+    def margins(self, favourable: Array) -> "Margins":
+        if self.if_accepted is None:
+            return [(jnp.where(favourable, self.score, -self.score), self.chance)]
+        otherwise = (
+            favourable.astype(self.score.dtype) if self.if_rejected is None else self.if_rejected
+        )
+        return [
+            (self.score, self.chance * self.if_accepted),
+            (-self.score, self.chance * (1 - otherwise)),
+        ]
+
+
+Chances = list[Ending]
+Margins = list[tuple[Array, Parameter]]
+"""Scores that are signed so as to be positive for a right decision, each with its chance."""
 
 
 class Softening(NamedTuple):
@@ -41,14 +72,14 @@ class Objective(NamedTuple):
 
     Attributes:
         chances: Where the rows of a minibatch end up, for a model and a temperature.
-        loss: Of each row, from those chances with the scores signed by the label, and the floor.
+        loss: Of each row, from the margins of those and the floor.
         refresh: Gives the rows to draw minibatches from, for a model that training has reached.
         responds: Whether `chances` itself solves for responses.
         floors: At the first step of training and at the last.
     """
 
     chances: Callable[[Model, TrainingSet, Parameter], Chances]
-    loss: Callable[[Chances, Parameter], Array]
+    loss: Callable[[Margins, Parameter], Array]
     refresh: Callable[[Model, TrainingSet, Array], TrainingSet] = lambda m, data, _: data.against(m)
     responds: bool = True
     floors: tuple[float, float] | None = None
@@ -61,27 +92,34 @@ class Objective(NamedTuple):
     def per_row(self, model: Model, data: TrainingSet, by: Softening) -> tuple[Array, Array]:
         """Each row's loss, and its chance of a wrong decision."""
         found = (
-            self.chances(model, data, by.temperature) if data.gamed else [(data.score(model), 1.0)]
+            self.chances(model, data, by.temperature)
+            if data.gamed
+            else [Ending(data.score(model), 1.0)]
         )
-        chex.assert_equal_shape([found[0][0], data.favourable])
-        sign = jnp.where(data.favourable, 1, -1).astype(found[0][0].dtype)
-        wrong = sum(chance * ((score >= 0) != data.favourable) for score, chance in found)
-        losses = self.loss([(sign * score, chance) for score, chance in found], by.floor)
+        chex.assert_equal_shape([found[0].score, data.favourable])
+        losses = self.loss([own for end in found for own in end.margins(data.favourable)], by.floor)
+        decided = (
+            end._replace(score=jnp.where(end.score >= 0, 1, -1).astype(losses.dtype))
+            for end in found
+        )
+        wrong = 1 - sum(
+            chance * (side > 0) for end in decided for side, chance in end.margins(data.favourable)
+        )
         return losses, jnp.asarray(wrong, losses.dtype)
 
 
-def _decision_loss(margins: Chances, floor: Parameter) -> Array:
+def _decision_loss(margins: Margins, floor: Parameter) -> Array:
     """It runs from minus the log-likelihood of the right decision, at 0, to the error rate."""
     right = sum(chance * jax.nn.sigmoid(margin) for margin, chance in margins)
     least = jnp.finfo(margins[0][0].dtype).eps  # Keeps the logarithm finite with no floor.
     return -(1 + floor) * jnp.log1p(jnp.maximum((right - 1) / (1 + floor), least - 1))
 
 
-def _cross_entropy(margins: Chances, _: Parameter) -> Array:
+def _cross_entropy(margins: Margins, _: Parameter) -> Array:
     return -jnp.asarray(sum(chance * jax.nn.log_sigmoid(margin) for margin, chance in margins))
 
 
-def _hinge(margins: Chances, _: Parameter) -> Array:
+def _hinge(margins: Margins, _: Parameter) -> Array:
     return jnp.asarray(sum(chance * jax.nn.relu(1 - margin) for margin, chance in margins))
 
 
@@ -90,12 +128,30 @@ def _within_travel(model: Model, data: TrainingSet, temperature: Parameter) -> C
 
     That needs no search over what to spend. Any other agent takes the smooth response.
     """
-    instances, population = data.instances(model), data.problem.population
+    problem, population = data.problem, data.problem.population
+    searched = problem.outcome is not None or problem.perception is not None
+    instances = problem.prepare(data.as_seen(model), data.x) if searched else data.instances(model)
     travelling = [index for index, travel in enumerate(data.travels or ()) if travel]
     others = [index for index in range(len(instances)) if index not in travelling]
     shares = [population.shares[index] for index in travelling]
-    chances: Chances = list(zip(_best_scores(instances, data), shares, strict=True))
+    chances = list(map(Ending, _best_scores(instances, data), shares))
+    if data.problem.outcome is not None and travelling:
+        labels = _labels_on_entry(instances, data)
+        chances = [end._replace(if_accepted=own) for end, own in zip(chances, labels, strict=True)]
     return chances + _smooth_chances(instances, data, others, temperature)
+
+
+def _labels_on_entry(instances: list[Instance], data: TrainingSet) -> list[Array]:
+    """For each type with a travel, the labels once it has gone as far as acceptance needs."""
+    outcome, pairs = data.problem.outcome, _with_travel(instances, data)
+    assert outcome is not None
+
+    def labels(instance: Instance, budget: Array) -> Array:
+        needed = instance._solver._way_in(instance)
+        share = jnp.minimum(divide(budget, needed.cost, 1.0), 1)[:, np.newaxis]
+        return outcome.after(data.x, data.x + share * (needed.features - data.x))
+
+    return map_types(labels, *pairs, vectorise=True)
 
 
 def _responses(model: Model, data: TrainingSet, temperature: Parameter) -> Chances:
@@ -104,15 +160,20 @@ def _responses(model: Model, data: TrainingSet, temperature: Parameter) -> Chanc
 
 
 def _at_frozen_responses(model: Model, responses: TrainingSet, _: Parameter) -> Chances:
-    scores = jax.vmap(score_rows, (None, 1))(model, responses.x)
-    return list(zip(scores, responses.problem.population.shares, strict=True))
+    scores, outcome = jax.vmap(score_rows, (None, 1))(model, responses.x), responses.problem.outcome
+    labels = [] if outcome is None else [outcome.labels.T] * 2
+    return list(map(Ending, scores, responses.problem.population.shares, *labels))
 
 
 def frozen_responses(model: Model, data: TrainingSet, key: Array) -> TrainingSet:
     """With exact responses to `model` in place of the rows, in shape (n, types, d)."""
     if not data.gamed:
         return data
-    return replace(data, x=replace(data, draws=RandomDraws(key)).in_blocks(by_type, model).features)
+    moved = replace(data, draws=RandomDraws(key)).in_blocks(by_type, model).features
+    if (outcome := data.problem.outcome) is not None:  # Each type's labels go with its rows.
+        labels = jax.vmap(outcome.after, (None, 1), 1)(data.x, moved)
+        data = replace(data, problem=replace(data.problem, outcome=replace(outcome, labels=labels)))
+    return replace(data, x=moved)
 
 
 OBJECTIVES = {
@@ -133,13 +194,20 @@ def _reachable(model: Model, data: TrainingSet) -> Array:
     return jnp.stack(_best_scores(data.instances(model), data), axis=1)
 
 
-def _best_scores(instances: list[Instance], data: TrainingSet) -> list[Array]:
-    """The highest scores in reach of each type that has a travel."""
+def _with_travel(
+    instances: list[Instance], data: TrainingSet
+) -> tuple[list[Instance], list[Array]]:
+    """The instance of each type that has a travel, and that travel for each row."""
     pairs: list[tuple[Instance, Travel]] = [
         (instance, own) for instance, own in zip(instances, data.travels or (), strict=True) if own
     ]
     budgets = [jnp.broadcast_to(own.distance, data.weight.shape) for _, own in pairs]
-    return map_types(_best_score, [instance for instance, _ in pairs], budgets, vectorise=True)
+    return [instance for instance, _ in pairs], budgets
+
+
+def _best_scores(instances: list[Instance], data: TrainingSet) -> list[Array]:
+    """The highest scores in reach of each type that has a travel."""
+    return map_types(_best_score, *_with_travel(instances, data), vectorise=True)
 
 
 def _best_score(instance: Instance, budget: Array) -> Array:
@@ -157,5 +225,8 @@ def _smooth_chances(
     chances: Chances = []
     found = map_types(one, [instances[i] for i in types], [population.agents[i] for i in types])
     for index, own in zip(types, found, strict=True):
-        chances += zip(own.score, population.shares[index] * own.weight, strict=True)
+        labels = []
+        if (outcome := data.problem.outcome) is not None:
+            labels = [jax.vmap(outcome.after, (None, 0))(data.x, own.features)] * 2
+        chances += map(Ending, own.score, population.shares[index] * own.weight, *labels)
     return chances

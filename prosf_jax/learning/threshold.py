@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from functools import singledispatch
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
 
 _GRID = 24
 _ZOOMS = 3
+_MOST_RELABELLED = 4096  # Rows for a search among shifts, when no sort can stand in for it.
 _SAFETY = 2.0  # The standard errors by which a cut must beat a constant decision, if it must.
 
 
@@ -30,6 +33,8 @@ def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
     estimate = shift_by_travel(model, data)
     if estimate is not None and data.travel_decides:
         return estimate
+    if data.problem.outcome is not None:
+        data = data.at_most(_MOST_RELABELLED)
     return search_shifts(model, data, key, estimate or 0.0)
 
 
@@ -40,7 +45,12 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
     """
     if data.travel_decides and (data.problem.solver._proves or not exact):
         return accuracy_of((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
-    return accuracy_of(np.asarray(data.outcomes(model, key).accepted), data)
+    return _exact_accuracy(data.outcomes(model, key), data)
+
+
+def _exact_accuracy(found: Outcomes, data: TrainingSet) -> float:
+    wrong = sum(jax.device_get(found).errors(np.asarray(data.favourable)))
+    return float(np.float32(data.mean(1 - wrong)))
 
 
 def accuracy_of(accepted: np.ndarray, data: TrainingSet) -> float:
@@ -54,10 +64,13 @@ def shift_by_travel(
     """The shift with the least worst regret if each agent gets the highest score within its travel.
 
     It takes one sort, and is exact when no type's accepted distances have gaps. None if a type has
-    no travel. `best_known` is the accuracy that regret counts from, in each scenario.
+    no travel, or if moves change labels.
+    `best_known` is the accuracy that regret counts from, in each scenario.
     """
     each = [data.under(scenario) for scenario in data.scenarios]
     if any(travel is None for own in each for travel in own.travels or ()):
+        return None
+    if any(own.gamed and own.problem.outcome is not None for own in each):
         return None
     reachable = [Reachable(data.gather(reachable_scores(model, own)), own.shares) for own in each]
     standing = data.gather(data.scores(model)) if data.must_beat_constant else None
@@ -133,9 +146,9 @@ class ShiftTrials:
     def attempt(self, shift: float) -> bool:
         """Note this shift's accuracy, and say whether anybody is accepted."""
         model, data, key = self._arguments
-        accepted = np.asarray(data.outcomes(shift_threshold(model, shift), key).accepted)
-        self._tried[shift] = accuracy_of(accepted, data)
-        return bool(data.total(accepted.any()))
+        found = data.outcomes(shift_threshold(model, shift), key)
+        self._tried[shift] = _exact_accuracy(found, data)
+        return bool(data.total(np.any(found.accepted)))
 
     def top(self) -> float:
         """A shift at which nobody is accepted."""

@@ -22,7 +22,8 @@ from prosf_jax.learning.training_set import TRACED, GivenScenario, TrainingSet, 
 from prosf_jax.learning.undefended import on_frozen_features, undefended
 from prosf_jax.models import Model
 from prosf_jax.models.model import ignoring, is_registered, unwrapped
-from prosf_jax.response import Solver
+from prosf_jax.response import Perception, Solver
+from prosf_jax.response.outcome import OutcomeModel
 from prosf_jax.response.solver import check_traceable
 
 
@@ -91,6 +92,8 @@ def train(
     sample_weight: ArrayLike | None = None,
     penalty: Callable[..., Array] | None = None,
     scenarios: Iterable[GivenScenario] = (),
+    perceived: Model | PerRow | Perception | None = None,
+    outcome: OutcomeModel | None = None,
 ) -> Trained:
     """Train a classifier against `population`. The model that is passed in is left as it is.
 
@@ -127,6 +130,9 @@ def train(
         scenarios: Others who may come instead: each a population, a `(population, cost)` pair, or
             None for nobody gaming. Training then minimises the worst regret, the shortfall from
             the best model that it knows for each scenario.
+        perceived: The model that people answer, as in `best_response`. The three that are made
+            from the real model follow it as it is trained.
+        outcome: `outcome(row, moved_row, label)` is a row's chance of label 1 after its move.
     """
     options = TrainingOptions(
         objective,
@@ -140,7 +146,19 @@ def train(
         progress,
         penalty,
     )
-    problem = prepare(model, x, y, population, cost, rules, devices, sample_weight, scenarios)
+    problem = prepare(
+        model,
+        x,
+        y,
+        population,
+        cost,
+        rules,
+        devices,
+        sample_weight,
+        scenarios,
+        perceived=perceived,
+        outcome=outcome,
+    )
     return fit(*problem, key, options)
 
 

@@ -27,6 +27,7 @@ from prosf_jax.models.model import score_rows
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.response import Batch, Instance, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
+from prosf_jax.response.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import Problem, check_finite
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.travels import Travel, travel_of
@@ -54,10 +55,15 @@ class Scenario(NamedTuple):
         cost: Cost | PerRow,
         rules: Rules | PerRow | None,
         solver: Solver | None = None,
+        perceived: object = None,
+        outcome: Relabelling | None = None,
     ) -> "Scenario":
-        problem = validate(model, rows, people, cost, rules, solver)
         if people is None:
-            return Scenario(problem, None)
+            return Scenario(validate(model, rows, people, cost, rules, solver), None)
+        setting = model, rows, people, cost, rules, solver
+        problem = validate(*setting, perceived=perceived, outcome=outcome)
+        if perceived is not None:  # Travel says only who passes the model that is perceived.
+            return Scenario(problem, (None,) * len(problem.population.agents))
         # The caller's own agents may be known where the problem's are being traced.
         travels = [travel_of(agent) for agent in as_population(people).agents]
         rounded = (
@@ -206,9 +212,10 @@ class TrainingSet(Batch):
 
     @property
     def travel_decides(self) -> bool:
-        """Whether agents end up accepted exactly when acceptance is within their travel."""
+        """Whether all that matters of an agent is if acceptance is within its travel."""
         gapless = all(travel is not None and travel.gapless for travel in self.travels or ())
-        return gapless and self.problem.population.move_noise is None
+        relabelled = self.gamed and self.problem.outcome is not None
+        return gapless and self.problem.population.move_noise is None and not relabelled
 
     def inputs(self) -> Array:
         """What a linear model's weights multiply."""
@@ -253,9 +260,14 @@ def prepare(
     devices: Devices | None = None,
     sample_weight: ArrayLike | None = None,
     scenarios: Iterable[GivenScenario] = (),
+    *,
+    perceived: object = None,
+    outcome: OutcomeModel | None = None,
 ) -> tuple[Model, TrainingSet]:
     """Check a training problem."""
-    refuse_traced(TRACED, model, x, y, population, cost, rules, sample_weight, scenarios)
+    refuse_traced(
+        TRACED, model, x, y, population, cost, rules, sample_weight, scenarios, perceived, outcome
+    )
     mesh = DeviceMesh.of(devices, x)
     model, rows = check_model(model, x, on_host=True)
     check_finite(model, rows)
@@ -264,9 +276,11 @@ def prepare(
     if not isinstance(scenarios, Iterable):
         raise TypeError("scenarios must be a list of populations, (population, cost) pairs or None")
     given = (own if type(own) in (tuple, list) else (own, cost) for own in (population, *scenarios))
-    every = [Scenario.of(model, rows, *_pair(own), rules) for own in given]
+    favourable = _checks.labels(y, len(rows))
+    levers = perceived, Relabelling.of(outcome, rows, favourable)
+    every = [Scenario.of(model, rows, *_pair(own), rules, None, *levers) for own in given]
     model, every = mesh.to_host((model, every))
-    data = TrainingSet.of(rows, _checks.labels(y, len(rows)), *every, mesh=mesh)
+    data = TrainingSet.of(rows, favourable, *every, mesh=mesh)
     data = replace(data, places=data.own(np.arange(data.count, dtype=np.int32)))
     return jax.device_put(model), data.weighted(_checks.weights(sample_weight, len(rows)))
 

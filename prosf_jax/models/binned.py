@@ -146,4 +146,4 @@ def _lists(name: str, given: Iterable[Any]) -> list[Array]:
 
 @shift_threshold.register
 def _shift_bias(model: Binned, shift: float) -> Binned:
-    return model._with(bias=model.bias - float(shift))
+    return model._with(bias=model.bias - shift)

@@ -37,7 +37,7 @@ class Ensemble(Stepwise):
         largest = np.maximum.reduceat(
             np.where(nodes.input[: len(sizes)] < 0, sizes, 0), nodes.roots
         )
-        return float(4 * np.finfo(dtype).eps * (largest.sum() + abs(self.bias)))
+        return float(4 * np.finfo(dtype).eps * (largest.sum() + np.abs(self.bias).max()))
 
     @property
     def _width(self) -> int:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import field, replace
 from functools import singledispatch
 from typing import Any
 
@@ -27,13 +27,17 @@ class BatchedModel(ABC):
 
 @record
 class BlackBox(BatchedModel):
-    """A NumPy `function` from rows to scores, which JAX cannot trace. `seed` seeds its search."""
+    """A NumPy `function` from rows to scores, which JAX cannot trace. `seed` seeds its search.
+
+    `shift` is taken from the scores, and may differ by row.
+    """
 
     function: Callable[[np.ndarray], Any] = field(metadata=STATIC)
     seed: int = field(metadata=STATIC)
+    shift: Any = 0.0
 
     def __call__(self, rows: Array) -> Array:
-        return self.function(np.asarray(rows)).astype(rows.dtype)
+        return (self.function(np.asarray(rows)) - np.asarray(self.shift)).astype(rows.dtype)
 
 
 class Wrapper(ABC):
@@ -76,7 +80,7 @@ def shift_threshold(model: Any, shift: float) -> Any:  # noqa: ANN401
 
 @shift_threshold.register
 def _shift_scores(model: BlackBox, shift: float) -> BlackBox:
-    return BlackBox(lambda rows: model.function(rows) - shift, model.seed)
+    return replace(model, shift=model.shift + shift)
 
 
 def _less(model: Model, shift: Array, *inputs: Array) -> Array:

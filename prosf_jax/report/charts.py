@@ -25,6 +25,8 @@ _OPTIONS = {
     "shifted": ("cutoff moved", "#009e73", "^"),
     "frozen": ("no movable columns", "#56616f", "P"),
     "verify": ("column verified", "#cc79a7", "D"),
+    "checks": ("spot checks", "#d55e00", "*"),
+    "secret": ("kept secret", "#56b4e9", "D"),
     "defended": ("defended", "#0072b2", "o"),
 }
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.4g}%")
@@ -92,10 +94,8 @@ def bad_rates(lines: list[dict[str, Any]], target: float | None) -> str:
     for number, line in enumerate(lines, start=1):
         if line["cutoff"] is None:
             continue
-        label, colour, marker = _OPTIONS.get(
-            line["name"].split()[0], (line["name"], "#d55e00", "*")
-        )
-        marker = next(markers) if line["name"].startswith("verify") else marker
+        label, colour, marker = _OPTIONS[line["name"].split()[0]]
+        marker = next(markers) if line["name"].startswith(("verify", "secret")) else marker
         before, after = (
             (line[when]["approval_rate"], line[when]["bad_rate"] or 0.0)
             for when in ("static", "gamed")

@@ -56,6 +56,9 @@ class Audit(_OfTable):
     importances: dict[str, float] = field(default_factory=dict, repr=False)
     points: list[dict[str, Any]] = field(default_factory=list, repr=False)
     provenance: dict[str, str | None] = field(default_factory=dict, repr=False)
+    movers: dict[str, float] | None = field(default=None, repr=False)
+    checks: dict[str, Any] | None = field(default=None, repr=False)
+    secrecy: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         warnings = [note for note in self.notes if note.startswith("Warning")]

@@ -2,8 +2,15 @@
 
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.best import Response, best_response
+from prosf_jax.response.checks import SpotChecks
 from prosf_jax.response.distances import distance
 from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.perception import (
+    LearntFromOthers,
+    MisjudgedWeights,
+    NoisyCutoff,
+    Perception,
+)
 from prosf_jax.response.problem import check_model, validate
 from prosf_jax.response.smooth import SmoothResponse, smooth_response
 from prosf_jax.response.solver import Instance, Move, Solver
@@ -14,11 +21,15 @@ from prosf_jax.response.travels import travel
 __all__ = [
     "FiniteChoice",
     "Instance",
+    "LearntFromOthers",
+    "MisjudgedWeights",
     "Move",
+    "NoisyCutoff",
     "ProjectedGradient",
     "Response",
     "SmoothResponse",
     "Solver",
+    "SpotChecks",
     "best_response",
     "distance",
     "smooth_response",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -12,15 +13,19 @@ from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._execution.devices import DeviceMesh, Devices
 from prosf_jax._pytree import record, select
-from prosf_jax._rowwise import vmap_rows
+from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.actions import Cost, PerRow, Rules, box_around
 from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population, sample_types
-from prosf_jax.models import Model
+from prosf_jax.models import BlackBox, Model
+from prosf_jax.models.model import score_rows
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
+from prosf_jax.response.checks import SpotChecks
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_line, options
+from prosf_jax.response.perception import Perception
 from prosf_jax.response.plan import Plan, plan
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
@@ -40,6 +45,7 @@ class Response:
         converged: Whether the solver met its tolerance.
         certified: Whether its move is proved to be the global optimum, and not only a local one.
         lower_bound: No move that is accepted costs less than this. It is 0 where nothing is known.
+        caught: With `checks`, the chance that it is caught, and rejected whatever its score.
     """
 
     features: Array
@@ -51,6 +57,7 @@ class Response:
     converged: Array
     certified: Array = None  # type: ignore[assignment]
     lower_bound: Array = None  # type: ignore[assignment]
+    caught: Array = None  # type: ignore[assignment]
 
 
 def best_response(
@@ -64,6 +71,8 @@ def best_response(
     solver: Solver | None = None,
     candidates: ArrayLike | None = None,
     devices: Devices | None = None,
+    perceived: Model | PerRow | Perception | None = None,
+    checks: SpotChecks | None = None,
 ) -> Response:
     """How the rows of `x`, shape (n, d), answer `model`. Composes with `jit`, `vmap` and `grad`.
 
@@ -78,6 +87,10 @@ def best_response(
     `devices`, as `jax.devices()`, divides the rows among them. If they span processes, each process
     passes its own rows and gets back their responses. Under a transformation, shard `x` instead.
 
+    With `perceived`, people answer that model and are scored by `model`. It may be a `PerRow` of
+    models, a `NoisyCutoff`, `MisjudgedWeights` or `LearntFromOthers`. With `checks`, they choose
+    among staying, their best honest move, and their best move of any kind at its risk.
+
     >>> from prosf_jax import Linear, Mahalanobis
     >>> model, agent = Linear([1.0, 0.0], -1.0), Rational(cost_weight=1.0)
     >>> x = [[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]
@@ -88,7 +101,17 @@ def best_response(
 
     def solve(x: ArrayLike) -> Response:
         checked, rows = check_model(model, x, on_host=devices is not None)
-        problem = validate(checked, rows, as_population(agent), cost, rules, solver, candidates)
+        problem = validate(
+            checked,
+            rows,
+            as_population(agent),
+            cost,
+            rules,
+            solver,
+            candidates,
+            perceived=perceived,
+            checks=checks,
+        )
         response = _with_draws(Batch(rows, mesh, problem, None), key).at_once(as_drawn, checked)
         # Checking the rows only after a failure saves a pass over them.
         converged = _checks.concrete(response.converged)
@@ -112,7 +135,9 @@ def _with_draws(batch: Batch, key: Array | None) -> Batch:
 def as_drawn(model: Model, batch: Batch) -> Response:
     """The best response of every row, as the type that has been drawn for it."""
     draws, problem = batch.draws, batch.problem
-    response, *others = _each_type(problem.prepare(model, batch.x), problem.population, draws)
+    response, *others = _each_type(
+        problem.prepare(model, batch.x), problem.population, draws, problem.checks
+    )
     for index, other in enumerate(others, start=1):
         assert draws is not None
         response = select(jnp.asarray(draws.types == index), other, response)
@@ -122,14 +147,17 @@ def as_drawn(model: Model, batch: Batch) -> Response:
 def by_type(model: Model, batch: Batch) -> Response:
     """The best response of every row as every type. The types are on axis 1 of each array."""
     instances = batch.problem.prepare(model, batch.x)
-    return respond_by_type(instances, batch.problem.population, batch.draws)
+    return respond_by_type(instances, batch.problem.population, batch.draws, batch.problem.checks)
 
 
 def respond_by_type(
-    instances: Sequence[Instance], population: Population, draws: RandomDraws | None = None
+    instances: Sequence[Instance],
+    population: Population,
+    draws: RandomDraws | None = None,
+    checks: SpotChecks | None = None,
 ) -> Response:
     """As `by_type`, from a prepared instance for each type."""
-    return _stack_types(_each_type(instances, population, draws))
+    return _stack_types(_each_type(instances, population, draws, checks))
 
 
 @jax.jit
@@ -138,16 +166,55 @@ def _stack_types(responses: list[Response]) -> Response:
 
 
 def _each_type(
-    instances: Sequence[Instance], population: Population, draws: RandomDraws | None
+    instances: Sequence[Instance],
+    population: Population,
+    draws: RandomDraws | None,
+    checks: SpotChecks | None,
 ) -> list[Response]:
-    def one(instance: Instance, agent: Agent) -> Response:
+    def answer(instance: Instance, agent: Agent, reference: Array | None = None) -> Response:
         # Leaving out what is not used lets more callers share one compiled program.
         used = draws if instance._solver._random or population.move_noise is not None else None
+        instance = replace(instance, _real=None, _honest=None)
         # A plan is slow to compile and knows nothing of features, so it has a program of its own.
         line = belief_line(instance, agent)
-        return _respond(instance, agent, line and plan(agent, *line), population.move_noise, used)
+        planned = line and plan(agent, *line, reference)
+        return _respond(instance, agent, planned, population.move_noise, used)
+
+    def one(instance: Instance, agent: Agent) -> Response:
+        found = answer(
+            instance, agent if checks is None else at_risk(agent, checks.rate, checks.penalty)
+        )
+        if checks is not None:
+            honest, line = instance._honest, belief_line(replace(instance, _real=None), agent)
+            # Both moves are judged from where the agent stands when anything may change.
+            found = _better_of(
+                instance.x, found, honest and answer(honest, agent, line and line[0]), checks
+            )
+        if instance._real is None:
+            return found
+        score = jnp.asarray(_real_scores(instance._real, found.features))
+        return replace(found, score=score, accepted=score >= 0, lower_bound=jnp.zeros_like(score))
 
     return map_types(one, instances, population.agents)
+
+
+def _real_scores(model: Model, rows: Array) -> Array:
+    return model(rows) if isinstance(model, BlackBox) else _jitted_scores(model, rows)
+
+
+_jitted_scores = jax.jit(score_rows)
+
+
+@jax.jit
+def _better_of(x: Array, risky: Response, honest: Response | None, checks: SpotChecks) -> Response:
+    """With its chance of being caught. A tie goes to the honest move."""
+    found = risky
+    if honest is not None:
+        found = select(honest.moved & (honest.utility >= risky.utility), honest, risky)
+        proved, solved = honest.certified & risky.certified, honest.converged & risky.converged
+        found = replace(found, certified=proved, converged=solved, lower_bound=risky.lower_bound)
+    changed = (found.features != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
+    return replace(found, caught=jnp.where(changed.any(axis=1), checks.rate, 0.0).astype(x.dtype))
 
 
 @jit_unless_on_host
@@ -187,7 +254,7 @@ def add_move_noise(
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
     if move_noise is None or draws is None or isinstance(agent, Rational):
         return move
-    model, discrete = instance.model, instance._masks.discrete
+    model, discrete = of_row(instance.model), instance._masks.discrete
 
     def one(rules: Rules, row: Array, aim: Array, error: Array) -> Array:
         point = box_around(row, rules).pinned(discrete, aim).clip(aim + move_noise * error)

@@ -21,7 +21,13 @@ from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
 from prosf_jax.actions.cost import check_cost
 from prosf_jax.actions.per_row import check_length, map_each
-from prosf_jax.actions.rules import check_features, check_values, is_bounded, with_integers
+from prosf_jax.actions.rules import (
+    check_features,
+    check_values,
+    is_bounded,
+    with_frozen,
+    with_integers,
+)
 from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import check_rows
@@ -30,7 +36,10 @@ from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.checks import SpotChecks
 from prosf_jax.response.horizon import horizon
+from prosf_jax.response.outcome import Relabelling
+from prosf_jax.response.perception import GivenModel, Perception, perceived_model
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch
@@ -57,6 +66,9 @@ class Problem:
         rules: What may change.
         candidates: The caller's.
         seeds: From everybody's rows, for a search that sees only some of them at a time.
+        perception: What people take the model to be, if not what it is.
+        checks: Any spot checks.
+        outcome: How moves change labels, if they do.
     """
 
     population: Population
@@ -66,6 +78,9 @@ class Problem:
     rules: Rules | PerRow
     candidates: Array | None = None
     seeds: SeedPool | None = None
+    perception: Perception | None = None
+    checks: SpotChecks | None = None
+    outcome: Relabelling | None = None
 
     @property
     def solver(self) -> Solver:
@@ -85,6 +100,8 @@ class Problem:
             costs=tuple(map_own_rows(function, cost) for cost in self.costs),
             rules=map_own_rows(function, self.rules),
             candidates=function(self.candidates) if own else self.candidates,
+            perception=self.perception and self.perception._map_rows(function),
+            outcome=self.outcome and replace(self.outcome, labels=function(self.outcome.labels)),
         )
 
     def instances(self, model: Model, x: Array) -> list[Instance]:
@@ -98,7 +115,12 @@ class Problem:
         for instance, agents in self._by_cost(model, x):
             if isinstance(instance._solver, CombinatorialSolver):
                 instance = replace(instance, _horizon=horizon(agents))
-            distinct.append(instance._solver._prepare(instance, agents))
+            prepared = instance._solver._prepare(instance, agents)
+            if self.checks is not None and not (barred := self.checks._fakeable(x.shape[1])).all():
+                rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
+                honest = instance._solver._prepare(replace(instance, rules=rules), agents)
+                prepared = replace(prepared, _honest=honest)
+            distinct.append(prepared)
         return [distinct[index] for index in self.cost_of_type]
 
     def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":
@@ -112,8 +134,12 @@ class Problem:
     def _by_cost(self, model: Model, x: Array) -> Iterator[tuple[Instance, tuple[Agent, ...]]]:
         """For each cost, its instance and the types that pay it."""
         types = list(zip(self.population.agents, self.cost_of_type, strict=True))
+        real, seen = None, model
+        if self.perception is not None:
+            real, seen = model, perceived_model(self.perception, model, x)
         for index, (cost, solver) in enumerate(zip(self.costs, self.solvers, strict=True)):
-            instance = Instance(model, x, cost, self.rules, self.candidates, solver, self.seeds)
+            setting = cost, self.rules, self.candidates, solver, self.seeds
+            instance = Instance(seen, x, *setting, _real=real)
             yield instance, tuple(agent for agent, own in types if own == index)
 
 
@@ -154,6 +180,10 @@ def validate(
     rules: Rules | PerRow | None,
     solver: Solver | None = None,
     candidates: object = None,
+    *,
+    perceived: object = None,
+    checks: SpotChecks | None = None,
+    outcome: Relabelling | None = None,
 ) -> Problem:
     """The problem, in the precision of a model and rows that have passed `check_model`.
 
@@ -163,6 +193,12 @@ def validate(
     for agent in population.agents:
         check_rows(agent, len(rows))
     rules = _check_rules(model, rows, Rules() if rules is None else rules)
+    if not isinstance(checks, SpotChecks | None):
+        raise TypeError(f"checks must be SpotChecks or None; got {type(checks).__name__}")
+    perception = None if perceived is None else _check_perceived(perceived, rows)
+    if perception is not None:  # The solver must suit the model that people answer.
+        first = perception._map_rows(itemgetter(slice(1)))
+        model = of_row(perceived_model(first, model, rows[:1]))  # type: ignore[arg-type]
     paid = [cost if own is None else own for own in population._costs]
     distinct = {id(own): own for own in paid}
     costs = tuple(_check_cost(model, rows, own, of_row(rules)) for own in distinct.values())
@@ -179,8 +215,26 @@ def validate(
         tuple(list(distinct).index(id(own)) for own in paid),
         rules,
         None if candidates is None else _check_candidates(candidates, rows),
+        perception=perception,
+        checks=checks,
+        outcome=outcome,
     )
     return cast(problem, rows.dtype)
+
+
+def _check_perceived(perceived: Any, rows: Array) -> Perception:  # noqa: ANN401
+    if isinstance(perceived, PerRow):
+        check_model(of_row(perceived), rows[:1])
+        perceived = GivenModel(perceived)
+    elif not isinstance(perceived, Perception):
+        perceived = GivenModel(check_model(perceived, rows[:1])[0])
+
+    def check(leaf: Array) -> Array:
+        if len(leaf) != len(rows):
+            raise ValueError(f"perceived is for {len(leaf)} rows, but x has {len(rows)}")
+        return leaf
+
+    return perceived._map_rows(check)
 
 
 def _check_rules(model: object, rows: Array, rules: Rules | PerRow) -> Rules | PerRow:

@@ -20,9 +20,11 @@ from prosf_jax.agents import Agent, Population, Prospect
 from prosf_jax.agents.population import as_population
 from prosf_jax.agents.value import bin_edges
 from prosf_jax.models import Model
+from prosf_jax.models.model import score_rows
 from prosf_jax.response.best import add_move_noise
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_before, options, utilities
+from prosf_jax.response.perception import Perception
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Solver, is_on_host, jit_unless_on_host
 
@@ -57,6 +59,7 @@ def smooth_response(
     temperature: Parameter = TEMPERATURE,
     key: Array | None = None,
     solver: Solver | None = None,
+    perceived: Model | PerRow | Perception | None = None,
 ) -> SmoothResponse:
     """The options of `best_response` with weights, so that gradients see who starts to move.
 
@@ -64,6 +67,7 @@ def smooth_response(
     best response as `temperature` goes to 0. A type has two options, to stay and to leap. A
     `Prospect` has both for each of its two nearest reference bins. A population has those of all
     its types, weighted by their shares. `key` draws any move noise, by seed 0 if None.
+    `perceived` is as in `best_response`.
 
     Average a quantity over the options, and never the features: nobody moves part of the way.
     It composes with `jit`, `vmap`, `grad` and `scan`.
@@ -76,7 +80,7 @@ def smooth_response(
     """
     model, rows = check_model(model, x)
     check_finite(model, rows)
-    problem = validate(model, rows, as_population(agent), cost, rules, solver)
+    problem = validate(model, rows, as_population(agent), cost, rules, solver, perceived=perceived)
     heat = cast(_checks.parameter("temperature", temperature), rows.dtype)
     people, draws = problem.population, RandomDraws(_checks.optional_key(key, "to draw move noise"))
 
@@ -113,7 +117,10 @@ def smooth_options(
         leap = add_move_noise(instance, agent, choice.leap, move_noise, draws)
         stay = instance.x, instance.score, jnp.zeros_like(start)
         both = (jnp.stack(pair) for pair in zip(stay, leap[:3], strict=True))
-        return SmoothResponse(*both, weight=_either(logit))  # type: ignore[misc]
+        features, score, cost = both
+        if instance._real is not None:
+            score = jax.vmap(score_rows, (None, 0))(instance._real, features)
+        return SmoothResponse(features, score, cost, _either(logit))
 
     if not isinstance(agent, Prospect) or agent.bins == 1:
         return stay_or_leap(start)

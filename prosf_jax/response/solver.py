@@ -104,6 +104,8 @@ class Instance:
     _seeds: SeedPool | None = field(default=None, repr=False)
     _horizon: tuple[Array, Array] | None = field(default=None, repr=False)
     _boundary: Move | None = field(default=None, repr=False)
+    _real: Model | None = field(default=None, repr=False)  # If `model` is only the perceived one.
+    _honest: "Instance | None" = field(default=None, repr=False)  # With nothing that can be faked.
 
     @property
     def score(self) -> Array:

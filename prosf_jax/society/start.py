@@ -11,6 +11,7 @@ from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import assign, record
+from prosf_jax.response.outcome import label_after
 from prosf_jax.society.setting import Setting
 
 _STEPS = 12
@@ -96,8 +97,8 @@ def improves_to_success(
 ) -> Array:
     """Whether improving makes a success of a row that would have failed."""
     slope, intercept = applicants._line
-    failing = [jax.nn.log_sigmoid(-slope * at - intercept) for at in (x, x + improvement)]
-    return (improvement > 0) & (uniform < -jnp.expm1(failing[1] - failing[0]))
+    before, after = (slope * at + intercept for at in (x, x + improvement))
+    return (improvement > 0) & (uniform < label_after(0, before, after))
 
 
 def first_decision(

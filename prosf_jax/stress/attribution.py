@@ -10,8 +10,8 @@ from prosf_jax.data.columns import is_number
 from prosf_jax.data.defaults import may_be_codes
 from prosf_jax.data.describing import rounded
 from prosf_jax.data.encoding import Number, Unscaled
-from prosf_jax.evaluation.outcomes import average_types
-from prosf_jax.stress.encoded import EncodedModel, TypedResponse
+from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.stress.responses import TypedResponse
 
 _NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
 _EXAMPLES = 5
@@ -144,7 +144,7 @@ def burden(
     encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray, groups: pd.Series | None
 ) -> list[dict[str, Any]]:
     """What gaming does to those who deserve acceptance: all of them, and then each group."""
-    outcomes = average_types(*found)
+    outcomes = found.outcomes(favourable)
     lines = pd.DataFrame(
         {
             "cost": outcomes.cost,

@@ -1,9 +1,9 @@
 """A model and a table in the arrays that the core takes, and its responses in their own units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,34 +21,36 @@ from prosf_jax.actions.rules import with_frozen
 from prosf_jax.agents import Agent, Population
 from prosf_jax.data.constraints import Following, cost_and_rules
 from prosf_jax.data.encoding import Encoder, Number
+from prosf_jax.data.outcome import TableOutcome
 from prosf_jax.data.scorecard import Scorecard
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.threshold import Reachable
 from prosf_jax.learning.training_set import Scenario, TrainingSet
 from prosf_jax.models import Binned, Linear, Model, shift_threshold
 from prosf_jax.models.model import score_rows
-from prosf_jax.response import Batch, Instance, Response, Solver, check_model, validate
+from prosf_jax.response import (
+    Batch,
+    Instance,
+    Perception,
+    Response,
+    Solver,
+    SpotChecks,
+    check_model,
+    validate,
+)
 from prosf_jax.response.best import respond_by_type
 from prosf_jax.response.distances import signed_distance
 from prosf_jax.response.travels import travel_of
 from prosf_jax.stress.cutoff import Cutoff
+from prosf_jax.stress.responses import Changes, Fates, TypedResponse, standing_still
 
 _ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
 
 
-class TypedResponse(NamedTuple):
-    """A response on the host, with the types on axis 1, and their shares."""
+Checking = tuple[float, float]
+"""The rate of spot checks, and the penalty."""
 
-    response: Any
-    shares: np.ndarray
-
-
-def standing_still(accepted: np.ndarray, score: np.ndarray | None = None) -> TypedResponse:
-    """The response of people who do not move."""
-    zero: Any = np.zeros((len(accepted), 1), np.float32)
-    parts: Any = None, zero if score is None else score[:, np.newaxis], accepted[:, np.newaxis]
-    parts += zero > 0, zero, zero, zero == 0, zero == 0, zero
-    return TypedResponse(Response(*parts), np.ones(1))
+_Answer = tuple[Response, Changes | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,9 @@ class EncodedModel:
         scorer: Scores any such table. A black box has none, as it is asked only about real moves.
         card: The model as points, if it is additive.
         verified: Columns that the rules let move, but that are checked, and so cannot.
+        outcome: How moves change labels, if any do.
+        odds: With that, each row's log-odds of the favourable label.
+        perception: From the rows, what people take the model to be. None if they know it.
     """
 
     model: Model
@@ -82,6 +87,9 @@ class EncodedModel:
     scorer: Callable[[pd.DataFrame], np.ndarray] | None = None
     card: Scorecard | None = None
     verified: tuple[str, ...] = ()
+    outcome: TableOutcome | None = None
+    odds: np.ndarray | None = None
+    perception: Callable[[np.ndarray], Perception] | None = None
 
     @property
     def margin(self) -> np.ndarray:
@@ -108,7 +116,17 @@ class EncodedModel:
         return 40_000 if isinstance(self.model, Linear | Binned) else 4000 if self.scorer else 1000
 
     def take(self, rows: np.ndarray) -> "EncodedModel":
-        return replace(self, x=self.x[rows], table=self.table.take(rows), score=self.score[rows])
+        own = {"x": self.x[rows], "table": self.table.take(rows), "score": self.score[rows]}
+        return replace(self, **own, odds=None if self.odds is None else self.odds[rows])
+
+    def with_outcome(self, outcome: TableOutcome | None, frame: pd.DataFrame) -> "EncodedModel":
+        """`frame` has these rows as the outcome model reads them."""
+        return replace(
+            self, outcome=outcome, odds=None if outcome is None else outcome.before(frame)
+        )
+
+    def perceived_by(self, perception: Callable[[np.ndarray], Perception]) -> "EncodedModel":
+        return replace(self, perception=perception)
 
     def shifted(self, cut: float) -> "EncodedModel":
         """Accepting from this margin up."""
@@ -122,27 +140,34 @@ class EncodedModel:
         """For nobody who reaches further than these."""
         return replace(self, furthest=people)
 
-    def respond(self, people: Population | None, *, features: bool = False) -> TypedResponse:
+    def respond(
+        self, people: Population | None, *, features: bool = False, checks: Checking | None = None
+    ) -> TypedResponse:
         """With scores in the model's own units, and the moved rows only if they are wanted."""
         if people is None:
             return standing_still(self.accepted, self.score)
         score, accepted = self.score[:, np.newaxis], self.accepted[:, np.newaxis]
-        each = [self._answer(agent, features) for agent in people.agents]
-        found = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *each)
+        each = [self._answer(agent, features, checks) for agent in people.agents]
+        found, changes = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *each)
         # Stayers keep their own verdict, which single precision could change at a tie.
         score = np.where(found.moved, self.cutoff.score_at(found.score), score)
         found = replace(
             found, score=score, accepted=np.where(found.moved, found.accepted, accepted)
         )
-        return TypedResponse(found, np.array(people.shares, float))
+        return TypedResponse(found, np.array(people.shares, float), changes)
 
-    def decisions(self, people: Population) -> np.ndarray:
-        """For each row and type, whether it ends up accepted. Often its distance settles that."""
-        travels = [own for own in map(travel_of, people.agents) if own and own.gapless]
-        if len(travels) < len(people.agents) or not self._instances[1][0]._solver._proves:
-            return self.respond(people).response.accepted
-        within = self.distance[:, np.newaxis] < np.array([own.distance for own in travels])
-        return within | self.accepted[:, np.newaxis]
+    def fates(
+        self, people: Population, favourable: np.ndarray, checks: Checking | None = None
+    ) -> Fates:
+        """Of each row as each type. Without any lever, its distance often settles that."""
+        levers = checks or self.outcome or self.perception
+        if not levers and self._instances[1][0]._solver._proves:
+            travels = [own.distance for own in map(travel_of, people.agents) if own and own.gapless]
+            if len(travels) == len(people.agents):
+                within = self.distance[:, np.newaxis] < np.array(travels)
+                return Fates.of(within | self.accepted[:, np.newaxis], favourable[:, np.newaxis])
+        found = self.respond(people, checks=checks)
+        return Fates.of(found.accepted, found.labels(favourable))
 
     def reachable(self, people: Population) -> Reachable:
         """The margins that each type can reach, well enough to choose a cutoff by."""
@@ -166,30 +191,56 @@ class EncodedModel:
         order, instances = self._instances
         return np.asarray(join_blocks(map(signed_distance, instances), order))
 
-    def _answer(self, agent: Agent, features: bool) -> Response:
+    def _answer(self, agent: Agent, features: bool, checking: Checking | None) -> _Answer:
         """Of one type, which several populations may share."""
-        key = type(agent), *map(float, jax.tree.leaves(agent))
+        key = type(agent), checking, *map(float, jax.tree.leaves(agent))
         if key in self._answers and not features:
             return self._answers[key]
-        (order, instances), alone = self._instances, cast(Population([(1.0, agent)]), np.float32)
-        blocks: Any = (respond_by_type([own], alone) for own in instances)
-        found = join_blocks(
-            (own if features else replace(own, features=None) for own in blocks), order
-        )
-        self._answers[key] = replace(found, features=None)
-        return found
+        (order, instances), checks = self._instances, None
+        if checking is not None:
+            checks = SpotChecks(*checking, self._mask(self.columns.book.improving))
+            instances = self._with_honest_moves
+        alone, checks = cast((Population([(1.0, agent)]), checks), np.float32)
+        blocks: Any = (respond_by_type([own], alone, None, checks) for own in instances)
+        kept = features or self.outcome is not None
+        found = join_blocks((own if kept else replace(own, features=None) for own in blocks), order)
+        self._answers[key] = answer = replace(found, features=None), self._changes(found.features)
+        return (found, answer[1]) if features else answer
+
+    def _changes(self, features: Any) -> Changes | None:  # noqa: ANN401
+        if self.outcome is None or self.odds is None:
+            return None
+        moved, real = features[:, 0], self._mask(self.columns.book.improving)
+        after = self.odds + self.outcome.rise(self.decode(self.x), self.decode(moved))
+        faked = ((moved != self.x) & ~np.isnan(self.x) & ~real).any(axis=1)
+        return Changes(*(own[:, np.newaxis] for own in (self.odds, after, faked)))
+
+    def _mask(self, columns: Collection[str]) -> np.ndarray:
+        """The features of these columns."""
+        places = [j for part, span in self.encoder.spans if part.name in columns for j in span]
+        return np.isin(np.arange(self.x.shape[1]), places)
 
     @cached_property
-    def _answers(self) -> dict[tuple[object, ...], Response]:
+    def _answers(self) -> dict[tuple[object, ...], _Answer]:
         return {}
+
+    @cached_property
+    def _with_honest_moves(self) -> list[Instance]:
+        """The instances, each with the search that every rate of checks shares."""
+        real, instances = self.columns.book.improving, self._instances[1]
+        if not real:
+            return instances
+        _, honest = self.verifying(
+            *(name for name in self.encoder.priced if name not in real)
+        )._instances
+        return [replace(own, _honest=other) for own, other in zip(instances, honest, strict=True)]
 
     @cached_property
     def _problem(self) -> tuple[Model, Array, Any, Any]:
         """The model and the rows, checked; the cost; and the rules."""
         more = self.x.shape[1] - len(self.encoder.features)
         cost, rules = cost_and_rules(self.encoder, self.table, more)
-        held = [j for part, span in self.encoder.spans if part.name in self.verified for j in span]
-        frozen = jax.device_put(np.isin(np.arange(self.x.shape[1]), held))
+        frozen = jax.device_put(self._mask(self.verified))
         rules = map_each(partial(with_frozen, features=frozen), rules)
         # Every cutoff then has the same program.
         return *check_model(shift_threshold(self.model, 0.0), self.x, on_host=True), cost, rules
@@ -198,7 +249,10 @@ class EncodedModel:
     def _instances(self) -> tuple[np.ndarray | slice, list[Instance]]:
         """The rows in blocks, with the one search that serves every type at every reach."""
         model, rows, cost, rules = self._problem
-        problem = validate(model, rows, self.furthest, cost, rules, self.solver)
+        perceived = self.perception and self.perception(self.x)
+        problem = validate(
+            model, rows, self.furthest, cost, rules, self.solver, perceived=perceived
+        )
         order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(model)
         return order, [block.problem.prepare(model, block.x)[0] for block in blocks]
 

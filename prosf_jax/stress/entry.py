@@ -1,5 +1,6 @@
 """`audit`: from a model and a table to the people who face it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from prosf_jax import _checks
 from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.dataset import hold_out, identical_rows
 from prosf_jax.data.frames import as_frame, as_labels
+from prosf_jax.data.outcome import TableOutcome
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.rulebook import Given
 from prosf_jax.data.tabular import Assumptions
@@ -20,6 +22,7 @@ from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.estimators import final_estimator
 from prosf_jax.stress.findings import examine
+from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.options import Judging
 from prosf_jax.stress.provenance import provenance_of
@@ -47,6 +50,9 @@ def audit(
     false_acceptance_cost: float = 1.0,
     false_rejection_cost: float = 1.0,
     approval_rate: float | None = None,
+    check_rate: float | None = None,
+    check_penalty: float | None = None,
+    secret: Mapping[str, float] | None = None,
 ) -> Audit:
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
@@ -73,9 +79,16 @@ def audit(
         false_acceptance_cost: What accepting an unfavourable row costs, for the table of options.
         false_rejection_cost: What rejecting a favourable one does.
         approval_rate: In place of those, the share of people to approve after gaming.
+        check_rate: The share of applications to spot-check, for the table of options. By default it
+            is the least that holds `limit`.
+        check_penalty: What being caught costs, as a multiple of what acceptance is worth.
+        secret: What might be withheld, each by itself: the "cutoff", with the error of a guess in
+            standard deviations of the scores; the "weights", with the error in their logarithms;
+            or the whole "model", with the number of other people's decisions that each one sees.
     """
     assumptions = Assumptions.of(reach, noise, _checks.count("seed", seed, least=0))
     aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+    levers = Levers(check_rate, check_penalty, secret or {}, seed)
     regimes, table, notes = assumptions.regimes(), as_frame(frame), list[str]()
     favourable, good = favourable_rows(model, labels, favourable, len(table))
     if limit is not None:
@@ -88,7 +101,7 @@ def audit(
     encoded = encode(
         model, frame, favourable, cutoff, -1 if accept_below else 1, rules, seed, notes
     )
-    encoded = replace(encoded, solver=solver, furthest=furthest(regimes))
+    encoded = with_own_outcome(replace(encoded, solver=solver, furthest=furthest(regimes)), good)
     counted = independent_rows(table.assign(**{"": good}), notes)
     found = examine(
         encoded,
@@ -99,6 +112,7 @@ def audit(
         limit=limit,
         notes=notes,
         counted=counted,
+        levers=levers,
     )
     found = replace(
         found,
@@ -115,24 +129,28 @@ def audit(
     people = over_range(regimes["mixed"], assumptions)
     halves = np.flatnonzero(~judged), np.flatnonzero(judged)
     judging = Judging(aim, people, assumptions.reaches, good, *halves, int(counted[judged].sum()))
-    return _with_options(found, encoded, judging)
+    return _with_options(found, encoded, judging, levers)
 
 
-def _with_options(found: Audit, encoded: EncodedModel, judging: Judging) -> Audit:
+def _with_options(found: Audit, encoded: EncodedModel, judging: Judging, levers: Levers) -> Audit:
     """Those that need no training."""
-    everyone = judging.option("incumbent", "the incumbent as it is", encoded)
-    options = [
-        everyone._replace(
-            static=everyone.static[judging.judged], gamed=everyone.gamed[judging.judged]
-        )
-    ]
+    everyone = judging._replace(judged=np.arange(len(encoded.x)))  # Their responses are known.
+    options = [everyone.option("incumbent", "the incumbent as it is", encoded).take(judging.judged)]
     encoded = encoded.against(judging.people)
     if encoded.is_graded:
         moved = judging.tuned(encoded)
         options.append(judging.option("shifted", "the incumbent with its cutoff moved", moved))
-    table = judging.table(options + judging.verified(encoded, found.features, "the incumbent"))
+    options += judging.verified(encoded, found.features, "the incumbent")
+    options += levers.options(judging, encoded.take(judging.judged), found.checks, "the incumbent")
+    table = judging.table(options)
     finding = [*no_model_helps(table, judging.aim), *found.finding, *recommend(table, judging.aim)]
     return replace(found, finding=finding, options=table, option_rows=len(judging.judged))
+
+
+def with_own_outcome(encoded: EncodedModel, favourable: np.ndarray) -> EncodedModel:
+    """With an outcome model of its own columns and these labels, if the rules call for one."""
+    frame = encoded.table[[part.name for part in encoded.columns.parts]]
+    return encoded.with_outcome(TableOutcome.fit(frame, favourable, encoded.columns.book), frame)
 
 
 def favourable_rows(

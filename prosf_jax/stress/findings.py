@@ -14,6 +14,7 @@ from prosf_jax.data.tabular import Assumptions
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution, validation
 from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.stress.levers import Levers, lever_sentences, movers
 from prosf_jax.stress.sweeps import (
     breaking_multiple,
     interval,
@@ -34,6 +35,7 @@ def examine(
     limit: float | None = None,
     notes: list[str] | None = None,
     counted: np.ndarray,
+    levers: Levers | None = None,
 ) -> Audit:
     """`counted` are the rows that intervals count."""
     ranged = {name: over_range(people, assumptions) for name, people in regimes.items()}
@@ -78,10 +80,14 @@ def examine(
         by_group = validation.by_group(encoded, found["mixed"], favourable, groups, counted)
     notes += validation.personal_warning(encoded, importances) + validation.ratio_warning(by_group)
     notes.append(_proof_sentence(proved, bounds))
+    levers, moved = levers or Levers(), movers(found["mixed"], favourable)
+    checks = levers.spot_checks(encoded, ranged["mixed"], favourable, limit)
+    secrecy = levers.secrecy(encoded, ranged["mixed"], favourable)
     return Audit(
         finding=[
             _error_sentence(errors, bool(priced)),
             *_columns_sentence(features),
+            *lever_sentences(moved, checks, secrecy, limit),
             _limit_sentence(limit, breaking, swept["reach"][-1], assumptions.reach),
         ],
         rows=len(favourable),
@@ -109,6 +115,9 @@ def examine(
         bounds=bounds,
         guessed=encoded.columns.book.guessed,
         auc=aucs,
+        movers=moved,
+        checks=checks,
+        secrecy=secrecy,
         groups=by_group,
         importances=importances,
         points=[] if encoded.card is None else encoded.card.table().to_dict("records"),
@@ -119,6 +128,7 @@ def _rule_in_words(part: Number | Category, rule: Column | None, book: RuleBook)
     if part.name in book.derived:
         return f"follows {book.derived[part.name].text.replace('`', '')}"
     words, codes = in_words(rule, numeric=isinstance(part, Number)), book.special.get(part.name)
+    words += "; really improves" if rule and rule.improving else ""
     return (
         f"{words}; never to or from {', '.join(f'{c:g}' for c in codes)}"
         if codes and rule

@@ -7,10 +7,12 @@ import numpy as np
 
 from prosf_jax.agents import Population
 from prosf_jax.data.aim import DecisionAim
-from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.stress.encoded import Checking, EncodedModel
+from prosf_jax.stress.responses import Fates
 
 Z_95 = 1.959964
 _MOST_VERIFIED, _LEAST_EFFORT = 3, 0.05
+_MOST_RELABELLED = 2048  # Rows on which cutoffs are tried one by one.
 _NEAR_TARGET = 0.02  # How far from an approval rate an option may be, beyond sampling error.
 
 
@@ -20,16 +22,26 @@ class Option(NamedTuple):
     Attributes:
         name: Short, and the same in every table.
         description: For a sentence.
-        static: Each row's chance of approval if nobody games.
-        gamed: The same after gaming, with a column for each reach.
+        static: If nobody games.
+        by_reach: After gaming, at each reach.
         cutoff: In the model's own units, if there is a model.
     """
 
     name: str
     description: str
-    static: np.ndarray
-    gamed: np.ndarray
+    static: Fates
+    by_reach: list[Fates]
     cutoff: float | None = None
+
+    @property
+    def gamed(self) -> Fates:
+        return Fates(*np.mean(self.by_reach, axis=0))
+
+    def take(self, rows: np.ndarray) -> "Option":
+        static, *by_reach = (
+            Fates(*(a[rows] for a in own)) for own in (self.static, *self.by_reach)
+        )
+        return self._replace(static=static, by_reach=by_reach)
 
 
 class Judging(NamedTuple):
@@ -58,14 +70,28 @@ class Judging(NamedTuple):
         rows = self.tuning[:: 1 + len(self.tuning) // encoded.most_to_tune]
         own = encoded.take(rows)
         cut = self.aim.cut(own.reachable(self.people), own.margin, self.favourable[rows])
+        if encoded.outcome is not None and self.aim.approval_rate is None:
+            # That took every move for gaming. Where some are real, a nearer cutoff may do better.
+            few = rows[:: 1 + len(rows) // _MOST_RELABELLED]
+
+            def cost(trial: float) -> float:
+                fates = encoded.take(few).shifted(trial).fates(self.people, self.favourable[few])
+                return float(self._costs(fates.averaged(self.people.shares)).mean())
+
+            cut = min(np.linspace(cut, 0, 6).tolist(), key=cost)
         return float(np.ceil(cut)) if encoded.has_whole_points else cut
 
-    def option(self, name: str, description: str, judged: EncodedModel) -> Option:
+    def option(
+        self, name: str, description: str, judged: EncodedModel, checks: Checking | None = None
+    ) -> Option:
         """From a model of the judged rows."""
-        accepted = judged.decisions(self.people) * np.array(self.people.shares)
-        by_reach = accepted.reshape(len(accepted), len(self.reaches), -1).sum(axis=2)
-        gamed, static = (by_reach * len(self.reaches)).clip(0, 1), judged.accepted.astype(float)
-        return Option(name, description, static, gamed, float(judged.cutoff.value))
+        good = self.favourable[self.judged]
+        fates, count = judged.fates(self.people, good, checks), len(self.reaches)
+        shares = np.array(self.people.shares) * count
+        reach_of_type = np.arange(len(shares)) * count // len(shares)
+        by_reach = [fates.averaged(shares * (reach_of_type == own)) for own in range(count)]
+        static = Fates.of(judged.accepted, good)
+        return Option(name, description, static, by_reach, float(judged.cutoff.value))
 
     def tuned(self, encoded: EncodedModel) -> EncodedModel:
         """Of the judged rows, at the best cutoff. A model that gives only decisions has one."""
@@ -95,9 +121,11 @@ class Judging(NamedTuple):
         ]
         if rate is not None:
             rules = [("at random", f"approving {rate:.0%} at random", rate)]
+        good = self.favourable[self.judged]
+        fates = [Fates.of(np.full(count, chance), good) for _, _, chance in rules]
         return [
-            Option(name, words, np.full(count, chance), np.full((count, len(self.reaches)), chance))
-            for name, words, chance in rules
+            Option(name, words, own, [own] * len(self.reaches))
+            for (name, words, _), own in zip(rules, fates, strict=True)
         ]
 
     def table(self, options: list[Option]) -> list[dict[str, Any]]:
@@ -105,7 +133,7 @@ class Judging(NamedTuple):
         options = [*options, *self.constants()]
         static, gamed = (
             [self._figures(own.static) for own in options],
-            [self._figures(own.gamed.mean(axis=1)) for own in options],
+            [self._figures(own.gamed) for own in options],
         )
         constant = min(gamed[-len(self.constants()) :], key=lambda own: own.loss)
         safe = [not own.loss > constant.loss + 1e-9 or self._rejects_all(own) for own in static]
@@ -118,8 +146,8 @@ class Judging(NamedTuple):
                 "static": self._compared(i, options, static, [True] * len(options)),
                 "gamed": self._compared(i, options, gamed, eligible),
                 "by_reach": [
-                    {"reach": reach} | self._figures(chance).shown
-                    for reach, chance in zip(self.reaches, own.gamed.T, strict=True)
+                    {"reach": reach} | self._figures(fates).shown
+                    for reach, fates in zip(self.reaches, own.by_reach, strict=True)
                 ],
                 "safe": safe[i],
                 "eligible": eligible[i],
@@ -133,16 +161,19 @@ class Judging(NamedTuple):
             line["against_constant"] = self._interval(own, constant)
         return lines
 
-    def _figures(self, accepted: np.ndarray) -> "_Figures":
-        good = self.favourable[self.judged]
-        approved, costs = float(accepted.mean()), self.aim.costs(accepted, good)
-        bad = float(accepted @ ~good / accepted.sum()) if approved else None
+    def _costs(self, fates: Fates) -> np.ndarray:
+        return np.dot(self.aim.prices, fates[1:])
+
+    def _figures(self, fates: Fates) -> "_Figures":
+        approved, costs = float(fates.accepted.mean()), self._costs(fates)
+        bad = float(fates.wrongly_accepted.mean() / approved) if approved else None
         shown = {"approval_rate": approved, "bad_rate": bad, "cost": float(costs.mean())}
         if self.aim.approval_rate is None:
             return _Figures(shown, float(costs.mean()), costs)
         if bad is None:
             return _Figures(shown, np.inf, 0 * costs)
-        return _Figures(shown, bad, accepted * (~good - bad) / approved)  # The delta method.
+        # By the delta method.
+        return _Figures(shown, bad, (fates.wrongly_accepted - bad * fates.accepted) / approved)
 
     def _rejects_all(self, figures: "_Figures") -> bool:
         return self.aim.approval_rate is not None and np.isinf(figures.loss)

@@ -6,6 +6,7 @@ from prosf_jax.data.aim import DecisionAim
 
 Line = dict[str, Any]
 
+_VERIFYING = "verify ", "checks"
 _MANY = 0.1  # Of the good applicants.
 
 
@@ -62,8 +63,8 @@ def recommend(options: list[Line], aim: DecisionAim) -> list[str]:
         sentences[0] += (
             f" It is clearly better than {incumbent['description']}, at {loss(incumbent)}."
         )
-    if best["name"].startswith("verify "):
-        free = next(own for own in _ranked(options, aim) if not own["name"].startswith("verify "))
+    if best["name"].startswith(_VERIFYING):
+        free = next(own for own in _ranked(options, aim) if not own["name"].startswith(_VERIFYING))
         sentences.append(
             "That is before the cost of verifying. With no verification, the best is "
             f"{free['description']}, at {loss(free)}."

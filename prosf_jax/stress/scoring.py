@@ -10,7 +10,7 @@ from prosf_jax import _checks
 from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.rulebook import Given
 from prosf_jax.data.tabular import Assumptions
-from prosf_jax.stress.entry import favourable_rows
+from prosf_jax.stress.entry import favourable_rows, with_own_outcome
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.sweeps import rates
 
@@ -27,7 +27,7 @@ class _Scorer:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
         encoded = encode(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
         people = self.assumptions.regimes()[self.population]
-        found = rates(encoded.against(people).respond(people), good)
+        found = rates(with_own_outcome(encoded, good).against(people).respond(people), good)
         lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
         return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
 

@@ -8,9 +8,9 @@ from scipy.stats import binomtest
 from prosf_jax.agents import Population, Prospect, Rational
 from prosf_jax.data.tabular import Assumptions
 from prosf_jax.evaluation.metrics import summarise
-from prosf_jax.evaluation.outcomes import average_types
 from prosf_jax.response.horizon import horizon
-from prosf_jax.stress.encoded import EncodedModel, TypedResponse
+from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.stress.responses import Fates, TypedResponse
 
 MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
 """Of the assumed reach, for a sweep."""
@@ -59,7 +59,7 @@ def rate_bounds(
 
 def rates(found: TypedResponse, favourable: np.ndarray) -> dict[str, float]:
     """The fields of `Metrics`, less those that need an anticipation or an unbounded search."""
-    outcomes = average_types(*found)
+    outcomes = found.outcomes(favourable)
     metrics = vars(summarise(outcomes, outcomes, favourable))
     left_out = "ode", "ude", "social_burden", "no_recourse"
     return {name: float(value) for name, value in metrics.items() if name not in left_out}
@@ -74,16 +74,18 @@ def interval(share: float, count: int) -> list[float]:
 def sweep(
     encoded: EncodedModel, people: Population, favourable: np.ndarray, reach: float
 ) -> dict[str, list[float]]:
-    found = [_chances(encoded, people, multiple) for multiple in MULTIPLES]
+    found = [_fates_at(encoded, people, favourable, multiple) for multiple in MULTIPLES]
     return {
         "reach": [reach * multiple for multiple in MULTIPLES],
-        "accuracy": [float(np.where(favourable, own, 1 - own).mean()) for own in found],
-        "false_acceptance_rate": [float(own[~favourable].mean()) for own in found],
+        "accuracy": [own.accuracy for own in found],
+        "false_acceptance_rate": [own.false_acceptance_rate for own in found],
     }
 
 
-def _chances(encoded: EncodedModel, people: Population, multiple: float) -> np.ndarray:
-    return (encoded.decisions(scale_reach(people, multiple)) @ np.array(people.shares)).clip(0, 1)
+def _fates_at(
+    encoded: EncodedModel, people: Population, favourable: np.ndarray, multiple: float
+) -> Fates:
+    return encoded.fates(scale_reach(people, multiple), favourable).averaged(people.shares)
 
 
 def breaking_multiple(
@@ -105,6 +107,6 @@ def breaking_multiple(
     low, high = (1e-4, *MULTIPLES)[over[0]], MULTIPLES[over[0]]
     while high > 1.01 * low:
         middle = (low * high) ** 0.5
-        rate = _chances(encoded, people, middle)[~favourable].mean()
+        rate = _fates_at(encoded, people, favourable, middle).false_acceptance_rate
         low, high = (low, middle) if rate > limit else (middle, high)
     return high

@@ -7,9 +7,9 @@ import pandas as pd
 
 from prosf_jax.data.defaults import is_personal
 from prosf_jax.data.text import listing
-from prosf_jax.evaluation.outcomes import average_types
-from prosf_jax.stress.encoded import EncodedModel, TypedResponse
+from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.options import Z_95
+from prosf_jax.stress.responses import TypedResponse
 from prosf_jax.stress.sweeps import interval
 
 _MOST_SHUFFLED = 40_000  # Rows in all, over the columns.
@@ -21,9 +21,8 @@ def auc(encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray) -> 
     """The chance that a good applicant ends nearer acceptance than a bad one, a tie being half."""
     scores = encoded.cutoff.side * found.response.score
     _, level = np.unique(scores.ravel(), return_inverse=True)
-    good, bad = (
-        np.bincount(level, np.outer(own, found.shares).ravel()) for own in (favourable, ~favourable)
-    )
+    labels = found.labels(favourable)
+    good, bad = (np.bincount(level, (own * found.shares).ravel()) for own in (labels, 1 - labels))
     return float(good @ (np.cumsum(bad) - bad / 2) / (good.sum() * bad.sum()))
 
 
@@ -61,7 +60,7 @@ def by_group(
     counted: np.ndarray,
 ) -> list[dict[str, Any]]:
     """Each group's approval rate and its ratio to the highest, and what its good applicants pay."""
-    outcomes = average_types(*found)
+    outcomes = found.outcomes(favourable)
     chances = {"static": encoded.accepted.astype(float), "gamed": np.clip(outcomes.accepted, 0, 1)}
     members = dict(sorted(groups.groupby(groups).indices.items()))
     counts = {name: max(int(counted[rows].sum()), 1) for name, rows in members.items()}

@@ -31,6 +31,9 @@ def audit(
     false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
     false_rejection_cost: common.FalseRejectionCost = 1.0,
     approval_rate: common.ApprovalRate = None,
+    check_rate: common.CheckRate = None,
+    check_penalty: common.CheckPenalty = None,
+    secret: common.Secret = None,
     limit: Annotated[
         float | None, Option(min=0, max=1, help="The false acceptance rate to stress-test for.")
     ] = None,
@@ -89,6 +92,9 @@ def audit(
                 false_acceptance_cost=false_acceptance_cost,
                 false_rejection_cost=false_rejection_cost,
                 approval_rate=approval_rate,
+                check_rate=check_rate,
+                check_penalty=check_penalty,
+                secret=common.secrets(secret),
             )
             saved = model / MODEL_FILE if model.is_dir() else model
             origin = common.provenance(context, data=file, rules=rules, model=saved)

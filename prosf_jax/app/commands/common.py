@@ -56,6 +56,19 @@ AcceptBelow = Annotated[
     bool, typer.Option("--accept-below", help="Scores up to the cutoff are accepted.")
 ]
 Group = Annotated[str | None, typer.Option(metavar="COL", help="Show approval and burden by this.")]
+CheckRate = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Spot checks: the share who are checked.")
+]
+CheckPenalty = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="What being caught costs, as a multiple of acceptance's worth."),
+]
+Secret = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="WHAT=N", help="Try hiding cutoff=0.5, weights=0.5 or model=30; may repeat."
+    ),
+]
 TableFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A text table, a workbook or Parquet.")
 ]
@@ -130,6 +143,17 @@ def reaches(text: str | None, default: Any = 3.0) -> Any:  # noqa: ANN401
     except ValueError:
         refuse(f"--reach takes a number, as 3, or a range, as 1:6; got {text!r}")
     return ends[0] if len(ends) == 1 else ends
+
+
+def secrets(given: list[str] | None) -> dict[str, float]:
+    pairs = [text.partition("=")[::2] for text in given or ()]
+    try:
+        found = {name.strip(): float(amount) for name, amount in pairs}
+    except ValueError:
+        refuse(f"--secret takes cutoff=0.5, weights=0.5 or model=30; got {', '.join(given or ())}")
+    if len(found) < len(pairs):
+        refuse("--secret names the same thing twice")
+    return found
 
 
 def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:

@@ -81,6 +81,9 @@ def train(
     false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
     false_rejection_cost: common.FalseRejectionCost = 1.0,
     approval_rate: common.ApprovalRate = None,
+    check_rate: common.CheckRate = None,
+    check_penalty: common.CheckPenalty = None,
+    secret: common.Secret = None,
     incumbent: Annotated[
         Path | None, Option(metavar="MODEL", help="The model in use, as prosf audit takes it.")
     ] = None,
@@ -140,6 +143,7 @@ def train(
         from prosf_jax.app.comparison import Brief
         from prosf_jax.data.aim import DecisionAim
         from prosf_jax.data.tabular import Assumptions
+        from prosf_jax.stress.levers import Levers
 
         assumptions, fitted = Assumptions.of(common.reaches(reach), noise, seed), None
         if behaviour is not None:
@@ -150,9 +154,12 @@ def train(
         if incumbent is None and (cutoff is not None or accept_below):
             refuse("--cutoff and --accept-below describe an --incumbent")
         aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+        levers = Levers(check_rate, check_penalty, common.secrets(secret), seed)
+        if "weights" in levers.secret and model == Kind.BOOSTED and incumbent is None:
+            refuse("only a linear model or a scorecard has weights to keep secret")
         table = read_dataset()
         current = None if incumbent is None else read_incumbent(incumbent, table)
-        return table, Brief(assumptions, aim, model.value, current, fitted)
+        return table, Brief(assumptions, aim, model.value, current, fitted, levers)
 
     if incumbent is not None and incumbent.is_dir():
         incumbent /= "model.json"

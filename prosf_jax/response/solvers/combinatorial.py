@@ -98,8 +98,8 @@ class CombinatorialSolver(Solver):
         move, rejected = super().follow_path(instance, spend), instance.score < 0
         enough = ~rejected | (spend >= self._boundary(instance).cost)
         strays = enough & (move.score < 0)
-        if isinstance(instance.model, Stepwise):
-            held = jax.vmap(instance.model._held)
+        if isinstance(model := of_row(instance.model), Stepwise):
+            held = jax.vmap(model._held)
             strays |= (held(move.features) != held(instance.x)).any(axis=1)
         points = select(
             strays, select(enough, self._way_in(instance).features, instance.x), move.features
@@ -160,11 +160,9 @@ def boxes_of(instance: Instance, rejected: Array) -> Box:
     def one(rules: Rules, row: Array, rejected: Array) -> Box:
         known = jnp.nan_to_num(row)
         box = crossing_box(known, rules, rejected)
-        if not isinstance(instance.model, Stepwise):
+        if not isinstance(model := of_row(instance.model), Stepwise):
             return box
-        low, high = (
-            jnp.where(instance.model._held(row), known, end) for end in (box.low, box.high)
-        )
+        low, high = (jnp.where(model._held(row), known, end) for end in (box.low, box.high))
         return Box(low, high, box.free, True)
 
     return vmap_rows(one, (instance.rules,), instance.x, rejected)

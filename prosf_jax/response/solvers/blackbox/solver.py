@@ -31,7 +31,10 @@ class BlackBoxSearch(Solver):
     def cheapest_accepted(self, instance: Instance) -> Move:
         model, columns, score = instance.model, Columns.of(instance), np.asarray(instance.score)
         assert isinstance(model, BlackBox)
-        prober = Prober(columns, lambda rows, points: model.function(columns.encode(rows, points)))
+        shift = np.broadcast_to(model.shift, score.shape)
+        prober = Prober(
+            columns, lambda rows, to: model.function(columns.encode(rows, to)) - shift[rows]
+        )
         if columns.features and (score < 0).any():
             _search(prober, score, np.random.default_rng(self.seed))
         return instance.move_to(columns.encode(np.arange(len(score)), prober.best))

@@ -45,13 +45,13 @@ class KnapsackSolver(CombinatorialSolver):
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         """A linear score has too many best moves to walk through, but its gradient can be used."""
-        if isinstance(instance.model, Binned):
+        if isinstance(of_row(instance.model), Binned):
             return super().maximise_utility(instance, agent, reference)
         return ProjectedGradient().maximise_utility(instance, agent, reference)
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent raises a linear score by its continuous features, at the least cost."""
-        if isinstance(instance.model, Binned):
+        if isinstance(of_row(instance.model), Binned):
             return super().follow_path(instance, spend)
         boundary, rejected = self._boundary(instance), instance.score < 0
 
@@ -68,7 +68,7 @@ class KnapsackSolver(CombinatorialSolver):
         return self._towards(instance, select(rejected, boundary.features, away), spend)
 
     def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
-        if isinstance(instance.model, Binned) or all(map(acts_on_distance, agents)):
+        if isinstance(of_row(instance.model), Binned) or all(map(acts_on_distance, agents)):
             return KnapsackSolver((Beam(nodes=4, children=2, multipliers=2),))
         return ProjectedGradient()._for_training(instance, agents)
 

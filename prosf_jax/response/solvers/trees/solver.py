@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax._execution.threads import call_back, share_out
 from prosf_jax._pytree import STATIC, record
+from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.agents import Agent
@@ -57,7 +58,10 @@ class TreeSolver(CombinatorialSolver):
     def _search(
         self, instance: Instance, boxes: Box, sign: Array, cap: Array, *, budgeted: bool
     ) -> Found:
-        x, given = instance.x, (TreeRows.of(instance, boxes), instance.model, sign, cap)
+        # Rows may differ in where they take the threshold to be, but not in the trees.
+        x, model = instance.x, of_row(instance.model)
+        model = replace(model, bias=vmap_rows(lambda own, _: own.bias, (instance.model,), x))
+        given = TreeRows.of(instance, boxes), model, sign, cap
         shapes = x.shape, (len(x),), (len(x),), (len(x),)
         points, costs, bounds, _ = call_back(
             partial(TreeRows.search, budgeted=budgeted, work=self.work),
@@ -95,10 +99,9 @@ class TreeRows:
 
     @staticmethod
     def of(instance: Instance, boxes: Box) -> "TreeRows":
-        assert isinstance(instance.model, Ensemble)
         columns = _Columns.of(instance._masks)
         features = np.array(columns.features, int)
-        groups = _by_levels(instance.model._nodes, columns.groups).groups
+        groups = _by_levels(of_row(instance.model)._nodes, columns.groups).groups
 
         def describe(index: Array, row: Array, box: Box) -> TreeRows:
             cost = separable(instance, index)
@@ -218,7 +221,7 @@ def _on_host(
     results = np.c_[home, np.zeros(count)], np.full(count, np.inf), np.full(count, float(budgeted))
 
     # The copies of a row that pad a block are solved once.
-    table = np.column_stack([inputs, low, high, levels, up, down, fees, cap]).view(np.int64)
+    table = np.column_stack([inputs, low, high, levels, up, down, fees, cap, goal]).view(np.int64)
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
     tolerance = max(margin, slack) if budgeted else OPTIMALITY_GAP / 2
     search = partial(kernel.search_rows, forest, prices, rows, (budgeted, tolerance, work), results)
