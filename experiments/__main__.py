@@ -15,7 +15,7 @@ _MODULES = {
     "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
     "variation",
     "own": "cost_weight objectives convergence recovery gambles defence networks regret deployable",
-    "society": "transparency supplement beyond",
+    "society": "transparency supplement beyond real_tables",
 }
 EXPERIMENTS = {
     name.replace("_", "-"): cast(Experiment, import_module(f"experiments.{package}.{name}"))

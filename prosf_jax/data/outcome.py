@@ -16,7 +16,7 @@ from prosf_jax.learning.logistic import logistic_regression
 
 @dataclass(frozen=True)
 class TableOutcome:
-    """As `fit_outcome`: `odds` are those of the favourable label, and only some columns move them."""
+    """As `fit_outcome`: `odds` are of the favourable label, and only some columns move them."""
 
     odds: Scorecard
     book: RuleBook

@@ -168,7 +168,7 @@ def histograms(
     first, last = np.floor((low - cutoff) / width), np.ceil((high - cutoff) / width)
     edges = cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
     counts = {"edges": edges}
-    for when, (response, shares) in ("before", encoded.respond(None)), ("after", found):
+    for when, (response, shares, _) in ("before", encoded.respond(None)), ("after", found):
         for label, mask in ("deserving", favourable), ("undeserving", ~favourable):
             scores = response.score[mask].clip(edges[0], edges[-1]).T
             counts[f"{label}_{when}"] = shares @ [np.histogram(own, edges)[0] for own in scores]

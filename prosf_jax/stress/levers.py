@@ -163,7 +163,8 @@ def lever_sentences(
         published, *hidden = secrecy
         sentences.append(
             f"Should you publish the model? If you do, {published['fakers_in']:.1%} of the bad "
-            f"fake their way in, and {published['deserving_rejected']:.1%} of the good are rejected."
+            f"fake their way in, and {published['deserving_rejected']:.1%} of the good are "
+            "rejected."
             + "".join(
                 f" With {own['description']}, those are {own['fakers_in']:.1%} and "
                 f"{own['deserving_rejected']:.1%}, and {own['fall_short']:.1%} of the good try and "
