@@ -218,7 +218,8 @@ def _needs_at(model: GraphModel, game: GraphGame, nodes: Array) -> Needs:
 @jax.jit
 def outcomes_at(joint: Joint, nodes: Array) -> Outcomes:
     events = joint.accepted, joint.moved, joint.cost, ~joint.solved | (joint.gain > TOLERANCE)
-    return Outcomes(*(event[nodes].astype(joint.cost.dtype) for event in events))
+    accepted, moved, cost, failed = (event[nodes].astype(joint.cost.dtype) for event in events)
+    return Outcomes(accepted, moved, cost, failed)
 
 
 def labelled(y: ArrayLike, nodes: ArrayLike | None, num_nodes: int) -> tuple[Array, Array]:

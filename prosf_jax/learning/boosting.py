@@ -35,6 +35,9 @@ _MOST_TO_JUDGE = 4096
 _FITTING, _JUDGING = (3_000, 0.3), (20_000, 0.03)
 _STILL = 1e-20  # A budget below this buys no move.
 _LEAST_CURVATURE = 0.02
+# A split on a movable feature must gain this many times what one would by chance. Splits that fit
+# only noise add up to ways in, which a quick search misses and an exact one is slow to find.
+_EVIDENCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,11 @@ class Boosting:
             loss, slope = _loss_and_slopes(scores, sign.astype(scores.dtype), weight, shares, floor)
             curvature = np.maximum(expit(scores) * expit(-scores), _LEAST_CURVATURE)
             curvature = curvature * np.outer(data.shares, weight)
-            slope = np.asarray(slope, float).ravel()
-            tree = grow(points.reshape(-1, width), edges, slope, curvature.ravel(), self.depth)
+            slope = np.asarray(slope, float)
+            by_chance = np.sum(slope.sum(axis=0) ** 2) / curvature.sum()
+            hurdles = _EVIDENCE * by_chance * (data.movable & data.gamed)
+            flat = points.reshape(-1, width), edges, slope.ravel(), curvature.ravel()
+            tree = grow(*flat, self.depth, hurdles)
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, width, data.x.dtype)
             for searcher in fitting, judged:

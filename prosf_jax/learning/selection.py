@@ -11,7 +11,7 @@ from jax import Array
 
 from prosf_jax.learning.history import Checkpoint, History
 from prosf_jax.learning.loop import Schedule, descend
-from prosf_jax.learning.threshold import best_shift, gamed_accuracy, shift_by_travel
+from prosf_jax.learning.threshold import best_shift, gamed_accuracy, nearby_shift, shift_by_travel
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
 
@@ -111,6 +111,8 @@ class ModelSearch:
 
     def _retuned(self, model: Model, tuning: TrainingSet, schedule: Schedule) -> Model:
         shift = shift_by_travel(model, tuning.against(model), schedule.best_known)
+        if shift is None and tuning.has_levers and not tuning.alternatives:
+            shift = nearby_shift(model, tuning, self.noise_key)
         return shift_threshold(model, shift or 0.0)
 
     def _judge(

@@ -16,8 +16,8 @@ from prosf_jax.models import Model, shift_threshold
 
 _GRID = 24
 _ZOOMS = 3
-_MOST_RELABELLED = 4096  # Rows for a search among shifts, when no sort can stand in for it.
-_SAFETY = 2.0  # The standard errors by which a cut must beat a constant decision, if it must.
+_MOST_WITH_LEVERS = 4096  # Rows for a search among shifts, when no sort can stand in for it.
+_FEW_ROWS = 1000  # With fewer, hardly any cut beats a constant by two standard errors; one will do.
 
 
 class Reachable(NamedTuple):
@@ -33,8 +33,8 @@ def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
     estimate = shift_by_travel(model, data)
     if estimate is not None and data.travel_decides:
         return estimate
-    if data.problem.outcome is not None:
-        data = data.at_most(_MOST_RELABELLED)
+    if data.has_levers:
+        data = data.at_most(_MOST_WITH_LEVERS)
     return search_shifts(model, data, key, estimate or 0.0)
 
 
@@ -49,7 +49,7 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
 
 
 def _exact_accuracy(found: Outcomes, data: TrainingSet) -> float:
-    wrong = sum(jax.device_get(found).errors(np.asarray(data.favourable)))
+    wrong = np.add(*jax.device_get(found).errors(np.asarray(data.favourable)))
     return float(np.float32(data.mean(1 - wrong)))
 
 
@@ -70,7 +70,7 @@ def shift_by_travel(
     each = [data.under(scenario) for scenario in data.scenarios]
     if any(travel is None for own in each for travel in own.travels or ()):
         return None
-    if any(own.gamed and own.problem.outcome is not None for own in each):
+    if any(own.has_levers for own in each):
         return None
     reachable = [Reachable(data.gather(reachable_scores(model, own)), own.shares) for own in each]
     standing = data.gather(data.scores(model)) if data.must_beat_constant else None
@@ -99,7 +99,9 @@ def cheapest_cut(
     if standing is not None:
         gains, variances = (_sums_above(cuts, standing, own) for own in (stakes, stakes**2))
         constant = 0 if gains[0] > 0 else -1  # Accepting everyone, or nobody.
-        doubt = _SAFETY * np.sqrt(np.abs(variances - variances[constant]))
+        doubt = (1 if len(good) < _FEW_ROWS else 2) * np.sqrt(
+            np.abs(variances - variances[constant])
+        )
         regret[gains - gains[constant] < doubt] = np.inf
     return float(cuts[np.argmin(regret)])
 
@@ -177,3 +179,9 @@ def search_shifts(model: Model, data: TrainingSet, key: Array, estimate: float) 
     grid = np.linspace(trials.scores.min() - trials.spread, trials.top(), _GRID)
     middles = np.quantile(trials.scores, np.linspace(0.1, 0.9, 9))
     return trials.zoom(np.r_[estimate, 0.0, grid, middles], 2, 14)
+
+
+def nearby_shift(model: Model, data: TrainingSet, key: Array) -> float:
+    """A short search around a threshold that descent has left about right."""
+    trials = ShiftTrials(model, data.at_most(_MOST_WITH_LEVERS), key)
+    return trials.zoom(trials.spread * np.array([0, -0.3, -0.1, 0.1, 0.3]), 1, 4)

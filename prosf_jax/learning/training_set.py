@@ -211,11 +211,16 @@ class TrainingSet(Batch):
         return bucket(self.count, 1024)
 
     @property
+    def has_levers(self) -> bool:
+        """Whether moves change labels, or answer some other model than the real one."""
+        levers = self.problem.outcome, self.problem.perception
+        return self.gamed and any(own is not None for own in levers)
+
+    @property
     def travel_decides(self) -> bool:
         """Whether all that matters of an agent is if acceptance is within its travel."""
         gapless = all(travel is not None and travel.gapless for travel in self.travels or ())
-        relabelled = self.gamed and self.problem.outcome is not None
-        return gapless and self.problem.population.move_noise is None and not relabelled
+        return gapless and self.problem.population.move_noise is None and not self.has_levers
 
     def inputs(self) -> Array:
         """What a linear model's weights multiply."""

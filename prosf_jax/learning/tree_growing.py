@@ -23,12 +23,21 @@ class Tree(NamedTuple):
 
 
 def grow(
-    x: np.ndarray, edges: list[np.ndarray], slope: np.ndarray, curvature: np.ndarray, depth: int
+    x: np.ndarray,
+    edges: list[np.ndarray],
+    slope: np.ndarray,
+    curvature: np.ndarray,
+    depth: int,
+    hurdles: np.ndarray | float = 0.0,
 ) -> Tree:
-    """The tree, split only at `edges`, whose values are a Newton step on the loss of these rows."""
+    """The tree, split only at `edges`, whose values are a Newton step on the loss of these rows.
+
+    A split on a feature must gain more than its entry in `hurdles`.
+    """
     table = np.full((len(edges), _MISSING), np.inf, x.dtype)
     for own, row in zip(edges, table, strict=True):
         row[: len(own)] = own
+    charges = np.where(np.isfinite(table), np.reshape(hurdles, (-1, 1)), np.inf)
     bins = np.empty(x.shape, np.uint8)
     _find_bins(np.ascontiguousarray(x), table, bins)
     inputs, thresholds, children, values = list[int](), list[float](), list[list[int]](), []
@@ -39,7 +48,7 @@ def grow(
         thresholds.append(0.0)
         children.append([node] * 3)
         values.append(-total[0] / (total[1] + _RIDGE))
-        if not depth or not (split := _best_split(sums, np.isfinite(table))):
+        if not depth or not (split := _best_split(sums, charges)):
             return node
         missing_left, feature, last = split
         own = bins[rows, feature]
@@ -61,7 +70,7 @@ def grow(
     return Tree(*map(np.array, (inputs, thresholds, children, values)))
 
 
-def _best_split(sums: np.ndarray, allowed: np.ndarray) -> tuple[bool, int, int] | None:
+def _best_split(sums: np.ndarray, charges: np.ndarray) -> tuple[bool, int, int] | None:
     """Whether NaN goes left, the feature, and the last bin on the left; if any split helps."""
     below, total = np.cumsum(sums[:, :_MISSING], axis=1), sums[0].sum(axis=0)
     left = np.stack([below, below + sums[:, _MISSING:]])
@@ -71,7 +80,7 @@ def _best_split(sums: np.ndarray, allowed: np.ndarray) -> tuple[bool, int, int] 
             own[..., 1] + _RIDGE
         )
 
-    gain = np.where(allowed, worth(left) + worth(total - left), -np.inf)
+    gain = worth(left) + worth(total - left) - charges
     side, feature, last = map(int, np.unravel_index(gain.argmax(), gain.shape))
     if not gain[side, feature, last] > np.maximum(worth(total), 0) + 1e-9:
         return None

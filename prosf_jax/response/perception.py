@@ -70,7 +70,7 @@ class NoisyCutoff(Perception):
         least = score - _ROUNDING * (jnp.abs(score) + unit)  # So that it surely counts as passed.
         guess = jnp.where(score < 0, jnp.maximum(unit * self.errors, least), 0.0)
         if isinstance(model, BlackBox):
-            return shift_threshold(model, guess)
+            return replace(model, shift=model.shift + guess)
         return _RowModels(model, guess, shift_threshold)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:

@@ -61,8 +61,8 @@ def encode_boosted(
 ) -> EncodedModel:
     nodes, values = trees.arrays
     encoder, nodes, x = _on_columns(nodes, trees.inputs, table, columns)
-    signed: Any = cutoff.side * values, cutoff.side * (trees.intercept - cutoff.value)
-    model, score = Ensemble(*cast(signed, np.float32), nodes), trees.score(table)
+    leaves, bias = cutoff.side * values, cutoff.side * (trees.intercept - cutoff.value)
+    model, score = cast(Ensemble(leaves, bias, nodes), np.float32), trees.score(table)  # type: ignore[arg-type]
     return EncodedModel(model, x, encoder, columns, table, score, cutoff, scorer=trees.score)
 
 

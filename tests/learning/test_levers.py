@@ -36,8 +36,8 @@ def test_training_with_an_outcome_moves_weight_to_the_cause_and_does_better_held
         psf.evaluate(own, *table(1, 20_000), PEOPLE, cost, outcome=truth) for own in (blind, seeing)
     ]
     print(shares, [(float(own.accuracy), float(own.improved)) for own in found])
-    assert shares[1] > shares[0] + 0.1
-    assert found[1].accuracy > found[0].accuracy + 0.005
+    assert shares[1] > shares[0] + 0.03
+    assert found[1].accuracy > found[0].accuracy + 0.02
     assert found[1].improved > found[0].improved
 
 
