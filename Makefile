@@ -16,8 +16,8 @@ test: $(VENV)/installed-dev
 	$(PYTEST) --fast-compile -m "not (slow or optimised or research)" $(ARGS)
 
 test-slow: $(VENV)/installed-dev
-	$(PYTEST) --fast-compile -m slow $(ARGS)
 	$(PYTEST) -m optimised $(ARGS)
+	$(PYTEST) --fast-compile -m slow $(ARGS)
 
 reproduce: $(VENV)/installed-dev
 	$(PYTEST) --dist worksteal -m research $(ARGS)
