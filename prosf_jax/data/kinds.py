@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,7 @@ class _LinearKind(ModelKind):
     def __init__(self, encoder: Encoder, frame: pd.DataFrame, favourable: np.ndarray) -> None:
         self.encoder, self.x = encoder, encoder.encode(frame)
         self.blank = Linear(np.zeros(self.x.shape[1], np.float32), 0.0)
+        self._lock, self._ordinary = Lock(), dict[str, Model]()
 
     def as_seen(self, data: TrainingSet) -> TrainingSet:
         if not self.encoder.book.following:
@@ -64,12 +66,18 @@ class _LinearKind(ModelKind):
         return _FollowingSet(**vars(data), following=Following.of(self.blank, self.encoder))
 
     def ordinary(self, data: TrainingSet, key: Array, *, frozen: bool) -> Model:
-        if frozen:
-            return on_frozen_features(self.blank, data, key)["frozen"]
-        return undefended(self.blank, data, key)
+        return self._starts(data, key)["frozen" if frozen else "undefended"]
 
     def defended(self, data: TrainingSet, key: Array, options: TrainingOptions) -> Trained:
-        return fit(self.blank, data, key, options)
+        return fit(self.blank, data, key, options, lambda _: self._starts(data, key))
+
+    def _starts(self, data: TrainingSet, key: Array) -> dict[str, Model]:
+        """The ordinary models, which are fitted once, whichever thread asks first."""
+        with self._lock:
+            if not self._ordinary:
+                plain = undefended(self.blank, data, key)
+                self._ordinary = {"undefended": plain} | on_frozen_features(self.blank, data, key)
+        return self._ordinary
 
     def in_own_units(self, model: Any) -> Scorecard:  # noqa: ANN401
         return Scorecard.of(model, self.encoder)

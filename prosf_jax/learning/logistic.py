@@ -13,6 +13,7 @@ from prosf_jax.learning.coordinates import Coordinates, Total, cache_blocks
 from prosf_jax.models import Linear
 
 _MOST_TO_FACTOR = 1000  # With more features, the Hessian is only ever multiplied by.
+_MOST_TO_KEEP = 2**24  # Entries that are held in double precision, and not made again.
 _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
@@ -41,8 +42,10 @@ def logistic_regression(
             design[:-1] /= spread[:, np.newaxis]
             yield design, sign[part], weight[part]
 
+    kept = list(designs()) if rows.size <= _MOST_TO_KEEP else None
+
     def mean(term: Callable[..., Any], own: np.ndarray) -> np.ndarray:
-        return (total(sum(term(*slab) for slab in designs())) + own) / count
+        return (total(sum(term(*slab) for slab in kept or designs())) + own) / count
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         def term(design: np.ndarray, sign: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -58,10 +61,11 @@ def logistic_regression(
         return weight * odds / (1 + odds) ** 2
 
     def hessian(theta: np.ndarray) -> np.ndarray:
-        return mean(
-            lambda design, _, weight: (design * curvature(theta, design, weight)) @ design.T,
-            np.diag(penalty),
-        )
+        def term(design: np.ndarray, _: np.ndarray, weight: np.ndarray) -> np.ndarray:
+            scaled = design * np.sqrt(curvature(theta, design, weight))
+            return scaled @ scaled.T  # NumPy knows that this is symmetric, and does half the work.
+
+        return mean(term, np.diag(penalty))
 
     def product(theta: np.ndarray, way: np.ndarray) -> np.ndarray:
         return mean(

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from prosf_jax import _checks
 from prosf_jax._numerics import with_slope
 from prosf_jax.agents import Agent, Prospect, reference_point
 from prosf_jax.response.scan import Leap
@@ -22,6 +23,14 @@ def may_apply(agent: Agent) -> bool:
     """Whether only the agent's gamma remains to be checked."""
     usual = type(agent) is Prospect and agent.weighting == "tversky-kahneman"
     return usual and getattr(agent, "gamma_loss", None) is None
+
+
+def applies(agent: Agent) -> bool | None:
+    """Whether there is one peak at most; or None if that depends on a gamma that is traced."""
+    if not (isinstance(agent, Prospect) and may_apply(agent)):
+        return False
+    gamma = _checks.concrete(agent.gamma)
+    return None if gamma is None else bool(gamma.min(initial=1) >= LEAST_CONCAVE_GAMMA)
 
 
 def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:

@@ -1,6 +1,7 @@
 """How much agents would spend, when each unit of cost raises their belief at a fixed rate."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -34,9 +35,16 @@ class Plan(NamedTuple):
     converged: Array
 
 
-@jax.jit
 def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
     """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
+    return _plan(newton.applies(agent), agent, start, rate, reference)
+
+
+@partial(jax.jit, static_argnums=0)
+def _plan(
+    concave: bool | None, agent: Agent, start: Array, rate: Array, reference: Array | None
+) -> Plan:
+    """Knowing whether Newton's method applies spares compiling the other way."""
     chex.assert_rank([start, rate], [1, {0, 1}])
     if (
         reference is None
@@ -45,18 +53,20 @@ def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None
         and len(start) >= (_LEAST_ROWS if newton.may_apply(agent) else _LEAST_TO_SEARCH)
         and start.dtype == jnp.float32
     ):
-        return _tabulated(agent, start, rate)
-    return _solved(agent, start, rate, start if reference is None else reference)
+        return _tabulated(concave, agent, start, rate)
+    return _solved(concave, agent, start, rate, start if reference is None else reference)
 
 
-def _solved(agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+def _solved(
+    concave: bool | None, agent: Agent, start: Array, rate: Array, reference: Array
+) -> Plan:
     """By Newton's method where that is sure to find the peak, and else by a search."""
-    fixed = jax.lax.stop_gradient((agent, start, rate, reference))
-    if isinstance(agent, Prospect) and newton.may_apply(agent):
-        concave = jnp.all(agent.gamma >= newton.LEAST_CONCAVE_GAMMA)
-        found = jax.lax.cond(concave, newton.leaps, _scanned, *fixed)
+    fixed: Any = jax.lax.stop_gradient((agent, start, rate, reference))
+    if concave is None:
+        concave_now = jnp.all(fixed[0].gamma >= newton.LEAST_CONCAVE_GAMMA)
+        found = jax.lax.cond(concave_now, newton.leaps, _scanned, *fixed)
     else:
-        found = _scanned(*fixed)
+        found = (newton.leaps if concave else _scanned)(*fixed)
     return _reaching(found, agent, start, rate, reference)
 
 
@@ -86,10 +96,10 @@ def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: A
     return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
 
 
-@jax.custom_jvp
-def _tabulated(agent: Prospect, start: Array, rate: Array) -> Plan:
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _tabulated(concave: bool | None, agent: Prospect, start: Array, rate: Array) -> Plan:
     """Interpolate if that is exact to the tolerance for this agent type, and search if not."""
-    curves, trusted = _build(agent, rate)
+    curves, trusted = _build(concave, agent, rate)
     # Out here it is computed once; inside the branch it would be fused into every look-up.
     place = table.find_cells(start, agent.bins)
 
@@ -99,15 +109,17 @@ def _tabulated(agent: Prospect, start: Array, rate: Array) -> Plan:
         advantage = jnp.where(advantage > _TOLERANCE, advantage, jnp.minimum(advantage, 0))
         return Plan(jnp.maximum(destination - start, 0), advantage, staying, ~jnp.isnan(start))
 
-    return jax.lax.cond(trusted, interpolate, lambda: _solved(agent, start, rate, start))
+    return jax.lax.cond(trusted, interpolate, lambda: _solved(concave, agent, start, rate, start))
 
 
 @_tabulated.defjvp
 def _tabulated_jvp(
-    primals: tuple[Prospect, Array, Array], tangents: tuple[Prospect, Array, Array]
+    concave: bool | None,
+    primals: tuple[Prospect, Array, Array],
+    tangents: tuple[Prospect, Array, Array],
 ) -> tuple[Plan, Plan]:
     """Differentiate the optimality condition, not the interpolation."""
-    known = _tabulated(*primals)
+    known = _tabulated(concave, *primals)
     found = primals[1] + jnp.where(known.advantage > 0, known.rise, 0.0)
 
     def exact(agent: Prospect, start: Array, rate: Array) -> Plan:
@@ -116,14 +128,16 @@ def _tabulated_jvp(
     return known, jax.jvp(exact, primals, tangents)[1]
 
 
-def _build(agent: Prospect, rate: Array) -> tuple[tuple[Array, Array, Array], Array]:
+def _build(
+    concave: bool | None, agent: Prospect, rate: Array
+) -> tuple[tuple[Array, Array, Array], Array]:
     """Parabolas for the destination, advantage and utility of staying, and whether they hold.
 
     They fail where one peak overtakes another inside a cell, or where agents beyond the table's
     range would still act.
     """
     starts, references, cells = table.grid(agent.bins)
-    nodes = _reaching(_scanned(agent, starts, rate, references), agent, starts, rate, references)
+    nodes = _solved(bool(concave), agent, starts, rate, references)
     idle = jnp.all(nodes.advantage[cells] <= 0, axis=0) & jnp.any(nodes.rise[cells] == 0, axis=0)
     destination = table.fit_parabolas((starts + nodes.rise)[cells])
     advantage = table.fit_parabolas(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))

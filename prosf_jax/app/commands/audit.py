@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, working
+from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
 
 
@@ -48,6 +49,7 @@ def audit(
     out: common.Out = None,
 ) -> None:
     """Report how a model can be gamed, at whose expense, and what to do."""
+    use_fast_compile()
     paths = common.result_paths(out, "audit.html", "audit.json")
     with refusals():
         with working(paths.values()) as progress:

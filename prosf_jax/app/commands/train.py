@@ -44,7 +44,6 @@ def demo(
 
         return loans(seed), Brief(Assumptions.of(common.reaches(reach), noise, seed))
 
-    use_fast_compile()  # The table is small, so compiling is most of the work.
     _run(read, Kind.LINEAR, as_json, out, lambda: common.provenance(context))
 
 
@@ -174,6 +173,7 @@ def _run(
     out: Path | None,
     provenance: Callable[[], dict[str, str]],
 ) -> None:
+    use_fast_compile()
     card = ["scorecard.csv"] if kind == Kind.SCORECARD else []
     paths = common.result_paths(out, "report.html", "summary.json", *card, "model.json")
     with refusals():

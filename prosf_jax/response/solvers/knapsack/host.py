@@ -1,7 +1,7 @@
 """The knapsack solver for a CPU, where a search on the host compiles far faster than a beam."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._execution.threads import call_back
-from prosf_jax._pytree import STATIC, record
+from prosf_jax._pytree import record
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent
@@ -26,7 +26,7 @@ from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 class HostKnapsackSolver(KnapsackSolver):
     """It gives up on a row once it has visited about `work` nodes."""
 
-    work: int = field(default=200_000, metadata=STATIC)
+    work: int = 200_000  # Not static, so that training and judging share their programs.
 
     def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         quick = super()._for_training(instance, agents)
@@ -49,12 +49,13 @@ class HostKnapsackSolver(KnapsackSolver):
             return Items.of(model, sign, own, row, box, instance._masks)
 
         items = jax.vmap(items_of)(jnp.arange(len(x)), x, boxes, sign)
-        goal = cost.power == 2, cost.rooted, aim.budgeted, len(layout.counts)
+        asked = cost.power == 2, cost.rooted, aim.budgeted, len(layout.counts)
         width = items.tables.term.shape[1] + len(layout.counts) + len(layout.continuous)
         shapes = (len(x), width), (len(x),), (len(x),)
         picks, value, bound = call_back(
-            partial(_search_on_host, (*goal, OPTIMALITY_GAP / 2, self.work)),
+            partial(_search_on_host, (*asked, OPTIMALITY_GAP / 2)),
             tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes),
+            jnp.asarray(self.work),
             jnp.stack(items.tables[:3], axis=-1),
             jnp.concatenate([jnp.stack(own, axis=-1) for own in items[1:3]], axis=1),
             aim.amount,
@@ -63,7 +64,7 @@ class HostKnapsackSolver(KnapsackSolver):
         )
 
         def place(own: Items, row: Array, box: Box, picks: Array) -> Array:
-            choices, units, amounts = jnp.split(picks, np.cumsum([len(own.tables.term), goal[3]]))
+            choices, units, amounts = jnp.split(picks, np.cumsum([len(own.tables.term), asked[3]]))
             point = own.settled(layout, row, choices.astype(int), units)
             if not aim.budgeted:
                 return point
@@ -74,15 +75,16 @@ class HostKnapsackSolver(KnapsackSolver):
         return jax.vmap(place)(items, x, boxes, picks), value, bound
 
 
-def _search_on_host(goal: tuple[Any, ...], *given: Any) -> tuple[np.ndarray, ...]:  # noqa: ANN401
+def _search_on_host(asked: tuple[Any, ...], work: Any, *given: Any) -> tuple[np.ndarray, ...]:  # noqa: ANN401
     """`vmap` adds leading axes, which have a length of 1 in the arguments that it does not vary."""
     from prosf_jax.response.solvers.knapsack import depth_first  # Only now, as it imports numba.
 
     axes, dtype = given[-1].ndim - 1, given[-1].dtype
+    question = depth_first.Question._make((*asked, int(np.max(work))))
     leading = np.broadcast_shapes(*(own.shape[:axes] for own in given))
     arrays = [np.broadcast_to(np.array(own, float), leading + own.shape[axes:]) for own in given]
     found = [
-        depth_first.search_knapsacks(depth_first.Question(*goal), *(own[index] for own in arrays))
+        depth_first.search_knapsacks(question, *(own[index] for own in arrays))
         for index in np.ndindex(leading)
     ]
     parts = (np.array(own, dtype) for own in zip(*found, strict=True))
