@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md, read off the source."""
+"""The rules of docs/concepts/architecture.md, read off the source."""
 
 import ast
 from collections import defaultdict

@@ -12,7 +12,7 @@ import prosf_jax
 from tests.support import ROOT
 from tests.support.commands import prosf
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
@@ -38,7 +38,7 @@ def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
     exec(compile(code, str(page), "exec"), {"__name__": __name__})
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
-    if page.name == "tutorial.md":
+    if page.name == "spreadsheet.md":
         run_the_commands(page.read_text(), tmp_path)
 
 

@@ -52,7 +52,7 @@ def log_likelihood(fitted: dict[str, Array], rows: Gambles) -> Array:
 
 @cache
 def _read(folder: str, name: str, header: int | None) -> pd.DataFrame:
-    file = File(folder, (name,), advice="docs/data.md says where to get it")
+    file = File(folder, (name,), advice="docs/guides/data.md says where to get it")
     return pd.read_csv(locate(file), sep="\t", header=header)
 
 

@@ -80,7 +80,7 @@ def test_training_descends_against_it():
 
 @pytest.fixture(scope="module")
 def from_the_manual():
-    page = (ROOT / "docs/extending.md").read_text()
+    page = (ROOT / "docs/guides/extending.md").read_text()
     (source,) = re.findall(r"@jax.*\n@data.*\nclass OneFeature[\s\S]*?\n\n\n", page)
     names = {"jax": jax, "np": np, "psf": psf, "dataclass": dataclass, "__name__": __name__}
     exec(source, names)
