@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 # The test tools are installed uncompiled, so Python must keep the bytecode of what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow reproduce lint benchmark
+.PHONY: demo test test-slow reproduce lint docs benchmark accelerator
 
 demo: $(VENV)/installed
 	$(BIN)/prosf demo
@@ -26,6 +26,16 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build
+
+accelerator: EXTRA ?= cuda
+accelerator: $(VENV)/installed-dev
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRA)]'
+	$(BIN)/python -c 'import jax, sys; sys.exit("JAX finds no accelerator" if jax.default_backend() == "cpu" else 0)'
+	$(BIN)/pytest $(addprefix tests/,agents actions response evaluation learning graph society)
+	$(BIN)/python -m benchmarks response search training scale graph society
 
 benchmark: $(VENV)/installed
 	$(BIN)/python -m benchmarks

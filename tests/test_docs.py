@@ -71,8 +71,27 @@ def test_links_between_pages_lead_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name} links to {link}#{anchor}"
 
 
-def test_the_docstrings():
-    names = [info.name for info in pkgutil.walk_packages(prosf_jax.__path__, "prosf_jax.")]
-    results = [doctest.testmod(importlib.import_module(n)) for n in names if "__main__" not in n]
-    assert sum(result.attempted for result in results) > 10
-    assert not any(result.failed for result in results)
+def test_the_reference_has_every_public_name():
+    pages = "".join(page.read_text() for page in (ROOT / "docs/reference").glob("*.md"))
+    listed = [pkgutil.resolve_name(name) for name in re.findall(r"^::: (.*)$", pages, re.MULTILINE)]
+    for package in prosf_jax, *(getattr(prosf_jax, name) for name in prosf_jax._PACKAGES):
+        public = (getattr(package, name) for name in package.__all__)
+        assert not [own for own in public if callable(own) and own not in listed]
+
+
+def docstrings():
+    """Those that train or audit, and so import the whole package, are slow."""
+    for path in sorted((ROOT / "prosf_jax").rglob("*.py")):
+        if ">>>" in (text := path.read_text(encoding="utf-8")):
+            name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+            marks = pytest.mark.slow if ">>> import prosf_jax" in text else ()
+            yield pytest.param(name, ">>> split = load(" in text, marks=marks, id=name)
+
+
+@pytest.mark.parametrize(("name", "needs_data"), list(docstrings()))
+def test_the_examples_in_a_module(name, needs_data, request):
+    if needs_data:
+        request.getfixturevalue("real_data")
+    result = doctest.testmod(importlib.import_module(name))
+    assert result.attempted
+    assert not result.failed

@@ -22,8 +22,9 @@ _LEAST_VARIANCE = 1e-4
 class Mahalanobis(BuiltInCost):
     """`sqrt(step' M step)` for a positive definite (d, d) `metric`, or its (d,) diagonal.
 
-    >>> float(Mahalanobis([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
-    5.0
+    Examples:
+        >>> float(Mahalanobis([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
+        5.0
     """
 
     metric: Array
@@ -101,8 +102,9 @@ class Mahalanobis(BuiltInCost):
 class Squared(BuiltInCost):
     """`step' M step`, which makes short moves cheap. `metric` is as in `Mahalanobis`.
 
-    >>> float(Squared([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
-    25.0
+    Examples:
+        >>> float(Squared([1.0, 4.0])(jnp.zeros(2), jnp.array([3.0, 2.0])))
+        25.0
     """
 
     _norm: Mahalanobis

@@ -31,9 +31,10 @@ class PerRow(RowWise):
 
     Index it as an array: `[3]` is that row's cost, and `[indices]` is a `PerRow` of those rows.
 
-    >>> cost = PerRow(WeightedL1, [[1.0, 1.0], [5.0, 1.0]])
-    >>> float(cost[1](jnp.zeros(2), jnp.ones(2)))
-    6.0
+    Examples:
+        >>> cost = PerRow(WeightedL1, [[1.0, 1.0], [5.0, 1.0]])
+        >>> float(cost[1](jnp.zeros(2), jnp.ones(2)))
+        6.0
     """
 
     _own: list[Array | None]

@@ -30,8 +30,9 @@ def _price_list(name: str, given: ArrayLike) -> Array:
 class WeightedL1(BuiltInCost):
     """So much per unit of change in each feature: `prices`, or `down` for a fall if it is given.
 
-    >>> float(WeightedL1([1.0, 2.0], down=[5.0, 5.0])(jnp.zeros(2), jnp.array([-1.0, 3.0])))
-    11.0
+    Examples:
+        >>> float(WeightedL1([1.0, 2.0], down=[5.0, 5.0])(jnp.zeros(2), jnp.array([-1.0, 3.0])))
+        11.0
     """
 
     prices: Array
@@ -68,9 +69,10 @@ class Switching(BuiltInCost):
 
     `one_hot` lists each category's features, as in `Rules`, and `prices` has one entry for each.
 
-    >>> cost = Switching(WeightedL1([1.0, 1.0, 1.0]), one_hot=[(1, 2)], prices=[4.0])
-    >>> float(cost(jnp.array([0.0, 1.0, 0.0]), jnp.array([0.5, 0.0, 1.0])))
-    4.5
+    Examples:
+        >>> cost = Switching(WeightedL1([1.0, 1.0, 1.0]), one_hot=[(1, 2)], prices=[4.0])
+        >>> float(cost(jnp.array([0.0, 1.0, 0.0]), jnp.array([0.5, 0.0, 1.0])))
+        4.5
     """
 
     base: Cost

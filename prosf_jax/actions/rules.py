@@ -45,6 +45,13 @@ class Rules:
 
     The masks choose the solver, so they are static; the bounds are pytree leaves. Each of `_locks`
     is a feature and a flag: a row whose flag is set cannot change that feature.
+
+    Examples:
+        >>> from prosf_jax import Linear, WeightedL1, distance
+        >>> rules = Rules(frozen=[True, False], upper=[5.0, 0.5])
+        >>> rows, cost = [[0.0, -1.0], [-1.0, -1.0]], WeightedL1([1.0, 1.0])
+        >>> distance(Linear([1.0, 1.0], 0.0), rows, cost, rules).tolist()
+        [1.0, inf]
     """
 
     _: KW_ONLY

@@ -32,8 +32,10 @@ class Population:
     `move_noise` (Eq. 60) is the standard deviation of a Gaussian error added to each feature of
     every mover who is not `Rational`.
 
-    >>> Population([(0.25, Rational(cost_weight=1.0)), (0.75, Rational(cost_weight=2.0))]).shares
-    (0.25, 0.75)
+    Examples:
+        >>> keen, idle = Rational(cost_weight=1.0), Rational(cost_weight=2.0)
+        >>> Population([(0.25, keen), (0.75, idle)]).shares
+        (0.25, 0.75)
     """
 
     shares: tuple[Parameter, ...]

@@ -37,9 +37,10 @@ class Prospect:
         cost_is_loss: False drops `kappa` from the cost term (Remark 2).
         cost_exponent: A separate `beta` for the cost term, in (0, 1], as Eq. 62 has.
 
-    >>> agent = Prospect(cost_weight=0.2, noise=None, kappa=1.0, gamma=1.0, bins=1)
-    >>> round(float(agent.utility(-2.0, 0.0, 1.0)), 4)
-    0.3
+    Examples:
+        >>> agent = Prospect(cost_weight=0.2, noise=None, kappa=1.0, gamma=1.0, bins=1)
+        >>> round(float(agent.utility(-2.0, 0.0, 1.0)), 4)
+        0.3
     """
 
     _: KW_ONLY

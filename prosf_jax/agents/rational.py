@@ -14,8 +14,9 @@ from prosf_jax._pytree import assign, record
 class Rational:
     """Eq. 1: acceptance is worth +1 and rejection -1, less `cost_weight * cost`. A tie stays.
 
-    >>> float(Rational(cost_weight=0.5).utility(-1.0, 0.0, 1.0))
-    0.5
+    Examples:
+        >>> float(Rational(cost_weight=0.5).utility(-1.0, 0.0, 1.0))
+        0.5
     """
 
     _: KW_ONLY

@@ -14,8 +14,9 @@ def value(
 ) -> Array:
     """Eq. 9: a gain g is worth `g ** alpha` and a loss l is worth `-kappa * l ** beta`.
 
-    >>> float(value(-8.0, beta=1.0, kappa=1.25).round(3))
-    -10.0
+    Examples:
+        >>> float(value(-8.0, beta=1.0, kappa=1.25).round(3))
+        -10.0
     """
     for name, curvature in ("alpha", alpha), ("beta", beta):
         _checks.require(name, curvature, "in (0, 1]", lambda v: (v > 0) & (v <= 1))
@@ -46,8 +47,9 @@ def bin_index(belief: ArrayLike, bins: int) -> Array:
 def reference_point(belief: ArrayLike, *, bins: int = 5) -> Array:
     """Eq. 11: `floor(bins * p) / bins` for the belief `logit(p)`, at most `1 - 1 / bins`.
 
-    >>> float(reference_point(0.1, bins=4))
-    0.5
+    Examples:
+        >>> float(reference_point(0.1, bins=4))
+        0.5
     """
     index = bin_index(belief, _checks.count("bins", bins))
     return index.astype(jnp.result_type(belief, float)) / bins

@@ -14,8 +14,9 @@ LEAST_GAMMA = 0.28
 def tversky_kahneman(belief: ArrayLike, *, gamma: ArrayLike = 0.7) -> Array:
     """Eq. 10: `p ** gamma / (p ** gamma + (1 - p) ** gamma) ** (1 / gamma)` at `logit(p)`.
 
-    >>> round(float(tversky_kahneman(jax.scipy.special.logit(0.05), gamma=0.6)), 4)
-    0.1341
+    Examples:
+        >>> round(float(tversky_kahneman(jax.scipy.special.logit(0.05), gamma=0.6)), 4)
+        0.1341
     """
     _checks.require(
         "gamma", gamma, f"in [{LEAST_GAMMA}, 1]", lambda v: (v >= LEAST_GAMMA) & (v <= 1)
@@ -36,8 +37,9 @@ def tversky_kahneman_pair(belief: ArrayLike, gamma: ArrayLike) -> tuple[Array, A
 def prelec(belief: ArrayLike, *, gamma: ArrayLike = 0.7, eta: ArrayLike = 1.0) -> Array:
     """Eq. 57: `exp(-eta * (-log p) ** gamma)` at `logit(p)`. The paper calls `gamma` phi.
 
-    >>> round(float(prelec(0.0, gamma=1.0)), 4)
-    0.5
+    Examples:
+        >>> round(float(prelec(0.0, gamma=1.0)), 4)
+        0.5
     """
     _checks.require("gamma", gamma, "in (0, 1]", lambda v: (v > 0) & (v <= 1))
     _checks.require("eta", eta, "above 0", lambda v: v > 0)

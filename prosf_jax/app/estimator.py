@@ -59,6 +59,16 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         favourable_: The one that people want.
         scorecard_: The model as a table of points, accepted from a total of 0. None for trees.
         notes_: Columns that were set aside, and which checkpoint was chosen.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import prosf_jax as psf
+        >>> frame = pd.DataFrame({"pay": np.linspace(-4, 4, 400)})
+        >>> repaid, rules = frame["pay"] > 0, {"pay": {"cost": 3.0}}  # A reach of 3 buys one unit.
+        >>> model = psf.StrategicClassifier(rules=rules, population="rational").fit(frame, repaid)
+        >>> model.predict(pd.DataFrame({"pay": [0.5, 1.5]})).tolist()
+        [False, True]
     """
 
     def __init__(

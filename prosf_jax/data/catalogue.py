@@ -227,7 +227,13 @@ NAMES = tuple(_SOURCES)
 
 
 def load(name: str) -> Dataset:
-    """A named data set, from the folder `PROSF_DATA` or else from its publisher, then cached."""
+    """A named data set, from the folder `PROSF_DATA` or else from its publisher, then cached.
+
+    Examples:
+        >>> split = load("german").split(seed=0)
+        >>> split.x_train.shape, split.x_test.shape
+        ((800, 61), (200, 61))
+    """
     name = name.lower() if isinstance(name, str) else name
     _checks.choice("the data set", name, NAMES)
     source = _SOURCES[name]

@@ -30,10 +30,11 @@ def social_burden(
     serves as a penalty. Where rules can leave a row with no way in, give a `cap`: the mean would
     be infinite without one.
 
-    >>> from prosf_jax import Linear, Mahalanobis
-    >>> x, y = [[-5.0], [-3.0], [1.0]], [0, 1, 1]
-    >>> float(social_burden(Linear([1.0], 0.0), x, y, Mahalanobis([1.0])))
-    1.5
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis
+        >>> x, y = [[-5.0], [-3.0], [1.0]], [0, 1, 1]
+        >>> float(social_burden(Linear([1.0], 0.0), x, y, Mahalanobis([1.0])))
+        1.5
     """
     instance = check_instance(model, x, cost, rules, solver)
     _checks.require("cap", cap, "above 0", lambda v: v > 0)

@@ -113,10 +113,11 @@ def evaluate(
     The rows are divided among `devices`, by default those that `x` is sharded over. If they span
     processes, each process passes its own rows, and all get the metrics of everybody's.
 
-    >>> from prosf_jax import Linear, Mahalanobis, Rational
-    >>> model, x, y = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1]
-    >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
-    0.75
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis, Rational
+        >>> model, x, y = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1]
+        >>> float(evaluate(model, x, y, Rational(cost_weight=1.0), Mahalanobis([1.0])).accuracy)
+        0.75
     """
     mesh = DeviceMesh.of(
         devices, x, model, population, cost, rules, anticipated, perceived, checks, outcome

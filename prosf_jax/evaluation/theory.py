@@ -82,11 +82,12 @@ def mismatch(
 
     The arguments are those of `evaluate`. The result is worked out on the host, so not under `jit`.
 
-    >>> from prosf_jax import Linear, Mahalanobis, Rational
-    >>> timid, bold = Rational(cost_weight=4.0), Rational(cost_weight=1.0)
-    >>> problem = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 1, 1, 1]
-    >>> mismatch(*problem, timid, Mahalanobis([1.0]), anticipated=bold).abstention.share
-    0.25
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis, Rational
+        >>> timid, bold = Rational(cost_weight=4.0), Rational(cost_weight=1.0)
+        >>> problem = Linear([1.0], 0.0), [[-3.0], [-1.0], [1.0], [2.0]], [0, 1, 1, 1]
+        >>> mismatch(*problem, timid, Mahalanobis([1.0]), anticipated=bold).abstention.share
+        0.25
     """
     if isinstance(anticipated, Population) and len(anticipated.agents) > 1:
         raise ValueError(

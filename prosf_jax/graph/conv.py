@@ -21,8 +21,9 @@ class LinearConv(Affine, GraphModel):
 
     A node affects its own score through its self-loop alone.
 
-    >>> LinearConv([2.0], -1.0)([[1.0], [3.0]], Graph([0, 1], [0, 0], [0.5, 0.5], 2)).tolist()
-    [3.0, -1.0]
+    Examples:
+        >>> LinearConv([2.0], -1.0)([[1.0], [3.0]], Graph([0, 1], [0, 0], [0.5, 0.5], 2)).tolist()
+        [3.0, -1.0]
     """
 
     _hops: ClassVar[int] = 1

@@ -33,9 +33,10 @@ class GNN(PicklableModule, GraphModel):
     two hops away however deep the network is. Trying a move then takes time in proportion to the
     most neighbours that any node both sends to and receives from, whatever the size of the graph.
 
-    >>> graph = Graph.from_edges([(0, 1), (1, 2)], 3).averaged()
-    >>> GNN(4, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((3, 4)), graph).shape
-    (3,)
+    Examples:
+        >>> graph = Graph.from_edges([(0, 1), (1, 2)], 3).averaged()
+        >>> GNN(4, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((3, 4)), graph).shape
+        (3,)
     """
 
     _hops: ClassVar[int] = 2

@@ -99,13 +99,14 @@ def respond(
     It composes with `jit` and `vmap`. Derivatives follow every round: `grad` works with
     irreversible dynamics, and `jacfwd` with both.
 
-    >>> from prosf_jax import Mahalanobis, Rational
-    >>> from prosf_jax.graph import LinearConv
-    >>> graph = Graph([0, 0, 1], [0, 1, 1], [1.0, 0.9, 0.1], 2)
-    >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
-    >>> joint = respond(LinearConv([1.0], 0.0), [[-1.5], [0.5]], graph, *people)
-    >>> joint.moved.tolist(), joint.carried.tolist()
-    ([True, False], [False, True])
+    Examples:
+        >>> from prosf_jax import Mahalanobis, Rational
+        >>> from prosf_jax.graph import LinearConv
+        >>> graph = Graph([0, 0, 1], [0, 1, 1], [1.0, 0.9, 0.1], 2)
+        >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+        >>> joint = respond(LinearConv([1.0], 0.0), [[-1.5], [0.5]], graph, *people)
+        >>> joint.moved.tolist(), joint.carried.tolist()
+        ([True, False], [False, True])
     """
     model, rows, graph = check_graph_model(model, x, graph)
     return run_dynamics(

@@ -21,8 +21,9 @@ class Graph:
     Self-loops are edges like any other, and repeated edges add up. Build a graph outside `jit`,
     and pass it in.
 
-    >>> Graph.from_edges([(0, 1)], 3).averaged().weights.tolist()
-    [0.5, 0.5, 0.5, 0.5, 1.0]
+    Examples:
+        >>> Graph.from_edges([(0, 1)], 3).averaged().weights.tolist()
+        [0.5, 0.5, 0.5, 0.5, 1.0]
     """
 
     senders: Array

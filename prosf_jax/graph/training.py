@@ -176,6 +176,18 @@ def train(
     the other entries of `y` may be anything. Each step follows a node's own response, with the
     others held at their joint response, which is renewed five times a round. `dynamics` is as in
     `respond`, `objective` is "decision" or "response", and the rest is as in `prosf_jax.train`.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> graph, blank = psf.graph.Graph.nearest(x, k=2), psf.graph.LinearConv([0.0], 0.0)
+        >>> model = psf.graph.train(blank, x, y, graph, people, cost, key=key).model
+        >>> bool(psf.graph.evaluate(model, x, y, graph, people, cost).accuracy > 0.95)
+        True
     """
     _checks.choice("objective", objective, ("decision", "response"))
     options = TrainingOptions(

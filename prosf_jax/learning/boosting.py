@@ -132,6 +132,17 @@ def train_boosted(
         trees: The most to grow. The validation rows choose how many to keep, and the threshold.
         depth: Of each tree.
         learning_rate: The share of each tree's Newton step that is taken.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> trees = psf.train_boosted(x, y, people, cost, key=key, trees=20).model
+        >>> bool(psf.evaluate(trees, x, y, people, cost).accuracy > 0.9)
+        True
     """
     boosting, rows = Boosting(trees, depth, learning_rate), _checks.rows(x, on_host=True)
     options = TrainingOptions(validation=validation, progress=progress)

@@ -44,6 +44,19 @@ def baselines(
         the population, and is left out if there is none.
         "hinge", for a `Linear`: Levanon and Rosenfeld's strategic hinge against the same agents,
         or else against the population, if it acts on distance.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> models = psf.baselines(psf.Linear([0.0], 0.0), x, y, people, cost, key=key)
+        >>> for name in "undefended", "shifted":
+        ...     print(name, f"{psf.evaluate(models[name], x, y, people, cost).accuracy:.1f}")
+        undefended 0.9
+        shifted 1.0
     """
     given: dict[str, Any] = {"rules": rules, "devices": devices, "sample_weight": sample_weight}
 

@@ -61,10 +61,11 @@ def loss(
         perceived: Likewise. Every objective but "frozen" then goes through `smooth_response`.
         outcome: As in `evaluate`. The loss is averaged over the labels that it leads to.
 
-    >>> from prosf_jax import Linear, Mahalanobis, Rational
-    >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
-    >>> loss(Linear([1.0], 0.0), [[-2.0], [-1.0]], [0, 1], *people, objective="hinge").tolist()
-    [1.0, 0.0]
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis, Rational
+        >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+        >>> loss(Linear([1.0], 0.0), [[-2.0], [-1.0]], [0, 1], *people, objective="hinge").tolist()
+        [1.0, 0.0]
     """
     _checks.choice("objective", objective, OBJECTIVES)
     softening = Softening(
@@ -104,10 +105,11 @@ def recourse_penalty(
     It is a smooth share of people who are rejected and stay so. The second factor is averaged over
     the options of `smooth_response`, whose arguments these are.
 
-    >>> from prosf_jax import Linear, Mahalanobis, Rational
-    >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
-    >>> round(float(recourse_penalty(Linear([9.0], 0.0), [[-5.0], [5.0]], *people)), 3)
-    0.5
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis, Rational
+        >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+        >>> round(float(recourse_penalty(Linear([9.0], 0.0), [[-5.0], [5.0]], *people)), 3)
+        0.5
     """
     options = smooth_response(
         model, x, population, cost, rules, temperature=temperature, key=key, solver=solver

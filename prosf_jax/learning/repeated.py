@@ -84,6 +84,18 @@ def repeated_play(
         retrain: False keeps `model` throughout, to show what retraining adds.
         held_out: Rows that play but are never trained on: a share, or a mask of shape (n,).
         **training: Passed to `train`.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> model = psf.Linear([1.0], 0.0)
+        >>> play = psf.repeated_play(model, x, y, people, cost, key=key, turns=2, retrain=False)
+        >>> (play.moved > 0).tolist()  # Everyone who would move has done so at once.
+        [True, False]
     """
     turns = _checks.count("turns", turns)
     keys = jax.random.split(_checks.random_key(key, "to draw types and seed training"), 4)

@@ -55,6 +55,17 @@ def train_scorecard(
         bins: The most that a feature has. The levels of a `one_hot` category share as many.
         monotone: For each feature, 1 if its points may only rise with it, -1 if they may only fall,
             0 if they are free, or None to learn one of the first two, which is the default.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> card = psf.train_scorecard(x, y, people, cost, key=key, bins=2).model
+        >>> round(float(card.edges[0][0]))  # Its edge is out of reach of those below 0.
+        1
     """
     rows = _checks.rows(x, on_host=True)
     _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))

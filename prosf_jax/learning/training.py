@@ -108,10 +108,12 @@ def train(
         rules: What may change.
         objective: One of those of `loss`. With "frozen", which is the paper's Algorithm 1,
             responses are renewed each round.
-        optimiser: Any optax optimiser; by default Adam with a cosine decay. For a linear model it
-            sees the weights of standardised features.
+        optimiser: Any optax optimiser. By default it is Adam with a cosine decay, from 0.1 for a
+            `Linear` or `Binned` and else 0.02. For a linear model it sees the weights of
+            standardised features.
         steps: Optimiser steps from each start.
-        batch_size: Rows per step, or None for all. "auto" is 1024, or 256 with a search.
+        batch_size: Rows per step, drawn with replacement, or None for all. "auto" is 1024, or 256
+            with a search.
         rounds: How many stretches the steps are divided into, each ending in a checkpoint.
         safeguard: Also start from the undefended model, its shifted threshold and the model of the
             frozen features, retune the threshold at each checkpoint, and return the best
@@ -133,6 +135,19 @@ def train(
         perceived: The model that people answer, as in `best_response`. The three that are made
             from the real model follow it as it is trained.
         outcome: `outcome(row, moved_row, label)` is a row's chance of label 1 after its move.
+
+    Examples:
+        >>> import jax
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x = np.linspace(-4, 4, 400)[:, np.newaxis]
+        >>> y, cost, key = x[:, 0] > 0, psf.Mahalanobis([1.0]), jax.random.key(0)
+        >>> people = psf.Rational(cost_weight=2.0)  # They will move by up to 1.
+        >>> model = psf.train(psf.Linear([0.0], 0.0), x, y, people, cost, key=key).model
+        >>> bool(psf.evaluate(model, x, y, people, cost).accuracy > 0.97)
+        True
+        >>> round(float(-model.bias / model.weights[0]), 1)  # The bar is raised by as much.
+        1.0
     """
     options = TrainingOptions(
         objective,

@@ -30,9 +30,11 @@ class Binned(Stepwise):
 
     Nobody moves to or from a missing value or a special code. Training changes only the points.
 
-    >>> card = Binned([[30.0, 50.0], [1.0]], [[0, 10, 25], [5, -20]], -12, special=[{-9: 3}, {}])
-    >>> card([[50.0, 0.0], [-9.0, 0.0]]).tolist()
-    [18.0, -4.0]
+    Examples:
+        >>> edges, points = [[30.0, 50.0], [1.0]], [[0, 10, 25], [5, -20]]
+        >>> card = Binned(edges, points, -12, special=[{-9: 3}, {}])
+        >>> card([[50.0, 0.0], [-9.0, 0.0]]).tolist()
+        [18.0, -4.0]
     """
 
     bias: Array

@@ -34,8 +34,9 @@ class Affine:
 class Linear(Affine):
     """`score = row @ weights + bias`, accepted when it is at least 0.
 
-    >>> float(Linear([1.0, 2.0], -1.0)([3.0, 0.5]))
-    3.0
+    Examples:
+        >>> float(Linear([1.0, 2.0], -1.0)([3.0, 0.5]))
+        3.0
     """
 
     def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:

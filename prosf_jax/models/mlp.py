@@ -49,8 +49,9 @@ class MLP(PicklableModule):
     The default activation is smooth, because a gradient search for a best response can stall on
     the ridges of a ReLU network.
 
-    >>> MLP(3, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((5, 3))).shape
-    (5,)
+    Examples:
+        >>> MLP(3, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((5, 3))).shape
+        (5,)
     """
 
     def __init__(

@@ -91,11 +91,12 @@ def best_response(
     models, a `NoisyCutoff`, `MisjudgedWeights` or `LearntFromOthers`. With `checks`, they choose
     among staying, their best honest move, and their best move of any kind at its risk.
 
-    >>> from prosf_jax import Linear, Mahalanobis
-    >>> model, agent = Linear([1.0, 0.0], -1.0), Rational(cost_weight=1.0)
-    >>> x = [[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]
-    >>> best_response(model, x, agent, Mahalanobis([1.0, 1.0])).moved.tolist()
-    [False, True, False]
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis
+        >>> model, agent = Linear([1.0, 0.0], -1.0), Rational(cost_weight=1.0)
+        >>> x = [[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]
+        >>> best_response(model, x, agent, Mahalanobis([1.0, 1.0])).moved.tolist()
+        [False, True, False]
     """
     mesh = DeviceMesh.of(devices)
 

@@ -22,9 +22,10 @@ def distance(
     there is none. For an accepted row it is minus the cost of the cheapest rejected point, with
     bounds and directions set aside. A search gives the cheapest that it finds.
 
-    >>> from prosf_jax import Linear, Mahalanobis
-    >>> distance(Linear([2.0], 0.0), [[-3.0], [1.0]], Mahalanobis([1.0])).tolist()
-    [3.0, -1.0]
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis
+        >>> distance(Linear([2.0], 0.0), [[-3.0], [1.0]], Mahalanobis([1.0])).tolist()
+        [3.0, -1.0]
     """
     return signed_distance(check_instance(model, x, cost, rules, solver))
 

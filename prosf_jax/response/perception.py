@@ -46,12 +46,14 @@ class NoisyCutoff(Perception):
     `sigma` is in standard deviations of the scores of `x`. Nobody guesses a cutoff below their own
     score, and those who are accepted know it.
 
-    >>> from prosf_jax import Mahalanobis, Rational, best_response
-    >>> x, people = [[-1.0], [-1.0], [-1.0], [3.0]], (Rational(cost_weight=0.1), Mahalanobis([1.0]))
-    >>> guesses = NoisyCutoff(0.2, x, key=jax.random.key(2))
-    >>> found = best_response(Linear([1.0], 0.0), x, *people, perceived=guesses)
-    >>> found.accepted[:3].tolist() == (guesses.errors[:3] > 0).tolist()
-    True
+    Examples:
+        >>> from prosf_jax import Mahalanobis, Rational, best_response
+        >>> x = [[-1.0], [-1.0], [-1.0], [3.0]]
+        >>> people = Rational(cost_weight=0.1), Mahalanobis([1.0])
+        >>> guesses = NoisyCutoff(0.2, x, key=jax.random.key(2))
+        >>> found = best_response(Linear([1.0], 0.0), x, *people, perceived=guesses)
+        >>> found.accepted[:3].tolist() == (guesses.errors[:3] > 0).tolist()
+        True
     """
 
     errors: Array

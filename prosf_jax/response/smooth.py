@@ -72,11 +72,12 @@ def smooth_response(
     Average a quantity over the options, and never the features: nobody moves part of the way.
     It composes with `jit`, `vmap`, `grad` and `scan`.
 
-    >>> from prosf_jax import Linear, Mahalanobis, Rational
-    >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
-    >>> options = smooth_response(Linear([1.0], 0.0), [[-2.0]], *people)
-    >>> [round(weight, 3) for weight in options.weight[0].tolist()]
-    [0.5, 0.5]
+    Examples:
+        >>> from prosf_jax import Linear, Mahalanobis, Rational
+        >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+        >>> options = smooth_response(Linear([1.0], 0.0), [[-2.0]], *people)
+        >>> [round(weight, 3) for weight in options.weight[0].tolist()]
+        [0.5, 0.5]
     """
     model, rows = check_model(model, x)
     check_finite(model, rows)

@@ -39,8 +39,9 @@ def travel(agent: Agent | Population) -> Array:
     a first axis. A wide `noise` can leave shorter distances from which the agent falls short.
     It composes with `jit`, `vmap` and `grad`.
 
-    >>> float(travel(Rational(cost_weight=0.5)))
-    4.0
+    Examples:
+        >>> float(travel(Rational(cost_weight=0.5)))
+        4.0
     """
     found = [travel_of(own) for own in as_population(agent).agents]
     if any(own is None for own in found):

@@ -40,8 +40,9 @@ class Setting:
         reject_detected: Whether those who are caught are rejected. In the paper they are not.
         agent: People who weigh the gamble of faking by prospect theory, in place of Eq. 8.
 
-    >>> Setting(sigma=[[0.0], [0.1]], phi=[0.3, 0.5, 0.7]).shape
-    (2, 3)
+    Examples:
+        >>> Setting(sigma=[[0.0], [0.1]], phi=[0.3, 0.5, 0.7]).shape
+        (2, 3)
     """
 
     _: KW_ONLY

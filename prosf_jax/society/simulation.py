@@ -28,9 +28,10 @@ def simulate(
     Working memory is bounded whatever the grid; the result holds 11 counts per setting and run.
     `applicants` replaces the uniform draw of individuals. Composes with `jit` and `vmap`.
 
-    >>> setting = Setting(sigma=[0.0, 0.4], phi=1 / 3, imitators=0)
-    >>> simulate(jax.random.key(0), setting).delta_fp.mean(axis=-1).round().tolist()
-    [42.0, 8.0]
+    Examples:
+        >>> setting = Setting(sigma=[0.0, 0.4], phi=1 / 3, imitators=0)
+        >>> simulate(jax.random.key(0), setting).delta_fp.mean(axis=-1).round().tolist()
+        [42.0, 8.0]
     """
     key, setting = _checked(key, setting, applicants)
     return _simulate(key, setting, applicants, _checks.count("runs", runs))

@@ -85,6 +85,16 @@ def audit(
         secret: What might be withheld, each by itself: the "cutoff", with the error of a guess in
             standard deviations of the scores; the "weights", with the error in their logarithms;
             or the whole "model", with the number of other people's decisions that each one sees.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import prosf_jax as psf
+        >>> frame = pd.DataFrame({"pay": np.linspace(-4, 4, 400)})
+        >>> repaid, rules = frame["pay"] > 0, {"pay": {"cost": 3.0}}  # A reach of 3 buys one unit.
+        >>> found = psf.audit(psf.Linear([1.0], 0.0), frame, repaid, rules=rules)
+        >>> round(found.errors["rational"]["false_acceptance_rate"], 2)
+        0.25
     """
     assumptions = Assumptions.of(reach, noise, _checks.count("seed", seed, least=0))
     aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)

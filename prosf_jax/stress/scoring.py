@@ -47,6 +47,16 @@ def gamed_scorer(
 
     It has its own `reach`, so that every candidate of a search meets the same people. The other
     arguments are those of `audit`, and it takes the same models.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import prosf_jax as psf
+        >>> frame = pd.DataFrame({"pay": np.linspace(-4, 4, 400)})
+        >>> repaid, rules = frame["pay"] > 0, {"pay": {"cost": 3.0}}  # A reach of 3 buys one unit.
+        >>> scorer = psf.gamed_scorer(rules=rules, population="rational")
+        >>> [round(scorer(psf.Linear([1.0], -bar), frame, repaid), 3) for bar in (0.0, 1.0)]
+        [0.875, 1.0]
     """
     assumptions = Assumptions(reach, noise, seed)
     _checks.choice("population", population, assumptions.regimes())

@@ -59,3 +59,36 @@ def cheapest_by_enumeration(accepts, row, values, price):
     points = np.tile(row, (np.prod([len(own) for own in values.values()]), 1))
     points[:, list(values)] = list(itertools.product(*values.values()))
     return price(np.nan_to_num(points - row)[accepts(points)]).min(initial=np.inf)
+
+
+def cheapest_against_relu(layers, row, prices, low, high):
+    """The least L1 cost at which a ReLU network of `(weights, bias)` layers gives 0; or infinity.
+
+    The variables are each feature's rise and fall, then each unit's output and whether it is on.
+    """
+    d, units = len(row), sum(len(bias) for _, bias in layers[:-1])
+    each = np.eye(2 * d + 2 * units)
+    signal, offset, first = each[:d] - each[d : 2 * d], row, 2 * d
+    constraints, limits = [], [high - row, row - low]
+    for weights, bias in layers[:-1]:
+        up, down = np.maximum(weights, 0), np.minimum(weights, 0)
+        low, high = low @ up + high @ down + bias, high @ up + low @ down + bias
+        signal, offset = weights.T @ signal, offset @ weights + bias
+        output, on = (each[start : start + len(bias)] for start in (first, first + units))
+        constraints += [
+            LinearConstraint(output - signal, offset, np.inf),
+            LinearConstraint(output - signal - low[:, np.newaxis] * on, -np.inf, offset - low),
+            LinearConstraint(output - np.maximum(high, 0)[:, np.newaxis] * on, -np.inf, 0),
+        ]
+        low, high = np.maximum(low, 0), np.maximum(high, 0)
+        signal, offset, first = output, np.zeros(len(bias)), first + len(bias)
+        limits.append(high)
+    weights, bias = layers[-1]
+    found = milp(
+        np.r_[prices, prices, np.zeros(2 * units)],
+        integrality=np.arange(len(each)) >= 2 * d + units,
+        bounds=Bounds(0, np.concatenate([*limits, np.ones(units)])),
+        constraints=[*constraints, LinearConstraint(weights.T @ signal, -bias, np.inf)],
+        options={"mip_rel_gap": 1e-3},
+    )
+    return found.fun if found.success else np.inf

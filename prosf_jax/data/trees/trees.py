@@ -30,10 +30,11 @@ class Trees(Ensemble):
         It accepts where the probability of class 1 is at least `cutoff`. A forest whose vote is
         tied at 0.5 rejects, as its own `predict` does.
 
-        >>> from sklearn.tree import DecisionTreeClassifier
-        >>> trees = Trees.load(DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1]))
-        >>> (trees([[0.5], [0.6]]) >= 0).tolist()
-        [False, True]
+        Examples:
+            >>> from sklearn.tree import DecisionTreeClassifier
+            >>> trees = Trees.load(DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1]))
+            >>> (trees([[0.5], [0.6]]) >= 0).tolist()
+            [False, True]
         """
         check_probability(cutoff)
         if isinstance(fitted_or_path, str | PathLike):

@@ -60,6 +60,16 @@ def fit_behaviour(
             with `after` and 0 without. The estimates always use every row.
         key: Draws those rows; seed 0 by default.
         solver: With `after`, the search to use where there is no exact solver.
+
+    Examples:
+        >>> import numpy as np
+        >>> import prosf_jax as psf
+        >>> x, menu = np.linspace(-3, 1, 200)[:, np.newaxis], np.array([[0.0], [1.0], [2.0]])
+        >>> chosen = np.random.default_rng(0).choice(3, 200, p=[0.2, 0.5, 0.3])
+        >>> given = psf.Linear([2.0], 0.0), x, x[:, np.newaxis] + menu[np.newaxis], chosen
+        >>> fit = psf.fit_behaviour(*given, psf.Mahalanobis([1.0]), cost_weight=0.1, noise=None)
+        >>> sorted(fit.estimates)
+        ['alpha', 'beta', 'gamma', 'kappa', 'tau']
     """
     if cost is None:
         raise TypeError("fit_behaviour needs a cost, such as cost=Mahalanobis.from_data(x)")
