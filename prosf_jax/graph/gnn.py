@@ -31,7 +31,7 @@ class GNN(PicklableModule, GraphModel):
     Its first and last layers pass messages: each adds a map of the node's own values to another of
     the weighted sum of its senders'. Any layers between act on one node at a time, so a score looks
     two hops away however deep the network is. Trying a move then takes time in proportion to the
-    most neighbours that any node both sends to and receives from, whatever the size of the graph.
+    neighbours that a node both sends to and receives from, whatever the size of the graph.
 
     Examples:
         >>> graph = Graph.from_edges([(0, 1), (1, 2)], 3).averaged()
@@ -156,3 +156,14 @@ class _NodeScores(NodeModel):
 
     def _map_rows(self, function: Callable[[Any], Any]) -> "_NodeScores":
         return replace(self, nodes=function(self.nodes))
+
+    def _parts(self) -> list[tuple[Array | bool, NodeModel, int | None]]:
+        mutual = self.mutual
+        if not mutual.hubs:
+            return NodeModel._parts(self)
+        hub = mutual.is_hub(self.nodes)
+        narrow, wide = (replace(mutual, width=w, hubs=0) for w in (mutual.usual, mutual.width))
+        return [
+            (~hub, replace(self, mutual=narrow), None),
+            (hub, replace(self, mutual=wide), mutual.hubs),
+        ]

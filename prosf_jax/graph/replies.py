@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
@@ -102,9 +103,9 @@ def update_replies(
 ) -> Reply:
     """`reply`, solved again for the `stale` agents. The `first` call sets their references."""
     if problem.solver._seeded:
-        problem = replace(problem, seeds=SeedPool.of(x, model(x)))
+        problem = replace(problem, seeds=SeedPool.of(x, _scores(model, x)))
 
-    def solve(index: Array) -> Reply:
+    def solve(model: NodeModel, index: Array) -> Reply:
         pick, reference = itemgetter(index), reply.reference[index]
         instances = problem.map_rows(pick).prepare(model._map_rows(pick), x[index])
         return select_types(
@@ -112,7 +113,19 @@ def update_replies(
             lambda kind, agent: _best_reply(instances[kind], agent, reference, first),
         )
 
-    return map_where(solve, stale, reply, problem.solver._chunk or 2048, gradient="recomputed")
+    for members, own, count in model._parts():
+        size = min(problem.solver._chunk or 2048, count or len(x))
+        reply = map_where(partial(solve, own), stale & members, reply, size, gradient="recomputed")
+    return reply
+
+
+def _scores(model: NodeModel, x: Array) -> Array:
+    (_, usual, _), *others = model._parts()
+    scores = usual(x)
+    for members, own, count in others:
+        (index,) = jnp.nonzero(members, size=count)
+        scores = scores.at[index].set(own._map_rows(itemgetter(index))(x[index]))
+    return scores
 
 
 def _best_reply(instance: Instance, agent: Agent, reference: Array, first: Array) -> Reply:

@@ -19,6 +19,10 @@ class NodeModel(BatchedModel, RowWise):
         """The score of each of the n rows, by its own agent's function."""
         return vmap_rows(lambda model, row: model(row), (self,), rows)
 
+    def _parts(self) -> "list[tuple[Array | bool, NodeModel, int | None]]":
+        """Agents who are best solved apart: a mask, a model that is right for them, and how many."""
+        return [(True, self, None)]
+
 
 @record
 class NodeLinear(NodeModel):

@@ -167,6 +167,24 @@ def test_irreversible_dynamics_stop_within_50_rounds(kind):
         np.testing.assert_array_equal(joint.features[~joint.moved], np.float32(x)[~joint.moved])
 
 
+@pytest.mark.slow
+def test_hubs_are_solved_apart_and_end_on_the_boundary_like_the_rest():
+    every = np.arange(40)
+    edges = np.r_[np.c_[every, np.roll(every, 1)], np.c_[every[2:-1], 0 * every[2:-1]]]
+    graph, model = Graph.from_edges(edges, 40).averaged(), network(0)
+    assert (graph._mutual.usual, graph._mutual.hubs) == (3, 1)
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    before = forward(model, x, dense(graph))
+    model.last_own.bias[...] -= before[0] + 0.1
+    search = psf.ProjectedGradient(rays=4, neighbours=0, starts=1)
+    joint = respond(model, x, graph, psf.Rational(cost_weight=1.0), COST, rounds=1, solver=search)
+    assert joint.moved[0]
+    assert joint.moved.sum() > 5
+    for node in np.flatnonzero(joint.moved):
+        alone = np.where(every[:, None] == node, joint.features, x)
+        assert 0 <= forward(model, alone, dense(graph))[node] < 1e-3
+
+
 def revocable(seed, cost_weight):
     x = np.random.default_rng(seed).normal(size=(200, 4))
     game = Graph.nearest(x, self_weight=0.5), psf.Rational(cost_weight=cost_weight)
