@@ -12,12 +12,14 @@ from benchmarks.suites import SUITES, run
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("suite", nargs="?", choices=SUITES, help="by default, all of them")
+    parser.add_argument("suites", nargs="*", help=f"by default, all of {', '.join(SUITES)}")
     parser.add_argument("--quick", action="store_true", help="small cases, to see that it runs")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no suite is called {min(unknown)}; choose from {', '.join(SUITES)}")
     results = []
-    for name in [arguments.suite] if arguments.suite else SUITES:
+    for name in arguments.suites or SUITES:
         # A process each, so that no suite inherits another's memory, threads or programs.
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             try:
@@ -42,7 +44,8 @@ def _table(rows: list[dict[str, object]], formats: dict[str, str]) -> str:
         for name, form in ({"case": ""} | formats).items()
     ]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join(map("  ".join, zip(*padded, strict=True)))
+    ruled = [[heading, "-" * len(heading), *cells] for heading, *cells in padded]
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*ruled, strict=True))
 
 
 if __name__ == "__main__":

@@ -29,9 +29,9 @@ COLUMNS = {
 }
 CASES = (
     ("spambase", 10, (32,)),
-    ("spambase", 12, (16, 16)),
-    ("credit", 12, (32,)),
-    ("diabetes", 10, (16, 16)),
+    ("spambase", 12, (10, 10)),
+    ("credit", 12, (16,)),
+    ("diabetes", 10, (12, 8)),
 )
 """A data set, how many of its features are used, and the widths of the hidden layers."""
 

@@ -6,6 +6,7 @@ from importlib import import_module
 SUITES = (
     "response",
     "exact",
+    "search",
     "training",
     "peers",
     "scale",

@@ -27,7 +27,7 @@ def fit_outcome(x: ArrayLike, y: ArrayLike, improving: Sequence[bool] | np.ndarr
         >>> x = [[0.0, 0.0], [1.0, 1.0], [2.0, 2.0], [3.0, 3.0]]
         >>> outcome, row = fit_outcome(x, [0, 0, 1, 1], [True, False]), jnp.zeros(2)
         >>> [round(float(outcome(row, jnp.array(to), 0)), 2) for to in ([3.0, 0.0], [0.0, 3.0])]
-        [0.43, 0.0]
+        [0.42, 0.0]
     """
     rows, mask = np.asarray(_checks.rows(x, on_host=True)), _checks.mask("improving", improving)
     _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))

@@ -42,7 +42,7 @@ from prosf_jax.response.best import respond_by_type
 from prosf_jax.response.distances import signed_distance
 from prosf_jax.response.travels import travel_of
 from prosf_jax.stress.cutoff import Cutoff
-from prosf_jax.stress.responses import Changes, Fates, TypedResponse, standing_still
+from prosf_jax.stress.responses import Fates, MoveEffects, TypedResponse, standing_still
 
 _ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
 
@@ -50,7 +50,7 @@ _ROUNDING = 1e-6  # Of a score that was computed from features in single precisi
 Checking = tuple[float, float]
 """The rate of spot checks, and the penalty."""
 
-_Answer = tuple[Response, Changes | None]
+_Answer = tuple[Response, MoveEffects | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,13 +207,13 @@ class EncodedModel:
         self._answers[key] = answer = replace(found, features=None), self._changes(found.features)
         return (found, answer[1]) if features else answer
 
-    def _changes(self, features: Any) -> Changes | None:  # noqa: ANN401
+    def _changes(self, features: Any) -> MoveEffects | None:  # noqa: ANN401
         if self.outcome is None or self.odds is None:
             return None
         moved, real = features[:, 0], self._mask(self.columns.book.improving)
         after = self.odds + self.outcome.rise(self.decode(self.x), self.decode(moved))
         faked = ((moved != self.x) & ~np.isnan(self.x) & ~real).any(axis=1)
-        return Changes(*(own[:, np.newaxis] for own in (self.odds, after, faked)))
+        return MoveEffects(*(own[:, np.newaxis] for own in (self.odds, after, faked)))
 
     def _mask(self, columns: Collection[str]) -> np.ndarray:
         """The features of these columns."""

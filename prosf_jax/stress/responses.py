@@ -9,7 +9,7 @@ from prosf_jax.response import Response
 from prosf_jax.response.outcome import label_after
 
 
-class Changes(NamedTuple):
+class MoveEffects(NamedTuple):
     """For each row and type: its log-odds of being good, before and after; and whether it faked."""
 
     before: np.ndarray
@@ -49,7 +49,7 @@ class TypedResponse(NamedTuple):
 
     response: Any
     shares: np.ndarray
-    changes: Changes | None = None
+    changes: MoveEffects | None = None
 
     @property
     def accepted(self) -> np.ndarray:

@@ -31,6 +31,7 @@ def test_every_metric_on_rows_worked_out_by_hand():
             "unconverged": 0,
             "social_burden": (1.5 + 0.5) / 4,
             "no_recourse": 0,
+            "improved": 0,
         },
         abs=1e-6,
     )

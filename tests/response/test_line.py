@@ -188,13 +188,13 @@ def test_the_table_is_as_exact_as_the_search():
         .astype(float)[:, None]
     )
     model, cost, trusted = psf.Linear([1.0], 0.0), psf.Mahalanobis([1.0]), []
-    build = jax.jit(plan._build)
+    build = jax.jit(plan._build, static_argnums=0)
     for seed in range(24):
         random = np.random.default_rng(seed)
         options = oracle.random_options(random, noise=float(np.exp(random.uniform(-4, -1))))
         agent, rate = psf.Prospect(**options), 1 / options["noise"]
         response = respond(model, x, agent, cost)
-        trusted.append(bool(build(agent, np.float32(rate))[1]))
+        trusted.append(bool(build(newton.applies(agent), agent, np.float32(rate))[1]))
         starts = (x[::8, 0] * rate).astype(np.float32)
         searched = search(agent, starts, np.float32(rate), starts)
         np.testing.assert_allclose(

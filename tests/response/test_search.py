@@ -10,6 +10,7 @@ from jax.tree_util import Partial
 
 import prosf_jax as psf
 from tests.support import oracle
+from tests.support.integer_programs import cheapest_against_relu
 from tests.support.problems import random_network
 
 CLOSE = 1e-3
@@ -205,6 +206,27 @@ def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
         assert exact.moved.mean() > 0.2
         assert np.mean(gaps < CLOSE) >= 0.99
         assert np.mean(general.converged & (exact.accepted == general.accepted)) >= 0.99
+
+
+@pytest.mark.slow
+def test_under_an_l1_cost_a_relu_network_matches_integer_programming():
+    random = np.random.default_rng(0)
+    x, prices = random.uniform(-1, 1, (40, 10)).astype(np.float32), random.uniform(0.5, 2, 10)
+    inner, outer = (random.normal(size=(10, 12)), random.normal(size=12)), random.normal(size=12)
+    scores = np.maximum(x @ inner[0] + inner[1], 0) @ outer
+    layers = [inner, (outer[:, None], -np.quantile(scores, [0.9]))]
+    box = -np.ones(10), np.ones(10)
+    rules = psf.Rules(lower=box[0], upper=box[1])
+    model = Partial(lambda row: (jax.nn.relu(row @ inner[0] + inner[1]) @ outer + layers[1][1])[0])
+    found = psf.distance(model, x, psf.WeightedL1(prices), rules)
+    excess = [
+        paid / cheapest_against_relu(layers, row, prices, *box) - 1
+        for row, paid in zip(x, found, strict=True)
+        if paid > 0
+    ]
+    assert len(excess) == 36
+    assert min(excess) > -2e-3
+    assert np.mean(np.less(excess, 0.01)) >= 0.97
 
 
 def test_with_a_numeric_noise_only_the_decisions_matter():

@@ -26,19 +26,22 @@ from prosf_jax.response.solvers.gradient.goals import (
 from prosf_jax.response.solvers.gradient.implicit import differentiable
 from prosf_jax.response.solvers.gradient.seeds import smallest, starting_points
 from prosf_jax.response.solvers.gradient.space import SearchSpace
+from prosf_jax.response.solvers.gradient.sparse import sparse_seed
 
 
 def find_optimum(
     space: SearchSpace, goal: Goal, pool: SeedPool, offered: Array, effort: Effort, active: Array
 ) -> Optimum:
-    """The best point for `goal` in a space whose box is the rules' own, with implicit gradients."""
-    fixed, aim, pool, offered = jax.lax.stop_gradient((space, goal, pool, offered))
-    found = _search_relaxed(fixed, aim, pool, offered, effort, active)
+    """The best point for `goal` in a space whose box is the rules' own."""
+    found = _search_relaxed(space, goal, pool, offered, effort, active)
     if space.masks.discrete.any():
-        found = _search_discrete(fixed, aim, found.point, offered, effort, active)
-    found = jax.lax.stop_gradient(found)
-    if isinstance(goal, MaxScore):
-        return found  # It is never differentiated.
+        found = _search_discrete(space, goal, found.point, offered, effort, active)
+    return found
+
+
+def with_gradient(space: SearchSpace, goal: Goal, found: Optimum) -> Optimum:
+    """An optimum that was found with everything held still, given its implicit gradient."""
+    fixed = jax.lax.stop_gradient(space)
     # A discrete change can overshoot the boundary, which then holds nothing in place.
     score, slope = jax.value_and_grad(fixed.score)(found.point)
     at_boundary = (score >= 0) & (score <= 8 * fixed.margin(found.point, slope))
@@ -55,8 +58,15 @@ def _search_relaxed(
     if not relaxed.box.free.any():
         return Optimum(space.row, jnp.full((), jnp.inf, space.row.dtype), jnp.asarray(True))
     starts = starting_points(relaxed, goal, pool, offered, effort)
+    if _has_sparse_optima(space, goal) and effort.rounds > 1:
+        starts = sparse_seed(relaxed, starts[0], effort, active)[np.newaxis]
     found = jax.vmap(lambda seed: refine(relaxed, goal, seed, effort.steps, active))(starts)
     return _best(found, space, goal)
+
+
+def _has_sparse_optima(space: SearchSpace, goal: Goal) -> bool:
+    curved = not isinstance(space.model, Linear)
+    return isinstance(goal, MinCost) and space.kinked and curved and not space.masks.discrete.any()
 
 
 def _best(found: Optimum, space: SearchSpace, goal: Goal) -> Optimum:

@@ -13,10 +13,10 @@ from prosf_jax.response.solvers.gradient.space import SearchSpace
 
 _FRACTIONS = np.r_[1 / 64, 1 / 32, 1 / 16, 1 / 8, 3 / 16, np.arange(2, 9) / 8]
 _FEW = 16
-_ALIKE = 0.85  # Two seeds whose directions have a greater cosine probably share an optimum.
+ALIKE = 0.85  # Two seeds whose directions have a greater cosine probably share an optimum.
 
 
-def _rays(count: int, size: int) -> np.ndarray:
+def spread_rays(count: int, size: int) -> np.ndarray:
     """Unit vectors spread over the sphere, the same on every call."""
     pool = np.random.default_rng(0).normal(size=(16 * count + 1, size))
     pool /= np.linalg.norm(pool, axis=1, keepdims=True)
@@ -69,14 +69,14 @@ def starting_points(
     known = jnp.min(costs, initial=jnp.inf)
     horizon = goal.horizon(jnp.where(known < jnp.inf, 1.1 * known, fallback))
 
-    rays = jnp.asarray(_rays(effort.rays, int(space.box.free.sum())), origin.dtype)
+    rays = jnp.asarray(spread_rays(effort.rays, int(space.box.free.sum())), origin.dtype)
     ends = jax.vmap(lambda ray: _at_cost(space, origin, space.raw_point(ray), horizon))(rays)
     if isinstance(goal, MaxScore):
         targets = jax.vmap(lambda target: _at_cost(space, origin, target, horizon))(targets)
     uphill = _at_cost(space, origin, space.box.clip(path.for_cost(horizon).point), horizon)
     ends = jnp.concatenate([uphill[np.newaxis], targets, ends])
     points, ranks = jax.vmap(lambda end: best_on_line(space, goal, origin, end))(ends)
-    return points[_diverse(jax.vmap(space.coordinates)(points), ranks, effort.starts)]
+    return points[diverse(jax.vmap(space.coordinates)(points), ranks, effort.starts)]
 
 
 def _at_cost(space: SearchSpace, origin: Array, point: Array, cost: Array) -> Array:
@@ -115,7 +115,7 @@ def best_on_line(space: SearchSpace, goal: Goal, origin: Array, end: Array) -> t
     )
 
 
-def _diverse(steps: Array, ranks: Array, count: int) -> Array:
+def diverse(steps: Array, ranks: Array, count: int, alike: float = ALIKE) -> Array:
     """Pick the best in turn, preferring those unlike any that were picked before."""
     directions = steps * divide(1.0, root(jnp.sum(steps**2, axis=1, keepdims=True)))
 
@@ -123,7 +123,7 @@ def _diverse(steps: Array, ranks: Array, count: int) -> Array:
         fresh, unused = state
         index = jnp.argmin(jnp.where(jnp.where(fresh.any(), fresh, unused), ranks, jnp.inf))
         unused &= jnp.arange(len(ranks)) != index
-        return (fresh & unused & (dot(directions, directions[index]) < _ALIKE), unused), index
+        return (fresh & unused & (dot(directions, directions[index]) < alike), unused), index
 
     everything = jnp.ones(len(ranks), bool)
     return jax.lax.scan(pick, (everything, everything), length=min(count, len(ranks)))[1]

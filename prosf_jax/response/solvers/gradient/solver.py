@@ -1,7 +1,8 @@
 """The solver for any differentiable model, any cost and any rules."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from operator import itemgetter
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax import Array
 from prosf_jax._execution.chunks import map_chunks, map_where
 from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
-from prosf_jax.actions import Switching
+from prosf_jax.actions import Cost, Rules, Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import map_agents
@@ -19,6 +20,7 @@ from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Move, Solver
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
+from prosf_jax.response.solvers.gradient.first_try import first_try
 from prosf_jax.response.solvers.gradient.goals import (
     INFEASIBLE,
     Goal,
@@ -26,7 +28,7 @@ from prosf_jax.response.solvers.gradient.goals import (
     MaxUtility,
     MinCost,
 )
-from prosf_jax.response.solvers.gradient.search import find_optimum
+from prosf_jax.response.solvers.gradient.search import find_optimum, with_gradient
 from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
 
 
@@ -39,11 +41,13 @@ class ProjectedGradient(Effort, Solver):
     Attributes:
         rays: Directions probed for a crossing of the boundary, besides the gradient's.
         neighbours: How many of the nearest accepted rows are probed towards.
-        starts: How many candidates are refined.
+        starts: How many candidates are refined. At the default, a row that the gradient alone
+            plainly settles is spared them.
         steps: The most steps that a refinement takes; most stop far sooner.
         variations: How many changes of integer and one-hot features a round tries, at least
             every change of one feature. If there are no more than this in all, it tries them all.
-        rounds: The most such rounds; they end as soon as one gains nothing.
+        rounds: The most such rounds; they end as soon as one gains nothing. Both also limit the
+            search for which features to change under an L1 cost.
         chunk: How many agents are solved at once, which bounds the memory.
     """
 
@@ -109,27 +113,57 @@ class ProjectedGradient(Effort, Solver):
     ) -> Optimum:
         """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
         x, score = instance.x, instance.score
-        units, pool = _units(instance), _seed_pool(instance)
-        candidates = x[:0] if instance.candidates is None else instance.candidates
+        fixed = jax.lax.stop_gradient((instance, agent, arrays))
+        units, pool = _units(instance), _seed_pool(fixed[0])
+        candidates = fixed[0].x[:0] if instance.candidates is None else fixed[0].candidates
         signs = jnp.ones_like(score) if sign is None else sign
         wanted = jnp.isfinite(score) & (True if active is None else active)
 
-        def one(agent: Agent | None, index: Array) -> Optimum:
-            row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
-            space = _space(instance, index, units, signs[index])
-            allowed = jax.vmap(lambda point: obeys(row, point, space.rules))(offered)
-            fixed = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
-            offered = jnp.where(fixed, row[np.newaxis], offered)
-            aim = goal(agent, *(array[index] for array in arrays))
+        def each(
+            function: Callable[..., Optimum], given: tuple[Any, ...]
+        ) -> Callable[[Array], Optimum]:
+            """`function(space, goal, index)` for each row of a chunk."""
+            instance, agent, arrays = given
+
+            def one(agent: Agent | None, index: Array) -> Optimum:
+                aim = goal(agent, *(array[index] for array in arrays))
+                return function(_space(instance, index, units, signs[index]), aim, index)
+
+            return lambda index: map_agents(one, take(agent, index), index)
+
+        def search(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
+            offered = candidates[index] if candidates.ndim == 3 else candidates
+            allowed = jax.vmap(lambda point: obeys(space.row, point, space.rules))(offered)
+            held = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
+            offered = jnp.where(held, space.row[np.newaxis], offered)
             return find_optimum(space, aim, pool, offered, self, wanted[index])
 
-        def chunk(index: Array) -> Optimum:
-            return map_agents(one, take(agent, index), index)
+        def finish(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
+            own = jax.tree.map(itemgetter(index), found)
+            return own if isinstance(aim, MaxScore) else with_gradient(space, aim, own)
 
+        found = Optimum(fixed[0].x, jnp.full_like(score, jnp.inf), ~wanted)
         if active is None:
-            return map_chunks(chunk, len(x), self.chunk)
-        idle = Optimum(x, jnp.full_like(score, jnp.inf), ~wanted)
-        return map_where(chunk, wanted, idle, self.chunk)
+            found = map_chunks(each(search, fixed), len(x), self.chunk)
+            return map_chunks(each(finish, (instance, agent, arrays)), len(x), self.chunk)
+        if self._tries_gradient_first(instance):
+            quick = each(lambda space, *_: first_try(space, pool, self), fixed)
+            found = map_where(quick, wanted, found, 2 * self.chunk, gradient="none")
+        found = map_where(each(search, fixed), ~found.converged, found, self.chunk, gradient="none")
+        finished = each(finish, (instance, agent, arrays))
+        return map_where(finished, wanted, found._replace(point=x), self.chunk)
+
+    def _tries_gradient_first(self, instance: Instance) -> bool:
+        """Whoever sets `starts` gets them all, and a single chunk has nothing to save."""
+        masks = instance._masks
+        worth = self.starts == ProjectedGradient.starts and len(instance.x) > self.chunk
+        smooth = not _is_kinked(of_row(instance.cost), of_row(instance.rules))
+        continuous = not masks.discrete.any() and not masks.frozen.all()
+        return worth and smooth and continuous and instance.candidates is None
+
+
+def _is_kinked(cost: Cost, rules: Rules) -> bool:
+    return (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
 
 
 def _move(instance: Instance, found: Optimum) -> Move:
@@ -154,6 +188,5 @@ def _space(instance: Instance, index: Array, units: Array, sign: Array | float) 
         of_row(own, index) for own in (instance.model, instance.cost, instance.rules)
     )
     row, units = instance.x[index], units if units.ndim == 1 else units[index]
-    kinked = (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
-    box = crossing_box(row, rules, sign > 0)
+    box, kinked = crossing_box(row, rules, sign > 0), _is_kinked(cost, rules)
     return SearchSpace(model, jnp.asarray(sign, row.dtype), cost, rules, row, box, units, kinked)
