@@ -79,14 +79,14 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
         response = call()
         quality = {"moved": response.moved, "converged": response.converged}
         shares = {field: float(np.mean(flags)) for field, flags in quality.items()}
-        some, own = np.arange(_CHECKED), rules is not None or not is_uniform(agent)
+        some, target = np.arange(_CHECKED), 2.5 if rules else 1.2 if is_uniform(agent) else 1.7
         few, moved = np.asarray(x)[some], np.asarray(response.features)[some]
         yield {
             "case": name,
             "rows": rows,
             "features": FEATURES,
             **asdict(timing),
-            "target": None if name == "rational" else 5 if own else 1.2,
+            "target": None if name == "rational" else target,
             **shares,
             "shortfall": _shortfall(model, few, take(agent, some), rules is not None, moved),
         }

@@ -53,7 +53,7 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
         "case": "generated; beside scikit-learn's fit",
         "rows": rows,
         **asdict(timing),
-        "target": 10,
+        "target": 2.5,
         "accuracy": float(found[rows].accuracy),
         "shifted_accuracy": float(psf.evaluate(shifted, x[cut:], y[cut:], people, cost).accuracy),
     }

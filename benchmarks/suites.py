@@ -15,6 +15,7 @@ SUITES = (
     "audit",
     "reading",
     "deployable",
+    "jobs",
 )
 
 

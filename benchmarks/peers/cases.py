@@ -129,8 +129,9 @@ def _strategic_ml(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row
         ours = Side(partial(_features, network, _RATIONAL, solver), [few])
         found = _race(ours, theirs, x[:few], few, utility)
         settled = psf.best_response(network, x[:few], _RATIONAL, _NORM, solver=solver).converged
+        target = 5 if solver is None else 10
         found["converged"] = float(np.mean(settled[network(x[:few]) < 0]))
-        yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": 10} | found
+        yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": target} | found
 
 
 def _cvxpylayers(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:

@@ -19,15 +19,20 @@ from prosf_jax._pytree import STATIC, record
 T = TypeVar("T")
 
 _MOST_ROWS = 8192  # In one device's block.
+_LONG_TABLE = 2**18
 _MOST_ENTRIES = 2**20
 SEARCH_BLOCK = 512
 """The rows in a block where each takes a search."""
 
 
-def block_size(width: int, chunk: int | None = None) -> int:
-    """For rows of `width` numbers; if they are searched `chunk` at a time, a multiple of that."""
+def block_size(width: int, chunk: int | None = None, *, rows: int = 0) -> int:
+    """For rows of `width` numbers; if they are searched `chunk` at a time, a multiple of that.
+
+    Where each takes little work, give the number of `rows`: a long table gets longer blocks.
+    """
     if chunk is None:
-        return int(np.clip(_MOST_ENTRIES // width, 1, _MOST_ROWS))
+        most = 8 * _MOST_ROWS if rows >= _LONG_TABLE else _MOST_ROWS
+        return int(np.clip(_MOST_ENTRIES // width, 1, most))
     return min(chunk * max(SEARCH_BLOCK // chunk, 1), _MOST_ROWS)
 
 

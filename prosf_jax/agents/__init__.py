@@ -4,7 +4,7 @@ from prosf_jax.agents.agent import Agent, noise_of, take
 from prosf_jax.agents.population import Population
 from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.rational import Rational
-from prosf_jax.agents.value import reference_point, value
+from prosf_jax.agents.valuation import reference_point, value
 from prosf_jax.agents.weighting import prelec, tversky_kahneman
 
 __all__ = [

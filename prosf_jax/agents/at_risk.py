@@ -9,7 +9,7 @@ from prosf_jax._pytree import record
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.rational import Rational
-from prosf_jax.agents.value import reference_point
+from prosf_jax.agents.valuation import reference_point
 
 _LEAST = 1e-30  # Keeps the log-odds of a chance of 0 or 1 finite.
 

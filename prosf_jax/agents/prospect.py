@@ -9,7 +9,7 @@ from jax import Array
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import STATIC, assign, record
-from prosf_jax.agents.value import felt_gain, felt_loss, reference_point
+from prosf_jax.agents.valuation import felt_gain, felt_loss, reference_point
 from prosf_jax.agents.weighting import LEAST_GAMMA, prelec, tversky_kahneman_pair
 
 

@@ -34,6 +34,21 @@ def tversky_kahneman_pair(belief: ArrayLike, gamma: ArrayLike) -> tuple[Array, A
     return jnp.where(likely, larger, larger * odds), jnp.where(likely, larger * odds, larger)
 
 
+def tversky_kahneman_slopes(belief: Array, gamma: ArrayLike) -> tuple[Array, Array, Array]:
+    """How fast the logarithms of those two weights rise and fall, and the curvature of both."""
+    likely = belief >= 0
+    size = jnp.where(likely, belief, -belief)
+    # The chance of the less likely outcome, and the same at log-odds that are scaled by gamma.
+    rare, bent = (odds / (1 + odds) for odds in (jnp.exp(-size), jnp.exp(-size * gamma)))
+    larger = bent - (1 - gamma) * rare
+    bend = (1 - gamma) * rare * (1 - rare) - gamma * bent * (1 - bent)
+    return (
+        jnp.where(likely, larger, gamma - larger),
+        jnp.where(likely, gamma - larger, larger),
+        bend,
+    )
+
+
 def prelec(belief: ArrayLike, *, gamma: ArrayLike = 0.7, eta: ArrayLike = 1.0) -> Array:
     """Eq. 57: `exp(-eta * (-log p) ** gamma)` at `logit(p)`. The paper calls `gamma` phi.
 

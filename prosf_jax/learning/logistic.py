@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax
 import numpy as np
 from jax import Array
 from scipy.optimize import minimize
@@ -14,6 +15,8 @@ from prosf_jax.models import Linear
 
 _MOST_TO_FACTOR = 1000  # With more features, the Hessian is only ever multiplied by.
 _MOST_TO_KEEP = 2**24  # Entries that are held in double precision, and not made again.
+_MOST_FROM_ZERO = 2**20  # With more rows, starting from the fit to a sample saves passes.
+_SAMPLE = 31
 _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
@@ -77,7 +80,12 @@ def logistic_regression(
     if len(centre) <= _MOST_TO_FACTOR:
         how = {"method": "trust-exact", "hess": hessian}
     options = {"gtol": _TOLERANCE, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
-    found = minimize(loss, np.zeros(len(penalty)), jac=True, options=options, **how)
+    start = np.zeros(len(penalty))
+    if count > _MOST_FROM_ZERO:
+        some = slice(None, None, _SAMPLE)
+        rough = logistic_regression(x[some], favourable[some], ridge, total, weight[some])
+        start = np.hstack(jax.tree.leaves(coordinates.standard(rough)), dtype=float)
+    found = minimize(loss, start, jac=True, options=options, **how)
     if not np.abs(found.jac).max() <= 100 * _TOLERANCE:
         raise FloatingPointError(f"logistic regression did not converge: {found.message}")
     return coordinates.original(cast(Linear(found.x[:-1], found.x[-1]), rows.dtype))

@@ -132,8 +132,9 @@ def _cuts(*scores: np.ndarray) -> np.ndarray:
 
 def _sums_above(cuts: np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each cut, the sum of the values whose scores it accepts."""
-    by_level = np.bincount(np.searchsorted(cuts, scores.ravel()) - 1, values.ravel(), len(cuts))
-    return np.cumsum(by_level[::-1])[::-1]
+    order = np.argsort(scores, axis=None)
+    from_each = np.append(np.cumsum(values.ravel()[order[::-1]])[::-1], 0)
+    return from_each[np.searchsorted(scores.ravel()[order], cuts)]
 
 
 class ShiftTrials:

@@ -20,7 +20,7 @@ class NodeModel(BatchedModel, RowWise):
         return vmap_rows(lambda model, row: model(row), (self,), rows)
 
     def _parts(self) -> "list[tuple[Array | bool, NodeModel, int | None]]":
-        """Agents who are best solved apart: a mask, a model that is right for them, and how many."""
+        """Agents who are best solved apart: a mask, a model that suits them, and how many."""
         return [(True, self, None)]
 
 

@@ -35,7 +35,8 @@ class Batch(Rows):
             return slice(None), iter([batch.map_rows(jax.device_put)])
         if problem.solver._chunk is None:
             points = 1 if problem.candidates is None else 1 + problem.candidates.shape[-2]
-            return slice(len(self.x)), batch.blocks(block_size(points * self.x.shape[1]))
+            size = block_size(points * self.x.shape[1], rows=self.count * problem.solver._exact)
+            return slice(len(self.x)), batch.blocks(size)
         score = standing_scores(model, batch)
         if problem.solver._seeded:
             batch = batch.with_seeds(SeedPool.of_table(batch, score))

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._numerics import with_slope
 from prosf_jax.agents import Agent, Prospect, reference_point
+from prosf_jax.agents.weighting import tversky_kahneman_slopes
 from prosf_jax.response.scan import Leap
 
 LEAST_CONCAVE_GAMMA = 0.58
@@ -41,13 +41,18 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
     log_price = jnp.log(agent.cost_weight * price * exponent) - exponent * jnp.log(rate)
     tolerance = float(jnp.finfo(start.dtype).eps) ** 0.5
 
-    def log_ratio(belief: Array) -> Array:
-        benefit = with_slope(lambda at: agent._prospect(at, gain, loss), belief)[1]
-        return jnp.log(benefit) + (1 - exponent) * jnp.log(belief - start) - log_price
+    def log_ratio(belief: Array) -> tuple[Array, Array]:
+        """With its slope. In closed form, this takes half the time of nested derivatives."""
+        hope, fear = agent._weights(belief, agent.gamma)
+        rising, falling, bend = tversky_kahneman_slopes(belief, agent.gamma)
+        benefit = gain * hope * rising - loss * fear * falling
+        change = gain * hope * (rising**2 + bend) + loss * fear * (falling**2 + bend)
+        excess = jnp.log(benefit) + (1 - exponent) * jnp.log(belief - start) - log_price
+        return excess, change / benefit + (1 - exponent) / (belief - start)
 
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         belief, active, steps = state
-        excess, slope = with_slope(log_ratio, belief)
+        excess, slope = log_ratio(belief)
         close = jnp.abs(excess) <= tolerance
         # Where the two roots nearly meet, the slope vanishes and a last step could go anywhere.
         limit = jnp.where(close, tolerance**0.5, jnp.inf)

@@ -18,7 +18,7 @@ from prosf_jax._pytree import cast, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population, Prospect
 from prosf_jax.agents.population import as_population
-from prosf_jax.agents.value import bin_edges
+from prosf_jax.agents.valuation import bin_edges
 from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.best import add_move_noise

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from prosf_jax.agents.value import bin_edges
+from prosf_jax.agents.valuation import bin_edges
 from prosf_jax.response.scan import from_arcsinh, to_arcsinh
 
 _DENSITY = 32  # Cells per unit of the arcsinh scale.

@@ -115,7 +115,7 @@ class ProjectedGradient(Effort, Solver):
         x, score = instance.x, instance.score
         fixed = jax.lax.stop_gradient((instance, agent, arrays))
         units, pool = _units(instance), _seed_pool(fixed[0])
-        candidates = fixed[0].x[:0] if instance.candidates is None else fixed[0].candidates
+        candidates = fixed[0].x[:0] if fixed[0].candidates is None else fixed[0].candidates
         signs = jnp.ones_like(score) if sign is None else sign
         wanted = jnp.isfinite(score) & (True if active is None else active)
 

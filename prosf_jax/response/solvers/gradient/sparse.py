@@ -25,6 +25,8 @@ _ALIKE = 0.95
 _MOST_CHANGED = 4
 _PATIENCE = 5  # Rounds in a row that gain nothing, after which the search ends.
 
+_State = tuple[Array, Array, Array, Array]
+
 
 def _variations(rounds: int, count: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """How much of each feature's change to keep, and a sparse direction; the same every time."""
@@ -59,7 +61,7 @@ def sparse_seed(space: SearchSpace, start: Array, effort: Effort, active: Array)
             length *= jnp.minimum(divide(left, jnp.abs(point - base).sum()), 10)
         return point
 
-    def improve(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(state: _State) -> _State:
         best, least, turn, idle = state
         centre = space.coordinates(best)
         steps = jax.vmap(varied, (None, 0, 0))(centre, kept[turn], directions[turn])
@@ -86,7 +88,7 @@ def _descend(space: SearchSpace, prices: Array, start: Array) -> tuple[Array, Ar
     """
     (low, high), (up, down), scale = space.limits(), prices, jnp.abs(start).sum()
 
-    def step(state: tuple[Array, ...], size: Array) -> tuple[tuple[Array, ...], None]:
+    def step(state: _State, size: Array) -> tuple[_State, None]:
         at, slope, best, least = state
         (score, own), cost = jax.value_and_grad(partial(_score, space))(at), _cost(space, at)
         slope = jnp.where(size == sizes[0], own, (slope + own) / 2)
