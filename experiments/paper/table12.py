@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,32 +14,35 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 import prosf_jax as psf
+from experiments.harness.classifiers import NOISE, REACH, SCALE, Setting
 from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import gains, percent, pivot
-from experiments.harness.trials import Row, Task
+from experiments.harness.trials import Row, Task, labels
 from experiments.own.defence import uneven_cost
 from experiments.paper import published
 from prosf_jax.data import load, load_graph
-from prosf_jax.graph import Graph
+from prosf_jax.graph import GNN, Graph, LinearConv
 from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
-SEEDS = {"cora": 3, "citeseer": 3, "spambase": 3, "adult": 2, "tuandromd": 2}
-ADULT_ROWS, COMPONENTS = 2500, 32
+SEEDS = {
+    "default": {"cora": 3, "citeseer": 3, "spambase": 3, "tuandromd": 2, "adult": 1},
+    "paper": {"spambase": 1, "tuandromd": 2, "adult": 1},
+}
+ADULT_ROWS, COMPONENTS, STEPS = 2500, 32, 200
 SETTINGS = {
     "population": "mixed",
-    "reach": 3.0,
-    "noise": 0.05,
+    "reach": REACH,
+    "noise": NOISE,
     "dynamics": "irreversible",
     "neighbours": 8,
     "seeds": SEEDS,
     "adult_rows": ADULT_ROWS,
     "citation_components": COMPONENTS,
 }
-PEOPLE = psf.Population.regime("mixed", reach=3.0, noise=0.05)
 _FATES = {
     "rejected": "#c8c8c8",
     "accepted anyway": "#9ecae1",
@@ -88,9 +91,10 @@ def problem(data: str, seed: int) -> Problem:
     return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))
 
 
-def judged(name: str, model: GraphModel, case: Problem, key: jax.Array) -> Row:
+def judged(name: str, model: GraphModel, setting: Setting) -> Row:
     """Held-out figures, and a digit for every node's fate."""
-    joint = psf.graph.respond(model, case.x, case.graph, PEOPLE, case.cost, key=key)
+    case, people = problem(setting.data, setting.fold), setting.population("mixed")
+    joint = psf.graph.respond(model, case.x, case.graph, people, case.cost, key=setting.key)
     accepted, moved = np.asarray(joint.accepted), np.asarray(joint.moved)
     fates = np.where(moved, 3 - accepted, np.where(joint.carried, 4, accepted))
     shares = {
@@ -105,66 +109,83 @@ def judged(name: str, model: GraphModel, case: Problem, key: jax.Array) -> Row:
     return {"classifier": name, **row, **play, "fates": "".join(map(str, fates))}
 
 
+def scaled(model: GNN) -> GNN:
+    """With the same decisions, and scores so near 0 that moving seems not to help."""
+    copy = jax.tree.map(jax.numpy.asarray, model)
+    for own in copy.last_own.kernel, copy.last_own.bias, copy.last_sent.kernel:
+        own[...] *= SCALE
+    return copy
+
+
 @dataclass(frozen=True)
 class OnGraph:
-    data: str
-    seed: int
+    setting: Setting
     quick: bool
 
     def run(self, journal: Journal) -> list[Row]:
-        case, key = problem(self.data, self.seed), jax.random.key(self.seed)
-        d = case.x.shape[1]
-        model: GraphModel = (
-            psf.graph.LinearConv(np.zeros(d), 0.0) if self.quick else psf.graph.GNN(d, key=key)
+        setting, key = self.setting, self.setting.key
+        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
+        d, people = x.shape[1], setting.population("mixed")
+        blank: GraphModel = LinearConv(np.zeros(d), 0.0) if self.quick else GNN(d, key=key)
+        train = partial(psf.graph.train, blank, x, y, graph, cost=cost, key=key, nodes=nodes)
+        models: dict[str, Any] = psf.graph.baselines(
+            blank, x, y, graph, people, cost, key=key, nodes=nodes
         )
-        given = model, case.x, case.y, case.graph, PEOPLE, case.cost
-        models = psf.graph.baselines(*given, key=key, nodes=case.train)
-        models["prosf"] = psf.graph.train(*given, key=key, nodes=case.train).model
-        return [judged(name, model, case, key) for name, model in models.items()]
+        if setting.protocol == "paper":
+            eq_14 = partial(train, objective="response", safeguard=False, steps=setting.steps)
+            models["scaled"] = scaled(models["undefended"])
+            models["rational, tuned"] = models.pop("rational")
+            models["rational"] = eq_14(setting.population("rational")).model
+            models["prosf"] = eq_14(setting.prospect()).model
+        else:
+            models["prosf"] = train(people, steps=setting.steps).model
+        return [judged(name, model, setting) for name, model in models.items()]
 
 
 @dataclass(frozen=True)
 class NoGraph:
     """An MLP of the same width, trained against the same people."""
 
-    data: str
-    seed: int
+    setting: Setting
 
     def run(self, journal: Journal) -> list[Row]:
-        (x, y, _, cost, train, test), key = problem(self.data, self.seed), jax.random.key(self.seed)
+        x, y, _, cost, train, test = problem(self.setting.data, self.setting.fold)
+        people, key, steps = self.setting.population("mixed"), self.setting.key, self.setting.steps
         blank = psf.MLP(x.shape[1], hidden=(16,), key=key)
         model = psf.train(
-            blank, x[train], y[train], PEOPLE, cost, key=key, steps=200, rounds=1
+            blank, x[train], y[train], people, cost, key=key, steps=steps, rounds=1
         ).model
-        gamed, static = (psf.evaluate(model, x[test], y[test], p, cost) for p in (PEOPLE, None))
+        gamed, static = (psf.evaluate(model, x[test], y[test], p, cost) for p in (people, None))
         row = {name: float(getattr(gamed, name)) for name in ("accuracy", "moved", "unconverged")}
         return [{"classifier": "no graph", "static": float(static.accuracy), "carried": 0.0, **row}]
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    cases = ((data, seed) for data in scope.some(*SEEDS) for seed in scope.repeats(SEEDS[data]))
-    for data, seed in cases:
-        yield {"data": data, "fold": seed}, OnGraph(data, seed, scope.quick)
-        if not scope.quick:
-            yield {"data": data, "fold": seed}, NoGraph(data, seed)
+    for protocol in scope.some(*SEEDS):
+        for data in scope.some(*SEEDS[protocol]):
+            for seed in scope.repeats(SEEDS[protocol][data]):
+                setting = Setting(data, seed, protocol, STEPS)
+                yield labels(setting), OnGraph(setting, scope.quick)
+                if protocol == "default" and not scope.quick:
+                    yield labels(setting), NoGraph(setting)
 
 
 def report(frame: pd.DataFrame) -> Report:
     others = [name for name in frame["classifier"].unique() if name != "prosf"]
+    case = ["protocol", "data"]
     lead = {
-        name: gains(frame, "prosf", name, ["data"])
-        .groupby("data", sort=False)["accuracy"]
-        .agg(percent)
+        name: gains(frame, "prosf", name, case).groupby(case, sort=False)["accuracy"].agg(percent)
         for name in others
     }
-    play = frame.dropna(subset="rounds").groupby("data", sort=False)
+    play = frame.dropna(subset="rounds").groupby(case, sort=False)
     captions = {
         "accuracy": "Held-out accuracy (%) against the mixed population, irreversible dynamics",
         "static": "The same if nobody moves",
         "moved": "Held-out nodes who move (%)",
         "carried": "Held-out nodes who are carried (%)",
+        "unconverged": "Held-out nodes whose search did not settle (%)",
     }
-    tables = {text: pivot(frame, ["data"], "classifier", value) for value, text in captions.items()}
+    tables = {text: pivot(frame, case, "classifier", value) for value, text in captions.items()}
     tables["The lead of prosf, in points"] = pd.DataFrame(lead)
     tables["Play"] = play.agg(most_rounds=("rounds", "max"), always_stopped=("stopped", "all"))
     names = "adult", "spambase", "tuandromd"
