@@ -69,6 +69,7 @@ def enumerated(fitted, trees, row, price):
     return cheapest_by_enumeration(lambda x: fitted.predict(x) == 1, row, values, price)
 
 
+@pytest.mark.filterwarnings("ignore:.*booster=dart. is deprecated")
 @pytest.mark.parametrize("name", MODELS)
 def test_moves_are_accepted_by_the_original_and_none_is_cheaper(name):
     fitted, x = MODELS[name](), (X if name == "boosting" else GAPS)[:400]

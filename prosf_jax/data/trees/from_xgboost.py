@@ -56,7 +56,8 @@ def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeMo
             listed = dict.fromkeys(tree["categories"][first : first + size], right)
             branchings[root + node] = by_code(nodes.input[root + node], listed, left)
     coded = tuple(j for j, kind in enumerate(learner.get("feature_types", [])) if kind == "c")
-    weights = booster.get("weight_drop", np.ones(len(trees)))
+    # DART's weights stand beside the model up to XGBoost 3.2, and inside it by 3.4.
+    weights = (booster | model).get("weight_drop", np.ones(len(trees)))
     values = [np.multiply(tree["split_conditions"], weights[t]) for t, tree in enumerate(trees)]
     spellings = model.get("cats", {}).get("enc", [])
     return TreeModel(
