@@ -52,9 +52,8 @@ def map_where(
 
     def update(chunk: Array, results: T) -> T:
         index = chunks[chunk]
-        return jax.tree.map(
-            lambda old, new: old.at[index].set(new, mode="drop"), results, solve(index)
-        )
+        solved = jax.lax.stop_gradient(solve(index))  # A closure can bring in tangents.
+        return jax.tree.map(lambda old, new: old.at[index].set(new, mode="drop"), results, solved)
 
     def solve_if_wanted(index: Array) -> T:
         return jax.lax.cond(index[0] < count, solve, lambda _: blank, index)

@@ -157,7 +157,7 @@ def lever_sentences(
         else:
             sentences.append(
                 f"Checking {least:.1%} of applications keeps {goal}, if being caught costs "
-                f"{checks['penalty']:g} times what approval is worth."
+                f"{checks['penalty']:.0%} of what approval is worth."
             )
     if secrecy:
         published, *hidden = secrecy

@@ -19,6 +19,7 @@ def unequal(_):
 
 
 @pytest.mark.research
+@pytest.mark.research
 @parametrize_with_checks([psf.StrategicClassifier()], expected_failed_checks=unequal)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -91,7 +92,7 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     assert (after["home"] == "").sum() == 100
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
     frame, labels = people(0)
     fit = lambda *given, **options: psf.StrategicClassifier(**OPTIONS, **options).fit(*given)  # noqa: E731

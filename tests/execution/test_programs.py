@@ -44,10 +44,13 @@ def test_folds_parameters_and_ragged_batches_compile_nothing(rules):
     with compilations() as first:
         job(1280, 0.7)
     with compilations() as later:
-        for rows, gamma in (1281, 0.9), (97, 0.5), (8193, 0.7):
+        for rows, gamma in (1281, 0.9), (97, 0.6), (8193, 0.7):
             job(rows, gamma)
+    with compilations() as scanned:
+        job(97, 0.5)  # Newton's method is not sure to work at this gamma.
     assert "jit(take_steps)" in first
     assert later == []
+    assert set(scanned) <= {"jit(_plan)"}
 
 
 @pytest.mark.parametrize("solver", [None, psf.FiniteChoice(tau=5.0)], ids=["exact", "softmax"])

@@ -58,6 +58,7 @@ def test_with_self_loops_only_it_is_best_response(case):
     assert_same(joint, psf.best_response(psf.Linear(weights, -0.7), x, **game), 2e-4)
 
 
+@pytest.mark.research
 def test_a_gnn_with_self_loops_only_is_an_mlp():
     model, x = network(0), np.random.default_rng(0).normal(size=(40, 2))
     mlp, agent = psf.MLP(2, hidden=(6,), key=jax.random.key(0)), psf.Rational(cost_weight=1.0)

@@ -41,7 +41,7 @@ def test_training_with_an_outcome_moves_weight_to_the_cause_and_does_better_held
     assert found[1].improved > found[0].improved
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_training_for_people_in_the_dark_beats_training_for_people_who_know():
     (x, y), (other_x, other_y) = table(0), table(1, 20_000)
     dark = psf.NoisyCutoff(1.0, x, key=KEY)

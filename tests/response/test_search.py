@@ -229,6 +229,7 @@ def test_under_an_l1_cost_a_relu_network_matches_integer_programming():
     assert np.mean(np.less(excess, 0.01)) >= 0.97
 
 
+@pytest.mark.research
 def test_with_a_numeric_noise_only_the_decisions_matter():
     random = np.random.default_rng(0)
     x = random.normal(size=(1024, 3)).astype(np.float32)

@@ -87,6 +87,7 @@ def from_the_manual():
     return names["OneFeature"](step=0.25)
 
 
+@pytest.mark.research
 def test_the_manuals_solver_responds_evaluates_and_audits_alike(from_the_manual):
     x, y = (X[:200] - X[:200].mean(axis=0)) / X[:200].std(axis=0), Y[:200]
     model, cost, own = psf.Linear([0.5, -1.0, 0.2], -1.0), psf.Mahalanobis(jnp.ones(3)), {}

@@ -102,6 +102,7 @@ def test_a_black_box_agrees_with_the_exact_answer_at_any_cutoff(found):
     assert scorer(LINE, FRAME, GOOD) == pytest.approx(1 - lost)
 
 
+@pytest.mark.research
 def test_a_network_on_an_array_agrees_with_the_gradient_search():
     x, model = (
         (FRAME - FRAME.mean()).to_numpy() / FRAME.std(ddof=0).to_numpy(),

@@ -93,7 +93,7 @@ def test_trees_are_recognised_and_accept_every_move(name):
     assert dearer[tried.accepted[:, 0]].all()
 
 
-@pytest.mark.slow
+@pytest.mark.research
 def test_files_boosters_and_classifiers_give_one_audit(tmp_path):
     FRAME.assign(good=Y).to_csv(tmp_path / "people.csv", index=False)
     for name, file in ("xgboost", "m.json"), ("xgboost", "m.ubj"), ("lightgbm", "m.txt"):

@@ -144,7 +144,7 @@ class ProjectedGradient(Effort, Solver):
 
         found = Optimum(fixed[0].x, jnp.full_like(score, jnp.inf), ~wanted)
         if active is None:
-            found = map_chunks(each(search, fixed), len(x), self.chunk)
+            found = jax.lax.stop_gradient(map_chunks(each(search, fixed), len(x), self.chunk))
             return map_chunks(each(finish, (instance, agent, arrays)), len(x), self.chunk)
         if self._tries_gradient_first(instance):
             quick = each(lambda space, *_: first_try(space, pool, self), fixed)
