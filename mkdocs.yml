@@ -2,6 +2,9 @@ site_name: prosf_jax
 theme: readthedocs
 use_directory_urls: false  # So that the site can be read from a folder.
 strict: true
+exclude_docs: |
+  *.py
+  __pycache__
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 plugins:
   - search
@@ -9,6 +12,8 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/records.py]
+            merge_init_into_class: true
             show_root_heading: true
             show_source: false
             show_bases: false

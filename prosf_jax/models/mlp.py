@@ -46,8 +46,8 @@ def _unpickle(kind: Any, widths: tuple[int, ...], activation: Any, weights: list
 class MLP(PicklableModule):
     """A flax NNX network from `d` features to a score, accepted when it is at least 0.
 
-    The default activation is smooth, because a gradient search for a best response can stall on
-    the ridges of a ReLU network.
+    The default activation is smooth, because a gradient search for a best response cannot confirm
+    an optimum on a ridge of a ReLU network.
 
     Examples:
         >>> MLP(3, hidden=(8, 8), key=jax.random.key(0))(jnp.zeros((5, 3))).shape
