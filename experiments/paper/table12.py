@@ -29,8 +29,8 @@ from prosf_jax.graph.structure import received
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
 SEEDS = {
-    "default": {"cora": 3, "citeseer": 3, "spambase": 3, "tuandromd": 2, "adult": 1},
-    "paper": {"spambase": 1, "tuandromd": 2, "adult": 1},
+    "default": {"cora": 3, "citeseer": 3, "spambase": 3, "adult": 2, "tuandromd": 2},
+    "paper": {"tuandromd": 2, "adult": 1, "spambase": 1},
 }
 ADULT_ROWS, COMPONENTS, STEPS = 2500, 32, 200
 SETTINGS = {
