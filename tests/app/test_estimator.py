@@ -19,7 +19,6 @@ def unequal(_):
 
 
 @pytest.mark.research
-@pytest.mark.research
 @parametrize_with_checks([psf.StrategicClassifier()], expected_failed_checks=unequal)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
