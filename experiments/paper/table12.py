@@ -14,8 +14,8 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 import prosf_jax as psf
-from experiments.harness.classifiers import NOISE, REACH, SCALE, Setting
-from experiments.harness.journal import Journal
+from experiments.harness.classifiers import NOISE, REACH, SCALE, Setting, trained
+from experiments.harness.journal import Job, Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import gains, percent, pivot
@@ -26,21 +26,27 @@ from prosf_jax.data import load, load_graph
 from prosf_jax.graph import GNN, Graph, LinearConv
 from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
+from prosf_jax.graph.training import prepare_nodes
+from prosf_jax.learning.threshold import best_shift
+from prosf_jax.learning.undefended import majority, undefended
+from prosf_jax.models import shift_threshold
 
 UNEVEN = "spambase, uneven"  # The tests run this case.
+SAMPLED = "adult, sample"
 SEEDS = {
-    "default": {"cora": 3, "citeseer": 3, "spambase": 3, "adult": 2, "tuandromd": 2},
-    "paper": {"tuandromd": 2, "adult": 1, "spambase": 1},
+    "default": {"cora": 3, "citeseer": 3, "spambase": 3, SAMPLED: 2, "tuandromd": 2},
+    "paper": {"adult": 1, "spambase": 1, "tuandromd": 1},
 }
-ADULT_ROWS, COMPONENTS, STEPS = 2500, 32, 200
+SAMPLE_ROWS, COMPONENTS, STEPS = 2500, 32, 200
+DYNAMICS, NEIGHBOURS = "irreversible", 8
 SETTINGS = {
     "population": "mixed",
     "reach": REACH,
     "noise": NOISE,
-    "dynamics": "irreversible",
-    "neighbours": 8,
+    "dynamics": DYNAMICS,
+    "neighbours": NEIGHBOURS,
     "seeds": SEEDS,
-    "adult_rows": ADULT_ROWS,
+    "sample_rows": SAMPLE_ROWS,
     "citation_components": COMPONENTS,
 }
 _FATES = {
@@ -69,6 +75,10 @@ def downhill(graph: Graph) -> Graph:
     return Graph.from_edges(edges, graph.num_nodes, directed=True).averaged()
 
 
+def joined(x: np.ndarray, cost: psf.Mahalanobis) -> Graph:
+    return Graph.nearest(x * np.sqrt(cost.metric)[np.newaxis], k=NEIGHBOURS)
+
+
 @cache
 def problem(data: str, seed: int) -> Problem:
     if data in ("cora", "citeseer"):
@@ -80,15 +90,14 @@ def problem(data: str, seed: int) -> Problem:
     x, y = np.r_[split.x_train, split.x_test], np.r_[split.y_train, split.y_test]
     kept = np.arange(len(y))
     held = kept >= len(split.y_train)
-    if data == "adult":
-        kept = np.random.default_rng(seed).choice(len(y), ADULT_ROWS, replace=False)
+    if data == SAMPLED:
+        kept = np.random.default_rng(seed).choice(len(y), SAMPLE_ROWS, replace=False)
     elif data == "tuandromd":
         # Most rows are repeats, whose nearest neighbours would be nothing but their own copies.
         kept = np.unique(np.c_[x, y], axis=0, return_index=True)[1]
     x, y, held = x[kept], y[kept], held[kept]
     cost = uneven_cost(split) if data == UNEVEN else split.cost
-    graph = Graph.nearest(x * np.sqrt(split.cost.metric)[np.newaxis], k=8)
-    return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))
+    return Problem(x, y, joined(x, split.cost), cost, np.flatnonzero(~held), np.flatnonzero(held))
 
 
 def judged(name: str, model: GraphModel, setting: Setting) -> Row:
@@ -109,36 +118,81 @@ def judged(name: str, model: GraphModel, setting: Setting) -> Row:
     return {"classifier": name, **row, **play, "fates": "".join(map(str, fates))}
 
 
-def scaled(model: GNN) -> GNN:
+def scaled(model: Any) -> GraphModel:  # noqa: ANN401
     """With the same decisions, and scores so near 0 that moving seems not to help."""
+    if isinstance(model, LinearConv):
+        return LinearConv(SCALE * model.weights, SCALE * model.bias)
     copy = jax.tree.map(jax.numpy.asarray, model)
     for own in copy.last_own.kernel, copy.last_own.bias, copy.last_sent.kernel:
         own[...] *= SCALE
     return copy
 
 
+def untrained(setting: Setting, quick: bool) -> GraphModel:
+    d = problem(setting.data, setting.fold).x.shape[1]
+    return LinearConv(np.zeros(d), 0.0) if quick else GNN(d, key=setting.key)
+
+
 @dataclass(frozen=True)
 class OnGraph:
+    """The default protocol: `train` beside its baselines."""
+
     setting: Setting
     quick: bool
 
     def run(self, journal: Journal) -> list[Row]:
         setting, key = self.setting, self.setting.key
         x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
-        d, people = x.shape[1], setting.population("mixed")
-        blank: GraphModel = LinearConv(np.zeros(d), 0.0) if self.quick else GNN(d, key=key)
-        train = partial(psf.graph.train, blank, x, y, graph, cost=cost, key=key, nodes=nodes)
-        models: dict[str, Any] = psf.graph.baselines(
-            blank, x, y, graph, people, cost, key=key, nodes=nodes
+        game = untrained(setting, self.quick), x, y, graph, setting.population("mixed"), cost
+        models = psf.graph.baselines(*game, key=key, nodes=nodes)
+        models["prosf"] = psf.graph.train(*game, key=key, nodes=nodes, steps=setting.steps).model
+        return [judged(name, model, setting) for name, model in models.items()]
+
+
+@dataclass(frozen=True)
+class ByEq14:
+    """One of the paper's two classifiers: "rational" or "prosf"."""
+
+    setting: Setting
+    quick: bool
+    kind: str
+
+    def run(self, journal: Journal) -> list[Row]:
+        setting = self.setting
+        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
+        people = trained(setting, self.kind)
+        game = untrained(setting, self.quick), x, y, graph, people.anticipated, cost
+        model = psf.graph.train(*game, key=setting.key, nodes=nodes, **people.training).model
+        return [judged(self.kind, model, setting)]
+
+
+@dataclass(frozen=True)
+class SimpleBaselines:
+    """Those of the paper's protocol. Each shift that is tried takes a joint response, so on a large
+    graph the threshold is tuned on the graph of a sample of the training rows.
+    """
+
+    setting: Setting
+    quick: bool
+
+    def run(self, journal: Journal) -> list[Row]:
+        setting, key = self.setting, self.setting.key
+        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
+        blank, people = untrained(setting, self.quick), setting.population("mixed")
+        prepare = partial(
+            prepare_nodes, population=people, cost=cost, dynamics=DYNAMICS, key=key, rules=None
         )
-        if setting.protocol == "paper":
-            eq_14 = partial(train, objective="response", safeguard=False, steps=setting.steps)
-            models["scaled"] = scaled(models["undefended"])
-            models["rational, tuned"] = models.pop("rational")
-            models["rational"] = eq_14(setting.population("rational")).model
-            models["prosf"] = eq_14(setting.prospect()).model
-        else:
-            models["prosf"] = train(people, steps=setting.steps).model
+        checked, data = prepare(blank, x, y, graph, nodes=nodes)
+        plain, constant = undefended(checked, data, key), majority(data.x, data.favourable)
+        if len(x) > 2 * SAMPLE_ROWS:
+            some = np.random.default_rng(setting.fold).choice(nodes, SAMPLE_ROWS, replace=False)
+            _, data = prepare(blank, x[some], y[some], joined(x[some], cost), nodes=None)
+        models: dict[str, Any] = {
+            "majority": LinearConv(constant.weights, constant.bias),
+            "undefended": plain,
+            "shifted": shift_threshold(plain, best_shift(data, plain, key)),
+            "scaled": scaled(plain),
+        }
         return [judged(name, model, setting) for name, model in models.items()]
 
 
@@ -160,14 +214,19 @@ class NoGraph:
         return [{"classifier": "no graph", "static": float(static.accuracy), "carried": 0.0, **row}]
 
 
+def jobs(setting: Setting, quick: bool) -> list[Job]:
+    if setting.protocol == "paper":
+        by_eq_14 = [ByEq14(setting, quick, kind) for kind in ("rational", "prosf")]
+        return [SimpleBaselines(setting, quick), *by_eq_14]
+    return [OnGraph(setting, quick)] if quick else [OnGraph(setting, quick), NoGraph(setting)]
+
+
 def tasks(scope: Scope) -> Iterator[Task]:
-    for protocol in scope.some(*SEEDS):
-        for data in scope.some(*SEEDS[protocol]):
-            for seed in scope.repeats(SEEDS[protocol][data]):
+    for protocol, cases in SEEDS.items():
+        for data, seeds in ({"cora": 1} if scope.quick else cases).items():
+            for seed in range(seeds):
                 setting = Setting(data, seed, protocol, STEPS)
-                yield labels(setting), OnGraph(setting, scope.quick)
-                if protocol == "default" and not scope.quick:
-                    yield labels(setting), NoGraph(setting)
+                yield from ((labels(setting), job) for job in jobs(setting, scope.quick))
 
 
 def report(frame: pd.DataFrame) -> Report:
@@ -190,7 +249,7 @@ def report(frame: pd.DataFrame) -> Report:
     tables["Play"] = play.agg(most_rounds=("rounds", "max"), always_stopped=("stopped", "all"))
     names = "adult", "spambase", "tuandromd"
     tables["As published"] = published.as_table(published.TABLE_12, ["classifier"], names)
-    return Report(tables, _fates(frame[(frame["data"] == "cora") & (frame["fold"] == 0)]))
+    return Report(tables, _fates(frame.query("protocol == 'default' & data == 'cora' & fold == 0")))
 
 
 def _fates(frame: pd.DataFrame) -> Figure:

@@ -105,7 +105,7 @@ def _scores(model: GraphModel, data: NodeSet) -> Array:
 def _best_shift_near_estimate(data: NodeSet, model: Any, key: Array) -> float:  # noqa: ANN401
     """A short search, since each trial is a joint response. Its estimate ignores neighbours."""
     estimate = shift_by_travel(model, data)
-    if estimate is None:
+    if estimate is None:  # Accuracy can then have several peaks, and a coarse grid misses the best.
         return search_shifts(model, data, key, 0.0)
     trials = ShiftTrials(model, data, key)
     ends = trials.scores.min() - trials.spread, trials.top()
