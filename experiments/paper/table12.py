@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 import prosf_jax as psf
@@ -20,10 +19,9 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import gains, percent, pivot
 from experiments.harness.trials import Row, Task, labels
-from experiments.own.defence import uneven_cost
 from experiments.paper import published
-from prosf_jax.data import load, load_graph
-from prosf_jax.graph import GNN, Graph, LinearConv
+from experiments.paper.graphs import COMPONENTS, NEIGHBOURS, SAMPLE_ROWS, SAMPLED, joined, problem
+from prosf_jax.graph import GNN, LinearConv
 from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
 from prosf_jax.graph.training import prepare_nodes
@@ -31,14 +29,11 @@ from prosf_jax.learning.threshold import best_shift
 from prosf_jax.learning.undefended import majority, undefended
 from prosf_jax.models import shift_threshold
 
-UNEVEN = "spambase, uneven"  # The tests run this case.
-SAMPLED = "adult, sample"
 SEEDS = {
     "default": {"cora": 3, "citeseer": 3, "spambase": 3, SAMPLED: 2, "tuandromd": 2},
     "paper": {"adult": 1, "spambase": 1, "tuandromd": 1},
 }
-SAMPLE_ROWS, COMPONENTS, STEPS = 2500, 32, 200
-DYNAMICS, NEIGHBOURS = "irreversible", 8
+STEPS, DYNAMICS = 200, "irreversible"
 SETTINGS = {
     "population": "mixed",
     "reach": REACH,
@@ -56,48 +51,6 @@ _FATES = {
     "moved, rejected": "#000000",
     "carried": "#009e73",
 }
-
-
-class Problem(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray
-    graph: Graph
-    cost: psf.Mahalanobis
-    train: np.ndarray
-    test: np.ndarray
-
-
-def downhill(graph: Graph) -> Graph:
-    """Each citation from its better-connected end to the other, as in Eilat et al., averaged."""
-    senders, receivers = np.asarray(graph.senders), np.asarray(graph.receivers)
-    rank = np.argsort(np.argsort(np.bincount(senders, minlength=graph.num_nodes), stable=True))
-    edges = np.c_[senders, receivers][rank[senders] > rank[receivers]]
-    return Graph.from_edges(edges, graph.num_nodes, directed=True).averaged()
-
-
-def joined(x: np.ndarray, cost: psf.Mahalanobis) -> Graph:
-    return Graph.nearest(x * np.sqrt(cost.metric)[np.newaxis], k=NEIGHBOURS)
-
-
-@cache
-def problem(data: str, seed: int) -> Problem:
-    if data in ("cora", "citeseer"):
-        network = load_graph(data)
-        x = PCA(COMPONENTS, whiten=True, random_state=0).fit_transform(network.x)
-        cost = psf.Mahalanobis(np.ones(COMPONENTS))
-        return Problem(x, network.labels, downhill(network.graph), cost, *network.split(seed=seed))
-    split = load(data.partition(",")[0]).split(seed=seed)
-    x, y = np.r_[split.x_train, split.x_test], np.r_[split.y_train, split.y_test]
-    kept = np.arange(len(y))
-    held = kept >= len(split.y_train)
-    if data == SAMPLED:
-        kept = np.random.default_rng(seed).choice(len(y), SAMPLE_ROWS, replace=False)
-    elif data == "tuandromd":
-        # Most rows are repeats, whose nearest neighbours would be nothing but their own copies.
-        kept = np.unique(np.c_[x, y], axis=0, return_index=True)[1]
-    x, y, held = x[kept], y[kept], held[kept]
-    cost = uneven_cost(split) if data == UNEVEN else split.cost
-    return Problem(x, y, joined(x, split.cost), cost, np.flatnonzero(~held), np.flatnonzero(held))
 
 
 def judged(name: str, model: GraphModel, setting: Setting) -> Row:

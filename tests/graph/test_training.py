@@ -6,7 +6,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 import prosf_jax as psf
-from experiments.paper import table12
+from experiments.paper import graphs
 from prosf_jax.graph import GNN, Graph, LinearConv, baselines, evaluate, train
 from prosf_jax.graph.training import prepare_nodes
 from prosf_jax.learning.objectives import OBJECTIVES
@@ -93,7 +93,7 @@ def test_what_cannot_be_trained_is_named(cheap_and_dear):
 @pytest.mark.research
 @pytest.mark.parametrize("seed", range(3))
 def test_a_trained_gnn_beats_majority_and_its_shifted_threshold_on_spambase(real_data, seed):
-    x, y, graph, cost, known, held = table12.problem(table12.UNEVEN, seed)
+    x, y, graph, cost, known, held = graphs.problem(graphs.UNEVEN, seed)
     key = jax.random.key(seed)
     problem = GNN(57, key=key), x, y, graph, MIXED, cost
     models = without_training(*prepare_nodes(*problem, known, "irreversible", key, None), key)
