@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     test: np.ndarray
 
 
-def downhill(graph: Graph) -> Graph:
+def directed_by_degree(graph: Graph) -> Graph:
     """Each citation from its better-connected end to the other, as in Eilat et al., averaged."""
     senders, receivers = np.asarray(graph.senders), np.asarray(graph.receivers)
     rank = np.argsort(np.argsort(np.bincount(senders, minlength=graph.num_nodes), stable=True))
@@ -33,7 +33,7 @@ def downhill(graph: Graph) -> Graph:
     return Graph.from_edges(edges, graph.num_nodes, directed=True).averaged()
 
 
-def joined(x: np.ndarray, cost: psf.Mahalanobis) -> Graph:
+def nearest_by_cost(x: np.ndarray, cost: psf.Mahalanobis) -> Graph:
     return Graph.nearest(x * np.sqrt(cost.metric)[np.newaxis], k=NEIGHBOURS)
 
 
@@ -43,7 +43,8 @@ def problem(data: str, seed: int) -> Problem:
         network = load_graph(data)
         x = PCA(COMPONENTS, whiten=True, random_state=0).fit_transform(network.x)
         cost = psf.Mahalanobis(np.ones(COMPONENTS))
-        return Problem(x, network.labels, downhill(network.graph), cost, *network.split(seed=seed))
+        graph = directed_by_degree(network.graph)
+        return Problem(x, network.labels, graph, cost, *network.split(seed=seed))
     split = load(data.partition(",")[0]).split(seed=seed)
     x, y = np.r_[split.x_train, split.x_test], np.r_[split.y_train, split.y_test]
     kept = np.arange(len(y))
@@ -55,4 +56,5 @@ def problem(data: str, seed: int) -> Problem:
         kept = np.unique(np.c_[x, y], axis=0, return_index=True)[1]
     x, y, held = x[kept], y[kept], held[kept]
     cost = uneven_cost(split) if data == UNEVEN else split.cost
-    return Problem(x, y, joined(x, split.cost), cost, np.flatnonzero(~held), np.flatnonzero(held))
+    graph = nearest_by_cost(x, split.cost)
+    return Problem(x, y, graph, cost, np.flatnonzero(~held), np.flatnonzero(held))

@@ -20,7 +20,14 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import gains, percent, pivot
 from experiments.harness.trials import Row, Task, labels
 from experiments.paper import published
-from experiments.paper.graphs import COMPONENTS, NEIGHBOURS, SAMPLE_ROWS, SAMPLED, joined, problem
+from experiments.paper.graphs import (
+    COMPONENTS,
+    NEIGHBOURS,
+    SAMPLE_ROWS,
+    SAMPLED,
+    nearest_by_cost,
+    problem,
+)
 from prosf_jax.graph import GNN, LinearConv
 from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.structure import received
@@ -113,9 +120,9 @@ class ByEq14:
     def run(self, journal: Journal) -> list[Row]:
         setting = self.setting
         x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
-        people = trained(setting, self.kind)
-        game = untrained(setting, self.quick), x, y, graph, people.anticipated, cost
-        model = psf.graph.train(*game, key=setting.key, nodes=nodes, **people.training).model
+        classifier = trained(setting, self.kind)
+        game = untrained(setting, self.quick), x, y, graph, classifier.anticipated, cost
+        model = psf.graph.train(*game, key=setting.key, nodes=nodes, **classifier.training).model
         return [judged(self.kind, model, setting)]
 
 
@@ -139,7 +146,7 @@ class SimpleBaselines:
         plain, constant = undefended(checked, data, key), majority(data.x, data.favourable)
         if len(x) > 2 * SAMPLE_ROWS:
             some = np.random.default_rng(setting.fold).choice(nodes, SAMPLE_ROWS, replace=False)
-            _, data = prepare(blank, x[some], y[some], joined(x[some], cost), nodes=None)
+            _, data = prepare(blank, x[some], y[some], nearest_by_cost(x[some], cost), nodes=None)
         models: dict[str, Any] = {
             "majority": LinearConv(constant.weights, constant.bias),
             "undefended": plain,
