@@ -11,7 +11,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from benchmarks.timing import measured, once
 from prosf_jax.data import Dataset, load
-from prosf_jax.data.loans import loans
+from prosf_jax.data.named.loans import loans
 from prosf_jax.stress import audit
 
 COLUMNS = {

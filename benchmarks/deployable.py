@@ -6,13 +6,13 @@ from functools import partial
 from xgboost import XGBClassifier
 
 from benchmarks.timing import measured, once
-from prosf_jax.app.comparison import TRAINING
 from prosf_jax.data import load
-from prosf_jax.data.aim import DecisionAim
-from prosf_jax.data.loans import loans
-from prosf_jax.data.tabular import Assumptions
-from prosf_jax.data.trainer import TableTrainer
+from prosf_jax.data.named.loans import loans
 from prosf_jax.learning.boosting import Boosting
+from prosf_jax.stress.comparison import TRAINING
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.trainer import TableTrainer
 
 COLUMNS = {
     "rows": ",",

@@ -11,7 +11,7 @@ import xgboost
 import prosf_jax as psf
 from benchmarks.timing import once
 from prosf_jax.data import Dataset, load
-from prosf_jax.data.loans import loans
+from prosf_jax.data.named.loans import loans
 from prosf_jax.models import BlackBox
 from tests.support.integer_programs import choices_of, counts_and_categories, least_terms
 

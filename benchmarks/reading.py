@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from prosf_jax.app.saved import save_model
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard, Term
-from prosf_jax.data.tabular import Assumptions, TabularModel
+from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.saved import save_model
+from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, Term
 
 COLUMNS = {
     "rows": ",",

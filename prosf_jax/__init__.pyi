@@ -18,7 +18,6 @@ from .agents import Population as Population
 from .agents import Prospect as Prospect
 from .agents import Rational as Rational
 from .app.estimator import StrategicClassifier as StrategicClassifier
-from .data.trees.trees import Trees as Trees
 from .evaluation import Metrics as Metrics
 from .evaluation import Mismatch as Mismatch
 from .evaluation import evaluate as evaluate
@@ -56,3 +55,4 @@ from .response import travel as travel
 from .stress import Audit as Audit
 from .stress import audit as audit
 from .stress import gamed_scorer as gamed_scorer
+from .tabular.importers.trees.trees import Trees as Trees

@@ -20,7 +20,10 @@ ORDER = [
     "learning",
     "graph",
     "society",
+    "_text",
+    "_files",
     "data",
+    "tabular",
     "report",
     "stress",
     "app",
@@ -66,7 +69,7 @@ def test_no_modules_import_each_other():
 def test_the_core_reads_no_files_and_only_execution_knows_of_devices():
     for name, tree in SOURCE.items():
         used = set(imports(tree))
-        if package(name) in ORDER[: ORDER.index("data")]:
+        if package(name) in ORDER[: ORDER.index("_text")]:
             assert not used & {"pandas", "pathlib", "os"}, name
         if package(name) != "_execution":
             words = {getattr(node, "attr", getattr(node, "id", "")) for node in ast.walk(tree)}

@@ -7,7 +7,7 @@ import numpy as np
 
 import prosf_jax as psf
 from prosf_jax.data import Dataset, Split, load
-from prosf_jax.data.encoding import Encoder
+from prosf_jax.data.schema.encoding import Encoder
 
 FOLDS = 10
 

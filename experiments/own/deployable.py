@@ -13,14 +13,14 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
 from experiments.harness.trials import Row, Task
-from prosf_jax.app.comparison import TRAINING
 from prosf_jax.data import load
-from prosf_jax.data.aim import DecisionAim
-from prosf_jax.data.tabular import Assumptions
-from prosf_jax.data.trainer import TableTrainer
 from prosf_jax.learning.threshold import cheapest_cut
+from prosf_jax.stress.comparison import TRAINING
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.models import encode
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.trainer import TableTrainer
 
 DATA, KINDS = ("adult", "credit", "german"), ("scorecard", "boosted")
 SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "test_share": 0.2}

@@ -18,7 +18,7 @@ from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 from prosf_jax.agents import tversky_kahneman, value
 from prosf_jax.agents.agent import take
-from prosf_jax.data.files import File, locate
+from prosf_jax.data.named.files import File, locate
 from prosf_jax.learning.fitting.estimation import Range, maximise, mean_log_likelihood
 from prosf_jax.learning.fitting.likelihood import PROSPECT, log_choice
 

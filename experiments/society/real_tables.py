@@ -13,13 +13,13 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 from prosf_jax.data import load
-from prosf_jax.data.aim import DecisionAim
-from prosf_jax.data.outcome import TableOutcome
-from prosf_jax.data.tabular import Assumptions
-from prosf_jax.data.trainer import TableTrainer
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.responses import Fates
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.outcome import TableOutcome
+from prosf_jax.tabular.trainer import TableTrainer
 
 IMPROVING = {
     "credit": [f"{kind}_AMT{month}" for kind in ("BILL", "PAY") for month in range(1, 7)],

@@ -8,23 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from prosf_jax.app.saved import load_model
-from prosf_jax.data import scorecard_file as files
-from prosf_jax.data.bins import with_bins
-from prosf_jax.data.boosted import BoostedTrees
-from prosf_jax.data.columns import is_number, places_among
+from prosf_jax._text import column_called, fold, listing, named
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.cells import folded
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation
-from prosf_jax.data.rulebook import Given, formula_inputs, guess
-from prosf_jax.data.scorecard import PerLevel, PerRange
+from prosf_jax.data.reading.selection import scored_columns
+from prosf_jax.data.schema.columns import is_number, places_among
+from prosf_jax.data.schema.rulebook import Given, formula_inputs, guess
 from prosf_jax.data.table import only_decided
-from prosf_jax.data.tabular import Assumptions, TabularModel
-from prosf_jax.data.text import column_called, fold, listing, named
-from prosf_jax.data.trees.model import TreeModel
-from prosf_jax.data.trees.reading import read_tree_file
+from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.importers import scorecard_file as files
+from prosf_jax.tabular.importers.bins import with_bins
+from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.reading import read_tree_file
+from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.saved import load_model
+from prosf_jax.tabular.scorecard import PerLevel, PerRange
 
 
 class Audited(NamedTuple):
@@ -65,7 +66,7 @@ def read_audited(
         """With the columns that only a formula reads."""
         scored = set(map(fold, frame))
         more = {n: True for n in formula_inputs(rules, list(grid)) if fold(n) not in scored}
-        return frame.join(files.scored_columns(table, grid, notation, more)) if more else frame
+        return frame.join(scored_columns(table, grid, notation, more)) if more else frame
 
     if trees := read_tree_file(model) if model.is_file() else None:
         grid, notation = read(trees.names)
@@ -78,7 +79,7 @@ def read_audited(
     grid, notation = read(card.numeric)
     if isinstance(card, BoostedTrees):
         assert saved is not None
-        frame = widened(files.scored_columns(table, grid, notation, card.numeric))
+        frame = widened(scored_columns(table, grid, notation, card.numeric))
         return Audited(saved, _with_unscored(frame, grid), grid, notation, saved.assumptions)
     card, cells = card if saved else with_bins(card, grid), grid.copy()
     for name, term in card.terms.items():
@@ -86,7 +87,7 @@ def read_audited(
         has_line = isinstance(term, PerRange) or (isinstance(term, PerLevel) and "" in term.points)
         if own and has_line and not saved and not is_number(grid[own]):
             cells[own] = grid[own].mask(folded(grid[own]).isin(["missing"]), "")
-    frame = widened(files.scored_columns(table, cells, notation, card.numeric))
+    frame = widened(scored_columns(table, cells, notation, card.numeric))
     card = files.fill_missing_points(card, frame, notes)
     whole = replace(saved, card=card) if saved else TabularModel(card, guess(frame), Assumptions())
     return Audited(whole, _with_unscored(frame, grid), grid, notation, whole.assumptions)
@@ -111,7 +112,7 @@ def _tree_columns(
             )
         notes.append("The model's features have no names, so the columns were taken in order.")
     numeric = {name: j not in trees.levels for j, name in enumerate(names)}
-    frame = files.scored_columns(path, grid, notation, numeric)
+    frame = scored_columns(path, grid, notation, numeric)
     for j, levels in trees.levels.items():
         cells = frame[names[j]].dropna()
         if (unknown := np.isnan(places_among(cells, levels))).any():

@@ -7,18 +7,18 @@ import jax
 import numpy as np
 
 from prosf_jax import _checks
+from prosf_jax._files import read_versioned
 from prosf_jax.agents import Population, Prospect
-from prosf_jax.app.files import read_versioned
 from prosf_jax.app.inference import Threshold, from_decisions, from_scores
-from prosf_jax.data.constraints import cost_and_rules
-from prosf_jax.data.encoding import Encoder
 from prosf_jax.data.moves import Moves
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.tabular import Assumptions
+from prosf_jax.data.schema.constraints import cost_and_rules
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.terminal import Reporter
+from prosf_jax.tabular.model import Assumptions
 
 BEHAVIOUR_FILE = "behaviour.json"
 _FORMAT = 1

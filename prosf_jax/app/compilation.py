@@ -35,7 +35,7 @@ def use_compilation_cache() -> None:
     """Keep compiled programs between runs, unless JAX has been given a cache of its own."""
     import jax
 
-    from prosf_jax.data.files import cache_folder
+    from prosf_jax.data.named.files import cache_folder
 
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return

@@ -19,17 +19,17 @@ from sklearn.utils.validation import (
 
 from prosf_jax import _checks
 from prosf_jax.agents import Population
-from prosf_jax.app.saved import load_model, save_model
-from prosf_jax.data.aim import DecisionAim
-from prosf_jax.data.columns import Column
 from prosf_jax.data.frames import as_frame, as_labels, features_of
 from prosf_jax.data.remarks import remarks
-from prosf_jax.data.rulebook import Given, RuleBook, amend, guess
-from prosf_jax.data.scorecard import Scorecard
-from prosf_jax.data.tabular import Assumptions, TabularModel
-from prosf_jax.data.trainer import TableTrainer
+from prosf_jax.data.schema.columns import Column
+from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, guess
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.stress.scorecards import as_tabular
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.saved import load_model, save_model
+from prosf_jax.tabular.scorecard import Scorecard
+from prosf_jax.tabular.trainer import TableTrainer
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
 _LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.

@@ -21,7 +21,7 @@ _RISES = ("delta_fp", "delta_tp")
 
 def held_out_applicants(name: str, seed: int) -> Applicants:
     """A logistic regression's probabilities on the half of a data set that it was not fitted to."""
-    from prosf_jax.data.catalogue import load
+    from prosf_jax.data.named.catalogue import load
     from prosf_jax.learning.logistic import logistic_regression
 
     split = load(name).split(seed=seed, test_share=0.5)

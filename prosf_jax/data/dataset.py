@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
-from prosf_jax.data.encoding import Encoder
-from prosf_jax.data.rulebook import Given, RuleBook, amend
-from prosf_jax.data.text import named
+from prosf_jax._text import named
+from prosf_jax.data.schema.columns import is_number
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.rulebook import Given, RuleBook, amend
 
 if TYPE_CHECKING:  # Reading a table must not import JAX, so what needs it is imported late.
     from prosf_jax.actions import Mahalanobis, Rules
@@ -83,7 +83,7 @@ class Dataset:
         return self._split(self._hold_out(seed, test_share))
 
     def _split(self, held: np.ndarray) -> Split:
-        from prosf_jax.data.constraints import cost_and_rules
+        from prosf_jax.data.schema.constraints import cost_and_rules
 
         encoder = Encoder.fit(self.features[~held], self._book)
         cost, rules = cost_and_rules(encoder, self.features)

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
 from prosf_jax.data.reading.cells import as_text
+from prosf_jax.data.schema.columns import is_number
 
 
 def latest_rows(cells: pd.Series, share: float, notes: list[str]) -> np.ndarray:

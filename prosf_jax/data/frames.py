@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
-from prosf_jax.data.defaults import is_compact_date, is_free_text, is_identifier
-from prosf_jax.data.text import listing
+from prosf_jax._text import listing
+from prosf_jax.data.schema.columns import is_number
+from prosf_jax.data.schema.defaults import is_compact_date, is_free_text, is_identifier
 
 
 def as_frame(given: Any) -> pd.DataFrame:  # noqa: ANN401

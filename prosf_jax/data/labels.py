@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prosf_jax._text import EMPTY, as_label, fold, listing
 from prosf_jax.data.reading.cells import as_levels
-from prosf_jax.data.text import EMPTY, as_label, fold, listing
 
 
 class Labelling(NamedTuple):

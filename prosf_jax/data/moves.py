@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import Column, is_number, places_among
-from prosf_jax.data.defaults import may_be_codes
+from prosf_jax._text import as_label, fold, listing, named
 from prosf_jax.data.reading.cells import as_levels, as_text, is_readable
 from prosf_jax.data.reading.grid import GUESSED, read_grid
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.reading.totals import refuse_totals
+from prosf_jax.data.schema.columns import Column, is_number, places_among
+from prosf_jax.data.schema.defaults import may_be_codes
 from prosf_jax.data.table import read_feature
-from prosf_jax.data.text import as_label, fold, listing, named
 
 _ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number, map_columns
-from prosf_jax.data.defaults import Profile, may_be_codes, why_frozen
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.text import listing
+from prosf_jax._text import listing
+from prosf_jax.data.schema.columns import is_number, map_columns
+from prosf_jax.data.schema.defaults import Profile, may_be_codes, why_frozen
+from prosf_jax.data.schema.rulebook import RuleBook
 
 _GIVEAWAY = 0.95  # The accuracy at which one column is suspect.
 _SAMPLE = 10_000

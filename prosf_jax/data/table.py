@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from prosf_jax.data import defaults
-from prosf_jax.data.columns import is_number, map_columns
+from prosf_jax._text import as_label, named
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.labels import Labelling, decided_rows, read_labels
 from prosf_jax.data.reading.cells import as_levels, is_date, is_readable, matches, strings
 from prosf_jax.data.reading.grid import GUESSED, read_grid
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
+from prosf_jax.data.reading.selection import read_column
 from prosf_jax.data.reading.totals import refuse_totals
 from prosf_jax.data.remarks import giveaways, remarks
-from prosf_jax.data.rulebook import Given, amend, guess
-from prosf_jax.data.scorecard_file import read_column
-from prosf_jax.data.text import as_label, named
+from prosf_jax.data.schema import defaults
+from prosf_jax.data.schema.columns import is_number, map_columns
+from prosf_jax.data.schema.rulebook import Given, amend, guess
 
 _SERIAL_DATES = 25_569, 51_136  # The years 1970 to 2039.
 

@@ -37,7 +37,7 @@ from prosf_jax.response import (
     validate,
 )
 from prosf_jax.response.batch import standing_scores
-from prosf_jax.response.outcome import OutcomeModel, Relabelling
+from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import check_finite
 
 

@@ -15,7 +15,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, Instance, Response
 from prosf_jax.response.best import respond_by_type
-from prosf_jax.response.outcome import Relabelling
+from prosf_jax.response.levers.outcome import Relabelling
 
 
 class Relabelled(NamedTuple):

@@ -34,7 +34,7 @@ from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Solver
-from prosf_jax.response.travels import travel_of
+from prosf_jax.response.effort.travels import travel_of
 
 T = TypeVar("T")
 

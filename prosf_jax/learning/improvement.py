@@ -13,7 +13,7 @@ from prosf_jax._numerics import dot
 from prosf_jax._pytree import record
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models import Linear
-from prosf_jax.response.outcome import OutcomeModel, label_after
+from prosf_jax.response.levers.outcome import OutcomeModel, label_after
 
 
 def fit_outcome(x: ArrayLike, y: ArrayLike, improving: Sequence[bool] | np.ndarray) -> OutcomeModel:

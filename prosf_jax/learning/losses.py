@@ -16,7 +16,7 @@ from prosf_jax.learning.objectives import OBJECTIVES, Softening, frozen_response
 from prosf_jax.learning.training_set import Scenario, TrainingSet
 from prosf_jax.models import Model
 from prosf_jax.response import Perception, RandomDraws, Solver, check_model, smooth_response
-from prosf_jax.response.outcome import OutcomeModel, Relabelling
+from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import check_finite
 from prosf_jax.response.smooth import TEMPERATURE
 from prosf_jax.response.solver import check_traceable

@@ -18,9 +18,9 @@ from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response import Instance, RandomDraws
 from prosf_jax.response.best import by_type
+from prosf_jax.response.effort.travels import Travel
 from prosf_jax.response.problem import map_types
 from prosf_jax.response.smooth import SmoothResponse, smooth_options
-from prosf_jax.response.travels import Travel
 
 
 class Ending(NamedTuple):

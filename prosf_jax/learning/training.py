@@ -23,7 +23,7 @@ from prosf_jax.learning.undefended import on_frozen_features, undefended
 from prosf_jax.models import Model
 from prosf_jax.models.model import ignoring, is_registered, unwrapped
 from prosf_jax.response import Perception, Solver
-from prosf_jax.response.outcome import OutcomeModel
+from prosf_jax.response.levers.outcome import OutcomeModel
 from prosf_jax.response.solver import check_traceable
 
 

@@ -27,10 +27,10 @@ from prosf_jax.models.model import score_rows
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.response import Batch, Instance, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
-from prosf_jax.response.outcome import OutcomeModel, Relabelling
+from prosf_jax.response.effort.travels import Travel, travel_of
+from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import Problem, check_finite
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.travels import Travel, travel_of
 
 People = Agent | Population | None
 GivenScenario = People | tuple[People, Cost | PerRow]

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prosf_jax.data.describing import rounded
+from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report import cells, charts
 
 

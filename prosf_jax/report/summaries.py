@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # They import JAX, which `prosf --help` must not.
-    from prosf_jax.data.tabular import Assumptions
     from prosf_jax.learning.fitting.result import HeldOut
+    from prosf_jax.tabular.model import Assumptions
 
 
 class _OfTable:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from prosf_jax._text import printable
 from prosf_jax.report.cells import marks, option_cells, options_key, with_interval
 from prosf_jax.report.summaries import (
     Audit,
@@ -41,11 +42,6 @@ _MEANINGS = {
     "rational_share": "share rational",
     "lapse": "share unexplained",
 }
-
-
-def printable(text: str) -> str:
-    """`text` without control characters, which a file could use to rewrite the screen."""
-    return "".join(mark if mark.isprintable() else " " for mark in text)
 
 
 @contextmanager

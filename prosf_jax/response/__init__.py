@@ -2,10 +2,11 @@
 
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.best import Response, best_response
-from prosf_jax.response.checks import SpotChecks
 from prosf_jax.response.distances import distance
 from prosf_jax.response.draws import RandomDraws
-from prosf_jax.response.perception import (
+from prosf_jax.response.effort.travels import travel
+from prosf_jax.response.levers.checks import SpotChecks
+from prosf_jax.response.levers.perception import (
     LearntFromOthers,
     MisjudgedWeights,
     NoisyCutoff,
@@ -16,7 +17,6 @@ from prosf_jax.response.smooth import SmoothResponse, smooth_response
 from prosf_jax.response.solver import Instance, Move, Solver
 from prosf_jax.response.solvers.finite import FiniteChoice
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
-from prosf_jax.response.travels import travel
 
 __all__ = [
     "FiniteChoice",

@@ -22,11 +22,11 @@ from prosf_jax.models import BlackBox, Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
-from prosf_jax.response.checks import SpotChecks
 from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.effort.plan import Plan, plan
+from prosf_jax.response.levers.checks import SpotChecks
+from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_line, options
-from prosf_jax.response.perception import Perception
-from prosf_jax.response.plan import Plan, plan
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
 

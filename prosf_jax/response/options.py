@@ -7,7 +7,7 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax.agents import Agent, Rational, noise_of
 from prosf_jax.agents.agent import map_agents
-from prosf_jax.response.plan import Plan, plan
+from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.solver import Instance, Move, Options, jit_unless_on_host
 
 _CERTAIN = 1e30  # Stands in for an infinite logit, whose gradient would not be finite.

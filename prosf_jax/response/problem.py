@@ -36,10 +36,10 @@ from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
-from prosf_jax.response.checks import SpotChecks
-from prosf_jax.response.horizon import horizon
-from prosf_jax.response.outcome import Relabelling
-from prosf_jax.response.perception import GivenModel, Perception, perceived_model
+from prosf_jax.response.effort.horizon import horizon
+from prosf_jax.response.levers.checks import SpotChecks
+from prosf_jax.response.levers.outcome import Relabelling
+from prosf_jax.response.levers.perception import GivenModel, Perception, perceived_model
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch

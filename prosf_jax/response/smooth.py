@@ -23,8 +23,8 @@ from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.best import add_move_noise
 from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_before, options, utilities
-from prosf_jax.response.perception import Perception
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Solver, is_on_host, jit_unless_on_host
 

@@ -10,7 +10,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide, power
 from prosf_jax._pytree import select
 from prosf_jax.agents import Prospect
-from prosf_jax.response.scan import leap
+from prosf_jax.response.effort.scan import leap
 from prosf_jax.society.setting import Setting, faking_costs
 
 _GAPS = 128  # A prospect agent's best interior choice is searched for at this many gaps.

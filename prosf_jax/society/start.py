@@ -11,7 +11,7 @@ from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import assign, record
-from prosf_jax.response.outcome import label_after
+from prosf_jax.response.levers.outcome import label_after
 from prosf_jax.society.setting import Setting
 
 _STEPS = 12

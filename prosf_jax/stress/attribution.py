@@ -6,10 +6,10 @@ import jax
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import is_number
-from prosf_jax.data.defaults import may_be_codes
-from prosf_jax.data.describing import rounded
-from prosf_jax.data.encoding import Number, Unscaled
+from prosf_jax.data.schema.columns import is_number
+from prosf_jax.data.schema.defaults import may_be_codes
+from prosf_jax.data.schema.describing import rounded
+from prosf_jax.data.schema.encoding import Number, Unscaled
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.responses import TypedResponse
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.encoding import Category, Encoder, Number
-from prosf_jax.data.formulas import with_derived
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.text import listing
-from prosf_jax.data.trees.trees import check_probability
+from prosf_jax._text import listing
+from prosf_jax.data.schema.encoding import Category, Encoder, Number
+from prosf_jax.data.schema.formulas import with_derived
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.models import BlackBox
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.estimators import final_estimator
+from prosf_jax.tabular.importers.estimators import final_estimator
+from prosf_jax.tabular.importers.trees.trees import check_probability
 
 Scorer = Callable[[pd.DataFrame], Any]
 

@@ -19,10 +19,8 @@ from prosf_jax._pytree import cast
 from prosf_jax.actions.per_row import map_each
 from prosf_jax.actions.rules import with_frozen
 from prosf_jax.agents import Agent, Population
-from prosf_jax.data.constraints import Following, cost_and_rules
-from prosf_jax.data.encoding import Encoder, Number
-from prosf_jax.data.outcome import TableOutcome
-from prosf_jax.data.scorecard import Scorecard
+from prosf_jax.data.schema.constraints import Following, cost_and_rules
+from prosf_jax.data.schema.encoding import Encoder, Number
 from prosf_jax.learning.objectives import reachable_scores
 from prosf_jax.learning.threshold import Reachable
 from prosf_jax.learning.training_set import Scenario, TrainingSet
@@ -40,9 +38,11 @@ from prosf_jax.response import (
 )
 from prosf_jax.response.best import respond_by_type
 from prosf_jax.response.distances import signed_distance
-from prosf_jax.response.travels import travel_of
+from prosf_jax.response.effort.travels import travel_of
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.responses import Fates, MoveEffects, TypedResponse, standing_still
+from prosf_jax.tabular.outcome import TableOutcome
+from prosf_jax.tabular.scorecard import Scorecard
 
 _ROUNDING = 1e-6  # Of a score that was computed from features in single precision.
 

@@ -8,19 +8,15 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.data.aim import DecisionAim
+from prosf_jax._text import named
 from prosf_jax.data.dataset import hold_out, identical_rows
 from prosf_jax.data.frames import as_frame, as_labels
-from prosf_jax.data.outcome import TableOutcome
 from prosf_jax.data.remarks import independent_rows
-from prosf_jax.data.rulebook import Given
-from prosf_jax.data.tabular import Assumptions
-from prosf_jax.data.text import named
+from prosf_jax.data.schema.rulebook import Given
 from prosf_jax.report.summaries import Audit
 from prosf_jax.response import Solver
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.estimators import final_estimator
 from prosf_jax.stress.findings import examine
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.models import encode
@@ -28,6 +24,10 @@ from prosf_jax.stress.options import Judging
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.recommendation import dependence_warning, no_model_helps, recommend
 from prosf_jax.stress.sweeps import furthest, over_range
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.importers.estimators import final_estimator
+from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.outcome import TableOutcome
 
 _LEAST_FOR_OPTIONS = 10
 

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.agents import Population
-from prosf_jax.data.columns import Column
-from prosf_jax.data.describing import in_words
-from prosf_jax.data.encoding import Category, Number
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.tabular import Assumptions
+from prosf_jax.data.schema.columns import Column
+from prosf_jax.data.schema.describing import in_words
+from prosf_jax.data.schema.encoding import Category, Number
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution, validation
 from prosf_jax.stress.encoded import EncodedModel
@@ -23,6 +22,7 @@ from prosf_jax.stress.sweeps import (
     rates,
     sweep,
 )
+from prosf_jax.tabular.model import Assumptions
 
 
 def examine(

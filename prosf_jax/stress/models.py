@@ -9,16 +9,10 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.data.boosted import BoostedTrees
-from prosf_jax.data.encoding import Encoder
-from prosf_jax.data.fingerprints import share_seen
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.remarks import remarks
-from prosf_jax.data.rulebook import Given, RuleBook, amend, formula_inputs, guess
-from prosf_jax.data.scorecard import PerRange
-from prosf_jax.data.tabular import TabularModel
-from prosf_jax.data.trees.model import TreeModel
-from prosf_jax.data.trees.trees import Trees, at_cutoff, check_probability
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, formula_inputs, guess
 from prosf_jax.stress.blackbox import (
     Scorer,
     checked_scores,
@@ -28,11 +22,17 @@ from prosf_jax.stress.blackbox import (
 )
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel, encode_network, encode_scorecard
-from prosf_jax.stress.estimators import ModelColumns, best_of, inputs_of
-from prosf_jax.stress.pipelines import recognise
 from prosf_jax.stress.ranges import encode_ranges, with_special_codes
 from prosf_jax.stress.scorecards import as_tabular, by_position, with_logarithms
 from prosf_jax.stress.trees import encode_boosted, encode_trees
+from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.fingerprints import share_seen
+from prosf_jax.tabular.importers.estimators import ModelColumns, best_of, inputs_of
+from prosf_jax.tabular.importers.pipelines import recognise
+from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.trees import Trees, at_cutoff, check_probability
+from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.scorecard import PerRange
 
 _DERIVED = "a column that it reads follows from others"
 _MOST_SEEN = 0.25  # Fewer rows than this may match the training rows by chance.

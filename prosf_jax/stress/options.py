@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prosf_jax.agents import Population
-from prosf_jax.data.aim import DecisionAim
 from prosf_jax.stress.encoded import Checking, EncodedModel
 from prosf_jax.stress.responses import Fates
+from prosf_jax.tabular.aim import DecisionAim
 
 Z_95 = 1.959964
 _MOST_VERIFIED, _LEAST_EFFORT = 3, 0.05

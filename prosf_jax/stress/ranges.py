@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.columns import warp
-from prosf_jax.data.encoding import Category, Encoder
-from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard
+from prosf_jax.data.schema.columns import warp
+from prosf_jax.data.schema.encoding import Category, Encoder
 from prosf_jax.models import Binned
 from prosf_jax.models.stepwise import LEAST_STEP, round_down, round_within
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
+from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard
 
 
 def with_special_codes(card: Scorecard, codes: Mapping[str, Sequence[float]]) -> Scorecard:

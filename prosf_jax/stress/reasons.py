@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.agents import Population, Rational
-from prosf_jax.data.boosted import BoostedTrees
-from prosf_jax.data.formulas import with_derived
-from prosf_jax.data.scorecard import PerLevel
-from prosf_jax.data.tabular import TabularModel
+from prosf_jax.data.schema.formulas import with_derived
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.models import encode
+from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.scorecard import PerLevel
 
 _REASONS = 3
 _FURTHEST = 1e4  # The cost beyond which there is said to be no way in.

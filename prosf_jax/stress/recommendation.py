@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prosf_jax.data.aim import DecisionAim
+from prosf_jax.tabular.aim import DecisionAim
 
 Line = dict[str, Any]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from prosf_jax.evaluation.outcomes import Outcomes, average_types
 from prosf_jax.response import Response
-from prosf_jax.response.outcome import label_after
+from prosf_jax.response.levers.outcome import label_after
 
 
 class MoveEffects(NamedTuple):

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.data.defaults import default_rule
-from prosf_jax.data.rulebook import RuleBook, guess
-from prosf_jax.data.scorecard import PerRange, PerUnit, Scorecard, Term
-from prosf_jax.data.tabular import Assumptions, TabularModel
+from prosf_jax.data.schema.defaults import default_rule
+from prosf_jax.data.schema.rulebook import RuleBook, guess
 from prosf_jax.models import Binned, Linear
+from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard, Term
 
 
 @singledispatch

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from prosf_jax import _checks
-from prosf_jax.data.aim import DecisionAim
-from prosf_jax.data.rulebook import Given
-from prosf_jax.data.tabular import Assumptions
+from prosf_jax.data.schema.rulebook import Given
 from prosf_jax.stress.entry import favourable_rows, with_own_outcome
 from prosf_jax.stress.models import encode
 from prosf_jax.stress.sweeps import rates
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.stats import binomtest
 
 from prosf_jax.agents import Population, Prospect, Rational
-from prosf_jax.data.tabular import Assumptions
 from prosf_jax.evaluation.metrics import summarise
-from prosf_jax.response.horizon import horizon
+from prosf_jax.response.effort.horizon import horizon
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.responses import Fates, TypedResponse
+from prosf_jax.tabular.model import Assumptions
 
 MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
 """Of the assumed reach, for a sweep."""

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._pytree import cast
-from prosf_jax.data.boosted import BoostedTrees
-from prosf_jax.data.encoding import Encoder
-from prosf_jax.data.rulebook import RuleBook
-from prosf_jax.data.trees.model import TreeModel
-from prosf_jax.data.trees.trees import at_cutoff
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.stress.cutoff import Cutoff
 from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.splits import Inputs, on_columns
+from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.importers.splits import Inputs, on_columns
+from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.trees import at_cutoff
 
 _AGREEMENT = 1e-4  # Between our probabilities and the original's.
 

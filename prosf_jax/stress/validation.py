@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.defaults import is_personal
-from prosf_jax.data.text import listing
+from prosf_jax._text import listing
+from prosf_jax.data.schema.defaults import is_personal
 from prosf_jax.stress.encoded import EncodedModel
 from prosf_jax.stress.options import Z_95
 from prosf_jax.stress.responses import TypedResponse

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 import prosf_jax as psf
 from prosf_jax.agents import prelec, reference_point, tversky_kahneman, value
-from prosf_jax.response.travels import travel_of
+from prosf_jax.response.effort.travels import travel_of
 from tests.support import oracle
 
 BASE = {"cost_weight": 0.2, "noise": None}

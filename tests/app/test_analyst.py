@@ -13,11 +13,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import prosf_jax as psf
-from prosf_jax.app.saved import load_model
 from prosf_jax.data.labels import Labelling
-from prosf_jax.data.loans import loans
+from prosf_jax.data.named.loans import loans
 from prosf_jax.data.table import read_table
-from prosf_jax.data.trainer import TableTrainer
+from prosf_jax.tabular.saved import load_model
+from prosf_jax.tabular.trainer import TableTrainer
 from tests.support.commands import check_summary, prosf, python
 
 ODD = "<img src=x onerror=alert(1)>[red]$pay$\x1b"

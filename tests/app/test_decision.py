@@ -12,14 +12,14 @@ import pandas as pd
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.app.saved import load_model
-from prosf_jax.data.aim import DecisionAim
 from prosf_jax.data.dates import latest_rows
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.table import read_table
-from prosf_jax.data.tabular import Assumptions
-from prosf_jax.data.trainer import TableTrainer
 from prosf_jax.learning.threshold import nearest_safe_cut
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.saved import load_model
+from prosf_jax.tabular.trainer import TableTrainer
 from tests.support.commands import prosf, python
 from tests.support.enumeration import borrowers, distances, write_rules
 from tests.support.options import chances, check_options

@@ -13,9 +13,10 @@ import pytest
 import xlwt
 
 from prosf_jax.actions.rules import check_values, feature_masks
-from prosf_jax.data import NAMES, Dataset, catalogue, load
-from prosf_jax.data.columns import Column
-from prosf_jax.data.rulebook import RuleBook
+from prosf_jax.data import NAMES, Dataset, load
+from prosf_jax.data.named import catalogue
+from prosf_jax.data.schema.columns import Column
+from prosf_jax.data.schema.rulebook import RuleBook
 
 PUBLISHED = {  # Rows, favourable rows, features, and some that nobody can change.
     "adult": (48_842, 7_841 + 3_846, 12, ["age", "sex = Male", "race = White"]),

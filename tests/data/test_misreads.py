@@ -10,11 +10,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from prosf_jax.data.defaults import default_rule
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.remarks import independent_rows
+from prosf_jax.data.schema.defaults import default_rule
 from prosf_jax.data.table import read_table
 from tests.support.tables import applicants
 

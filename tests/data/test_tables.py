@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 import xlwt
 
-from prosf_jax.data.describing import starter
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
+from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.table import read_table
 
 LINES = ["id,income,cards,town,repaid"] + [

@@ -16,7 +16,7 @@ from prosf_jax.learning.loop import LoopState, take_steps
 from prosf_jax.learning.splitting import shuffled
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.training_set import prepare
-from prosf_jax.response import plan
+from prosf_jax.response.effort import plan
 
 KEY = jax.random.key(0)
 X, Y = table(20_000, 3)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import prosf_jax as psf
-from prosf_jax.response.outcome import label_after
+from prosf_jax.response.levers.outcome import label_after
 
 KEY, PEOPLE, COST = jax.random.key(0), psf.Population.regime("mixed"), psf.Mahalanobis([1.0, 1.0])
 BLANK = psf.Linear(np.zeros(2), 0.0)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.response import newton, plan
+from prosf_jax.response.effort import newton, plan
 from tests.support import oracle
 
 pytestmark = pytest.mark.optimised

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.response import plan
+from prosf_jax.response.effort import plan
 from tests.support import oracle
 
 BOX = {"lower": [-1.0, -0.3, -np.inf], "upper": [0.1, 2.0, 0.6]}

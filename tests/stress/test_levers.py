@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import prosf_jax as psf
-from prosf_jax.app.saved import load_model
+from prosf_jax.tabular.saved import load_model
 from tests.support.commands import prosf
 from tests.support.enumeration import GROUPS, RULES, SHARES, borrowers, every_move, write_rules
 from tests.support.individuals import choose, good_after

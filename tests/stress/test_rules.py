@@ -14,11 +14,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import prosf_jax as psf
-from prosf_jax.app.saved import load_model, save_model
-from prosf_jax.data.rulebook import guess
-from prosf_jax.data.scorecard import PerLevel, PerUnit, Scorecard
-from prosf_jax.data.tabular import Assumptions, TabularModel
+from prosf_jax.data.schema.rulebook import guess
 from prosf_jax.stress.models import encode
+from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.saved import load_model, save_model
+from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard
 from tests.support import ROOT
 from tests.support.tables import applicants
 

@@ -54,11 +54,11 @@ def audit(
     with refusals():
         with working(paths.values()) as progress:
             from prosf_jax import stress
+            from prosf_jax._text import named
             from prosf_jax.app.audited import grid_reader, read_audited
-            from prosf_jax.app.saved import MODEL_FILE
             from prosf_jax.data.labels import Labelling, read_labels
-            from prosf_jax.data.scorecard_file import read_column
-            from prosf_jax.data.text import named
+            from prosf_jax.data.reading.selection import read_column
+            from prosf_jax.tabular.saved import MODEL_FILE
 
             notes, how = list[str](), reading(header, decimal, sheet)
             read = grid_reader(file, Labelling(target, favourable, undecided or ()), how, notes)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from prosf_jax._files import check_writable, write_together
 from prosf_jax.app.compilation import use_compilation_cache
-from prosf_jax.app.files import check_writable, write_together
 from prosf_jax.report import terminal
 from prosf_jax.report.summaries import to_json
 

@@ -26,11 +26,11 @@ def predict(
 ) -> None:
     """Print each row's score and decision (1 is accepted) as CSV."""
     with refusals():
-        from prosf_jax.app.predictions import as_csv
-        from prosf_jax.app.saved import load_model
+        from prosf_jax._text import named
         from prosf_jax.data.reading.grid import read_grid
-        from prosf_jax.data.scorecard_file import scored_columns
-        from prosf_jax.data.text import named
+        from prosf_jax.data.reading.selection import scored_columns
+        from prosf_jax.tabular.exporters.spreadsheets import as_csv
+        from prosf_jax.tabular.saved import load_model
 
         saved, notes, how = load_model(model), list[str](), reading(header, decimal, sheet)
         card, explained = saved.card, []

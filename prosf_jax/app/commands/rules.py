@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from prosf_jax._files import write_together
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import reading, refusals, refuse
-from prosf_jax.app.files import write_together
 from prosf_jax.report import terminal
 
 
@@ -29,8 +29,8 @@ def rules(
     with refusals():
         if out is not None and out.exists():
             refuse(f"{out} exists, and may hold your edits; choose another name or remove it")
-        from prosf_jax.data.describing import starter
         from prosf_jax.data.labels import Labelling
+        from prosf_jax.data.schema.describing import starter
         from prosf_jax.data.table import read_table
 
         how = reading(header, decimal, sheet)

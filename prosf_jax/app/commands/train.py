@@ -15,8 +15,8 @@ from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
 
 if TYPE_CHECKING:
-    from prosf_jax.app.comparison import Brief, Incumbent
     from prosf_jax.data.dataset import Dataset
+    from prosf_jax.stress.comparison import Brief, Incumbent
 
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seeds the split and the training.")]
 
@@ -38,9 +38,9 @@ def demo(
     """Run the main job on a simulated table of loans."""
 
     def read() -> tuple["Dataset", "Brief"]:
-        from prosf_jax.app.comparison import Brief
-        from prosf_jax.data.loans import loans
-        from prosf_jax.data.tabular import Assumptions
+        from prosf_jax.data.named.loans import loans
+        from prosf_jax.stress.comparison import Brief
+        from prosf_jax.tabular.model import Assumptions
 
         return loans(seed), Brief(Assumptions.of(common.reaches(reach), noise, seed))
 
@@ -102,8 +102,8 @@ def train(
     how = partial(reading, header, decimal, sheet)
 
     def read_dataset() -> "Dataset":
-        from prosf_jax.data.catalogue import load
         from prosf_jax.data.labels import Labelling
+        from prosf_jax.data.named.catalogue import load
         from prosf_jax.data.table import read_table
 
         if file is None and dataset is not None:
@@ -121,9 +121,9 @@ def train(
 
     def read_incumbent(path: Path, table: "Dataset") -> "Incumbent":
         from prosf_jax.app.audited import grid_reader, read_audited
-        from prosf_jax.app.comparison import Incumbent
         from prosf_jax.data.labels import Labelling
         from prosf_jax.data.reading.numbers import notation_of
+        from prosf_jax.stress.comparison import Incumbent
 
         def cells(names: Iterable[str]) -> Any:  # noqa: ANN401
             if file is None or target is None:
@@ -139,10 +139,10 @@ def train(
 
     def read() -> tuple["Dataset", "Brief"]:
         from prosf_jax.app.behaviour import load_behaviour
-        from prosf_jax.app.comparison import Brief
-        from prosf_jax.data.aim import DecisionAim
-        from prosf_jax.data.tabular import Assumptions
+        from prosf_jax.stress.comparison import Brief
         from prosf_jax.stress.levers import Levers
+        from prosf_jax.tabular.aim import DecisionAim
+        from prosf_jax.tabular.model import Assumptions
 
         assumptions, fitted = Assumptions.of(common.reaches(reach), noise, seed), None
         if behaviour is not None:
@@ -178,11 +178,11 @@ def _run(
     paths = common.result_paths(out, "report.html", "summary.json", *card, "model.json")
     with refusals():
         with working(paths.values()) as progress:
-            from prosf_jax.app.comparison import compare_classifiers
-            from prosf_jax.app.predictions import points_as_csv
-            from prosf_jax.app.saved import model_text
             from prosf_jax.report.html import render
+            from prosf_jax.stress.comparison import compare_classifiers
             from prosf_jax.stress.provenance import sha256
+            from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
+            from prosf_jax.tabular.saved import model_text
 
             summary, model = compare_classifiers(*read(), progress)
             saved = model_text(model)

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prosf_jax.data.columns import is_number
-from prosf_jax.data.text import EMPTY, fold
+from prosf_jax._text import EMPTY, fold
+from prosf_jax.data.schema.columns import is_number
 
 TEXT = pd.ArrowDtype(pa.string())
 

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
-from prosf_jax.data.columns import map_columns
 from prosf_jax.data.reading.numbers import USUAL_EMPTY
 from prosf_jax.data.reading.sources import SAMPLE, check_size
+from prosf_jax.data.schema.columns import map_columns
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from prosf_jax._text import fold, named, position
 from prosf_jax.data.reading.cells import is_blank
 from prosf_jax.data.reading.delimited import Delimited
 from prosf_jax.data.reading.layout import Reading, find_header
@@ -14,7 +15,6 @@ from prosf_jax.data.reading.numbers import Notation, notation_of
 from prosf_jax.data.reading.parquet import read_parquet
 from prosf_jax.data.reading.sources import Source, unpacked
 from prosf_jax.data.reading.workbooks import Workbook
-from prosf_jax.data.text import fold, named, position
 
 GUESSED = Reading()
 

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from prosf_jax._text import EMPTY, fold, listing, position
 from prosf_jax.data.reading.numbers import is_numeral
 from prosf_jax.data.reading.sources import Lines
-from prosf_jax.data.text import EMPTY, fold, listing, position
 
 _PREAMBLE = 30  # The header is sought in this many lines.
 

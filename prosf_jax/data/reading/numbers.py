@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prosf_jax.data.columns import is_number, numbers_of
+from prosf_jax._text import fold
 from prosf_jax.data.reading.cells import (
     distinct,
     fold_all,
@@ -17,7 +17,7 @@ from prosf_jax.data.reading.cells import (
     matches,
     strings,
 )
-from prosf_jax.data.text import fold
+from prosf_jax.data.schema.columns import is_number, numbers_of
 
 _CODES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|brl|zar|kr\\.?|z\u0142"
 _UNIT = f"(?:(?:us|[acr])?\\$|[\u00a3\u00a5\u20a0-\u20bf%]|{_CODES})"

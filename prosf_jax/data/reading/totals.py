@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from prosf_jax.data.columns import is_number, numbers_of
 from prosf_jax.data.reading.cells import is_readable, matches, strings
+from prosf_jax.data.schema.columns import is_number, numbers_of
 
 _LABEL = r"(?i)^(?:.* )?(?:(?:sub-?)?totals?|sum|summe|gesamt\S*|average|avg|mean|median)\W*$"
 _MOST_LABELLED = 200

@@ -13,8 +13,8 @@ from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.learning.fitting.likelihood import Choices
 from prosf_jax.response import Instance
+from prosf_jax.response.effort.scan import from_arcsinh
 from prosf_jax.response.options import belief_before
-from prosf_jax.response.scan import from_arcsinh
 from prosf_jax.response.solvers.finite import Menu, map_menus, menu_beliefs
 
 # Stops are even steps of the arcsinh scale, from about -6 to 23 logits, and 0 is the boundary.

@@ -21,7 +21,7 @@ from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
 from prosf_jax.models.per_node import NodeLinear
-from prosf_jax.response.scan import leap
+from prosf_jax.response.effort.scan import leap
 from prosf_jax.response.solver import Instance, Move, Solver, exact_move
 
 T = TypeVar("T")

@@ -1,0 +1,93 @@
+"""Rules written out: as a file to start from, and in words for a report."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax._text import listing
+from prosf_jax.data.schema.columns import Column, is_number
+from prosf_jax.data.schema.defaults import Profile, rule_from
+from prosf_jax.data.schema.rulebook import RuleBook
+
+_PREFACE = """\
+# What people can change, and what that costs them. Pass this file as --rules.
+# As written, it states what is guessed without it. Under each column, each on its own line:
+#
+#   frozen = true                 nobody can change it
+#   lower = 0, upper = 100        its limits; inf or -inf for none
+#   increase_only = true          or decrease_only = true
+#   whole = true                  it moves by whole numbers
+#   cost = 0.5                    the cost of one unit, or of switching category
+#   cost_up = 2, cost_down = 0.1  if those differ
+#   max_change = 5000             or max_relative_change = 0.2, for a fifth
+#   special = [-9, -7]            codes that are not quantities; nobody moves to or from them
+#   category = true               all its numbers are only codes
+#   order = ["low", "high"]       a category's levels, so that it moves in steps
+#   improving = true              a change in it is real, and changes the outcome
+#   monotone = "increasing"       or "decreasing" or "none": how a scorecard's points run with it
+#   derived = "debt / income"     it follows other columns; remove its other lines
+#
+# Acceptance is worth a cost of --reach, which is 3 by default. At the costs below, a standard
+# deviation or a switch costs 1. Changes to several columns add up as the sides of a right triangle.
+"""
+
+
+def starter(frame: pd.DataFrame, book: RuleBook) -> str:
+    """A commented file that states `book`, and the rule that a frozen column would have."""
+    parts = [_PREFACE]
+    for name, cells in frame.items():
+        heading = f"[{json.dumps(name, ensure_ascii=not str(name).isprintable())}]"
+        lines = [f"frozen = {json.dumps(name not in book.movable)}"]
+        if is_number(cells):
+            profile = Profile.of(cells)
+            rule = book.movable.get(name) or rule_from(profile)
+            for key in "lower", "upper", "whole", "cost":
+                if (value := getattr(rule, key)) is not None:
+                    lines.append(f"{key} = {json.dumps(value).removesuffix('.0')}")
+            if profile.codes:
+                lines.append(f"# special = {profile.codes}")
+        else:
+            heading += f"  # {listing(list(cells.dropna().unique()), 5)}"
+            lines.append("cost = 1")
+        parts.append("\n".join([heading, *lines]) + "\n")
+    return "\n".join(parts)
+
+
+def in_words(rule: Column | None, *, numeric: bool) -> str:
+    if rule is None:
+        return "frozen"
+    cost = rule.cost or 1.0
+    if not numeric and not rule.order:
+        return f"switches, at a cost of {cost:.3g}{'; may be filled in' if rule.fillable else ''}"
+    way = "rises only" if rule.increase_only else "falls only" if rule.decrease_only else "moves"
+    clauses = {
+        f"along {' < '.join(rule.order)}": rule.order,
+        f"at least {rule.lower:,.10g}": np.isfinite(rule.lower),
+        f"at most {rule.upper:,.10g}": np.isfinite(rule.upper),
+        f"by no more than {rule.max_change:,.10g}": np.isfinite(rule.max_change),
+        f"by no more than {100 * rule.max_relative_change:.3g}%": np.isfinite(
+            rule.max_relative_change
+        ),
+        "whole numbers": rule.whole,
+    }
+
+    def priced(change: str, price: float) -> str:
+        if rule.order:
+            return f"a step{ {'rise': ' up', 'fall': ' down'}.get(change, '') } costs {price:.3g}"
+        size = (
+            f"by a factor of about {np.exp(1 / price):.3g}"
+            if rule.log
+            else f"of {rounded(1 / price)}"
+        )
+        return f"a {change} {size} costs 1"
+
+    prices = priced("change", cost)
+    if rule.cost_down is not None:
+        prices = f"{priced('rise', cost)}, and {priced('fall', rule.cost_down)}"
+    return f"{', '.join([way, *(text for text, holds in clauses.items() if holds)])}; {prices}"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """A number for reading: whole if it is large, and otherwise to a few significant digits."""
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"

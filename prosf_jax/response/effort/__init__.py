@@ -1,0 +1,1 @@
+"""How much an agent spends. Nothing here sees a feature."""

@@ -1,0 +1,164 @@
+"""How much agents would spend, when each unit of cost raises their belief at a fixed rate."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax.agents import Agent, Prospect
+from prosf_jax.agents.agent import is_uniform, map_agents
+from prosf_jax.response.effort import newton, table
+from prosf_jax.response.effort.scan import Leap, UtilityCurve, leap, scan_for_peak
+
+_LEAST_ROWS = 131072  # With fewer, Newton's method costs as little and compiles much faster.
+_LEAST_TO_SEARCH = 8192  # Likewise for a search, where Newton's method does not apply.
+_TOLERANCE = 5e-6  # The error in utility that a table may have.
+_FAR = 1e30
+
+
+class Plan(NamedTuple):
+    """Each agent's best leap.
+
+    Attributes:
+        rise: How far it raises the belief, 0 if there is no leap.
+        advantage: Its utility, less that of staying.
+        staying: The utility of staying.
+        converged: Whether the search met its tolerance.
+    """
+
+    rise: Array
+    advantage: Array
+    staying: Array
+    converged: Array
+
+
+def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
+    """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
+    return _plan(newton.applies(agent), agent, start, rate, reference)
+
+
+@partial(jax.jit, static_argnums=0)
+def _plan(
+    concave: bool | None, agent: Agent, start: Array, rate: Array, reference: Array | None
+) -> Plan:
+    """Knowing whether Newton's method applies spares compiling the other way."""
+    chex.assert_rank([start, rate], [1, {0, 1}])
+    if (
+        reference is None
+        and type(agent) is Prospect
+        and is_uniform((agent, rate))
+        and len(start) >= (_LEAST_ROWS if newton.may_apply(agent) else _LEAST_TO_SEARCH)
+        and start.dtype == jnp.float32
+    ):
+        return _tabulated(concave, agent, start, rate)
+    return _solved(concave, agent, start, rate, start if reference is None else reference)
+
+
+def _solved(
+    concave: bool | None, agent: Agent, start: Array, rate: Array, reference: Array
+) -> Plan:
+    """By Newton's method where that is sure to find the peak, and else by a search."""
+    fixed: Any = jax.lax.stop_gradient((agent, start, rate, reference))
+    if concave is None:
+        concave_now = jnp.all(fixed[0].gamma >= newton.LEAST_CONCAVE_GAMMA)
+        found = jax.lax.cond(concave_now, newton.leaps, _scanned, *fixed)
+    else:
+        found = (newton.leaps if concave else _scanned)(*fixed)
+    return _reaching(found, agent, start, rate, reference)
+
+
+def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> UtilityCurve:
+    return lambda belief: agent.utility(reference, belief, (belief - start) / rate)
+
+
+def _scanned(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
+    def one(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
+        return scan_for_peak(
+            _curve(agent, start, rate, reference), start, jnp.full_like(start, jnp.inf)
+        )
+
+    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
+
+
+def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+    """The plans that end at known peaks, with implicit gradients."""
+
+    def one(agent: Agent, start: Array, rate: Array, reference: Array, found: Leap) -> Plan:
+        curve = _curve(agent, start, rate, reference)
+        belief = leap(curve, start, jnp.full_like(start, jnp.inf), found.belief).belief
+        staying = agent.utility(reference, start, jnp.zeros_like(start))
+        advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
+        return Plan(belief - start, advantage, staying, found.converged)
+
+    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _tabulated(concave: bool | None, agent: Prospect, start: Array, rate: Array) -> Plan:
+    """Interpolate if that is exact to the tolerance for this agent type, and search if not."""
+    curves, trusted = _build(concave, agent, rate)
+    # Out here it is computed once; inside the branch it would be fused into every look-up.
+    place = table.find_cells(start, agent.bins)
+
+    def interpolate() -> Plan:
+        destination, advantage, staying = (table.look_up(curve, place) for curve in curves)
+        # An advantage within the table's error might really be a loss.
+        advantage = jnp.where(advantage > _TOLERANCE, advantage, jnp.minimum(advantage, 0))
+        return Plan(jnp.maximum(destination - start, 0), advantage, staying, ~jnp.isnan(start))
+
+    return jax.lax.cond(trusted, interpolate, lambda: _solved(concave, agent, start, rate, start))
+
+
+@_tabulated.defjvp
+def _tabulated_jvp(
+    concave: bool | None,
+    primals: tuple[Prospect, Array, Array],
+    tangents: tuple[Prospect, Array, Array],
+) -> tuple[Plan, Plan]:
+    """Differentiate the optimality condition, not the interpolation."""
+    known = _tabulated(concave, *primals)
+    found = primals[1] + jnp.where(known.advantage > 0, known.rise, 0.0)
+
+    def exact(agent: Prospect, start: Array, rate: Array) -> Plan:
+        return _reaching(Leap(found, known.converged), agent, start, rate, start)
+
+    return known, jax.jvp(exact, primals, tangents)[1]
+
+
+def _build(
+    concave: bool | None, agent: Prospect, rate: Array
+) -> tuple[tuple[Array, Array, Array], Array]:
+    """Parabolas for the destination, advantage and utility of staying, and whether they hold.
+
+    They fail where one peak overtakes another inside a cell, or where agents beyond the table's
+    range would still act.
+    """
+    starts, references, cells = table.grid(agent.bins)
+    nodes = _solved(bool(concave), agent, starts, rate, references)
+    idle = jnp.all(nodes.advantage[cells] <= 0, axis=0) & jnp.any(nodes.rise[cells] == 0, axis=0)
+    destination = table.fit_parabolas((starts + nodes.rise)[cells])
+    advantage = table.fit_parabolas(jnp.where(idle[jnp.newaxis], -1.0, nodes.advantage[cells]))
+    staying = table.fit_parabolas(nodes.staying[cells])
+
+    def error(fraction: Array) -> Array:
+        start, reference = (
+            table.at(table.fit_parabolas(starts[cells]), fraction),
+            references[cells[0]],
+        )
+        stay = agent.utility(reference, start, jnp.zeros_like(start))
+        belief = jnp.maximum(table.at(destination, fraction), start)
+        real = agent.utility(reference, belief, (belief - start) / rate) - stay
+        promised = table.at(advantage, fraction)
+        wrong = jnp.where(idle, 0.0, jnp.maximum(real, 0) - jnp.maximum(promised, 0))
+        return jnp.maximum(jnp.abs(wrong), jnp.abs(stay - table.at(staying, fraction))).max()
+
+    ends = jnp.asarray([0, len(starts) - 1])
+    far = jnp.asarray([-_FAR, _FAR], starts.dtype)
+    drift = agent.utility(far, far, jnp.zeros_like(far)) - nodes.staying[ends]
+    worst = jax.vmap(error)(jnp.asarray([0.1, 0.3, 0.7, 0.9], starts.dtype)).max()
+    flat = (jnp.abs(drift) <= _TOLERANCE) & (nodes.advantage[ends] <= 0)
+    trusted = nodes.converged.all() & flat.all() & (worst <= _TOLERANCE)
+    return (destination, advantage, staying), trusted

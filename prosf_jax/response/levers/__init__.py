@@ -1,0 +1,1 @@
+"""What a decision maker can change besides the model: what people know, checks, and outcomes."""

@@ -1,0 +1,1 @@
+"""Models of a table's columns: training them, saving them, and reading other people's."""

@@ -1,0 +1,1 @@
+"""Writing models and decisions for other programs."""

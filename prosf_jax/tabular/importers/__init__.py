@@ -1,0 +1,1 @@
+"""Reading models that were made elsewhere."""

@@ -1,0 +1,51 @@
+"""Recognising a tree model, also behind preprocessing that treats each column by itself."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from prosf_jax.tabular.importers.estimators import best_of
+from prosf_jax.tabular.importers.trees.model import TreeModel, with_missing_code
+from prosf_jax.tabular.importers.trees.reading import reader_for
+
+_COLUMN_WISE = {
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
+    *("SimpleImputer", "MissingIndicator", "OrdinalEncoder", "OneHotEncoder", "TargetEncoder"),
+}
+
+
+def recognise(model: Any, sample: Any) -> tuple[TreeModel, Callable[[Any], Any]]:  # noqa: ANN401
+    """The trees, and the preprocessing before them. Otherwise a ValueError that says why not."""
+    steps: list[Any] = []
+    while hasattr(model, "named_steps"):
+        steps, model = [*steps, *(step for _, step in model.steps[:-1])], best_of(model[-1])
+    reader = reader_for(model)
+    if reader is None:
+        kind = "a function" if not hasattr(model, "predict") else type(model).__name__
+        raise ValueError(f"{kind} is not a tree model of XGBoost, LightGBM or scikit-learn")
+    for name in (name for step in steps for name in _others(step)):
+        raise ValueError(
+            f"its {name} is not one of the scalers, imputers and encoders that are read"
+        )
+
+    def preprocess(table: Any) -> Any:  # noqa: ANN401
+        for step in steps:
+            table = table if step in ("passthrough", None) else step.transform(table)
+        return table
+
+    trees = reader(model)
+    if trees.sparse_is_missing and hasattr(preprocess(sample), "toarray"):
+        trees = replace(trees, nodes=with_missing_code(trees.nodes, 0.0))
+    return trees, preprocess
+
+
+def _others(step: Any) -> Iterator[str]:  # noqa: ANN401
+    """The names of its parts that may mix columns, or reorder a column's values."""
+    name = type(step).__name__
+    if name in ("Pipeline", "ColumnTransformer"):
+        for _, part, *_ in step.steps if name == "Pipeline" else step.transformers_:
+            yield from _others(part)
+    elif name == "FunctionTransformer":
+        yield from [name] * (step.func is not None)
+    elif name not in _COLUMN_WISE and step not in ("passthrough", "drop", None):
+        yield name

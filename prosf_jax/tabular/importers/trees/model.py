@@ -1,0 +1,90 @@
+"""A library's tree model in one form, and the splits that have to be spelt out for that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.schema.columns import is_number, places_among
+from prosf_jax.models.nodes import Branching, Nodes, just_below
+from prosf_jax.models.stepwise import round_down
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel:
+    """`bias` plus one leaf of each tree is the log-odds of class 1.
+
+    Attributes:
+        nodes: The trees.
+        values: Of the leaves, by node.
+        bias: Added to every sum.
+        averaged: Whether the sum is instead the probability itself, as in a random forest.
+        names: Of the features, if the model knows them.
+        levels: For a categorical feature, what its codes 0, 1, ... stand for, if the model knows.
+        sparse_is_missing: Whether it takes the zeros of a sparse matrix as missing values.
+    """
+
+    nodes: Nodes
+    values: np.ndarray
+    bias: float
+    averaged: bool = False
+    names: Sequence[str] = ()
+    levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    sparse_is_missing: bool = False
+
+    def inputs(self, table: Any) -> np.ndarray:  # noqa: ANN401
+        """The numbers that the trees read, from a frame or a matrix of the model's features."""
+        if table.shape[1] != self.nodes.width:
+            raise ValueError(
+                f"the model takes {self.nodes.width} features, but the table has {table.shape[1]}"
+            )
+        frame = pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
+        return np.column_stack([self._input(j, own) for j, (_, own) in enumerate(frame.items())])
+
+    def _input(self, feature: int, cells: pd.Series) -> np.ndarray:
+        if feature in self.levels and not is_number(cells):
+            return places_among(cells, self.levels[feature])
+        if cells.dtype == "category" and not is_number(cells.cat.categories):
+            return places_among(cells, cells.cat.categories)
+        return cells.to_numpy(float, na_value=np.nan)
+
+
+def routes(left: Any, right: Any, missing_goes_left: Any) -> np.ndarray:  # noqa: ANN401
+    """The `children` of one tree."""
+    return np.column_stack([left, right, np.where(missing_goes_left, left, right)]).astype(int)
+
+
+def after_single_precision(limit: np.ndarray) -> np.ndarray:
+    """The greatest numbers that are at most `limit` once they are rounded to single precision."""
+    last = round_down(limit, np.dtype(np.float32))
+    with np.errstate(over="ignore"):
+        middle = (last.astype(float) + np.nextafter(last, np.float32(np.inf))) / 2
+        return np.where(middle.astype(np.float32) > last, np.nextafter(middle, -np.inf), middle)
+
+
+def by_code(feature: int, targets: Mapping[int, int], other: int) -> Branching:
+    """A split that sends each of these whole numbers to its target, and the rest to `other`."""
+    starts = sorted({0, *targets, *(code + 1 for code in targets)})
+    edges = np.array(list(map(just_below, starts)))
+    return Branching(feature, edges, [other, *(targets.get(start, other) for start in starts)])
+
+
+def with_missing_between(nodes: Nodes, which: np.ndarray, low: float, high: float) -> Nodes:
+    """With these nodes taking any value above `low` and up to `high` as missing."""
+    branchings = {}
+    for node in np.flatnonzero(which & (nodes.input >= 0)).tolist():
+        edges = np.unique([low, high, nodes.threshold[node]])
+        ends = np.append(edges, np.inf)
+        targets = nodes.targets(node, np.where((ends > low) & (ends <= high), np.nan, ends))
+        branchings[node] = Branching(nodes.input[node], edges, targets)
+    return nodes.branched(branchings)
+
+
+def with_missing_code(nodes: Nodes, code: float) -> Nodes:
+    """With `code`, in single precision, standing for a missing value in every feature."""
+    single = np.float32(code)
+    below = min(np.nextafter(single, np.float32(-np.inf)), single - np.finfo(np.float32).tiny)
+    low, high = after_single_precision(np.array([below, single]))
+    return with_missing_between(nodes, nodes.input >= 0, low, high)

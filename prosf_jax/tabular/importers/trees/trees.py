@@ -1,0 +1,74 @@
+"""`Trees`: a library's model as a JAX function."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import jax.numpy as jnp
+from scipy.special import logit
+
+from prosf_jax._pytree import record
+from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.reading import read_tree_file, reader_for
+
+
+@record
+class Trees(Ensemble):
+    """A tree ensemble whose score is at least 0 where it accepts. Build one with `load`.
+
+    The score is the log-odds of class 1 less those of the cutoff; for a single tree or a random
+    forest, it is the probability less the cutoff. A row holds NaN for a missing value, and the
+    library's code for a category.
+    """
+
+    @classmethod
+    def load(cls, fitted_or_path: Any, cutoff: float = 0.5) -> Self:  # noqa: ANN401
+        """From a fitted model of XGBoost, LightGBM or scikit-learn, or a file of the first two.
+
+        It accepts where the probability of class 1 is at least `cutoff`. A forest whose vote is
+        tied at 0.5 rejects, as its own `predict` does.
+
+        Examples:
+            >>> from sklearn.tree import DecisionTreeClassifier
+            >>> trees = Trees.load(DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1]))
+            >>> (trees([[0.5], [0.6]]) >= 0).tolist()
+            [False, True]
+        """
+        check_probability(cutoff)
+        if isinstance(fitted_or_path, str | PathLike):
+            model = read_tree_file(Path(fitted_or_path))
+            if model is None:
+                raise ValueError(
+                    f"{fitted_or_path} is not a file of XGBoost's or LightGBM's save_model"
+                )
+        else:
+            name, reader = type(fitted_or_path).__name__, reader_for(fitted_or_path)
+            if reader is None:
+                raise TypeError(
+                    "Trees.load takes a tree classifier of XGBoost, LightGBM or scikit-learn; "
+                    f"got {name}" + ", which only audit takes" * (name == "Pipeline")
+                )
+            try:
+                model = reader(fitted_or_path)
+            except ValueError as error:
+                raise ValueError(f"cannot use this {name}: {error}") from None
+        return cls(**vars(at_cutoff(model, cutoff, strict=cutoff == 0.5)))
+
+
+def check_probability(cutoff: float) -> None:
+    if not 0 < cutoff < 1:
+        raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {cutoff:g}")
+
+
+def at_cutoff(model: TreeModel, cutoff: float, side: int = 1, *, strict: bool = False) -> Ensemble:
+    """Accepting from this probability of class 1 up, or with a `side` of -1 down."""
+    level = cutoff if model.averaged else logit(cutoff)
+    values, bias = jnp.asarray(side * model.values), jnp.asarray(side * (model.bias - level), float)
+    trees = Ensemble(values, bias, model.nodes)
+    if not model.averaged:
+        return trees
+    # Votes often tie with the cutoff, and rounding must not decide those.
+    slack = 2 * trees._rounding(values.dtype)
+    return replace(trees, bias=bias + (-slack if strict else slack))

@@ -1,0 +1,295 @@
+"""An additive model in a table's own units: so many points per unit, category or range."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax._text import listing
+from prosf_jax.data.schema.columns import Column, is_number, places_among, unwarp, warp
+from prosf_jax.data.schema.encoding import Category, Encoder, Number
+
+if TYPE_CHECKING:
+    from prosf_jax.models import Binned, Linear
+
+
+@dataclass(frozen=True)
+class PerUnit:
+    """`points` for each unit, of `log(1 + value)` if `log`, and `missing` for an empty cell.
+
+    `special` has the points of codes.
+    """
+
+    points: float
+    missing: float
+    log: bool = False
+    special: dict[float, float] = field(default_factory=dict)
+
+    def score(self, cells: pd.Series) -> np.ndarray:
+        values = checked_numbers(cells)
+        points = self.points * warp(values, Column(log=self.log))
+        for code, worth in self.special.items():
+            points[values == code] = worth
+        return np.where(np.isnan(values), self.missing, points)
+
+    def lines(self) -> Iterator[tuple[str, float]]:
+        yield from (("log" * self.log, self.points), ("missing", self.missing))
+        yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+
+
+@dataclass(frozen=True)
+class PerRange:
+    """Points for each bin `[a, b)` between `edges`. NaN stands for a line that the card lacks.
+
+    `special` has the points of codes, and `unlisted` those of codes that the card does not name.
+    """
+
+    edges: tuple[float, ...]
+    points: tuple[float, ...]
+    missing: float = np.nan
+    special: dict[float, float] = field(default_factory=dict)
+    unlisted: float = np.nan
+
+    def score(self, cells: pd.Series) -> np.ndarray:
+        values = checked_numbers(cells)
+        points = np.array(self.points, float)[np.searchsorted(self.edges, values, side="right")]
+        points[np.isnan(values)] = self.missing
+        for code, worth in self.special.items():
+            points[values == code] = worth
+        if (outside := np.isnan(points)).any():
+            value = values[outside][0]
+            shown = "an empty cell" if np.isnan(value) else f"{value:.15g}"
+            raise ValueError(
+                f"no bin of the scorecard's {cells.name!r} covers {shown} ({outside.sum():,} rows "
+                "have no bin); add a line for that, or correct the table"
+            )
+        return points
+
+    def lines(self) -> Iterator[tuple[str, float]]:
+        """Neighbours with the same points share one."""
+        ends, first = [-np.inf, *self.edges, np.inf], 0
+        for worth, bins in groupby(self.points):
+            low, first = ends[first], first + len(list(bins))
+            yield _range_label(low, ends[first]), worth
+        yield "missing", self.missing
+        yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+
+
+def _range_label(low: float, high: float) -> str:
+    """Of `[low, high)`. An edge just past a short number stands for a bracket the other way."""
+    (start, opens), (end, closes) = (
+        (f"{edge:.15g}", edge > float(f"{edge:.15g}") or 0 < edge < 1e-300) for edge in (low, high)
+    )
+    start, end = ("0" if 0 < abs(float(own)) < 1e-300 else own for own in (start, end))
+    if np.isinf(low) != np.isinf(high):
+        return f"<{'=' * closes} {end}" if np.isinf(low) else f">{'=' * (not opens)} {start}"
+    return f"{'(' if opens or np.isinf(low) else '['}{start}, {end}{']' if closes else ')'}"
+
+
+def own_edge(edge: float, part: Number) -> float:
+    """An encoded edge as a short number in the column's own units."""
+    if part.rule and part.rule.log:
+        return float(f"{unwarp(np.array(edge, float), part.rule):.4g}")
+    return float(str(np.float32(edge))) + 0.0
+
+
+def checked_numbers(cells: pd.Series) -> np.ndarray:
+    if not is_number(cells) and cells.notna().any():
+        raise ValueError(f"{cells.name!r} must hold numbers; got {cells.dropna().iloc[0]!r}")
+    return cells.to_numpy(float, na_value=np.nan)
+
+
+@dataclass(frozen=True)
+class PerLevel:
+    """Points for each level, "" being an empty cell. Any other level gets none."""
+
+    points: dict[str, float]
+
+    def look_up(self, levels: pd.Series) -> pd.Series:
+        """Points by exact spelling, or else regardless of case; NaN for an unknown level."""
+        known = list(self.points)
+        places = places_among(levels, known, known.index("") if "" in known else np.nan)
+        worths = np.array([*self.points.values(), np.nan])
+        return pd.Series(worths[np.nan_to_num(places, nan=-1).astype(int)], levels.index)
+
+    def score(self, cells: pd.Series) -> np.ndarray:
+        return self.look_up(cells).fillna(0).to_numpy()
+
+    def lines(self) -> Iterator[tuple[str, float]]:
+        yield from ((level or "missing", worth) for level, worth in self.points.items())
+
+
+Term = PerUnit | PerRange | PerLevel
+
+
+class ColumnModel(ABC):
+    """A model that reads a table's columns by name."""
+
+    @property
+    @abstractmethod
+    def numeric(self) -> dict[str, bool]:
+        """For each of its columns, whether that holds numbers."""
+
+    @abstractmethod
+    def score(self, frame: pd.DataFrame) -> np.ndarray:
+        """Of each row."""
+
+    @abstractmethod
+    def levels_of(self, name: str) -> tuple[str, ...] | None:
+        """Those that it knows of a category, or None for a number."""
+
+    @abstractmethod
+    def surprises(self, frame: pd.DataFrame) -> list[str]:
+        """Notes on cells that have no points of their own."""
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(name for name, numeric in self.numeric.items() if not numeric)
+
+    def columns_of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if absent := [name for name in self.numeric if name not in frame]:
+            raise ValueError(f"the model needs the columns {listing(absent)}")
+        return frame[list(self.numeric)]
+
+
+@dataclass(frozen=True)
+class Scorecard(ColumnModel):
+    """The score is `intercept` plus each column's points.
+
+    If it is `binned`, it was trained as a card of whole points, in which 0 is the average.
+    """
+
+    intercept: float
+    terms: dict[str, Term]
+    binned: bool = False
+
+    @classmethod
+    def of(cls, model: "Linear", encoder: Encoder) -> "Scorecard":
+        weights, intercept = np.asarray(model.weights, float), float(model.bias)
+        terms: dict[str, Term] = {}
+        for part, span in encoder.spans:
+            own = weights[span]
+            if isinstance(part, Number):
+                points = float(own[0] / part.unit) if part.spread else 0.0
+                flags = [0.0, *own[1:]][part.flagged :]
+                missing, *coded = (float(points * part.median + flag) for flag in flags)
+                log, special = (
+                    bool(part.rule and part.rule.log),
+                    zip(part.special, coded, strict=True),
+                )
+                terms[part.name] = PerUnit(points, missing, log, dict(special))
+                intercept -= points * float(part.centre)
+            else:
+                terms[part.name] = PerLevel(dict(zip(part.levels, own.tolist(), strict=True)))
+        return cls(intercept, terms)
+
+    @classmethod
+    def of_bins(cls, model: "Binned", encoder: Encoder, shares: np.ndarray) -> "Scorecard":
+        """`shares` has that of the rows at each level."""
+        edges, intercept = (
+            np.split(np.asarray(model._edges), np.cumsum(model._counts)),
+            float(model.bias),
+        )
+        points = np.split(np.asarray(model._points) + 0.0, np.cumsum(np.add(model._counts, 1)))
+        coded, missing = iter(np.asarray(model._special_points) + 0.0), np.asarray(model.missing)
+        terms: dict[str, Term] = {}
+        for part, span in encoder.spans:
+            if isinstance(part, Number):
+                terms[part.name] = PerRange(
+                    tuple(own_edge(edge, part) for edge in edges[span[0]]),
+                    tuple(points[span[0]].tolist()),
+                    float(missing[span[0]]) + 0.0,
+                    {code: float(next(coded)) for code in part.special},
+                )
+            else:
+                worths = np.array([points[j][1] for j in span], float)
+                mean = float(np.round(shares[span] @ worths))
+                ranked = sorted(zip((worths - mean).tolist(), part.levels, strict=True))
+                terms[part.name] = PerLevel({level: worth for worth, level in ranked})
+                intercept += mean
+        return cls(intercept, terms, binned=True)
+
+    def knowing(self, frame: pd.DataFrame) -> "Scorecard":
+        """With a line of no points for each other level in this table. No score changes."""
+        terms = dict(self.terms)
+        for name, term in self.terms.items():
+            if isinstance(term, PerLevel):
+                levels = frame[name].drop_duplicates()
+                unknown = levels[term.look_up(levels).isna()].astype("string").fillna("")
+                terms[name] = PerLevel(term.points | dict.fromkeys(unknown, 0.0))
+        return replace(self, terms=terms)
+
+    def levels_of(self, name: str) -> tuple[str, ...] | None:
+        term = self.terms[name]
+        return tuple(term.points) if isinstance(term, PerLevel) else None
+
+    def renamed(self, names: dict[str, str]) -> "Scorecard":
+        return replace(self, terms={names[name]: term for name, term in self.terms.items()})
+
+    @property
+    def numeric(self) -> dict[str, bool]:
+        return {name: not isinstance(term, PerLevel) for name, term in self.terms.items()}
+
+    @property
+    def logarithms(self) -> set[str]:
+        return {name for name, term in self.terms.items() if isinstance(term, PerUnit) and term.log}
+
+    @property
+    def special(self) -> dict[str, tuple[float, ...]]:
+        """The codes that have points of their own."""
+        numbers = ((n, term) for n, term in self.terms.items() if not isinstance(term, PerLevel))
+        return {name: tuple(term.special) for name, term in numbers if term.special}
+
+    @property
+    def has_ranges(self) -> bool:
+        return any(isinstance(term, PerRange) for term in self.terms.values())
+
+    def score(self, frame: pd.DataFrame) -> np.ndarray:
+        total = np.full(len(frame), self.intercept, float)
+        for name, cells in self.columns_of(frame).items():
+            total += self.terms[name].score(cells)
+        return total
+
+    def term_for(self, part: Number | Category) -> Term:
+        term = self.terms[part.name]
+        if isinstance(part, Category) != isinstance(term, PerLevel):
+            kind = "a category" if isinstance(term, PerLevel) else "numbers"
+            raise ValueError(f"the model takes {part.name!r} as {kind}, so the rules must too")
+        return term
+
+    def weights(self, encoder: Encoder) -> np.ndarray:
+        """The points that a step in each of another encoding's features is worth."""
+        weights = np.zeros(len(encoder.names))
+        for part, span in encoder.spans:
+            term = self.term_for(part)
+            if isinstance(term, PerUnit) and isinstance(part, Number):
+                weights[span[0]] = term.points * part.unit
+            elif not isinstance(part, Number):
+                weights[span] = term.score(pd.Series(part.levels))
+        return weights
+
+    def surprises(self, frame: pd.DataFrame) -> list[str]:
+        notes = []
+        for name, term in self.terms.items():
+            cells = frame[name]
+            if isinstance(term, PerUnit) and (empty := int(cells.isna().sum())):
+                notes.append(f"Empty cells in {name!r} ({empty:,}) score as missing values.")
+            elif isinstance(term, PerLevel) and (unknown := term.look_up(cells).isna()).any():
+                levels = listing(list(cells[unknown].astype("string").fillna("").unique()), 5)
+                if self.has_ranges and not self.binned:
+                    raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
+                notes.append(
+                    f"Rows with a {name!r} that the model does not know ({unknown.sum():,}) get no "
+                    f"points for it: {levels}."
+                )
+        return notes
+
+    def table(self) -> pd.DataFrame:
+        """In the form that `prosf audit` reads."""
+        lines = ((name, *line) for name, term in self.terms.items() for line in term.lines())
+        rows = [("intercept", "", self.intercept), *(own for own in lines if not np.isnan(own[2]))]
+        return pd.DataFrame(rows, columns=["feature", "value", "points"])
