@@ -39,6 +39,7 @@ from .learning import train_scorecard as train_scorecard
 from .models import Binned as Binned
 from .models import Linear as Linear
 from .models.mlp import MLP as MLP
+from .response import Capabilities as Capabilities
 from .response import FiniteChoice as FiniteChoice
 from .response import LearntFromOthers as LearntFromOthers
 from .response import MisjudgedWeights as MisjudgedWeights

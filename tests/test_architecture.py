@@ -22,6 +22,9 @@ ORDER = [
     "society",
     "_text",
     "_files",
+    "report.note",
+    "report.table_notes",
+    "report.model_notes",
     "data",
     "tabular",
     "report",
@@ -52,7 +55,8 @@ def imports(tree):
 
 
 def package(name):
-    return name.partition(".")[2].partition(".")[0]
+    inner = name.partition(".")[2]
+    return inner if inner in ORDER else inner.partition(".")[0]
 
 
 def test_a_package_imports_only_those_before_it():

@@ -102,7 +102,7 @@ def update_replies(
     agents: MergedTypes,
 ) -> Reply:
     """`reply`, solved again for the `stale` agents. The `first` call sets their references."""
-    if problem.solver._seeded:
+    if problem.solver.capabilities.uses_seeds:
         problem = replace(problem, seeds=SeedPool.of(x, _scores(model, x)))
 
     def solve(model: NodeModel, index: Array) -> Reply:
@@ -114,7 +114,7 @@ def update_replies(
         )
 
     for members, own, count in model._parts():
-        size = min(problem.solver._chunk or 2048, count or len(x))
+        size = min(problem.solver.capabilities.block_rows or 2048, count or len(x))
         reply = map_where(partial(solve, own), stale & members, reply, size, gradient="recomputed")
     return reply
 

@@ -180,4 +180,8 @@ def _ready(objective: Objective, model: Model, batch: Minibatch) -> TrainingSet:
         errors = jax.random.normal(batch.key, (batch.size, data.x.shape[1]), data.x.dtype)
         draws = draws._replace(errors=batch.own(errors))
     data = replace(data, weight=data.weight * batch.weights, draws=draws)
-    return data.seeded(model, batch) if any(own.solver._seeded for own in gamed) else data
+    return (
+        data.seeded(model, batch)
+        if any(own.solver.capabilities.uses_seeds for own in gamed)
+        else data
+    )

@@ -18,6 +18,7 @@ from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response import Instance, RandomDraws
 from prosf_jax.response.best import by_type
+from prosf_jax.response.boundary import way_in
 from prosf_jax.response.effort.travels import Travel
 from prosf_jax.response.problem import map_types
 from prosf_jax.response.smooth import SmoothResponse, smooth_options
@@ -147,7 +148,7 @@ def _labels_on_entry(instances: list[Instance], data: TrainingSet) -> list[Array
     assert outcome is not None
 
     def labels(instance: Instance, budget: Array) -> Array:
-        needed = instance._solver._way_in(instance)
+        needed = way_in(instance)
         share = jnp.minimum(divide(budget, needed.cost, 1.0), 1)[:, np.newaxis]
         return outcome.after(data.x, data.x + share * (needed.features - data.x))
 

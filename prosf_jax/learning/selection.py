@@ -88,7 +88,9 @@ class ModelSearch:
         known: list[Checkpoint],
     ) -> History:
         checkpoints, losses = list(known), {}
-        tuning = data.at_most(_MOST_TO_TUNE if data.problem.solver._exact else _MOST_TO_SEARCH)
+        tuning = data.at_most(
+            _MOST_TO_TUNE if data.problem.solver.capabilities.closed_form else _MOST_TO_SEARCH
+        )
         for name, start in starts.items():
             for reached, trace in descend(name, start, data, schedule, self.step_key):
                 step, models, losses[name] = len(trace), [reached], trace

@@ -43,7 +43,7 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
 
     Unless it must be `exact`, that shortcut is taken with any solver.
     """
-    if data.travel_decides and (data.problem.solver._proves or not exact):
+    if data.travel_decides and (data.problem.solver.capabilities.proves or not exact):
         return accuracy_of((np.asarray(reachable_scores(model, data)) >= 0) @ data.shares, data)
     return _exact_accuracy(data.outcomes(model, key), data)
 

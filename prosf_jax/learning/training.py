@@ -62,7 +62,10 @@ class TrainingOptions:
         return data, data
 
     def schedule(self, model: Model, data: TrainingSet) -> Schedule:
-        steps, usual = int(self.steps), 1024 if data.problem.solver._exact else 256
+        steps, usual = (
+            int(self.steps),
+            1024 if data.problem.solver.capabilities.closed_form else 256,
+        )
         size = usual if self.batch_size == "auto" else self.batch_size
         optimiser = self.optimiser or default_optimiser(model, steps)
         penalty = None if self.penalty is None else Penalty.of(self.penalty)

@@ -14,11 +14,12 @@ from prosf_jax.response.levers.perception import (
 )
 from prosf_jax.response.problem import check_model, validate
 from prosf_jax.response.smooth import SmoothResponse, smooth_response
-from prosf_jax.response.solver import Instance, Move, Solver
+from prosf_jax.response.solver import Capabilities, Instance, Move, Solver
 from prosf_jax.response.solvers.finite import FiniteChoice
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 
 __all__ = [
+    "Capabilities",
     "FiniteChoice",
     "Instance",
     "LearntFromOthers",

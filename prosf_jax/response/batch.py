@@ -33,16 +33,18 @@ class Batch(Rows):
         batch, problem = self.map_rows(np.asarray)._with_draws_by_row(), self.problem
         if is_on_host(model, problem.solver):
             return slice(None), iter([batch.map_rows(jax.device_put)])
-        if problem.solver._chunk is None:
+        if problem.solver.capabilities.block_rows is None:
             points = 1 if problem.candidates is None else 1 + problem.candidates.shape[-2]
-            size = block_size(points * self.x.shape[1], rows=self.count * problem.solver._exact)
+            size = block_size(
+                points * self.x.shape[1], rows=self.count * problem.solver.capabilities.closed_form
+            )
             return slice(len(self.x)), batch.blocks(size)
         score = standing_scores(model, batch)
-        if problem.solver._seeded:
+        if problem.solver.capabilities.uses_seeds:
             batch = batch.with_seeds(SeedPool.of_table(batch, score))
         # A block takes as long as its slowest row, so rows on one side of the boundary go together.
         order = np.argsort(score >= 0, kind="stable")
-        size = block_size(self.x.shape[1], problem.solver._chunk)
+        size = block_size(self.x.shape[1], problem.solver.capabilities.block_rows)
         return np.argsort(order), batch.take(order).blocks(size)
 
     def with_seeds(self, seeds: SeedPool) -> Self:

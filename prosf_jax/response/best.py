@@ -174,7 +174,11 @@ def _each_type(
 ) -> list[Response]:
     def answer(instance: Instance, agent: Agent, reference: Array | None = None) -> Response:
         # Leaving out what is not used lets more callers share one compiled program.
-        used = draws if instance._solver._random or population.move_noise is not None else None
+        used = (
+            draws
+            if instance._solver.capabilities.stochastic or population.move_noise is not None
+            else None
+        )
         instance = replace(instance, _real=None, _honest=None)
         # A plan is slow to compile and knows nothing of features, so it has a program of its own.
         line = belief_line(instance, agent)

@@ -85,12 +85,19 @@ class Problem:
     @property
     def solver(self) -> Solver:
         """The one that needs the most, and so decides how the rows are divided."""
-        return max(self.solvers, key=lambda own: (own._seeded, own._chunk or 0, not own._exact))
+        return max(
+            self.solvers,
+            key=lambda own: (
+                own.capabilities.uses_seeds,
+                own.capabilities.block_rows or 0,
+                not own.capabilities.closed_form,
+            ),
+        )
 
     @property
     def is_random(self) -> bool:
         """Whether an agent of a known type may still act by chance."""
-        return self.solver._random or self.population.move_noise is not None
+        return self.solver.capabilities.stochastic or self.population.move_noise is not None
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Problem":
         own = self.candidates is not None and self.candidates.ndim == 3
@@ -126,7 +133,7 @@ class Problem:
     def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":
         """With `solver`, or else with those that are quick enough to call at every step."""
         solvers = (
-            solver or instance._solver._for_training(instance, agents)
+            solver or instance._solver.for_training(instance, agents)
             for instance, agents in self._by_cost(model, x)
         )
         return replace(self, solvers=tuple(solvers))
@@ -269,7 +276,7 @@ def _check_solver(model: object, rows: Array, solver: object) -> None:
             "finite for a gradient search; missing values need a cost that adds up over columns"
         )
         _checks.require("x", rows, allowed, np.isfinite)
-    if len(rows) == 0 and not solver._exact:
+    if len(rows) == 0 and not solver.capabilities.closed_form:
         raise ValueError("x has no rows")
 
 

@@ -163,6 +163,24 @@ def jit_unless_on_host(
     return either
 
 
+class Capabilities(NamedTuple):
+    """What a solver declares of itself.
+
+    Attributes:
+        proves: Its moves are the best there are, so distance and travel settle each decision.
+        closed_form: It is about as quick as scoring the rows.
+        uses_seeds: It starts from other people's rows.
+        stochastic: Its choices are drawn at random.
+        block_rows: How many rows it should get at once, if some take longer than others.
+    """
+
+    proves: bool = False
+    closed_form: bool = False
+    uses_seeds: bool = False
+    stochastic: bool = False
+    block_rows: int | None = None
+
+
 class Solver(ABC):
     """Finds moves for all the rows of an `Instance`. It knows nothing of who makes them.
 
@@ -171,6 +189,11 @@ class Solver(ABC):
     """
 
     on_host: ClassVar[bool] = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What it can do. The defaults are right for any solver."""
+        return Capabilities()
 
     @abstractmethod
     def cheapest_accepted(self, instance: Instance) -> Move:
@@ -215,26 +238,7 @@ class Solver(ABC):
 
     # The rest lets the built-in solvers save work. The defaults are right for any solver.
 
-    _exact: ClassVar[bool] = False
-    """Whether it is in closed form, and about as quick as scoring the rows."""
-
-    _proves: ClassVar[bool] = False
-    """Whether its moves are the best there are, so that distance and travel settle decisions."""
-
-    _seeded: ClassVar[bool] = False
-    """Whether it starts from other people's rows."""
-
-    @property
-    def _chunk(self) -> int | None:
-        """How many rows it searches for at once, if some take longer than others."""
-        return None
-
-    @property
-    def _random(self) -> bool:
-        """Whether its choices are drawn."""
-        return False
-
-    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> "Solver":
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "Solver":
         """A solver that is quick enough to call at every step."""
         return self
 

@@ -161,7 +161,7 @@ class EncodedModel:
     ) -> Fates:
         """Of each row as each type. Without any lever, its distance often settles that."""
         levers = checks or self.outcome or self.perception
-        if not levers and self._instances[1][0]._solver._proves:
+        if not levers and self._instances[1][0]._solver.capabilities.proves:
             travels = [own.distance for own in map(travel_of, people.agents) if own and own.gapless]
             if len(travels) == len(people.agents):
                 within = self.distance[:, np.newaxis] < np.array(travels)
@@ -174,7 +174,7 @@ class EncodedModel:
         model, rows, cost, rules = self._problem
         scenario = Scenario.of(model, rows, people, cost, rules, self.solver)
         shares = np.array(people.shares)
-        if scenario.problem.solver._proves:
+        if scenario.problem.solver.capabilities.proves:
             data = TrainingSet.of(rows, self.accepted, scenario).for_training(model, None)  # type: ignore[arg-type]
             return Reachable(np.asarray(reachable_scores(model, data), float), shares)
         # A search is dear, so the margin is taken to go on rising as it does on the way in.

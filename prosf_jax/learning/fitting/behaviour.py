@@ -20,6 +20,7 @@ from prosf_jax.learning.fitting.result import Fit, HeldOut
 from prosf_jax.models import Model
 from prosf_jax.response import FiniteChoice, Instance, ProjectedGradient, check_model, validate
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.boundary import prepared
 
 
 def fit_behaviour(
@@ -97,9 +98,7 @@ def fit_behaviour(
         search = FiniteChoice() if after is None else solver
         problem = validate(model, rows, usual, cost, rules, search, candidates)
         # Stops are placed by the distance to the boundary, whatever the agent believes.
-        instance = problem.solver._prepare(
-            problem.instances(model, rows)[0], [replace(usual, noise=1.0)]
-        )
+        instance = prepared(problem.instances(model, rows)[0], [replace(usual, noise=1.0)])
         if after is None:
             observed = among_candidates(instance, usual, chosen)
         else:

@@ -13,6 +13,7 @@ from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.learning.fitting.likelihood import Choices
 from prosf_jax.response import Instance
+from prosf_jax.response.boundary import signed_boundary
 from prosf_jax.response.effort.scan import from_arcsinh
 from prosf_jax.response.options import belief_before
 from prosf_jax.response.solvers.finite import Menu, map_menus, menu_beliefs
@@ -101,7 +102,7 @@ def _stops(instance: Instance, agent: Agent, after: Array) -> tuple[Choices, Arr
     """The options, the cost from each to `after`, which of them move, and which rows are solved."""
     start, noise = belief_before(instance, agent), noise_of(agent)
     solver = instance._solver
-    _, _, distance, converged, *_ = solver._distance(instance)
+    _, _, distance, converged, *_ = signed_boundary(instance)
     reachable = jnp.isfinite(distance)
     if noise is None:
         # The score gained per unit of cost on the way to the boundary, or failing that the usual.

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,14 @@ from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.options import utilities
-from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver, with_boundary
+from prosf_jax.response.solver import (
+    OPTIMALITY_GAP,
+    Capabilities,
+    Instance,
+    Move,
+    Solver,
+    with_boundary,
+)
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
@@ -36,8 +43,6 @@ class Found(NamedTuple):
 class CombinatorialSolver(Solver):
     """A solver for a separable cost that proves its moves, or else bounds them."""
 
-    _proves: ClassVar[bool] = True
-
     @abstractmethod
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
         """The cheapest point in each box at which `sign * score` is positive, or 0 if accepting.
@@ -50,8 +55,8 @@ class CombinatorialSolver(Solver):
         """The point of highest score within each box and budget, and whether that is proved."""
 
     @property
-    def _chunk(self) -> int:
-        return 512
+    def capabilities(self) -> Capabilities:
+        return Capabilities(proves=True, block_rows=512)
 
     def cheapest_accepted(self, instance: Instance) -> Move:
         return self._way_in(instance)

@@ -21,7 +21,7 @@ from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent, noise_of, take
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.options import belief_from
-from prosf_jax.response.solver import Instance, Move, Options, Solver, exact_move
+from prosf_jax.response.solver import Capabilities, Instance, Move, Options, Solver, exact_move
 
 _ENTRIES = 2**22  # Agents are taken in chunks whose candidates hold about this many numbers.
 
@@ -67,8 +67,8 @@ class FiniteChoice(Solver):
         return map_menus(lambda _, menu: menu.move(_cheapest_accepted(menu)), instance)
 
     @property
-    def _random(self) -> bool:
-        return self.tau is not None
+    def capabilities(self) -> Capabilities:
+        return Capabilities(stochastic=self.tau is not None)
 
     def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
         return instance

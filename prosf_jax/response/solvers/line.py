@@ -1,7 +1,7 @@
 """The exact solver for a linear score: agents move along the cost's cheapest path."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
 from prosf_jax.models.per_node import NodeLinear
 from prosf_jax.response.effort.scan import leap
-from prosf_jax.response.solver import Instance, Move, Solver, exact_move
+from prosf_jax.response.solver import Capabilities, Instance, Move, Solver, exact_move
 
 T = TypeVar("T")
 
@@ -47,8 +47,9 @@ def _some_path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
 class LineSolver(Solver):
     """For the models, costs and rules of `has_line`. Its work is too little to be worth storing."""
 
-    _exact: ClassVar[bool] = True
-    _proves: ClassVar[bool] = True
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(proves=True, closed_form=True)
 
     def cheapest_accepted(self, instance: Instance) -> Move:
         def margin(model: Linear, row: Array, end: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solver import Instance, Move, Solver
+from prosf_jax.response.solver import Capabilities, Instance, Move, Solver
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.first_try import first_try
@@ -51,8 +51,6 @@ class ProjectedGradient(Effort, Solver):
         chunk: How many agents are solved at once, which bounds the memory.
     """
 
-    _seeded: ClassVar[bool] = True
-
     def cheapest_accepted(self, instance: Instance) -> Move:
         return _move(instance, self._cross(instance, instance.score < 0))
 
@@ -83,10 +81,10 @@ class ProjectedGradient(Effort, Solver):
         return _move(instance, found)
 
     @property
-    def _chunk(self) -> int:
-        return self.chunk
+    def capabilities(self) -> Capabilities:
+        return Capabilities(uses_seeds=True, block_rows=self.chunk)
 
-    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         chunk = 256 if self.chunk == ProjectedGradient.chunk else self.chunk
         return ProjectedGradient(
             rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=chunk

@@ -28,8 +28,8 @@ class HostKnapsackSolver(KnapsackSolver):
 
     work: int = 200_000  # Not static, so that training and judging share their programs.
 
-    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
-        quick = super()._for_training(instance, agents)
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        quick = super().for_training(instance, agents)
         return replace(self, work=16) if isinstance(quick, KnapsackSolver) else quick
 
     def _solve(

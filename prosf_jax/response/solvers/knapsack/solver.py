@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import partial
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +16,7 @@ from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
-from prosf_jax.response.solver import OPTIMALITY_GAP, Instance, Move, Solver
+from prosf_jax.response.solver import OPTIMALITY_GAP, Capabilities, Instance, Move, Solver
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
@@ -41,7 +40,10 @@ class KnapsackSolver(CombinatorialSolver):
 
     beams: tuple[Beam, ...] = field(default=_BEAMS, metadata=STATIC)
 
-    _seeded: ClassVar[bool] = True  # For the search that `maximise_utility` may fall back on.
+    @property
+    def capabilities(self) -> Capabilities:
+        """The seeds are for the search that `maximise_utility` may fall back on."""
+        return super().capabilities._replace(uses_seeds=True)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         """A linear score has too many best moves to walk through, but its gradient can be used."""
@@ -67,10 +69,10 @@ class KnapsackSolver(CombinatorialSolver):
         away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
         return self._towards(instance, select(rejected, boundary.features, away), spend)
 
-    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         if isinstance(of_row(instance.model), Binned) or all(map(acts_on_distance, agents)):
             return KnapsackSolver((Beam(nodes=4, children=2, multipliers=2),))
-        return ProjectedGradient()._for_training(instance, agents)
+        return ProjectedGradient().for_training(instance, agents)
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
         fixed, fixed_boxes = jax.lax.stop_gradient((instance, boxes))

@@ -45,7 +45,7 @@ class TreeSolver(CombinatorialSolver):
 
     work: int = field(default=20_000_000, metadata=STATIC)
 
-    def _for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
         return TreeSolver(work=50_000)
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:

@@ -1,0 +1,59 @@
+"""A note: one thing that a reader should know, as a record that is also its own sentence."""
+
+from enum import Enum, auto
+
+from prosf_jax._text import listing
+
+
+class Level(Enum):
+    """How prominently a note is shown."""
+
+    REMARK = auto()
+    WARNING = auto()
+    HEADLINE = auto()
+
+
+class Note(str):
+    """Results hold notes as text. Code reads their `kind`, `level` and `facts`, never the words."""
+
+    kind: "Kind"
+    level: Level
+    facts: dict[str, object]
+
+    @property
+    def is_warning(self) -> bool:
+        return self.level is Level.WARNING
+
+
+class Kind(Enum):
+    """Each member of a subclass is a sentence with gaps. Calling it with the facts gives a note.
+
+    A fact that is a list is quoted item by item.
+    """
+
+    @property
+    def level(self) -> Level:
+        return Level.REMARK
+
+    def __call__(self, **facts: object) -> Note:
+        shown = {
+            name: listing(fact) if isinstance(fact, list) else fact for name, fact in facts.items()
+        }
+        sentence = self.value.format(**shown)
+        note = Note(f"Warning: {sentence}" if self.level is Level.WARNING else sentence)
+        note.kind = self
+        note.level = self.level
+        note.facts = facts
+        return note
+
+
+class WarningKind(Kind):
+    @property
+    def level(self) -> Level:
+        return Level.WARNING
+
+
+class HeadlineKind(Kind):
+    @property
+    def level(self) -> Level:
+        return Level.HEADLINE
