@@ -1,10 +1,49 @@
 """Decorators for the searches that numba compiles for the host. Import this only when one runs."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pickle import UnpicklingError
+from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _OptionalCache(FunctionCache):
+    """A cache that is damaged, or cannot be written, only makes the run slower."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except (EOFError, UnpicklingError, OSError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(EOFError, UnpicklingError, OSError):
+            super().save_overload(signature, compiled)
+
 
 # Counting references to the arrays would take most of the time, so no kernel allocates.
-_OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-kernel: Any = numba.njit(**_OPTIONS)
-inline: Any = numba.njit(forceinline=True, **_OPTIONS)
+_compile = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+
+
+def kernel(function: F) -> F:
+    """For a function that Python calls. Its cache holds all that it calls in turn."""
+    compiled = _compile(function)
+    with suppress(RuntimeError):  # There is no folder to keep it in.
+        compiled._cache = _OptionalCache(function)
+    return compiled
+
+
+def subroutine(function: F) -> F:
+    """For a function that only kernels call."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def inline(function: F) -> F:
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)

@@ -1,0 +1,179 @@
+"""What each row can do, with one number for each column that can move."""
+
+from dataclasses import field, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from prosf_jax._pytree import STATIC, record
+from prosf_jax.models.stepwise import LEAST_STEP, round_down
+
+_ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
+
+
+class MovableColumn(NamedTuple):
+    """A number, which is one of a model's `features`; or a category, which has one a level."""
+
+    features: tuple[int, ...]
+    whole: bool
+    is_category: bool
+
+
+class Cheapest(NamedTuple):
+    """Each row's cheapest move across a threshold.
+
+    Attributes:
+        points: Where it ends. A row that has no such move stays.
+        cost: Of the move, or `inf` if none was found.
+        bound: No such move costs less than this.
+        converged: Whether the search ended by itself, and not for want of work.
+    """
+
+    points: np.ndarray
+    cost: np.ndarray
+    bound: np.ndarray
+    converged: np.ndarray
+
+
+class Best(NamedTuple):
+    """For each row and budget: the point of highest score, that score, and whether it is proved."""
+
+    points: np.ndarray
+    scores: np.ndarray
+    proved: np.ndarray
+
+
+@record
+class ActionSet:
+    """A point holds a number's value and a category's level, or -1 if it has none of them.
+
+    A move costs the sum of its columns' terms, or the square root of that if `rooted`, plus a fee
+    for each column that changes.
+
+    Attributes:
+        home: The (n, m) rows as they stand.
+        low: The least value of each entry. An entry that cannot move has `low == high`.
+        high: The greatest.
+        up: A number's term is this times its rise to the `power`.
+        down: The same for a fall.
+        fees: Of each column.
+        switches: The term of each level of each category in turn; `inf` if it is barred.
+    """
+
+    home: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    up: np.ndarray
+    down: np.ndarray
+    fees: np.ndarray
+    switches: np.ndarray
+    columns: tuple[MovableColumn, ...] = field(metadata=STATIC)
+    power: int = field(default=2, metadata=STATIC)
+    rooted: bool = field(default=True, metadata=STATIC)
+
+    @property
+    def whole(self) -> np.ndarray:
+        """The columns that take only whole values, the categories among them."""
+        return np.array([column.whole for column in self.columns], bool)
+
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.array([column.is_category for column in self.columns], bool)
+
+    @property
+    def first_levels(self) -> np.ndarray:
+        """Where each column's entries in `switches` begin, and where the last one's end."""
+        counts = [len(column.features) * column.is_category for column in self.columns]
+        return np.cumsum([0, *counts])
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """The fields from `home` to `switches`, and then `first_levels`, as kernels take them."""
+        return *jax.tree.leaves(self), self.first_levels
+
+    def take(self, rows: np.ndarray | slice) -> "ActionSet":
+        return jax.tree.map(lambda by_row: np.require(by_row[rows], float, "CW"), self)
+
+    def holding(self, entries: np.ndarray) -> "ActionSet":
+        """With the columns, or the entries, in this mask unable to move."""
+        low = np.where(entries, self.home, self.low)
+        high = np.where(entries, self.home, self.high)
+        return replace(self, low=low, high=high)
+
+    def terms(self, points: np.ndarray) -> np.ndarray:
+        """Each column's part in the cost of moving to `points`."""
+        step = points - self.home
+        terms = np.where(step > 0, self.up, self.down) * np.abs(step) ** self.power
+        for column, (first, last) in enumerate(pairwise(self.first_levels)):
+            if first < last:
+                levels = first + points[:, column].astype(int)
+                switching = self.switches[np.arange(len(points)), levels]
+                terms[:, column] = np.where(step[:, column], switching, 0.0)
+        return terms
+
+    def cost(self, points: np.ndarray) -> np.ndarray:
+        terms = self.terms(points).sum(axis=1)
+        fees = np.sum(self.fees, axis=1, where=points != self.home)
+        return (np.sqrt(terms) if self.rooted else terms) + fees
+
+    def nearest_allowed(self, points: np.ndarray) -> np.ndarray:
+        rounded = np.where(self.whole & (points != self.home), points.round(), points)
+        inside = np.clip(rounded, self.low, self.high)
+        if not self.is_category.any():
+            return inside
+        barred = self.is_category & ((inside < 0) | np.isinf(self.terms(inside)))
+        return np.where(barred, self.home, inside)
+
+    def spend_towards(self, target: np.ndarray, spend: np.ndarray) -> np.ndarray:
+        """The point on the ray through `target`, kept in bounds, that costs `spend` if any does.
+
+        Whole columns take the target's values if that can be paid for, and else stay. The cost
+        must be a Euclidean distance, as a table's is.
+        """
+        origin = np.where(self.whole, target, self.home)
+        affordable = self.cost(origin) <= spend
+        origin = np.where(affordable[:, np.newaxis], origin, self.home)
+        left = spend**2 - self.terms(origin).sum(axis=1)
+        step = np.where(self.whole, 0.0, target - self.home)
+        rates = np.where(step > 0, self.up, self.down) * step**2
+        room = np.where(step > 0, self.high, self.low) - self.home
+        limits = np.divide(room, step, out=np.zeros_like(step), where=step != 0) ** 2
+        # Each pass stops the columns that run out of room, and shares the rest among the others.
+        stopped = limits == 0
+        while True:
+            spent = np.sum(rates * np.where(stopped, limits, 0.0), axis=1)
+            rate = np.sum(rates, axis=1, where=~stopped)
+            squared = np.divide(left - spent, rate, out=np.zeros_like(rate), where=rate > 0)
+            stopping = ~stopped & (limits < squared[:, np.newaxis])
+            if not stopping.any():
+                break
+            stopped |= stopping
+        factor = np.sqrt(np.where(stopped, limits, squared.clip(0)[:, np.newaxis]))
+        return np.clip(origin + factor * step, self.low, self.high)
+
+    def place(self, x: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The rows `x` of features, moved to each of their (n, k, m) points."""
+        moved = np.repeat(x[:, np.newaxis], points.shape[1], axis=1)
+        changed = points != self.home[:, np.newaxis]
+        for index, (features, _, is_category) in enumerate(self.columns):
+            rows, budgets = np.nonzero(changed[..., index])
+            values = points[rows, budgets, index, np.newaxis]
+            if is_category:
+                values = values == np.arange(len(features))
+            moved[rows[:, np.newaxis], budgets[:, np.newaxis], features] = values
+        return moved
+
+
+def beside_thresholds(
+    thresholds: np.ndarray, whole: np.ndarray | bool, dtype: np.dtype
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where movers land: the greatest value at or below each threshold, and the least above it."""
+    below = round_down(thresholds, dtype)
+    with np.errstate(over="ignore"):
+        above = np.nextafter(below, dtype.type(np.inf))
+    at_zero = np.abs(thresholds) < _ZERO
+    below = np.where(at_zero, -LEAST_STEP * (thresholds < 0), below).astype(float)
+    above = np.where(at_zero, LEAST_STEP * (thresholds >= 0), above).astype(float)
+    return np.where(whole, np.floor(below), below), np.where(whole, np.ceil(above), above)

@@ -1,1 +1,0 @@
-"""A search that only asks the model for scores."""

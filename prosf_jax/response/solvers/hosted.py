@@ -1,0 +1,235 @@
+"""The JAX solvers that call a search on the host, and add the gradient to what it finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import field, replace
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from prosf_jax._execution.threads import call_back
+from prosf_jax._pytree import STATIC, record
+from prosf_jax._rowwise import of_row, vmap_rows
+from prosf_jax.actions.box import Box
+from prosf_jax.actions.rules import FeatureMasks
+from prosf_jax.agents import Agent
+from prosf_jax.models import Binned
+from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.models.nodes import just_below
+from prosf_jax.response.host.action_set import ActionSet, MovableColumn
+from prosf_jax.response.host.additive import FULL_WORK, QUICK_WORK, AdditiveScore, Cells
+from prosf_jax.response.host.trees import FULL_LEAVES, QUICK_LEAVES, TreeScore
+from prosf_jax.response.solver import Instance, Solver
+from prosf_jax.response.solvers.combinatorial import (
+    CombinatorialSolver,
+    Crossing,
+    boxes_of,
+    separable,
+)
+from prosf_jax.response.solvers.knapsack.items import Layout, slopes_of
+from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
+
+
+def movable_columns(masks: FeatureMasks) -> tuple[MovableColumn, ...]:
+    numbers = np.flatnonzero(~masks.frozen & ~masks.grouped).tolist()
+    columns = [MovableColumn((index,), bool(masks.integer[index]), False) for index in numbers]
+    return *columns, *(MovableColumn(group, True, True) for group in masks.groups)
+
+
+def action_set_within(instance: Instance, boxes: Box) -> ActionSet:
+    columns = movable_columns(instance._masks)
+    numbers = np.array([column.features[0] for column in columns if not column.is_category], int)
+    groups = [np.array(group) for group in instance._masks.groups]
+
+    def of_one(index: Array, row: Array, box: Box) -> ActionSet:
+        cost = separable(instance, index)
+        levels = [jnp.where(row[group].any(), row[group].argmax(), -1) for group in groups]
+        switches = [row[:0]]
+        fees = [jnp.zeros(len(numbers), row.dtype)]
+        for category, group in enumerate(groups):
+            term, fee, allowed = cost.switches(category, group, row, box)
+            switches.append(jnp.where(allowed, term, jnp.inf))
+            fees.append(fee[:1])
+
+        def by_column(by_feature: Array, by_category: Sequence[Array | int]) -> Array:
+            return jnp.append(by_feature[numbers], jnp.array(by_category, row.dtype))
+
+        return ActionSet(
+            home=by_column(row, levels),
+            low=by_column(box.low, [-1] * len(groups)),
+            high=by_column(box.high, [len(group) - 1 for group in groups]),
+            up=by_column(cost.up, [1] * len(groups)),
+            down=by_column(cost.down, [1] * len(groups)),
+            fees=jnp.concatenate(fees),
+            switches=jnp.concatenate(switches),
+            columns=columns,
+            power=cost.power,
+            rooted=cost.rooted,
+        )
+
+    return jax.vmap(of_one)(jnp.arange(len(instance.x)), jnp.nan_to_num(instance.x), boxes)
+
+
+@jax.jit
+def action_set_of(instance: Instance) -> ActionSet:
+    """What the rules allow each row."""
+    return action_set_within(instance, boxes_of(instance, jnp.ones(len(instance.x), bool)))
+
+
+@record
+class HostKnapsackSolver(KnapsackSolver):
+    """For a CPU, where it compiles far faster than a beam. A row gets about `work` nodes."""
+
+    work: int = FULL_WORK  # Not static, so that training and judging share their programs.
+
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
+        quick = super().for_training(instance, agents)
+        return replace(self, work=QUICK_WORK) if isinstance(quick, KnapsackSolver) else quick
+
+    def _cheapest_choices(
+        self, instance: Instance, boxes: Box, sign: Array, gain: Array, horizon: Array
+    ) -> Crossing:
+        points, cost, bound = self._search(instance, boxes, sign, gain, horizon)
+        return Crossing(jnp.where(_sloped(instance)[np.newaxis], instance.x, points), cost, bound)
+
+    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
+        points, _, proved = self._search(instance, boxes, jnp.ones_like(budget), budget, None)
+        return points, proved > 0
+
+    def _search(
+        self, instance: Instance, boxes: Box, sign: Array, amount: Array, horizon: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """With no `horizon`, the amounts are budgets."""
+        first = of_row(instance.model)
+        layout = Layout.of(first, instance._masks)
+        actions = action_set_within(instance, boxes)
+        counts = np.zeros(instance.x.shape[1], int)
+        codes: tuple[tuple[int, float], ...] = ()
+        if isinstance(first, Binned):
+            counts[layout.binned] = np.array(first._counts)[layout.binned]
+            codes = first._codes
+
+        def terms_of(model: Binned, row: Array) -> tuple[Array, Array, Array]:
+            """The edges, the points of each bin and level, and the slopes."""
+            slopes = slopes_of(model, layout)
+            edges = [row[:0], *(model.edges[index] for index in layout.binned)]
+            points = [row[:0], *(model.points[index] for index in layout.binned)]
+            points += [slopes[np.array(group)] for group in layout.groups]
+            return jnp.concatenate(edges), jnp.concatenate(points), slopes
+
+        by_row = vmap_rows(terms_of, (instance.model,), instance.x)
+        work = jnp.full(len(sign), self.work)
+        search = partial(_search_knapsacks, counts, codes)
+        arguments = actions, *by_row, sign, amount, horizon, work
+        return _on_host(search, instance.x, *arguments, vmap_method="broadcast_all")
+
+
+def _sloped(instance: Instance) -> np.ndarray:
+    """The continuous features, which `KnapsackSolver` moves itself to give them gradients."""
+    layout = Layout.of(of_row(instance.model), instance._masks)
+    return np.isin(np.arange(instance.x.shape[1]), layout.continuous)
+
+
+def _search_knapsacks(
+    counts: np.ndarray, codes: Sequence[tuple[int, float]], *arrays: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """`counts` has each feature's number of edges. `vmap`'s axes become further rows."""
+    shape = arrays[-1].shape
+    size = int(np.prod(shape))
+    x, actions, edges, points, slopes, sign, amount, horizon, work = jax.tree.map(
+        lambda leaf: leaf.reshape(size, *leaf.shape[len(shape) :]), arrays
+    )
+    features = [column.features[0] for column in actions.columns]
+    slopes = slopes[:, features] * (~actions.is_category & (counts[features] == 0))
+    skipped = [[code for index, code in codes if index == feature] for feature in features]
+    best = np.empty(actions.home.shape)
+    values, bounds = np.zeros((2, size))
+    # Rows differ in their edges only if each has a model of its own.
+    starts = np.flatnonzero(np.r_[True, (edges[1:] != edges[:-1]).any(axis=1)])
+    for rows in map(slice, starts, [*starts[1:], size]):
+        thresholds = np.array(list(map(just_below, edges[rows.start])))
+        by_column = np.split(thresholds, np.cumsum(counts[features]))[:-1]
+        cells = Cells.of(actions.columns, by_column, skipped, x.dtype)
+        score = AdditiveScore(cells, points[rows][:, cells.bins], slopes[rows], 0.0 * sign[rows])
+        if horizon is None:
+            within = score.best_within(actions.take(rows), amount[rows, np.newaxis], int(work[0]))
+            best[rows], bounds[rows] = within.points[:, 0], within.proved[:, 0]
+        else:
+            threshold = sign[rows] * amount[rows]
+            best[rows], values[rows], bounds[rows], _ = score.cheapest(
+                actions.take(rows), sign[rows], threshold, horizon[rows], int(work[0])
+            )
+    moved = actions.place(x, best[:, np.newaxis])
+    return moved.reshape(*shape, -1), values.reshape(shape), bounds.reshape(shape)
+
+
+@record
+class TreeSolver(CombinatorialSolver):
+    """For an `Ensemble`. It gives up on a row once it has looked at `work` leaves."""
+
+    work: int = field(default=FULL_LEAVES, metadata=STATIC)
+
+    def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
+        return TreeSolver(work=QUICK_LEAVES)
+
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
+        points, cost, bound = self._search(instance, boxes, sign, horizon)
+        return Crossing(jnp.where(points == instance.x, instance.x, points), cost, bound)
+
+    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
+        points, _, proved = self._search(instance, boxes, None, budget)
+        return points, proved > 0
+
+    def _search(
+        self, instance: Instance, boxes: Box, sign: Array | None, cap: Array
+    ) -> tuple[Array, Array, Array]:
+        """With no `sign`, the caps are budgets."""
+        # Rows may differ in where they take the threshold to be, but not in the trees.
+        bias = vmap_rows(lambda model, _: model.bias, (instance.model,), instance.x)
+        model = replace(of_row(instance.model), bias=bias)
+        actions = action_set_within(instance, boxes)
+        search = partial(_search_trees, self.work)
+        return _on_host(search, instance.x, actions, model, sign, cap, vmap_method="sequential")
+
+
+def _search_trees(
+    work: int,
+    x: np.ndarray,
+    actions: ActionSet,
+    model: Ensemble,
+    sign: np.ndarray | None,
+    cap: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    # The copies of a row that pad a block are solved once.
+    table = np.nan_to_num(np.column_stack([x, *jax.tree.leaves(actions), model.bias, cap]), nan=-1e38)
+    fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
+    rows = np.flatnonzero(fresh)
+    score = TreeScore.of(model, x, actions).take(rows)
+    if sign is None:
+        best = score.best_within(actions.take(rows), cap[rows, np.newaxis], work)
+        points, cost, bound = (part[:, 0] for part in best)
+    else:
+        threshold = sign[rows] * score.rounding
+        points, cost, bound, _ = score.cheapest(
+            actions.take(rows), sign[rows], threshold, cap[rows], work
+        )
+    source = np.cumsum(fresh) - 1
+    return actions.place(x, points[source, np.newaxis])[:, 0], cost[source], bound[source]
+
+
+def _on_host(
+    search: Callable[..., tuple[np.ndarray, ...]], x: Array, *arguments: object, vmap_method: str
+) -> tuple[Array, Array, Array]:
+    """`search(x, *arguments)`, which gives the moved rows and two numbers for each."""
+
+    def in_precision(*inputs: object) -> tuple[np.ndarray, ...]:
+        with np.errstate(over="ignore"):
+            return tuple(result.astype(x.dtype) for result in search(*inputs))
+
+    by_row = jax.ShapeDtypeStruct(x.shape[:1], x.dtype)
+    shapes = jax.ShapeDtypeStruct(x.shape, x.dtype), by_row, by_row
+    inputs = jax.lax.stop_gradient((x, *arguments))
+    points, value, bound = call_back(in_precision, shapes, *inputs, vmap_method=vmap_method)
+    return jnp.asarray(points), jnp.asarray(value), jnp.asarray(bound)

@@ -1,1 +1,0 @@
-"""The exact solver for tree ensembles."""
