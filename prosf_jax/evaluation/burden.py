@@ -11,6 +11,7 @@ from prosf_jax._numerics import divide
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.models import Model
 from prosf_jax.response import Solver
+from prosf_jax.response.boundary import way_in_cost
 from prosf_jax.response.distances import check_instance
 
 
@@ -39,5 +40,5 @@ def social_burden(
     instance = check_instance(model, x, cost, rules, solver)
     _checks.require("cap", cap, "above 0", lambda v: v > 0)
     deserving = _checks.labels(y, len(instance.x))
-    needed = jnp.minimum(instance._solver._needed(instance, cap), cap)
+    needed = jnp.minimum(way_in_cost(instance, cap), cap)
     return divide(jnp.where(deserving, needed, 0.0).sum(), jnp.sum(deserving, dtype=needed.dtype))

@@ -15,6 +15,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, Instance, Response
 from prosf_jax.response.best import respond_by_type
+from prosf_jax.response.boundary import way_in_cost
 from prosf_jax.response.levers.outcome import Relabelling
 
 
@@ -89,7 +90,7 @@ def needs(model: Model, batch: Batch) -> Needs:
 
 
 def needs_of(instances: Sequence[Instance], shares: Sequence[Parameter]) -> Needs:
-    costs = {own: own._solver._needed(own) for own in dict.fromkeys(instances)}
+    costs = {own: way_in_cost(own) for own in dict.fromkeys(instances)}
     return _average_needs([costs[own] for own in instances], shares)
 
 

@@ -232,8 +232,10 @@ def _respond(
 ) -> Response:
     if planned is not None:  # A leap that will be declined need not be found.
         planned = planned._replace(rise=jnp.where(planned.advantage > 0, planned.rise, 0.0))
-    choice = instance._solver._choose(instance, agent, draws)
-    choice = choice or options(instance, agent, planned=planned)
+    if instance._solver.capabilities.chooses:
+        choice = instance._solver.choose(instance, agent, draws)
+    else:
+        choice = options(instance, agent, planned=planned)
     leap, moved = add_move_noise(instance, agent, choice.leap, move_noise, draws), choice.taken
     score = jnp.where(moved, leap.score, instance.score)
     return Response(

@@ -1,18 +1,71 @@
 """Each row's cheapest move to the other decision, which all who act on distance share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
-from prosf_jax.agents import Agent
-from prosf_jax.response.solver import Instance, Move
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from prosf_jax._pytree import select
+from prosf_jax.agents import Agent, noise_of
+from prosf_jax.agents.agent import acts_on_distance
+from prosf_jax.response.solver import Instance, Move, boundary_of, jit_unless_on_host
 
 
 def prepared(instance: Instance, agents: Sequence[Agent]) -> Instance:
-    return instance._solver._prepare(instance, agents)
+    """With the boundary stored, if it takes a search and any of these agents needs it."""
+    solver = instance._solver.capabilities
+    if solver.closed_form or solver.chooses or not any(map(acts_on_distance, agents)):
+        return instance
+    # A horizon says by itself whether accepted rows matter, so one program serves every type.
+    both_sides = solver.uses_horizon or any(noise_of(agent) is not None for agent in agents)
+    return replace(instance, _boundary=_search(instance, both_sides))
 
 
 def signed_boundary(instance: Instance) -> Move:
-    return instance._solver._distance(instance)
+    """The boundary, with a negative cost for an accepted row."""
+    boundary = boundary_of(instance)
+    return boundary._replace(cost=jnp.where(instance.score < 0, boundary.cost, -boundary.cost))
 
 
 def way_in(instance: Instance) -> Move:
-    return instance._solver._way_in(instance)
+    """Each rejected row's cheapest accepted move, if it has one. Every other row stays."""
+    solver = instance._solver
+    if solver.capabilities.closed_form and solver.capabilities.proves:
+        return solver.cheapest_accepted(instance)
+    boundary = boundary_of(instance)
+    score = instance.score
+    rejected = score < 0
+    moves = rejected & jnp.isfinite(boundary.cost)
+    return boundary._replace(
+        features=select(moves, boundary.features, instance.x),
+        score=jnp.where(moves, boundary.score, score),
+        cost=jnp.where(moves, boundary.cost, 0.0),
+        # An accepted row has no use for its distance, so that search cannot fail it.
+        converged=(boundary.converged | ~rejected) & jnp.isfinite(score),
+        certified=(boundary.certified | ~rejected) & jnp.isfinite(score),
+    )
+
+
+def way_in_cost(instance: Instance, cap: ArrayLike = np.inf) -> Array:
+    """0 for an accepted row, and `inf` for one with no way in. Above `cap` it may be `inf` too."""
+    solver = instance._solver.capabilities
+    if solver.uses_horizon:  # A stored search went only as far as its agents would.
+        horizon = jnp.asarray(cap, float), jnp.asarray(0, float)
+        instance = replace(instance, _horizon=horizon, _boundary=None)
+    if instance._boundary is None and not solver.closed_form:
+        instance = replace(instance, _boundary=_search(instance, solver.uses_horizon))
+    return _positive_distance(instance)
+
+
+@jit_unless_on_host
+def _positive_distance(instance: Instance) -> Array:
+    return jnp.maximum(signed_boundary(instance).cost, 0)
+
+
+@partial(jit_unless_on_host, static_argnums=1)
+def _search(instance: Instance, both_sides: bool) -> Move:
+    return instance._solver.cheapest_crossing(instance, both_sides=both_sides)

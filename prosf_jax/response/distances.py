@@ -5,6 +5,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.models import Model
+from prosf_jax.response.boundary import signed_boundary
 from prosf_jax.response.problem import check_finite, check_model, validate
 from prosf_jax.response.solver import Instance, Solver, jit_unless_on_host
 
@@ -32,7 +33,7 @@ def distance(
 
 @jit_unless_on_host
 def signed_distance(instance: Instance) -> Array:
-    return instance._solver._distance(instance).cost
+    return signed_boundary(instance).cost
 
 
 def check_instance(

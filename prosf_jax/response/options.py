@@ -7,6 +7,7 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax.agents import Agent, Rational, noise_of
 from prosf_jax.agents.agent import map_agents
+from prosf_jax.response.boundary import signed_boundary, way_in
 from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.solver import Instance, Move, Options, jit_unless_on_host
 
@@ -18,7 +19,7 @@ def belief_before(instance: Instance, agent: Agent) -> Array:
     noise = noise_of(agent)
     if noise is None:
         return instance.score
-    return belief_from(instance._solver._distance(instance).cost, noise)
+    return belief_from(signed_boundary(instance).cost, noise)
 
 
 def belief_from(distance: Array, noise: Parameter) -> Array:
@@ -38,7 +39,10 @@ def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
 @jit_unless_on_host
 def belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
     """Each agent's belief and what a unit of cost adds to it, if it can plan by such a rate."""
-    rate = None if isinstance(agent, Rational) else instance._solver._belief_rate(instance, agent)
+    if isinstance(agent, Rational) or instance._solver.capabilities.chooses:
+        return None
+    noise = noise_of(agent)
+    rate = instance._solver.score_rate(instance) if noise is None else jnp.asarray(1 / noise)
     if rate is None:
         return None
     return belief_before(instance, agent), jnp.where(rate > 0, rate, 1.0)
@@ -52,7 +56,7 @@ def options(
     if line is None:
         start = instance.score
         if isinstance(agent, Rational):
-            move = solver._way_in(instance)
+            move = way_in(instance)
             return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
         reference = start if reference is None else reference
         move = solver.maximise_utility(instance, agent, reference)
@@ -61,7 +65,7 @@ def options(
     start, rate = line
     rise, advantage, staying, converged = planned or plan(agent, start, rate, reference)
     move = solver.follow_path(instance, rise / rate)
-    proof = move if noise_of(agent) is None else solver._distance(instance)
+    proof = move if noise_of(agent) is None else signed_boundary(instance)
     converged, possible = converged & move.converged & proof.converged, move.cost > 0
     bound = jnp.zeros_like(start) if noise_of(agent) is None else proof.lower_bound
     move = move._replace(

@@ -36,6 +36,7 @@ from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.boundary import prepared
 from prosf_jax.response.effort.horizon import horizon
 from prosf_jax.response.levers.checks import SpotChecks
 from prosf_jax.response.levers.outcome import Relabelling
@@ -43,7 +44,6 @@ from prosf_jax.response.levers.perception import GivenModel, Perception, perceiv
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch
-from prosf_jax.response.solvers.combinatorial import CombinatorialSolver
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack.host import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
@@ -120,14 +120,14 @@ class Problem:
         """The `instances`, with any search that types share done once."""
         distinct = []
         for instance, agents in self._by_cost(model, x):
-            if isinstance(instance._solver, CombinatorialSolver):
+            if instance._solver.capabilities.uses_horizon:
                 instance = replace(instance, _horizon=horizon(agents))
-            prepared = instance._solver._prepare(instance, agents)
+            ready = prepared(instance, agents)
             if self.checks is not None and not (barred := self.checks._fakeable(x.shape[1])).all():
                 rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
-                honest = instance._solver._prepare(replace(instance, rules=rules), agents)
-                prepared = replace(prepared, _honest=honest)
-            distinct.append(prepared)
+                honest = prepared(replace(instance, rules=rules), agents)
+                ready = replace(ready, _honest=honest)
+            distinct.append(ready)
         return [distinct[index] for index in self.cost_of_type]
 
     def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":

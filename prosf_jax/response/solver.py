@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import field
 from functools import partial, wraps
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -20,8 +20,7 @@ from prosf_jax.actions import Cost, PerRow, Rules, box_around, feature_masks
 from prosf_jax.actions.box import obeys
 from prosf_jax.actions.cost import cost_of_move
 from prosf_jax.actions.rules import FeatureMasks
-from prosf_jax.agents import Agent, noise_of
-from prosf_jax.agents.agent import acts_on_distance
+from prosf_jax.agents import Agent
 from prosf_jax.models import BlackBox, Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.draws import RandomDraws
@@ -113,6 +112,12 @@ class Instance:
         return score_rows(self.model, self.x)
 
     @property
+    def horizon(self) -> Array:
+        """For each row, the cost beyond which no agent cares where the boundary is."""
+        if_rejected, if_accepted = self._horizon or (jnp.inf, jnp.inf)
+        return jnp.where(self.score < 0, if_rejected, if_accepted).astype(self.x.dtype)
+
+    @property
     def _masks(self) -> FeatureMasks:
         return feature_masks(of_row(self.rules), self.x.shape[1])
 
@@ -164,19 +169,24 @@ def jit_unless_on_host(
 
 
 class Capabilities(NamedTuple):
-    """What a solver declares of itself.
+    """What a solver declares of itself, so that its callers can save work.
 
     Attributes:
         proves: Its moves are the best there are, so distance and travel settle each decision.
-        closed_form: It is about as quick as scoring the rows.
+        closed_form: It is about as quick as scoring the rows, so its moves are not stored. If it
+            also proves, `cheapest_accepted` is used unchecked, and must leave accepted rows be.
         uses_seeds: It starts from other people's rows.
-        stochastic: Its choices are drawn at random.
+        uses_horizon: It looks no further than `Instance.horizon`, which is otherwise infinite.
+        chooses: It weighs each agent's options itself, in `choose`.
+        stochastic: Those choices are drawn at random.
         block_rows: How many rows it should get at once, if some take longer than others.
     """
 
     proves: bool = False
     closed_form: bool = False
     uses_seeds: bool = False
+    uses_horizon: bool = False
+    chooses: bool = False
     stochastic: bool = False
     block_rows: int | None = None
 
@@ -209,17 +219,35 @@ class Solver(ABC):
         """
         return instance.move_to(instance.x)
 
+    def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
+        """Each row's cheapest move to the other decision, at an infinite cost if there is none.
+
+        Accepted rows matter only if `both_sides`. By default it joins the two methods above.
+        """
+        rejected = instance.score < 0
+        move = self.cheapest_accepted(instance)
+        # A move that breaks the rules is not made, and is reported as a failure.
+        allowed = ~rejected | _allowed((instance.rules,), instance.x, move.features)
+        if both_sides:
+            move = select(rejected, move, self.cheapest_rejected(instance))
+        crossed = allowed & ((move.score >= 0) == rejected)
+        return move._replace(
+            cost=jnp.where(crossed, move.cost, jnp.inf),
+            converged=move.converged & allowed,
+            certified=move.certified & allowed & (crossed | jnp.isinf(move.lower_bound)),
+        )
+
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """Where an agent who acts on distance gets to by spending this much.
 
         By default it heads straight for its cheapest accepted point, or away from its cheapest
         rejected one, as far as the rules allow.
         """
-        boundary = self._boundary(instance)
+        boundary = boundary_of(instance)
         mirrored = select(instance.score < 0, boundary.features, 2 * instance.x - boundary.features)
         discrete = instance._masks.discrete[np.newaxis]
         keep = discrete & (instance.score >= 0)[:, np.newaxis]
-        return self._towards(instance, jnp.where(keep, instance.x, mirrored), spend)
+        return move_towards(instance, jnp.where(keep, instance.x, mirrored), spend)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
         """The allowed move of highest score that costs at most `budget`. Training descends on it.
@@ -236,76 +264,30 @@ class Solver(ABC):
             "the score; give the agent a noise, or use another solver"
         )
 
-    # The rest lets the built-in solvers save work. The defaults are right for any solver.
+    def score_rate(self, instance: Instance) -> Array | None:
+        """The score that a unit of cost buys, if that is the same all along `follow_path`.
+
+        An agent whose belief is the score then plans by it, and needs no `maximise_utility`.
+        """
+        return None
+
+    def choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
+        """Each agent's options. Only a solver whose capabilities say that it `chooses` is asked."""
+        raise TypeError(f"{type(self).__name__} declares that it chooses, but has no choose")
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "Solver":
         """A solver that is quick enough to call at every step."""
         return self
 
-    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
-        """With the boundary stored, since it is costly and all these agents share it."""
-        if not any(map(acts_on_distance, agents)):
-            return instance
-        both_sides = any(noise_of(agent) is not None for agent in agents)
-        return with_boundary(instance, both_sides=both_sides)
 
-    def _boundary(self, instance: Instance) -> Move:
-        """Each row's cheapest move to the other decision, at an infinite cost if there is none."""
-        return instance._boundary or self._find_boundary(instance, both_sides=True)
-
-    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
-        rejected, move = instance.score < 0, self.cheapest_accepted(instance)
-        # A move that breaks the rules is not made, and is reported as a failure.
-        allowed = ~rejected | _allowed((instance.rules,), instance.x, move.features)
-        if both_sides:
-            move = select(rejected, move, self.cheapest_rejected(instance))
-        crossed = allowed & ((move.score >= 0) == rejected)
-        cost = jnp.where(crossed, move.cost, jnp.inf)
-        proved = move.certified & allowed & (crossed | jnp.isinf(move.lower_bound))
-        return move._replace(cost=cost, converged=move.converged & allowed, certified=proved)
-
-    def _distance(self, instance: Instance) -> Move:
-        """The boundary, with a negative cost for an accepted row."""
-        boundary = self._boundary(instance)
-        return boundary._replace(cost=jnp.where(instance.score < 0, boundary.cost, -boundary.cost))
-
-    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
-        """The cost of each row's way in, or 0. It is `inf` if there is none within `cap`."""
-        boundary = instance._boundary or _search_boundary(instance, False)
-        return jnp.where(instance.score < 0, boundary.cost, 0.0)
-
-    def _way_in(self, instance: Instance) -> Move:
-        """`cheapest_accepted`, from the stored boundary. Every other row stays."""
-        boundary, rejected = self._boundary(instance), instance.score < 0
-        stay = instance.x, instance.score, jnp.zeros_like(boundary.cost)
-        # An accepted row has no use for its distance, so that search cannot fail it.
-        solved, proved = ((own | ~rejected) & jnp.isfinite(stay[1]) for own in boundary[3:5])
-        features, score, cost = select(rejected & jnp.isfinite(boundary.cost), boundary[:3], stay)
-        return Move(features, score, cost, solved, proved, boundary.lower_bound)
-
-    def _towards(self, instance: Instance, target: Array, spend: Array) -> Move:
-        boundary = self._boundary(instance)
-        spend = jnp.where(jnp.isfinite(boundary.cost), spend, 0.0)
-        points = _spend_towards((instance.cost, instance.rules), instance.x, target, spend)
-        return instance.move_to(points, boundary.converged)
-
-    def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
-        """What each unit of cost adds to the agent's belief, if that is the same all the way."""
-        noise = noise_of(agent)
-        return None if noise is None else jnp.asarray(1 / noise)
-
-    def _choose(
-        self, instance: Instance, agent: Agent, draws: RandomDraws | None
-    ) -> Options | None:
-        """The agent's options, if this solver weighs them itself."""
-        return None
+def boundary_of(instance: Instance) -> Move:
+    """The solver's `cheapest_crossing`: the stored one, if there is one."""
+    return instance._boundary or instance._solver.cheapest_crossing(instance, both_sides=True)
 
 
-def with_boundary(instance: Instance, *, both_sides: bool = True) -> Instance:
-    """With the boundary of its rejected rows stored, and of its accepted ones if `both_sides`."""
-    return replace(instance, _boundary=_search_boundary(instance, both_sides))
-
-
-@partial(jit_unless_on_host, static_argnums=1)
-def _search_boundary(instance: Instance, both_sides: bool) -> Move:
-    return instance._solver._find_boundary(instance, both_sides=both_sides)
+def move_towards(instance: Instance, target: Array, spend: Array) -> Move:
+    """Spend this much on the ray through each `target`. A row with no boundary to cross stays."""
+    boundary = boundary_of(instance)
+    spend = jnp.where(jnp.isfinite(boundary.cost), spend, 0.0)
+    points = _spend_towards((instance.cost, instance.rules), instance.x, target, spend)
+    return instance.move_to(points, boundary.converged)

@@ -1,15 +1,12 @@
 """What the exact solvers for discrete choices share: their boxes, their proofs and their paths."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from prosf_jax._pytree import select
 from prosf_jax._rowwise import of_row, vmap_rows
@@ -17,8 +14,8 @@ from prosf_jax.actions import Rules
 from prosf_jax.actions.box import Box, crossing_box
 from prosf_jax.actions.separable import Separable, as_separable
 from prosf_jax.agents import Agent
-from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.boundary import way_in
 from prosf_jax.response.options import utilities
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
@@ -26,7 +23,7 @@ from prosf_jax.response.solver import (
     Instance,
     Move,
     Solver,
-    with_boundary,
+    boundary_of,
 )
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
@@ -56,13 +53,13 @@ class CombinatorialSolver(Solver):
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(proves=True, block_rows=512)
+        return Capabilities(proves=True, uses_horizon=True, block_rows=512)
 
     def cheapest_accepted(self, instance: Instance) -> Move:
-        return self._way_in(instance)
+        return way_in(instance)
 
     def cheapest_rejected(self, instance: Instance) -> Move:
-        return self._boundary(instance)
+        return boundary_of(instance)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
         # The best score changes as if the best point stood still (Danskin's theorem).
@@ -71,17 +68,9 @@ class CombinatorialSolver(Solver):
         move = instance.move_to(_with_held(fixed, points), proved)
         return move._replace(certified=move.converged)
 
-    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
-        """One program serves every type, since the horizon says whether accepted rows matter."""
-        return with_boundary(instance) if any(map(acts_on_distance, agents)) else instance
-
-    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
-        horizon = jnp.asarray(cap, float), jnp.asarray(0, float)
-        return super()._needed(with_boundary(replace(instance, _horizon=horizon, _boundary=None)))
-
-    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
-        rejected, (ahead, behind) = instance.score < 0, instance._horizon or (jnp.inf, jnp.inf)
-        horizon = jnp.where(rejected, ahead, behind if both_sides else 0.0).astype(instance.x.dtype)
+    def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
+        rejected = instance.score < 0
+        horizon = jnp.where(rejected | both_sides, instance.horizon, 0.0)
         sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
         found = self._cross(
             instance, boxes_of(instance, rejected), sign, jax.lax.stop_gradient(horizon)
@@ -101,13 +90,13 @@ class CombinatorialSolver(Solver):
         who would end there stops at that point instead, or if it was accepted already, stays.
         """
         move, rejected = super().follow_path(instance, spend), instance.score < 0
-        enough = ~rejected | (spend >= self._boundary(instance).cost)
+        enough = ~rejected | (spend >= boundary_of(instance).cost)
         strays = enough & (move.score < 0)
         if isinstance(model := of_row(instance.model), Stepwise):
             held = jax.vmap(model._held)
             strays |= (held(move.features) != held(instance.x)).any(axis=1)
         points = select(
-            strays, select(enough, self._way_in(instance).features, instance.x), move.features
+            strays, select(enough, way_in(instance).features, instance.x), move.features
         )
         return instance.move_to(points, move.converged)
 

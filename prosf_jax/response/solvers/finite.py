@@ -1,6 +1,6 @@
 """Choosing among given candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import NamedTuple, TypeVar
 
@@ -68,15 +68,9 @@ class FiniteChoice(Solver):
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(stochastic=self.tau is not None)
+        return Capabilities(chooses=True, stochastic=self.tau is not None)
 
-    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
-        return instance
-
-    def _belief_rate(self, instance: Instance, agent: Agent) -> None:
-        return None
-
-    def _choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
+    def choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
         def one(index: Array, menu: Menu) -> Options:
             own, leaves = take(agent, index), jnp.any(menu.points != menu.points[:1], axis=1)
             beliefs = menu_beliefs(menu, own, of_row(instance.cost, index))

@@ -1,23 +1,21 @@
 """The exact solver for a linear score: agents move along the cost's cheapest path."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from prosf_jax._numerics import sums
-from prosf_jax._pytree import record
+from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
 from prosf_jax.actions.cost import path_of
 from prosf_jax.actions.greedy import GreedyPath
 from prosf_jax.actions.paths import Path, PathPoint, StraightPath
 from prosf_jax.actions.rules import without_bounds
-from prosf_jax.agents import Agent, noise_of
+from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
 from prosf_jax.models.per_node import NodeLinear
@@ -63,7 +61,7 @@ class LineSolver(Solver):
         needed += vmap_rows(margin, (model,), *ends)
         move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
         move = move._replace(lower_bound=boundary.lower_bound)
-        if _score_rate(instance) is not None:
+        if self.score_rate(instance) is not None:
             return move
         # A path that ends inside the margin is accepted only if the model says so.
         return move._replace(score=instance.model(move.features))
@@ -79,6 +77,17 @@ class LineSolver(Solver):
         score = instance.score
         end = vmap_rows(one, _path_inputs(instance), instance.x, score)
         return exact_move(end.point, score - end.gain, end.cost, jnp.isfinite(score))
+
+    def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
+        """To the boundary itself, with no margin for rounding."""
+
+        def ahead(path: Path, gain: Array) -> PathPoint:
+            end = path.for_gain(gain)
+            return end._replace(cost=jnp.where(gain <= path.limit, end.cost, jnp.inf))
+
+        rejected = instance.score < 0
+        move = _along(instance, ahead, jnp.where(rejected, -instance.score, 0.0))
+        return select(rejected, move, self.cheapest_rejected(instance))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         return _along(instance, lambda path, spend: path.for_cost(spend), spend)
@@ -108,34 +117,14 @@ class LineSolver(Solver):
         places = jnp.arange(len(instance.x))
         return map_agents(one, agent, places, instance.x, instance.score, reference)
 
-    def _prepare(self, instance: Instance, agents: Sequence[Agent]) -> Instance:
-        return instance
+    def score_rate(self, instance: Instance) -> Array | None:
+        def rate(path: Path) -> Array | None:
+            return path.rate if isinstance(path, StraightPath) else None
 
-    def _way_in(self, instance: Instance) -> Move:
-        return self.cheapest_accepted(instance)
-
-    def _distance(self, instance: Instance) -> Move:
-        def ahead(path: Path, needed: Array) -> Array:
-            return jnp.where(needed <= path.limit, path.for_gain(needed).cost, jnp.inf)
-
-        score, back = instance.score, self.cheapest_rejected(instance)
-        costs = _map_paths(ahead, instance, jnp.where(score < 0, -score, 0.0))
-        return exact_move(
-            back.features, back.score, jnp.where(score < 0, costs, -back.cost), back.converged
-        )
-
-    def _needed(self, instance: Instance, cap: ArrayLike = np.inf) -> Array:
-        return _needed(instance)
-
-    def _belief_rate(self, instance: Instance, agent: Agent) -> Array | None:
-        if noise_of(agent) is None:
-            return _score_rate(instance)
-        return super()._belief_rate(instance, agent)
-
-
-@jax.jit
-def _needed(instance: Instance) -> Array:
-    return jnp.maximum(instance._solver._distance(instance).cost, 0)
+        if any(isinstance(part, RowWise) for part in _path_inputs(instance)):
+            return _map_paths(rate, instance)
+        model, cost, rules = map(of_row, _path_inputs(instance))
+        return rate(_path(model.weights, cost, rules, jnp.zeros_like(model.weights)))
 
 
 def _path_inputs(instance: Instance) -> tuple[object, object, object]:
@@ -156,18 +145,6 @@ def _map_paths(function: Callable[..., T], instance: Instance, *arrays: Array) -
         return function(_path(model.weights, cost, rules, row), *entries)
 
     return vmap_rows(one, _path_inputs(instance), instance.x, *arrays)
-
-
-def _score_rate(instance: Instance) -> Array | None:
-    """The score gained per unit of cost, if that is the same all along each path."""
-
-    def rate(path: Path) -> Array | None:
-        return path.rate if isinstance(path, StraightPath) else None
-
-    if any(isinstance(own, RowWise) for own in _path_inputs(instance)):
-        return _map_paths(rate, instance)
-    model, cost, rules = map(of_row, _path_inputs(instance))
-    return rate(_path(model.weights, cost, rules, jnp.zeros_like(model.weights)))
 
 
 def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:

@@ -17,7 +17,14 @@ from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solver import Capabilities, Instance, Move, Solver
+from prosf_jax.response.solver import (
+    Capabilities,
+    Instance,
+    Move,
+    Solver,
+    boundary_of,
+    move_towards,
+)
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.first_try import first_try
@@ -59,7 +66,7 @@ class ProjectedGradient(Effort, Solver):
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
-        boundary, units = self._boundary(instance).features, _units(instance)
+        boundary, units = boundary_of(instance).features, _units(instance)
         discrete = instance._masks.discrete
 
         def retreat(index: Array, nearest: Array, spend: Array) -> Array:
@@ -68,7 +75,7 @@ class ProjectedGradient(Effort, Solver):
             return space.pinned(discrete, space.row).path(normal).for_cost(spend).point
 
         away = jax.vmap(retreat)(jnp.arange(len(instance.x)), boundary, spend)
-        return self._towards(instance, select(instance.score < 0, boundary, away), spend)
+        return move_towards(instance, select(instance.score < 0, boundary, away), spend)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
         # The budget does not depend on the model, so the best score changes as if the best point
@@ -90,7 +97,7 @@ class ProjectedGradient(Effort, Solver):
             rays=2, neighbours=2, starts=2, steps=6, variations=1, rounds=1, chunk=chunk
         )
 
-    def _find_boundary(self, instance: Instance, *, both_sides: bool) -> Move:
+    def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
         found = self._cross(instance, (instance.score < 0) | both_sides)
         move = instance.move_to(found.point, found.converged)
         return move._replace(cost=jnp.where(found.rank < INFEASIBLE, move.cost, jnp.inf))

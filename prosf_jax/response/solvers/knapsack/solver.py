@@ -16,7 +16,15 @@ from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
-from prosf_jax.response.solver import OPTIMALITY_GAP, Capabilities, Instance, Move, Solver
+from prosf_jax.response.solver import (
+    OPTIMALITY_GAP,
+    Capabilities,
+    Instance,
+    Move,
+    Solver,
+    boundary_of,
+    move_towards,
+)
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
@@ -55,7 +63,7 @@ class KnapsackSolver(CombinatorialSolver):
         """An accepted agent raises a linear score by its continuous features, at the least cost."""
         if isinstance(of_row(instance.model), Binned):
             return super().follow_path(instance, spend)
-        boundary, rejected = self._boundary(instance), instance.score < 0
+        boundary, rejected = boundary_of(instance), instance.score < 0
 
         def retreat(index: Array, row: Array, spend: Array) -> Array:
             model = of_row(instance.model, index)
@@ -67,7 +75,7 @@ class KnapsackSolver(CombinatorialSolver):
             return put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
 
         away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
-        return self._towards(instance, select(rejected, boundary.features, away), spend)
+        return move_towards(instance, select(rejected, boundary.features, away), spend)
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         if isinstance(of_row(instance.model), Binned) or all(map(acts_on_distance, agents)):
