@@ -17,6 +17,7 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.report.summaries import BehaviourSummary
+from prosf_jax.report.table_notes import BehaviourRemark
 from prosf_jax.report.terminal import Reporter
 from prosf_jax.tabular.model import Assumptions
 
@@ -54,13 +55,10 @@ def fit_moves(
             key=jax.random.key(assumptions.seed),
         )
     if not fit.converged:
-        notes.append("A fit or a search did not converge, so do not rely on these figures.")
+        notes.append(BehaviourRemark.NOT_CONVERGED())
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
-        notes.append(
-            "The model describes these moves badly. Check the threshold and its side, and pass "
-            "--frozen for columns that change by themselves."
-        )
+        notes.append(BehaviourRemark.POOR_FIT())
     progress("Done", 1.0)
     return BehaviourSummary(
         format=_FORMAT,
@@ -75,7 +73,7 @@ def fit_moves(
         comparison=fit.comparison,
         unexplained=fit.unexplained,
         converged=fit.converged,
-        notes=notes,
+        notes=list(notes),
     )
 
 

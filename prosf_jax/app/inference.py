@@ -12,6 +12,8 @@ from prosf_jax.data.labels import read_labels
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models import Linear
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import BehaviourRemark
 
 _MOST_ERROR = 0.1  # In standard deviations of the score.
 _LEAST_AGREEMENT = 0.97
@@ -23,7 +25,7 @@ class Threshold(NamedTuple):
 
 
 def from_scores(
-    x: np.ndarray, text: pd.Series, notation: Notation, threshold: Threshold, notes: list[str]
+    x: np.ndarray, text: pd.Series, notation: Notation, threshold: Threshold, notes: list[Note]
 ) -> Linear:
     """Regress the scores on the rows, or their log-odds if that fits better."""
     _checks.require_finite("threshold", threshold.value)
@@ -40,11 +42,11 @@ def from_scores(
         )
     if len(x) < 2 * (x.shape[1] + 1):
         raise ValueError(f"{len(x)} rows are too few to recover a score of {x.shape[1]} features")
-    fits = {"is linear": _regress(x, scores - threshold.value, np.ones(len(x)))}
+    fits = {BehaviourRemark.LINEAR_SCORE: _regress(x, scores - threshold.value, np.ones(len(x)))}
     if low >= 0 and high <= 1 and 0 < threshold.value < 1:
         # Rounding a probability blurs its log-odds most near 0 and 1, so those count least.
         odds = logit(scores.clip(1e-9, 1 - 1e-9)) - logit(threshold.value)
-        fits["has log-odds that are linear"] = _regress(x, odds, scores * (1 - scores))
+        fits[BehaviourRemark.LINEAR_LOG_ODDS] = _regress(x, odds, scores * (1 - scores))
     shape = min(fits, key=lambda name: fits[name][1])
     weights, error = fits[shape]
     if not error <= _MOST_ERROR:
@@ -53,7 +55,7 @@ def from_scores(
             f"{error:.2f} standard deviations); include every column that it uses, or call "
             "fit_behaviour from Python with the model itself"
         )
-    notes.append(f"{text.name!r} {shape} in the columns, to {error:.1g} standard deviations.")
+    notes.append(shape(name=text.name, error=error))
     weights = -weights if threshold.accept_below else weights
     return Linear(weights[:-1], weights[-1])
 
@@ -67,7 +69,7 @@ def _regress(x: np.ndarray, scores: np.ndarray, trust: np.ndarray) -> tuple[np.n
     return weights, float(miss / spread) if spread > 0 else np.inf
 
 
-def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[str]) -> Linear:
+def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[Note]) -> Linear:
     """A boundary between the accepted rows and the rest, by barely penalised regression."""
     accepted = read_labels(text, [favourable], notes) == 1
     model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)
@@ -78,8 +80,5 @@ def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[
             "decisions that people faced, not their true outcomes, and every column that the "
             "classifier uses must be there"
         )
-    notes.append(
-        f"The boundary was inferred from {text.name!r}, and reproduces {agreement:.1%} of it. "
-        "Its error is not in the standard errors, so use --score if you can."
-    )
+    notes.append(BehaviourRemark.INFERRED_BOUNDARY(name=text.name, agreement=agreement))
     return model

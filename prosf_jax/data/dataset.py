@@ -13,6 +13,7 @@ from prosf_jax._text import named
 from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.encoding import Encoder
 from prosf_jax.data.schema.rulebook import Given, RuleBook, amend
+from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:  # Reading a table must not import JAX, so what needs it is imported late.
     from prosf_jax.actions import Mahalanobis, Rules
@@ -59,7 +60,7 @@ class Dataset:
     labels: np.ndarray = field(repr=False)
     favourable: str
     ignored: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     _book: RuleBook = field(default_factory=lambda: RuleBook({}), repr=False)
     _clipped: bool = field(default=False, repr=False)  # Whether training tames its outliers.
     _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)  # Not as features.

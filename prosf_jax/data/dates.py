@@ -8,9 +8,11 @@ import pandas as pd
 
 from prosf_jax.data.reading.cells import as_text
 from prosf_jax.data.schema.columns import is_number
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 
 
-def latest_rows(cells: pd.Series, share: float, notes: list[str]) -> np.ndarray:
+def latest_rows(cells: pd.Series, share: float, notes: list[Note]) -> np.ndarray:
     """A mask of about this share of the rows. One date's rows stay together."""
     times = _in_time(cells)
     if (unread := np.isnan(times)).any():
@@ -25,7 +27,7 @@ def latest_rows(cells: pd.Series, share: float, notes: list[str]) -> np.ndarray:
     later = 1 - np.cumsum(counts)[:-1] / len(times)
     first = dates[1 + np.argmin(np.abs(later - share))]
     shown = as_text(cells).iloc[np.argmax(times == first)]
-    notes.append(f"The held-out rows are the latest by {cells.name!r}, from {shown} on.")
+    notes.append(TableRemark.LATEST_HELD_OUT(name=cells.name, date=shown))
     return times >= first
 
 

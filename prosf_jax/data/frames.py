@@ -9,6 +9,8 @@ import pandas as pd
 from prosf_jax._text import listing
 from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.defaults import is_compact_date, is_free_text, is_identifier
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 
 
 def as_frame(given: Any) -> pd.DataFrame:  # noqa: ANN401
@@ -41,7 +43,7 @@ def _holds_boxed_numbers(cells: pd.Series) -> bool:
     return len(known) > 0 and all(isinstance(c, Number) and not isinstance(c, bool) for c in known)
 
 
-def features_of(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def features_of(frame: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
     """Without dates, identifiers and free text, which are neither quantities nor categories."""
 
     def is_unusable(cells: pd.Series) -> bool:
@@ -50,9 +52,7 @@ def features_of(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         return is_compact_date(cells.astype(float)) if is_number(cells) else is_free_text(cells)
 
     if unused := [name for name, cells in frame.items() if is_unusable(cells)]:
-        notes.append(
-            f"These hold dates, identifiers or free text, and were set aside: {listing(unused)}."
-        )
+        notes.append(TableRemark.SET_ASIDE(names=unused))
     if len(unused) == frame.shape[1]:
         raise ValueError(f"every column holds dates, identifiers or free text: {listing(unused)}")
     return frame.drop(columns=unused)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from prosf_jax._text import EMPTY, as_label, fold, listing
 from prosf_jax.data.reading.cells import as_levels
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 
 
 class Labelling(NamedTuple):
@@ -21,21 +23,19 @@ class Labelling(NamedTuple):
         return f"{self.column} = {' or '.join(self.favourable)}"
 
 
-def decided_rows(cells: pd.Series, undecided: Sequence[str], notes: list[str]) -> np.ndarray:
+def decided_rows(cells: pd.Series, undecided: Sequence[str], notes: list[Note]) -> np.ndarray:
     """A mask of the rows whose label is not one of `undecided`, in which "" is an empty cell."""
     labels = _Labels.of(cells)
     left_out = labels.among(undecided)
     if left_out.all():
         raise ValueError(f"every value of {cells.name!r} is undecided")
     if undecided:
-        notes.append(
-            f"Rows whose outcome is undecided ({left_out.sum():,} of {len(cells):,}) were left "
-            f"out: {listing(undecided)}."
-        )
+        count = int(left_out.sum())
+        notes.append(TableRemark.UNDECIDED(count=count, rows=len(cells), values=list(undecided)))
     return ~left_out
 
 
-def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[str]) -> np.ndarray:
+def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[Note]) -> np.ndarray:
     labels = _Labels.of(cells)
     if (empty := labels.places < 0).any():
         raise ValueError(
@@ -55,10 +55,7 @@ def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[str]) -
     wanted = set(map(as_label, favourable))
     others = [value for same, value in labels.values.items() if same not in wanted]
     if len(others) > 1:
-        notes.append(
-            f"All of these count as unfavourable: {listing(others)}. Repeat --favourable for any "
-            "that is not, or pass --undecided for one whose outcome is not known yet."
-        )
+        notes.append(TableRemark.SEVERAL_UNFAVOURABLE(values=others))
     return chosen.astype(np.int32)
 
 

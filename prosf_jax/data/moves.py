@@ -17,6 +17,8 @@ from prosf_jax.data.reading.totals import refuse_totals
 from prosf_jax.data.schema.columns import Column, is_number, places_among
 from prosf_jax.data.schema.defaults import may_be_codes
 from prosf_jax.data.table import read_feature
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import BehaviourRemark
 
 _ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 
@@ -39,7 +41,7 @@ class Moves:
     verdicts: pd.Series
     notation: Notation
     movable: dict[str, Column]
-    notes: list[str]
+    notes: list[Note]
 
 
 def read_moves(
@@ -52,7 +54,7 @@ def read_moves(
     reading: Reading = GUESSED,
 ) -> Moves:
     """Read and pair two tables. Only the first needs the column `verdict`."""
-    notes: list[str] = []
+    notes: list[Note] = []
     first, first_notation = read_grid(before, [verdict], notes, reading)
     unwanted = {named(list(first), name, "ignore") for name in ignore}
     fixed = {named(list(first), name, "freeze") for name in frozen}
@@ -83,7 +85,7 @@ def read_moves(
             later = _like(cells, second[name], second_notation).set_axis(cells.index)
         blank = cells.isna() | later.isna()
         if lost := int((cells.isna() != later.isna()).sum()):
-            notes.append(f"Cells of {name!r} empty in one file ({lost:,}) count as unchanged.")
+            notes.append(BehaviourRemark.EMPTY_IN_ONE_FILE(name=name, count=lost))
         same = blank | _same(cells, later) | (name in fixed)
         new[name] = cells.where(same, later)
         if not same.all():

@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import listing
 from prosf_jax.data.schema.columns import is_number, map_columns
 from prosf_jax.data.schema.defaults import Profile, may_be_codes, why_frozen
 from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark, TableWarning
 
 _GIVEAWAY = 0.95  # The accuracy at which one column is suspect.
 _SAMPLE = 10_000
 
 
-def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]:
+def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[Note]:
     """On outliers, likely codes and what was frozen. The index of `frame` counts in `unit`s."""
-    notes, frozen, few = [], dict[str, list[str]](), []
+    notes, frozen, few = [], dict[TableRemark, list[str]](), []
     numbers = [
         cells for name, cells in frame.items() if is_number(cells) and name not in book.codes
     ]
@@ -24,29 +25,27 @@ def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[str]
         if profile.outliers.any():
             first = int(profile.outliers.argmax())
             notes.append(
-                f"Warning: {name!r} has values far from the rest ({profile.outliers.sum():,}), "
-                f"such as {cells.iloc[first]:,.10g} on {unit} {frame.index[first]}. They set no "
-                "default, and training takes them as the nearest other value."
+                TableWarning.OUTLIERS(
+                    name=name,
+                    count=profile.outliers.sum(),
+                    value=cells.iloc[first],
+                    unit=unit,
+                    row=frame.index[first],
+                )
             )
         if profile.codes:
-            notes.append(
-                f"Warning: {name!r} seems to hold special codes, which were taken as quantities. "
-                f"If they are codes, put special = {profile.codes} in its rules."
-            )
-        if book.guessed and name not in book.movable:
-            frozen.setdefault(why_frozen(cells) or "", []).append(name)
+            notes.append(TableWarning.SPECIAL_CODES(name=name, codes=profile.codes))
+        if book.guessed and name not in book.movable and (reason := why_frozen(cells)):
+            frozen.setdefault(reason, []).append(name)
         elif book.guessed and may_be_codes(cells):
             few.append(name)
-    notes += [f"Frozen by default, as {why}: {listing(names)}." for why, names in frozen.items()]
+    notes += [reason(names=names) for reason, names in frozen.items()]
     if few:
-        notes.append(
-            f"These have a few whole values, and move as counts: {listing(few)}. If they are "
-            "codes, put category = true in their rules."
-        )
+        notes.append(TableRemark.FEW_VALUES(names=few))
     return notes
 
 
-def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
+def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[Note]:
     """Warnings of columns that predict the label too well to have been known in advance."""
     rows = np.random.default_rng(0).choice(len(frame), min(len(frame), _SAMPLE), replace=False)
     good = labels[rows] == 1
@@ -59,10 +58,7 @@ def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[str]:
         levels, _ = pd.factorize(cells.iloc[rows], sort=is_number(cells))
         even, right = (_best_accuracy(levels, own, is_number(cells)) for own in (balanced, plain))
         if even >= _GIVEAWAY or (right >= _GIVEAWAY and 1 - right <= rarer / 3):
-            notes.append(
-                f"Warning: {name!r} alone gives away {right:.1%} of the labels. If it is not "
-                f"known when the decision is made, pass --ignore {name!r}."
-            )
+            notes.append(TableWarning.GIVEAWAY(name=name, accuracy=right))
     return notes
 
 
@@ -79,7 +75,7 @@ def _best_accuracy(levels: np.ndarray, favour: np.ndarray, ordered: bool) -> flo
     return float(1 + gain + abs(empty)) / 2
 
 
-def independent_rows(frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
+def independent_rows(frame: pd.DataFrame, notes: list[Note]) -> np.ndarray:
     """A mask of the first of each set of identical rows, unless chance explains the repeats."""
     first = ~frame.duplicated().to_numpy()
     if first.all():
@@ -88,7 +84,5 @@ def independent_rows(frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
     by_chance = len(frame) * np.prod([(own**2).sum() for own in shares])
     if by_chance > 0.5 * (1 - first.mean()):
         return np.ones(len(frame), bool)
-    notes.append(
-        f"Only {first.sum():,} of the {len(frame):,} rows are distinct, so intervals count those."
-    )
+    notes.append(TableRemark.REPEATS(distinct=first.sum(), rows=len(frame)))
     return first

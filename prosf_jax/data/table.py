@@ -18,6 +18,8 @@ from prosf_jax.data.remarks import giveaways, remarks
 from prosf_jax.data.schema import defaults
 from prosf_jax.data.schema.columns import is_number, map_columns
 from prosf_jax.data.schema.rulebook import Given, amend, guess
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark, TableWarning
 
 _SERIAL_DATES = 25_569, 51_136  # The years 1970 to 2039.
 
@@ -36,7 +38,7 @@ def read_table(
 
     The `date` column is no feature. The `group` column is one unless it is ignored.
     """
-    notes: list[str] = []
+    notes: list[Note] = []
     grid, notation = read_grid(path, [labelling.column], notes, reading)
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
     labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
@@ -49,7 +51,7 @@ def read_table(
         cells = grid[named(list(grid), group, "group by")]
         others["group"] = read_column(cells, notation, numeric=None)
     names = [name for name in grid if name != labelling.column]
-    said = {name: list[str]() for name in names if name not in unwanted}
+    said = {name: list[Note]() for name in names if name not in unwanted}
     columns = [grid[name] for name in said]
     columns = map_columns(lambda cells: read_feature(cells, notation, said[cells.name]), columns)
     features = {name: own for name, own in zip(said, columns, strict=True) if own is not None}
@@ -75,7 +77,7 @@ def read_table(
     )
 
 
-def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[str]) -> pd.DataFrame:
+def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[Note]) -> pd.DataFrame:
     if not labelling.undecided:
         return grid
     if both := set(map(as_label, labelling.favourable)) & set(map(as_label, labelling.undecided)):
@@ -83,41 +85,39 @@ def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[str]) -> 
     return grid[decided_rows(grid[labelling.column], labelling.undecided, notes)]
 
 
-def read_feature(cells: pd.Series, notation: Notation, notes: list[str]) -> pd.Series | None:
+def read_feature(cells: pd.Series, notation: Notation, notes: list[Note]) -> pd.Series | None:
     """A grid's column as numbers or categories, or None if it is no use as a feature."""
-    name, (column, fault) = cells.name, _typed(cells, notation)
-    if column is None:
-        notes.append(f"Ignored {name!r}, which {fault}.")
+    name = cells.name
+    column = _typed(cells, notation)
+    if isinstance(column, Note):
+        notes.append(column)
         return None
     if is_number(column) and _SERIAL_DATES[0] <= column.min() <= column.max() <= _SERIAL_DATES[1]:
-        notes.append(
-            f"Warning: {name!r} may hold a spreadsheet's serial numbers for dates. It was read as "
-            f"a quantity; if it is a date, pass --ignore {name!r}."
-        )
+        notes.append(TableWarning.SERIAL_DATES(name=name))
     if is_number(column) and matches(strings(cells[:5000]), "%").any():
-        notes.append(f"Percentages in {name!r} were read as fractions.")
+        notes.append(TableRemark.PERCENTAGES(name=name))
     if missing := int(column.isna().sum()):
-        policy = "take the median and are flagged" if is_number(column) else "form a category"
-        notes.append(f"Empty cells in {name!r} ({missing:,}) {policy}.")
+        kind = TableRemark.EMPTY_NUMBERS if is_number(column) else TableRemark.EMPTY_LEVELS
+        notes.append(kind(name=name, count=missing))
     return column
 
 
-def _typed(cells: pd.Series, notation: Notation) -> tuple[pd.Series | None, str]:
+def _typed(cells: pd.Series, notation: Notation) -> pd.Series | Note:
     """The column, or what is wrong with it."""
     if not is_readable(cells):
-        return None, "holds durations, bytes or lists"
+        return TableRemark.UNREADABLE(name=cells.name)
     if is_date(cells):
-        return None, "holds dates"
+        return TableRemark.DATES(name=cells.name)
     if not is_number(cells) and defaults.is_identifier(cells):
-        return None, "looks like an identifier"
+        return TableRemark.IDENTIFIER(name=cells.name)
     numbers = as_numbers(cells, notation)
     if numbers is None:
         levels = as_levels(cells)
         if defaults.is_free_text(levels):
-            return None, f"has too many different texts ({levels.nunique():,}) for a category"
-        return levels, ""
+            return TableRemark.FREE_TEXT(name=cells.name, count=levels.nunique())
+        return levels
     if numbers.first_valid_index() is None:
-        return None, "is empty"
+        return TableRemark.EMPTY_COLUMN(name=cells.name)
     if defaults.is_identifier(numbers) or defaults.is_row_number(numbers):
-        return None, "looks like an identifier"
-    return (None, "holds dates") if defaults.is_compact_date(numbers) else (numbers, "")
+        return TableRemark.IDENTIFIER(name=cells.name)
+    return TableRemark.DATES(name=cells.name) if defaults.is_compact_date(numbers) else numbers

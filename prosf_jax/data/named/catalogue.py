@@ -13,6 +13,8 @@ from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.named.files import File, locate
 from prosf_jax.data.schema.columns import Column, is_number
 from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 
 _OLD = "ml/machine-learning-databases"
 
@@ -26,7 +28,8 @@ class _Source:
     target: str
     labels: Mapping[object, int]
     favourable: str
-    notes: tuple[str, ...]
+    credit: str
+    caveats: tuple[Note, ...] = ()
     movable: Mapping[str, Column] = field(default_factory=dict)
     others: Column | None = None  # The rule for every column that `movable` does not name.
     codes: tuple[str, ...] = ()  # Categories that are written as numbers.
@@ -76,7 +79,7 @@ _SOURCES = {
         target="income",
         labels={">50K": 1, ">50K.": 1, "<=50K": 0, "<=50K.": 0},
         favourable="income above $50K",
-        notes=("Adult: Becker and Kohavi (1996), UCI Machine Learning Repository, CC BY 4.0.",),
+        credit="Adult: Becker and Kohavi (1996), UCI Machine Learning Repository, CC BY 4.0.",
         movable={
             # These two are empty for people without work, who may find some.
             "workclass": Column(fillable=True),
@@ -102,7 +105,7 @@ _SOURCES = {
         target="default payment next month",
         labels={0: 1, 1: 0},
         favourable="no default",
-        notes=("Credit: Yeh (2009), UCI Machine Learning Repository, CC BY 4.0.",),
+        credit="Credit: Yeh (2009), UCI Machine Learning Repository, CC BY 4.0.",
         movable={f"BILL_AMT{month}": Column(0) for month in range(1, 7)}
         | {f"PAY_AMT{month}": Column(0) for month in range(1, 7)}
         | {"EDUCATION": Column(), "PAY_0": Column(-1, 8, decrease_only=True, whole=True)},
@@ -122,7 +125,7 @@ _SOURCES = {
         target="risk",
         labels={1: 1, 2: 0},
         favourable="a good credit risk",
-        notes=("German Credit: Hofmann (1994), UCI Machine Learning Repository, CC BY 4.0.",),
+        credit="German Credit: Hofmann (1994), UCI Machine Learning Repository, CC BY 4.0.",
         movable={
             "duration": Column(4, 72, whole=True),
             "purpose": Column(),
@@ -146,10 +149,8 @@ _SOURCES = {
         target="spam",
         labels={0: 1, 1: 0},
         favourable="not spam",
-        notes=(
-            "Spambase: Hopkins, Reeber, Forman and Suermondt (1999), UCI Machine Learning "
-            "Repository, CC BY 4.0.",
-        ),
+        credit="Spambase: Hopkins, Reeber, Forman and Suermondt (1999), UCI Machine Learning "
+        "Repository, CC BY 4.0.",
         movable=dict.fromkeys(_SPAM_SHARES, Column(0, 100, log=True))
         | dict.fromkeys(_SPAM_RUNS, Column(1, log=True)),
     ),
@@ -166,7 +167,7 @@ _SOURCES = {
         target="Diabetes_binary",
         labels={0: 1, 1: 0},
         favourable="no diabetes, as an insurer would see it",
-        notes=("Diabetes: Teboul, from the CDC's 2015 BRFSS survey, CC0.",),
+        credit="Diabetes: Teboul, from the CDC's 2015 BRFSS survey, CC0.",
         movable={"BMI": Column(12, 98), "GenHlth": Column(1, 5, whole=True)}
         | dict.fromkeys(("MentHlth", "PhysHlth"), Column(0, 30, whole=True))
         | dict.fromkeys(
@@ -188,10 +189,8 @@ _SOURCES = {
         target="isFraud",
         labels={0: 1, 1: 0},
         favourable="not fraud",
-        notes=(
-            "PaySim: Lopez-Rojas, Elmir and Axelsson (2016), simulated, CC BY-SA 4.0.",
-            "Its label leaks: amount equals oldbalanceOrg in nearly every fraud and nowhere else.",
-        ),
+        credit="PaySim: Lopez-Rojas, Elmir and Axelsson (2016), simulated, CC BY-SA 4.0.",
+        caveats=(TableRemark.LABEL_LEAKS(),),
         movable=dict.fromkeys(
             ("amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "newbalanceDest"),
             Column(0, log=True),
@@ -215,11 +214,9 @@ _SOURCES = {
         favourable="goodware",
         # An app can ask for a permission that it does not need, but not drop one that it does.
         others=Column(0, 1, increase_only=True, whole=True),
-        notes=(
-            "TUANDROMD: Borah and Bhattacharyya (2020), UCI Machine Learning Repository, "
-            "CC BY 4.0.",
-            "Most of its rows are repeats; copies of a row are never split between train and test.",
-        ),
+        credit="TUANDROMD: Borah and Bhattacharyya (2020), UCI Machine Learning Repository, "
+        "CC BY 4.0.",
+        caveats=(TableRemark.MOSTLY_REPEATS(),),
     ),
 }
 
@@ -246,7 +243,7 @@ def load(name: str) -> Dataset:
         labels=frame[source.target].map(source.labels).to_numpy(np.int32),
         favourable=source.favourable,
         ignored=source.ignored,
-        notes=source.notes,
+        notes=(TableRemark.CREDIT(text=source.credit), *source.caveats),
         _book=RuleBook({**rest, **source.movable}),
     )
 

@@ -11,6 +11,8 @@ from prosf_jax import _checks
 from prosf_jax.data.dataset import hold_out
 from prosf_jax.data.named.files import File, locate
 from prosf_jax.graph.structure import Graph
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 
 _TOPICS = {  # In the order of Planetoid's class numbers.
     "cora": "Theory Reinforcement_Learning Genetic_Algorithms Neural_Networks "
@@ -43,7 +45,7 @@ class Network:
     labels: np.ndarray = field(repr=False)
     graph: Graph = field(repr=False)
     favourable: str
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def split(self, *, seed: int = 0, test_share: float = 0.2) -> tuple[np.ndarray, np.ndarray]:
         """Labelled nodes to train on and to test on. Identical rows stay on one side."""
@@ -72,7 +74,8 @@ def load_graph(name: str) -> Network:
         ) from error
     labels = np.where(topics < 0, -1, ~np.isin(topics, _UNFAVOURABLE)).astype(np.int32)
     good = [topic for i, topic in enumerate(_TOPICS[name].split()) if i not in _UNFAVOURABLE]
-    return Network(name, x, labels, graph, ", ".join(good).replace("_", " "), (_CREDITS[name],))
+    credit = TableRemark.CREDIT(text=_CREDITS[name])
+    return Network(name, x, labels, graph, ", ".join(good).replace("_", " "), (credit,))
 
 
 def _linqs(name: str, nodes: Path, edges: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

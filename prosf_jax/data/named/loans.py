@@ -6,6 +6,7 @@ import pandas as pd
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.schema.columns import Column
 from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.report.table_notes import TableRemark
 
 
 def loans(seed: int, size: int = 6000) -> Dataset:
@@ -33,7 +34,7 @@ def loans(seed: int, size: int = 6000) -> Dataset:
         features=features,
         labels=(signal(0.96) > 0).astype(np.int32),
         favourable="repays the loan",
-        notes=("These applicants are simulated.",),
+        notes=(TableRemark.SIMULATED(),),
         _book=RuleBook(
             {
                 "stated income": Column(0, log=True),

@@ -18,6 +18,8 @@ from pyarrow import csv as arrow_csv
 from prosf_jax.data.reading.numbers import USUAL_EMPTY
 from prosf_jax.data.reading.sources import SAMPLE, check_size
 from prosf_jax.data.schema.columns import map_columns
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import FileRemark
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -28,7 +30,7 @@ _CELLS_AT_ONCE = 500_000
 class Delimited:
     """A `Source` of text. Columns whose first cells are bare numbers are read as numbers."""
 
-    def __init__(self, path: Path, raw: bytes, notes: list[str]) -> None:
+    def __init__(self, path: Path, raw: bytes, notes: list[Note]) -> None:
         # The library's own ranking can prefer Windows-1252 to valid UTF-8 that has many symbols.
         found = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=np.inf)
         decoded = min(found, key=lambda own: _ENCODINGS.index(own.encoding), default=None)
@@ -40,13 +42,13 @@ class Delimited:
         )
         self._text = self._text.rstrip(b"\x1a")
         if decoded.encoding == "cp1252":
-            notes.append("The file is not UTF-8, so it was read as Windows-1252.")
+            notes.append(FileRemark.NOT_UTF8())
         head = self._text[:131_072].rpartition(b"\n")[0] or self._text[:131_072]
         self.delimiter = max(_DELIMITERS, key=lambda mark: _regularity(head, mark))
         if head[:4].lower() == b"sep=" and (hint := head[4:5].decode("latin-1")) in _DELIMITERS:
             self.delimiter, self._text = hint, self._text[5:]  # Excel's own way to say so.
         if self.delimiter != ",":
-            notes.append(f"Columns are separated by {_DELIMITERS[self.delimiter]}.")
+            notes.append(FileRemark.DELIMITER(delimiter=_DELIMITERS[self.delimiter]))
         filled = (pair for pair in _records(self._text, self.delimiter) if any(pair[1]))
         self.sample = dict(islice(filled, SAMPLE))
         check_size(path, columns=max(map(len, self.sample.values()), default=0))

@@ -15,6 +15,8 @@ from prosf_jax.data.reading.numbers import Notation, notation_of
 from prosf_jax.data.reading.parquet import read_parquet
 from prosf_jax.data.reading.sources import Source, unpacked
 from prosf_jax.data.reading.workbooks import Workbook
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import FileRemark
 
 GUESSED = Reading()
 
@@ -22,7 +24,7 @@ GUESSED = Reading()
 def read_grid(
     path: Path,
     wanted: Sequence[str],
-    notes: list[str],
+    notes: list[Note],
     reading: Reading = GUESSED,
     *,
     keep_empty: bool = False,
@@ -58,7 +60,7 @@ def read_grid(
 
 
 def _open(
-    path: Path, sheet: str | None, notes: list[str]
+    path: Path, sheet: str | None, notes: list[Note]
 ) -> Source | tuple[list[str], pd.DataFrame]:
     raw = unpacked(path)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -69,7 +71,7 @@ def _open(
 
 
 def _without_empty_rows(
-    frame: pd.DataFrame, notes: list[str], keep: bool, *, padded: bool
+    frame: pd.DataFrame, notes: list[Note], keep: bool, *, padded: bool
 ) -> pd.DataFrame:
     empty = np.ones(len(frame), bool)
     for _, cells in frame.items():
@@ -80,12 +82,10 @@ def _without_empty_rows(
         before, after = (np.logical_and.accumulate(empty[::way])[::way] for way in (1, -1))
         padding = (before | after) & padded
         if (kept := empty & ~padding).any():
-            notes.append(
-                f"Rows with no value at all ({kept.sum():,}) were kept, the first on line "
-                f"{frame.index[kept.argmax()]}."
-            )
+            line = frame.index[kept.argmax()]
+            notes.append(FileRemark.EMPTY_ROWS(count=kept.sum(), line=line))
         empty = padding
     frame = frame[~empty] if empty.any() else frame
     if len(frame) and (skipped := frame.index[-1] - frame.index[0] + 1 - len(frame)):
-        notes.append(f"Lines that start no row of data ({skipped:,}) were skipped.")
+        notes.append(FileRemark.SKIPPED_LINES(count=skipped))
     return frame

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from prosf_jax._text import EMPTY, fold, listing, position
 from prosf_jax.data.reading.numbers import is_numeral
 from prosf_jax.data.reading.sources import Lines
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import FileRemark
 
 _PREAMBLE = 30  # The header is sought in this many lines.
 
@@ -23,7 +25,7 @@ class Reading(NamedTuple):
 
 
 def find_header(
-    path: Path, rows: Lines, wanted: Sequence[str], reading: Reading, notes: list[str]
+    path: Path, rows: Lines, wanted: Sequence[str], reading: Reading, notes: list[Note]
 ) -> tuple[list[str], int]:
     """The column names, and the line on which the data begin."""
     given = reading.header
@@ -41,19 +43,19 @@ def find_header(
                 f"has {listing(rows[top], 40)}. If it has no names, give a column by its number"
             )
         if not (_is_heading(rows, top, first=True) if given is None else given):
-            skipped = "" if top == min(rows) else f" The data begin on line {top}."
-            notes.append(f"There are no column names, so columns are numbered from 1.{skipped}")
+            kind = FileRemark.NO_HEADER if top == min(rows) else FileRemark.NO_HEADER_LATE_START
+            notes.append(kind(line=top))
             return [f"column {place + 1}" for place in range(len(rows[top]))], top
     if top != min(rows):
-        notes.append(f"The column names are on line {top}; the lines above it were skipped.")
+        notes.append(FileRemark.LATE_HEADER(line=top))
     second = next((line for line in rows if line > top), top)
     if reading.subheadings and second > top and _is_heading(rows, second, first=False):
         # Names such as X1 and X2 say less than those below them, unless the caller has used one.
         numbered = sum(bool(re.fullmatch(r"[a-z_ ]*\d+", fold(name))) for name in rows[top])
         if not matches[top] and 2 * numbered > filled[top] and len(rows[second]) == len(rows[top]):
-            notes.append(f"The column names are on line {second}; the lines above it were skipped.")
+            notes.append(FileRemark.LATE_HEADER(line=second))
             return rows[second], second + 1
-        notes.append(f"Line {second} was skipped as a second row of headings.")
+        notes.append(FileRemark.SECOND_HEADER(line=second))
         return rows[top], second + 1
     return rows[top], top + 1
 

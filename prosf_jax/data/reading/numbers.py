@@ -18,6 +18,8 @@ from prosf_jax.data.reading.cells import (
     strings,
 )
 from prosf_jax.data.schema.columns import is_number, numbers_of
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import FileRemark
 
 _CODES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|brl|zar|kr\\.?|z\u0142"
 _UNIT = f"(?:(?:us|[acr])?\\$|[\u00a3\u00a5\u20a0-\u20bf%]|{_CODES})"
@@ -100,7 +102,7 @@ def is_numeral(text: str) -> bool:
 
 
 def notation_of(
-    grid: pd.DataFrame, delimiter: str, stated: str | None, notes: list[str]
+    grid: pd.DataFrame, delimiter: str, stated: str | None, notes: list[Note]
 ) -> Notation:
     """The decimal mark that the first rows of text show, if they agree."""
     if stated is not None:
@@ -116,7 +118,7 @@ def notation_of(
             if numerals.valid.sum() >= 0.8 * len(numerals.valid):
                 shown.update(mark for mark in _FORMS if numerals.only(mark).any())
     if shown == {","}:
-        notes.append("Numbers have decimal commas.")
+        notes.append(FileRemark.DECIMAL_COMMAS())
     return Notation(shown.pop() if len(shown) == 1 else None, plain=delimiter != ";")
 
 

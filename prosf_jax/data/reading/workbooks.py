@@ -15,6 +15,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from prosf_jax.data.reading.cells import TEXT, is_stored_number, spelt
 from prosf_jax.data.reading.sources import MOST_CELLS, SAMPLE, check_size
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import FileRemark
 
 Cells = dict[int, Sequence[Any]]
 """Each row that is not empty, by its number."""
@@ -25,7 +27,7 @@ class Workbook:
 
     delimiter = ""
 
-    def __init__(self, path: Path, raw: bytes, sheet: str | None, notes: list[str]) -> None:
+    def __init__(self, path: Path, raw: bytes, sheet: str | None, notes: list[Note]) -> None:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
             seen = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -40,7 +42,7 @@ class Workbook:
                 f"{path} has the filled sheets {list(filled)}{wanted}; pass --sheet NAME"
             )
         ((name, self._rows),) = filled.items()
-        notes.append(f"Read the sheet {name!r}.")
+        notes.append(FileRemark.SHEET(name=name))
         width = max(map(len, self._rows.values()))
         check_size(path, width, width * max(self._rows))
         self.sample = {

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.columns import Column, is_number, numbers_of
+from prosf_jax.report.table_notes import TableRemark
 
 _PERSONAL = """age ages alter birth birthyear born dob sex gender male female race ethnic ethnicity
 nationality citizen citizenship native religion marital marriage married disability disabled"""
@@ -119,16 +120,16 @@ def is_personal(name: object) -> bool:
     return bool(set(_words(name)) & set(_PERSONAL.split()))
 
 
-def why_frozen(cells: pd.Series) -> str | None:
+def why_frozen(cells: pd.Series) -> TableRemark | None:
     """Why a column of numbers is frozen by default. It never depends on the number of rows."""
     words, values = _words(cells.name), numbers_of(cells)
     if is_personal(cells.name):
-        return "people cannot choose them"
+        return TableRemark.FROZEN_PERSONAL
     known = _without(values, ())
     if len(pd.unique(known[:1000])) <= 2 and len(pd.unique(known)) <= 2:
-        return "they have at most two values"
+        return TableRemark.FROZEN_BINARY
     if is_identifier(cells) or (words[-1:] and words[-1] in _CODED.split() and is_whole(known)):
-        return "their names say that they are codes"
+        return TableRemark.FROZEN_CODES
     return None
 
 

@@ -12,6 +12,8 @@ from prosf_jax.data.reading.cells import as_text
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.selection import read_column
+from prosf_jax.report.note import Note
+from prosf_jax.report.table_notes import TableRemark
 from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, Term
 
 _HEADINGS = {
@@ -22,7 +24,7 @@ _HEADINGS = {
 _INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base", "basepoints")
 
 
-def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scorecard:
+def read_scorecard(path: Path, decimal: str | None, notes: list[Note]) -> Scorecard:
     """From a table of `feature`, `points` and perhaps `value`. Empty cells have no points yet."""
     wanted = [*_HEADINGS["points"], *_HEADINGS["feature"]]
     grid, notation = read_grid(path, wanted, [], Reading(decimal=decimal, subheadings=False))
@@ -50,7 +52,7 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
             raise ValueError(f"{path}, line {line} repeats an entry, or lacks a feature or points")
         entries[name][level] = worth
     if "intercept" not in entries:
-        notes.append("The scorecard has no intercept, so that is 0.")
+        notes.append(TableRemark.NO_INTERCEPT())
     intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, Term]()
     for name, entry in entries.items():
         slope = [key for key in (None, "log") if key in entry]
@@ -69,7 +71,7 @@ def read_scorecard(path: Path, decimal: str | None, notes: list[str]) -> Scoreca
     return Scorecard(intercept, terms)
 
 
-def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[str]) -> Scorecard:
+def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[Note]) -> Scorecard:
     """With the median's points for empty cells that have none. It must fit the table's levels."""
     terms = dict(card.terms)
     for name, term in terms.items():
@@ -78,7 +80,8 @@ def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[str]) 
             terms[name] = replace(
                 term, missing=float(np.median(term.score(cells))) if len(cells) else 0.0
             )
-            notes += [f"A missing {name!r} gets the median's points."] * (len(cells) < len(frame))
+            if len(cells) < len(frame):
+                notes.append(TableRemark.MEDIAN_POINTS(name=name))
         elif isinstance(term, PerLevel) and len(cells) and term.look_up(cells).isna().all():
             raise ValueError(
                 f"no {name!r} in the table is one of the scorecard's {listing(list(term.points))}; "
