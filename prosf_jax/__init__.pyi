@@ -54,6 +54,8 @@ from .response import distance as distance
 from .response import smooth_response as smooth_response
 from .response import travel as travel
 from .stress import Audit as Audit
+from .stress import Comparison as Comparison
 from .stress import audit as audit
+from .stress import compare as compare
 from .stress import gamed_scorer as gamed_scorer
 from .tabular.importers.trees.trees import Trees as Trees

@@ -19,7 +19,7 @@ from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.table_notes import BehaviourRemark
 from prosf_jax.report.terminal import Reporter
-from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.assumptions import Assumptions
 
 BEHAVIOUR_FILE = "behaviour.json"
 _FORMAT = 1

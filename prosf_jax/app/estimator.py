@@ -18,21 +18,23 @@ from sklearn.utils.validation import (
 )
 
 from prosf_jax import _checks
-from prosf_jax.agents import Population
-from prosf_jax.data.frames import as_frame, as_labels, features_of
-from prosf_jax.data.remarks import remarks
+from prosf_jax.data.features import ruled_features
+from prosf_jax.data.frames import as_frame, as_labels
 from prosf_jax.data.schema.columns import Column
-from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, guess
+from prosf_jax.data.schema.rulebook import Given, RuleBook
 from prosf_jax.learning.training import TrainingOptions
-from prosf_jax.stress.scorecards import as_tabular
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
+from prosf_jax.stress.candidates import Candidates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions, Reach
+from prosf_jax.tabular.importers.reader import as_tabular
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.saved import load_model, save_model
 from prosf_jax.tabular.scorecard import Scorecard
-from prosf_jax.tabular.trainer import TableTrainer
 
 Table = Any  # A data frame, or anything that scikit-learn can make an array of.
-_LEAST_TO_HOLD_OUT = 100  # With fewer rows, checkpoints are chosen on the training rows.
 
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):
@@ -45,7 +47,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         favourable: The label that people want; by default the later one in sorted order.
         rules: What may change: a TOML file's path, or the same as a dictionary. By default numbers
             move within the range seen, and categories and the likes of age do not.
-        reach: The cost that acceptance is just worth.
+        reach: The cost that acceptance is just worth; or the least and the most that it may be.
         noise: How well people know their cost of acceptance.
         population: Whom to anticipate: "rational", "behavioural" or "mixed".
         false_acceptance_cost: What accepting an unfavourable row costs.
@@ -76,7 +78,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         *,
         favourable: object = None,
         rules: Given = None,
-        reach: float = Assumptions.reach,
+        reach: Reach = Assumptions.reach,
         noise: float = Assumptions.noise,
         population: str = "mixed",
         false_acceptance_cost: float = 1.0,
@@ -98,16 +100,17 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True
         tags.input_tags.allow_nan = True
         return tags
 
     def fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
         """`sample_weight` multiplies what each row's error costs. Rows of weight 0 are unused."""
-        seed = self._seed()
-        people = Population.regime(self.population, reach=self.reach, noise=self.noise)
+        assumptions = Assumptions.of(self.reach, self.noise, self._seed())
+        people = Applicants.of(assumptions, self.population)
         aim = DecisionAim.of(self.false_acceptance_cost, self.false_rejection_cost)
-        table, notes = self._table(X, reset=True), list[str]()
+        table = self._table(X, reset=True)
         classes, y = self._labels(table, y)
         wanted = classes.tolist()[1] if self.favourable is None else self.favourable
         wanted, good = as_labels(y, wanted, len(table))
@@ -116,18 +119,16 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             table, good, weight = table[kept].reset_index(drop=True), good[kept], weight[kept]
             if len(set(good)) < 2:
                 raise ValueError("only one class has a sample_weight above 0; training needs two")
-        features = features_of(table, notes)
-        book = amend(guess(features), self.rules, features, unusable=set(table) - set(features))
-        notes += remarks(features.set_axis(features.index + 1), book)
-        assumed = Assumptions(float(self.reach), float(self.noise), seed)
-        trainer = TableTrainer(book.typed(features), good, book, assumed, aim, self.model, weight)
-        validation = TrainingOptions.validation if len(table) >= _LEAST_TO_HOLD_OUT else 0.0
-        model, history = trainer.train(
-            people, TrainingOptions(steps=self.steps, validation=validation)
+        notes: list[Note] = []
+        features, book = ruled_features(table, self.rules, notes)
+        everyone = np.arange(len(table))
+        candidates = Candidates(
+            features, good, everyone, book, people, aim, self.model, sample_weight=weight
         )
+        model, history = candidates.defended(self.steps)
         labels = sorted(classes.tolist(), key=lambda label: label == wanted)
-        self._adopt(replace(model, labels=tuple(labels), population=self.population))
-        self.notes_ = [*notes, f"Training {history}."]
+        self._adopt(replace(model, labels=tuple(labels)))
+        self.notes_ = [*notes, ModelRemark.TRAINING(history=str(history))]
         self.classes_ = classes
         return self
 
@@ -167,7 +168,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         return classes, y
 
     def _adopt(self, model: TabularModel) -> None:
-        self._model, self.favourable_ = model, model.labels[1]
+        self._model = model
+        self.favourable_ = model.labels[1]
         self.scorecard_ = model.card.table() if isinstance(model.card, Scorecard) else None
 
     def _fitted(self) -> TabularModel:
@@ -194,11 +196,13 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, folder: str | PathLike[str]) -> Self:
         """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
         model = load_model(Path(folder))
-        rules = {name: _stated(name, own, model.book) for name, own in model.card.numeric.items()}
+        rules = {
+            name: _stated(name, name not in model.levels, model.book) for name in model.card.numeric
+        }
         self = cls(
             favourable=model.labels[1],
             rules=rules,
-            reach=model.assumptions.reach,
+            reach=model.assumptions.reach_range or model.assumptions.reach,
             noise=model.assumptions.noise,
             population=model.population,
             false_acceptance_cost=model.prices[0],
@@ -207,7 +211,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             model=model.kind,
         )
         self._adopt(model)
-        self.classes_, self.notes_ = np.array(sorted(model.labels)), []
+        self.classes_ = np.array(sorted(model.labels))
+        self.notes_ = []
         return self
 
 
@@ -216,16 +221,21 @@ def _estimator_as_tabular(model: StrategicClassifier, table: pd.DataFrame) -> Ta
     return model._fitted()
 
 
-def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, Any]:
+def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, object]:
     """A rule as it would be written, so that a loaded classifier can be fitted again."""
-    special = {"special": list(book.special[name])} if name in book.special else {}
+    entry: dict[str, object] = {}
+    if name in book.special:
+        entry["special"] = list(book.special[name])
     if name in book.derived:
-        return {"derived": book.derived[name].text} | special
-    rule = book.movable.get(name)
-    entry: dict[str, Any] = {"frozen": rule is None, "category": not numeric}
-    for key, value in vars(rule).items() if rule else ():
+        return entry | {"derived": book.derived[name].text}
+    if name in book.monotone:
+        entry["monotone"] = {1: "increasing", -1: "decreasing", 0: "none"}[book.monotone[name]]
+    entry |= {"frozen": name not in book.movable, "category": not numeric}
+    if (rule := book.movable.get(name)) is None:
+        return entry
+    unwritten = ("log", "fillable", "cost", "cost_down") if rule.log else ("log", "fillable")
+    for key, value in vars(rule).items():
         guessed = numeric and key in ("lower", "upper", "whole")  # If it were left out.
-        unwritten = key in ("log", "fillable") or (key.startswith("cost") and rule and rule.log)
-        if guessed or (value != getattr(Column, key) and not unwritten):
+        if guessed or (value != getattr(Column, key) and key not in unwritten):
             entry[key] = value
-    return entry | special
+    return entry

@@ -1,28 +1,8 @@
-"""Training classifiers that hold up, their baselines, and learning how people behave."""
+"""Training classifiers that hold up, their baselines, and learning how people behave.
 
-from prosf_jax.learning.boosting import train_boosted
-from prosf_jax.learning.comparison import baselines
-from prosf_jax.learning.fitting.behaviour import fit_behaviour
-from prosf_jax.learning.fitting.result import Fit
-from prosf_jax.learning.history import History, Trained
-from prosf_jax.learning.improvement import fit_outcome
-from prosf_jax.learning.losses import loss, recourse_penalty
-from prosf_jax.learning.repeated import Play, repeated_play
-from prosf_jax.learning.scorecard import train_scorecard
-from prosf_jax.learning.training import train
+The names in `__init__.pyi` load on first use, so that an audit imports no optimiser.
+"""
 
-__all__ = [
-    "Fit",
-    "History",
-    "Play",
-    "Trained",
-    "baselines",
-    "fit_behaviour",
-    "fit_outcome",
-    "loss",
-    "recourse_penalty",
-    "repeated_play",
-    "train",
-    "train_boosted",
-    "train_scorecard",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,7 @@
 """The classifiers that a defended one has to beat."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from jax import Array
@@ -39,7 +40,7 @@ def baselines(
         "majority", which gives everyone the commoner decision.
         "undefended", a model of the same kind fitted to the unmoved rows.
         "shifted", the same at the threshold that is most accurate on the exact responses.
-        "frozen", the undefended model of the features that cannot move, if the rules freeze some.
+        "frozen", the same again from only the features that cannot move, if the rules freeze some.
         "rational", from `train` against `rational`. That defaults to the first `Rational` type of
         the population, and is left out if there is none.
         "hinge", for a `Linear`: Levanon and Rosenfeld's strategic hinge against the same agents,
@@ -58,19 +59,23 @@ def baselines(
         undefended 0.9
         shifted 1.0
     """
-    given: dict[str, Any] = {"rules": rules, "devices": devices, "sample_weight": sample_weight}
-
-    def defend(people: Agent | Population, start: Model = model, **options: Any) -> Trained:  # noqa: ANN401
-        return train(start, x, y, people, cost, key=key, **given, **options)
-
+    defend = partial(
+        train,
+        x=x,
+        y=y,
+        cost=cost,
+        key=key,
+        rules=rules,
+        devices=devices,
+        sample_weight=sample_weight,
+    )
     checked, data = prepare(model, x, y, population, cost, rules, devices, sample_weight)
     rational = rational or first_rational(population)
-    fitted = fit_baselines(checked, data, key, rational, defend)
+    fitted = fit_baselines(checked, data, key, rational, lambda who: defend(model, population=who))
     people = as_population(rational or population)
     if isinstance(model, Linear) and all(map(acts_on_distance, people.agents)):
-        start = fitted["shifted"]
         fitted["hinge"] = defend(
-            people, start, objective="hinge", safeguard=False, steps=3000
+            fitted["shifted"], population=people, objective="hinge", safeguard=False, steps=3000
         ).model
     return fitted
 
@@ -78,8 +83,10 @@ def baselines(
 def first_rational(people: Agent | Population) -> Population | None:
     """That type alone, with any cost of its own."""
     population = as_population(people)
-    types = zip(population.agents, population._costs, strict=True)
-    return next((Population([(1.0, *own)]) for own in types if isinstance(own[0], Rational)), None)
+    for agent, cost in zip(population.agents, population._costs, strict=True):
+        if isinstance(agent, Rational):
+            return Population([(1.0, agent, cost)])
+    return None
 
 
 def fit_baselines(
@@ -92,5 +99,5 @@ def fit_baselines(
     """Those that any model has, on a checked problem. `defend` trains against given people."""
     refuse_traced(TRACED, key)
     fitted = without_training(model, data, _checks.random_key(key, "to seed training"))
-    fitted = {name: unwrapped(own) for name, own in fitted.items()}
+    fitted = {name: unwrapped(baseline) for name, baseline in fitted.items()}
     return fitted | ({"rational": defend(rational).model} if rational else {})

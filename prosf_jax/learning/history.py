@@ -1,6 +1,7 @@
 """What training returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Checkpoint:
     penalty: float = 0.0
     regret: float = 0.0
 
+    @property
+    def _values(self) -> np.ndarray:
+        return np.array(self.accuracies) - self.penalty
+
 
 @dataclass(frozen=True, eq=False)
 class History:
@@ -45,6 +50,19 @@ class History:
     loss: dict[str, np.ndarray] = field(repr=False)
     checkpoints: tuple[Checkpoint, ...] = field(repr=False)
     chosen: Checkpoint
+
+    @staticmethod
+    def _choosing(loss: dict[str, np.ndarray], checkpoints: list[Checkpoint]) -> "History":
+        """With the checkpoint of least regret. A start is kept unless training improves on it."""
+        values = np.array([point._values for point in checkpoints])
+        with np.errstate(invalid="ignore"):  # Every penalty may be infinite.
+            regrets = np.max(values.max(axis=0) - values, axis=1).tolist()
+        judged = [replace(p, regret=r) for p, r in zip(checkpoints, regrets, strict=True)]
+        return History(loss, tuple(judged), min(judged, key=lambda p: (p.regret, p.step)))
+
+    def _with_models(self, convert: Callable[[Any], object]) -> "History":
+        points = {point: replace(point, model=convert(point.model)) for point in self.checkpoints}
+        return History(self.loss, tuple(points.values()), points[self.chosen])
 
     @property
     def kept_start(self) -> bool:

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax
 import numpy as np
-from jax import Array
+from jax.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prosf_jax._pytree import cast
 from prosf_jax.learning.coordinates import Coordinates, Total, cache_blocks
 from prosf_jax.models import Linear
 
@@ -21,43 +19,58 @@ _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
 def logistic_regression(
-    x: Array,
-    favourable: Array,
+    x: ArrayLike,
+    favourable: ArrayLike,
     ridge: float = 1.0,
     total: Total = np.asarray,
-    weight: Any = 1.0,  # noqa: ANN401
+    weight: ArrayLike = 1.0,
 ) -> Linear:
-    """On the standardised features, with `ridge` times half the squared weights added to the loss.
+    """`fit_logistic`, as a model in the precision of `x`."""
+    rows = np.asarray(x)
+    parameters = fit_logistic(rows, np.asarray(favourable), ridge, total, weight).astype(rows.dtype)
+    return Linear(parameters[:-1], parameters[-1])
 
-    It is scikit-learn's model, whose solvers would need all rows in one process and a double
-    precision copy of them.
+
+def fit_logistic(
+    rows: np.ndarray,
+    favourable: np.ndarray,
+    ridge: float | np.ndarray = 1.0,
+    total: Total = np.asarray,
+    weight: ArrayLike = 1.0,
+    signs: np.ndarray | None = None,
+) -> np.ndarray:
+    """The weights and then the bias. A weight has its sign in `signs`, unless that is 0.
+
+    The loss gains `ridge` times half the squared weights of the standardised features. That is
+    scikit-learn's model, whose solvers would need all rows in one process and in double precision.
     """
-    rows, sign = np.asarray(x), np.where(np.asarray(favourable), 1.0, -1.0)
-    weight = np.broadcast_to(weight, sign.shape)
-    coordinates, count = Coordinates.of(x, total), total(len(rows))
-    centre, spread = (np.asarray(part, float) for part in (coordinates.centre, coordinates.spread))
-    penalty = np.append(np.full(len(centre), ridge), 0.0)
+    side = np.where(favourable, 1.0, -1.0)
+    weight = np.broadcast_to(weight, side.shape)
+    count = total(len(rows))
+    coordinates = Coordinates.of(rows, total)
+    centre, spread = np.array([coordinates.centre, coordinates.spread], float)
+    penalty = np.append(np.broadcast_to(ridge, len(centre)), 0.0)
 
-    def designs() -> Iterator[tuple[np.ndarray, ...]]:
-        for part in cache_blocks(rows):
-            design = np.ones((len(penalty), len(sign[part])))
-            np.subtract(rows[part].T, centre[:, np.newaxis], out=design[:-1])
+    def blocks() -> Iterator[tuple[np.ndarray, ...]]:
+        for block in cache_blocks(rows):
+            design = np.ones((len(penalty), len(side[block])))
+            np.subtract(rows[block].T, centre[:, np.newaxis], out=design[:-1])
             design[:-1] /= spread[:, np.newaxis]
-            yield design, sign[part], weight[part]
+            yield design, side[block], weight[block]
 
-    kept = list(designs()) if rows.size <= _MOST_TO_KEEP else None
+    kept = list(blocks()) if rows.size <= _MOST_TO_KEEP else None
 
-    def mean(term: Callable[..., Any], own: np.ndarray) -> np.ndarray:
-        return (total(sum(term(*slab) for slab in kept or designs())) + own) / count
+    def mean(term: Callable[..., np.ndarray], of_penalty: np.ndarray) -> np.ndarray:
+        return (total(sum(term(*block) for block in kept or blocks())) + of_penalty) / count
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        def term(design: np.ndarray, sign: np.ndarray, weight: np.ndarray) -> np.ndarray:
-            wrong = -sign * (theta @ design)
+        def term(design: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.ndarray:
+            wrong = -side * (theta @ design)
             value = weight @ (np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))))
-            return np.append(design @ (-sign * weight * expit(wrong)), value)
+            return np.append(design @ (-side * weight * expit(wrong)), value)
 
-        found = mean(term, np.append(penalty * theta, penalty @ theta**2 / 2))
-        return found[-1], found[:-1]
+        *gradient, value = mean(term, np.append(penalty * theta, penalty @ theta**2 / 2))
+        return value, np.array(gradient)
 
     def curvature(theta: np.ndarray, design: np.ndarray, weight: np.ndarray) -> np.ndarray:
         odds = np.exp(-np.abs(theta @ design))
@@ -76,16 +89,20 @@ def logistic_regression(
             penalty * way,
         )
 
-    how: dict[str, Any] = {"method": "trust-ncg", "hessp": product}
-    if len(centre) <= _MOST_TO_FACTOR:
-        how = {"method": "trust-exact", "hess": hessian}
-    options = {"gtol": _TOLERANCE, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
-    start = np.zeros(len(penalty))
+    theta = np.zeros(len(penalty))
     if count > _MOST_FROM_ZERO:
-        some = slice(None, None, _SAMPLE)
-        rough = logistic_regression(x[some], favourable[some], ridge, total, weight[some])
-        start = np.hstack(jax.tree.leaves(coordinates.standard(rough)), dtype=float)
-    found = minimize(loss, start, jac=True, options=options, **how)
-    if not np.abs(found.jac).max() <= 100 * _TOLERANCE:
-        raise FloatingPointError(f"logistic regression did not converge: {found.message}")
-    return coordinates.original(cast(Linear(found.x[:-1], found.x[-1]), rows.dtype))
+        sample = slice(None, None, _SAMPLE)
+        rough = fit_logistic(rows[sample], favourable[sample], ridge, total, weight[sample])
+        theta = np.append(rough[:-1] * spread, rough[-1] + rough[:-1] @ centre)
+    method: dict[str, Any] = {"method": "trust-ncg", "hessp": product}
+    if len(centre) <= _MOST_TO_FACTOR:
+        method = {"method": "trust-exact", "hess": hessian}
+    options = {"gtol": _TOLERANCE, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
+    solution = minimize(loss, theta, jac=True, options=options, **method)
+    if not np.abs(solution.jac).max() <= 100 * _TOLERANCE:
+        raise FloatingPointError(f"logistic regression did not converge: {solution.message}")
+    if signs is not None and (signs * solution.x[:-1] < 0).any():
+        bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs, 0)]
+        solution = minimize(loss, solution.x, jac=True, method="L-BFGS-B", bounds=bounds)
+    weights = solution.x[:-1] / spread
+    return np.append(weights, solution.x[-1] - weights @ centre)

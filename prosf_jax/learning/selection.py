@@ -44,7 +44,8 @@ class ModelSearch:
         descents = (len(self.starts) + self.safeguard) * len(data.scenarios)
         if data.alternatives:
             descents += _SPECIALISTS_TO_DESCEND if self.safeguard else 1
-        self._done, self._work = 0, descents * (self.schedule.rounds + 1)
+        self._done = 0
+        self._work = descents * (self.schedule.rounds + 1)
         return (self._hedge if data.alternatives else self._specialise)(data, held_out)
 
     def _specialise(self, data: TrainingSet, held_out: TrainingSet) -> History:
@@ -58,25 +59,23 @@ class ModelSearch:
     def _hedge(self, data: TrainingSet, held_out: TrainingSet) -> History:
         """Train a specialist for each scenario, and then descend on the worst regret."""
         specialists = {}
-        for index, pair in enumerate(zip(data.scenarios, held_out.scenarios, strict=True)):
-            history = self._specialise(data.under(pair[0]), held_out.under(pair[1]))
+        for index, scenario in enumerate(data.scenarios):
+            validation = held_out.under(held_out.scenarios[index])
+            history = self._specialise(data.under(scenario), validation)
             specialists[f"scenario {index}"] = history.chosen.model
         tuning = data.at_most(_MOST_TO_TUNE)
-        values = [
-            _values(self._judge(name, 0, own, tuning, exact=False))
-            for name, own in specialists.items()
-        ]
-        schedule = self.schedule._replace(best_known=tuple(np.max(values, axis=0)))
-        known = [self._judge(name, 0, own, held_out) for name, own in specialists.items()]
+
+        def values(model: Model) -> np.ndarray:
+            return self._judge("", 0, model, tuning, exact=False)._values
+
+        best_known = np.max(list(map(values, specialists.values())), axis=0)
+        schedule = self.schedule._replace(best_known=tuple(best_known))
+        known = [self._judge(name, 0, model, held_out) for name, model in specialists.items()]
         if not self.safeguard:
             return self._choose(self.starts, data, held_out, schedule, known)
-        tuned = {name: self._retuned(own, tuning, schedule) for name, own in specialists.items()}
-
-        def regret(name: str) -> float:
-            point = self._judge(name, 0, tuned[name], tuning, exact=False)
-            return max(schedule.best_known - _values(point))
-
-        starts = {name: tuned[name] for name in sorted(tuned, key=regret)[:_SPECIALISTS_TO_DESCEND]}
+        tuned = {name: self._retuned(m, tuning, schedule) for name, m in specialists.items()}
+        by_regret = sorted(tuned, key=lambda name: max(best_known - values(tuned[name])))
+        starts = {name: tuned[name] for name in by_regret[:_SPECIALISTS_TO_DESCEND]}
         return self._choose(starts, data, held_out, schedule, known)
 
     def _choose(
@@ -87,29 +86,25 @@ class ModelSearch:
         schedule: Schedule,
         known: list[Checkpoint],
     ) -> History:
-        checkpoints, losses = list(known), {}
-        tuning = data.at_most(
-            _MOST_TO_TUNE if data.problem.solver.capabilities.closed_form else _MOST_TO_SEARCH
-        )
+        checkpoints = list(known)
+        losses = {}
+        is_quick = data.problem.solver.capabilities.closed_form
+        tuning = data.at_most(_MOST_TO_TUNE if is_quick else _MOST_TO_SEARCH)
         for name, start in starts.items():
-            for reached, trace in descend(name, start, data, schedule, self.step_key):
-                step, models, losses[name] = len(trace), [reached], trace
-                if self.safeguard and step > 0:
-                    # Retuning looks at accuracy alone, so under a penalty it has to compete.
-                    models = [self._retuned(reached, tuning, schedule)]
-                    models += [] if schedule.penalty is None else [reached]
-                points = [self._judge(name, step, model, held_out) for model in models]
-                checkpoints += points
+            for reached, losses[name] in descend(name, start, data, schedule, self.step_key):
+                step = len(losses[name])
+                retuning = self.safeguard and step > 0
+                models = [self._retuned(reached, tuning, schedule) if retuning else reached]
+                if retuning and schedule.penalty is not None:
+                    models.append(
+                        reached
+                    )  # Retuning looks at accuracy alone, so it has to compete.
+                checkpoints += [self._judge(name, step, model, held_out) for model in models]
                 self._done += 1
                 if self.progress is not None:
                     self.progress(self._done / self._work)
-        values = np.array([_values(point) for point in checkpoints])
-        with np.errstate(invalid="ignore"):  # Every penalty may be infinite.
-            regrets = np.max(values.max(axis=0) - values, axis=1).tolist()
-        checkpoints = [replace(c, regret=r) for c, r in zip(checkpoints, regrets, strict=True)]
-        # On a tie the earlier step wins, so a start is kept unless training improves on it.
-        best = min(checkpoints, key=lambda point: (point.regret, point.step))
-        return History(losses, tuple(checkpoints), best if self.safeguard else checkpoints[-1])
+        history = History._choosing(losses, checkpoints)
+        return history if self.safeguard else replace(history, chosen=history.checkpoints[-1])
 
     def _retuned(self, model: Model, tuning: TrainingSet, schedule: Schedule) -> Model:
         shift = shift_by_travel(model, tuning.against(model), schedule.best_known)
@@ -120,11 +115,7 @@ class ModelSearch:
     def _judge(
         self, name: str, step: int, model: Model, data: TrainingSet, *, exact: bool = True
     ) -> Checkpoint:
-        each = (data.under(own) for own in data.scenarios)
-        right = tuple(gamed_accuracy(model, own, self.noise_key, exact=exact) for own in each)
+        scenarios = map(data.under, data.scenarios)
+        right = [gamed_accuracy(model, rows, self.noise_key, exact=exact) for rows in scenarios]
         penalty = self.schedule.penalty.on(model, data) if self.schedule.penalty else 0.0
-        return Checkpoint(name, step, right[0], model, right, penalty)
-
-
-def _values(point: Checkpoint) -> np.ndarray:
-    return np.array(point.accuracies) - point.penalty
+        return Checkpoint(name, step, right[0], model, tuple(right), penalty)

@@ -1,5 +1,8 @@
 """Classifiers that are not trained against gaming."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -12,18 +15,36 @@ from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Affine, Linear, Model, shift_threshold
 from prosf_jax.models.model import ignoring
 
+M = TypeVar("M")
 _STEPS = 2000
 
 
+def simple_baselines(
+    fit: Callable[[bool], M], tune: Callable[[M], M], *, partly_movable: bool
+) -> dict[str, M]:
+    """An ordinary model as it is and at its best cutoff, and one that nobody can game at its own.
+
+    `fit(frozen)` gives an ordinary model, of only the features that cannot move if `frozen`.
+    """
+    plain = fit(False)
+    models = {"undefended": plain, "shifted": tune(plain)}
+    return models | {"frozen": tune(fit(True))} if partly_movable else models
+
+
 def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
-    """The majority, the undefended model at two thresholds, and one that nobody can game."""
-    plain = undefended(model, data, key)
+    """The majority, and the `simple_baselines` of this kind of model."""
+
+    def fit(frozen: bool) -> Model:
+        if frozen:
+            return on_frozen_features(model, data, key)["frozen"]
+        return undefended(model, data, key)
+
+    def tune(fitted: Model) -> Model:
+        return shift_threshold(fitted, best_shift(data, fitted, key))
+
     constant = majority(data.x, data.mean(np.asarray(data.favourable)))
-    return {
-        "majority": data.linear_type(constant.weights, constant.bias),
-        "undefended": plain,
-        "shifted": shift_threshold(plain, best_shift(data, plain, key)),
-    } | on_frozen_features(model, data, key)
+    models = simple_baselines(fit, tune, partly_movable=data.partly_movable)
+    return {"majority": data.linear_type(constant.weights, constant.bias)} | models
 
 
 def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
@@ -56,4 +77,4 @@ def undefended(model: Model, data: TrainingSet, key: Array) -> Model:
     schedule = Schedule(OBJECTIVES["response"], optimiser, _STEPS, _STEPS // 50, 256)
     reached = (candidate for candidate, _ in descend("given", model, fitting, schedule, key))
     sign = np.where(held_out.favourable, -1, 1)
-    return min(reached, key=lambda own: held_out.mean(np.logaddexp(0, sign * held_out.scores(own))))
+    return min(reached, key=lambda m: held_out.mean(np.logaddexp(0, sign * held_out.scores(m))))

@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Literal
 
+from prosf_jax.report.records import CardLine, Option
+
+When = Literal["static", "gamed"]
 _NONE = "n/a"
 
 
@@ -14,52 +17,49 @@ def with_interval(value: float | None, ends: Sequence[float] | None) -> str:
     return f"{value:.2f}" + (f" ({ends[0]:.2f} to {ends[1]:.2f})" if ends else "")
 
 
-def marks(option: dict[str, Any]) -> str:
+def marks(option: Option) -> str:
     """Why a model cannot be recommended, as `options_key` explains."""
     if option["cutoff"] is None or option["eligible"]:
         return ""
     return " **" if option["safe"] else " *"
 
 
-def option_cells(option: dict[str, Any], when: str, approval_rate: float | None) -> list[str]:
+def option_cells(option: Option, when: When, approval_rate: float | None) -> list[str]:
     """Its cutoff, approval rate, bad rate, cost, and interval against the best other option."""
-    own, form = option[when], "{:+.3f}" if approval_rate is None else "{:+.1%}"
+    figures = option[when]
+    form = "{:+.3f}" if approval_rate is None else "{:+.1%}"
     return [
         "" if option["cutoff"] is None else f"{option['cutoff']:.4g}",
-        f"{100 * own['approval_rate']:.1f}",
-        _NONE if own["bad_rate"] is None else f"{100 * own['bad_rate']:.1f}",
-        f"{own['cost']:.3f}",
-        " to ".join(map(form.format, own["interval"])) if own["interval"] else _NONE,
+        f"{100 * figures['approval_rate']:.1f}",
+        _NONE if figures["bad_rate"] is None else f"{100 * figures['bad_rate']:.1f}",
+        f"{figures['cost']:.3f}",
+        " to ".join(map(form.format, figures["interval"])) if figures["interval"] else _NONE,
     ]
 
 
-def options_key(
-    options: list[dict[str, Any]], prices: Sequence[float], approval_rate: float | None
-) -> str:
+def options_key(options: list[Option], prices: Sequence[float], approval_rate: float | None) -> str:
     ranked = "cost" if approval_rate is None else "bad rate"
-    sentences = [
-        *([f"The target is to approve {approval_rate:.0%} after gaming."] if approval_rate else []),
+    key = (
         f"The bad rate is among the approved. The cost is per applicant, at {prices[0]:g} for "
         f"approving a bad one and {prices[1]:g} for rejecting a good one. The last column is the "
-        f"95% interval of an option's {ranked} less that of the best other; below 0 is better.",
-    ]
-    reasons = {
-        " *": "* Worse than a constant decision if nobody games, so not recommended.",
-        " **": "** Misses the target, so not recommended.",
-    }
-    return " ".join(
-        sentences + [text for mark, text in reasons.items() if mark in map(marks, options)]
+        f"95% interval of an option's {ranked} less that of the best other; below 0 is better."
     )
+    if approval_rate is not None:
+        key = f"The target is to approve {approval_rate:.0%} after gaming. {key}"
+    if " *" in map(marks, options):
+        key += " * Worse than a constant decision if nobody games, so not recommended."
+    if " **" in map(marks, options):
+        key += " ** Misses the target, so not recommended."
+    return key
 
 
-def grouped_points(points: list[dict[str, Any]]) -> Iterator[tuple[str, list[tuple[str, float]]]]:
+def grouped_points(points: list[CardLine]) -> Iterator[tuple[str, list[tuple[str, float]]]]:
     """Each column's lines, without the intercept. Neighbours with the same points share one."""
     names = {"": "per unit", "log": "per unit of log(1 + value)"}
     for name, lines in groupby(points[1:], itemgetter("feature")):
-        yield (
-            name,
-            [
+        merged = []
+        for worth, same in groupby(lines, itemgetter("points")):
+            merged.append(
                 ("; ".join(names.get(line["value"], line["value"]) for line in same), worth)
-                for worth, same in groupby(lines, itemgetter("points"))
-            ],
-        )
+            )
+        yield name, merged

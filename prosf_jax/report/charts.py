@@ -10,6 +10,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from prosf_jax.report.recommendation import OptionKind
+
 _LABELS = {
     "deserving": ("should be accepted", "#0072b2"),
     "undeserving": ("should be rejected", "#d55e00"),
@@ -21,13 +23,13 @@ _LINES = {
 }
 _NAMES = {"undefended": "ordinary", "shifted": "cutoff moved", "prosf": "defended"}
 _OPTIONS = {
-    "incumbent": ("as it is", "#e69f00", "s"),
-    "shifted": ("cutoff moved", "#009e73", "^"),
-    "frozen": ("no movable columns", "#56616f", "P"),
-    "verify": ("column verified", "#cc79a7", "D"),
-    "checks": ("spot checks", "#d55e00", "*"),
-    "secret": ("kept secret", "#56b4e9", "D"),
-    "defended": ("defended", "#0072b2", "o"),
+    OptionKind.INCUMBENT: ("as it is", "#e69f00", "s"),
+    OptionKind.SHIFTED: ("cutoff moved", "#009e73", "^"),
+    OptionKind.FROZEN: ("no movable columns", "#56616f", "P"),
+    OptionKind.VERIFY: ("column verified", "#cc79a7", "D"),
+    OptionKind.CHECKS: ("spot checks", "#d55e00", "*"),
+    OptionKind.SECRET: ("kept secret", "#56b4e9", "D"),
+    OptionKind.DEFENDED: ("defended", "#0072b2", "o"),
 }
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.4g}%")
 
@@ -94,8 +96,8 @@ def bad_rates(lines: list[dict[str, Any]], target: float | None) -> str:
     for number, line in enumerate(lines, start=1):
         if line["cutoff"] is None:
             continue
-        label, colour, marker = _OPTIONS[line["name"].split()[0]]
-        marker = next(markers) if line["name"].startswith(("verify", "secret")) else marker
+        label, colour, marker = _OPTIONS[line["description"].kind]
+        marker = next(markers) if marker == "D" else marker
         before, after = (
             (line[when]["approval_rate"], line[when]["bad_rate"] or 0.0)
             for when in ("static", "gamed")

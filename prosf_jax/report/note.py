@@ -4,6 +4,8 @@ from enum import Enum, auto
 
 from prosf_jax._text import listing
 
+_WARNING = "Warning: "
+
 
 class Level(Enum):
     """How prominently a note is shown."""
@@ -19,6 +21,15 @@ class Note(str):
     kind: "Kind"
     level: Level
     facts: dict[str, object]
+
+    @property
+    def sentence(self) -> str:
+        """Without the word that marks a warning."""
+        return self.removeprefix(_WARNING)
+
+    @property
+    def is_headline(self) -> bool:
+        return self.level is Level.HEADLINE
 
     @property
     def is_warning(self) -> bool:
@@ -40,7 +51,7 @@ class Kind(Enum):
             name: listing(fact) if isinstance(fact, list) else fact for name, fact in facts.items()
         }
         sentence = self.value.format(**shown)
-        note = Note(f"Warning: {sentence}" if self.level is Level.WARNING else sentence)
+        note = Note(_WARNING + sentence if self.level is Level.WARNING else sentence)
         note.kind = self
         note.level = self.level
         note.facts = facts

@@ -3,82 +3,102 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:  # They import JAX, which `prosf --help` must not.
+from prosf_jax.report import records
+from prosf_jax.report.model_notes import ModelRemark, RuleKind
+from prosf_jax.report.note import Note
+
+if TYPE_CHECKING:  # They import JAX or pandas, which `prosf --help` must not.
     from prosf_jax.learning.fitting.result import HeldOut
-    from prosf_jax.tabular.model import Assumptions
+    from prosf_jax.tabular.assumptions import Assumptions
+    from prosf_jax.tabular.model import TabularModel
 
 
-class _OfTable:
-    """`_GUESSED` heads a report whose `guessed` is true."""
+def to_json(summary: object) -> str:
+    def public_fields(record: object) -> dict[str, object]:
+        return {name: value for name, value in vars(record).items() if not name.startswith("_")}
 
-    _GUESSED = (
-        "No rules were given, so what people can change, and at what cost, was guessed from the "
-        "table. Check the guesses: prosf rules writes them out."
-    )
+    return json.dumps(summary, default=public_fields, indent=2, allow_nan=False)
 
 
-def to_json(summary: Any) -> str:  # noqa: ANN401
-    return json.dumps(asdict(summary), indent=2, allow_nan=False)
+class _TableResult:
+    """What the results of table jobs share."""
 
+    finding: list[Note]
+    notes: list[Note]
+    guessed: bool
 
-@dataclass(frozen=True)
-class Audit(_OfTable):
-    """How a model stands up to gaming. The manual's page on audits describes each field."""
-
-    finding: list[str]
-    rows: int = field(repr=False)
-    majority: float = field(repr=False)
-    cutoff: float = field(repr=False)
-    errors: dict[str, dict[str, float]] = field(repr=False)
-    intervals: dict[str, dict[str, list[float]]] = field(repr=False)
-    features: list[dict[str, Any]] = field(repr=False)
-    examples: list[dict[str, Any]] = field(repr=False)
-    burden: list[dict[str, Any]] = field(repr=False)
-    sweep: dict[str, list[float]] = field(repr=False)
-    limit: float = field(repr=False)
-    breaking_reach: float | None = field(repr=False)
-    scores: dict[str, list[float]] = field(repr=False)
-    assumptions: Assumptions = field(repr=False)
-    rules: dict[str, str] = field(repr=False)
-    notes: list[str] = field(repr=False)
-    certified: float = field(default=0.0, repr=False)
-    bounds: dict[str, dict[str, list[float]]] = field(default_factory=dict, repr=False)
-    guessed: bool = field(default=False, repr=False)
-    options: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    option_rows: int = field(default=0, repr=False)
-    prices: list[float] = field(default_factory=lambda: [1.0, 1.0], repr=False)
-    approval_rate: float | None = field(default=None, repr=False)
-    auc: dict[str, float] = field(default_factory=dict, repr=False)
-    groups: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    importances: dict[str, float] = field(default_factory=dict, repr=False)
-    points: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    provenance: dict[str, str | None] = field(default_factory=dict, repr=False)
-    movers: dict[str, float] | None = field(default=None, repr=False)
-    checks: dict[str, Any] | None = field(default=None, repr=False)
-    secrecy: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    @property
+    def _preamble(self) -> list[Note]:
+        return [ModelRemark.GUESSED()] if self.guessed else []
 
     def __str__(self) -> str:
-        warnings = [note for note in self.notes if note.startswith("Warning")]
-        return "\n".join([*([self._GUESSED] if self.guessed else []), *self.finding, *warnings])
+        warnings = [note for note in self.notes if note.is_warning]
+        return "\n".join([*self._preamble, *self.finding, *warnings])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(finding={self.finding!r})"
 
     def to_json(self) -> str:
         return to_json(self)
 
     def to_html(self) -> str:
         """The report, as one self-contained page."""
-        from prosf_jax.report.html import render  # Only now, since it imports matplotlib.
+        from prosf_jax.report.html import render  # Only now, since it is slow to import.
 
-        return render("audit.html", self)
+        return render(f"{type(self).__name__.lower()}.html", self)
 
 
-@dataclass(frozen=True)
-class TrainingSummary(_OfTable):
-    """Of `prosf train`. The manual's command-line page lists the fields."""
+@dataclass(frozen=True, repr=False)
+class Audit(_TableResult):
+    """How a model stands up to gaming. The manual's page on audits describes each field."""
 
-    finding: list[str]
+    finding: list[Note]
+    rows: int
+    majority: float
+    cutoff: float
+    errors: dict[str, records.Rates]
+    intervals: dict[str, dict[str, records.Interval]]
+    features: list[records.GamedColumn]
+    examples: list[records.Example]
+    burden: list[records.Burden]
+    sweep: records.Sweep
+    limit: float
+    breaking_reach: float | None
+    scores: dict[str, list[float]]
+    assumptions: Assumptions
+    rules: dict[str, Note]
+    notes: list[Note]
+    certified: float = 0.0
+    bounds: dict[str, dict[str, records.Interval]] = field(default_factory=dict)
+    guessed: bool = False
+    options: list[records.Option] = field(default_factory=list)
+    option_rows: int = 0
+    prices: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    approval_rate: float | None = None
+    auc: dict[str, float] = field(default_factory=dict)
+    groups: list[records.Group] = field(default_factory=list)
+    importances: dict[str, float] = field(default_factory=dict)
+    points: list[records.CardLine] = field(default_factory=list)
+    provenance: dict[str, str | None] = field(default_factory=dict)
+    movers: records.Movers | None = None
+    checks: records.CheckRates | None = None
+    secrecy: list[records.Secrecy] = field(default_factory=list)
+
+    @property
+    def _movable(self) -> list[str]:
+        return [name for name, rule in self.rules.items() if rule.kind is RuleKind.MOVES]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(_TableResult):
+    """Of `compare` and `prosf train`. The manual's command-line page lists the fields."""
+
+    finding: list[Note]
     data: str
     favourable: str
     rows: int
@@ -87,18 +107,25 @@ class TrainingSummary(_OfTable):
     movable: list[str]
     assumptions: Assumptions
     accuracy: dict[str, dict[str, float]]
-    intervals: dict[str, dict[str, list[float]]]
-    mixed: dict[str, dict[str, float]]
-    sweeps: dict[str, dict[str, list[float]]]
+    intervals: dict[str, dict[str, records.Interval]]
+    mixed: dict[str, records.Rates]
+    sweeps: dict[str, records.Sweep]
     audits: dict[str, Audit]
     training: str
-    notes: list[str]
+    notes: list[Note]
     guessed: bool
     prices: list[float]
     approval_rate: float | None
     model: str
-    options: list[dict[str, Any]]
+    options: list[records.Option]
     provenance: dict[str, str | None]
+    _defended: TabularModel
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the defended model as `folder/model.json`, exactly as it was judged."""
+        from prosf_jax.tabular.saved import save_model
+
+        save_model(self._defended, Path(folder))
 
 
 @dataclass(frozen=True)
@@ -117,7 +144,7 @@ class BehaviourSummary:
     comparison: dict[str, HeldOut]
     unexplained: float
     converged: bool
-    notes: list[str]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)

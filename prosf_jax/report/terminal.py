@@ -10,13 +10,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from prosf_jax._text import printable
-from prosf_jax.report.cells import marks, option_cells, options_key, with_interval
-from prosf_jax.report.summaries import (
-    Audit,
-    BehaviourSummary,
-    SimulationSummary,
-    TrainingSummary,
-)
+from prosf_jax.report.cells import When, marks, option_cells, options_key, with_interval
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
 
 Reporter = Callable[[str, float], None]
 """Told what is under way, and the fraction of the whole job that is done."""
@@ -69,43 +65,52 @@ def say(text: str = "", style: str | None = None) -> None:
     Console(markup=False, highlight=False, emoji=False).print(printable(text), style=style)
 
 
-def _show_assumptions(
-    movable: list[str], summary: Audit | BehaviourSummary | TrainingSummary
-) -> None:
+def _show_assumptions(movable: list[str], summary: Audit | BehaviourSummary | Comparison) -> None:
     if movable:
         more = f" and {len(movable) - 6} more" if len(movable) > 6 else ""
         say(f"People can change {', '.join(movable[:6])}{more}.")
     else:
         say("No column can change, so every population gives the same result.")
     assumed = summary.assumptions
-    reach = " to ".join(f"{own:g}" for own in assumed.reach_range or [assumed.reach])
+    reach = " to ".join(f"{end:g}" for end in assumed.reach_range or [assumed.reach])
     say(f"Assumed: reach {reach}, noise {assumed.noise:g}.")
 
 
-def _show_options(summary: Audit | TrainingSummary, rows: int) -> None:
-    for when, title in ("gamed", "after gaming"), ("static", "if nobody games"):
-        say()
-        say(f"Options {title}, on {rows:,} held-out rows", "bold")
+def _heading(text: str) -> None:
+    say()
+    say(text, "bold")
+
+
+def _paragraph(*sentences: str, style: str | None = None) -> None:
+    for sentence in sentences:
+        say(sentence, style)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def _show_options(summary: Audit | Comparison, rows: int) -> None:
+    titles: dict[When, str] = {"gamed": "after gaming", "static": "if nobody games"}
+    for when, title in titles.items():
+        _heading(f"Options {title}, on {rows:,} held-out rows")
         lines = {
-            line["name"] + marks(line): option_cells(line, when, summary.approval_rate)
-            for line in summary.options
+            option["name"] + marks(option): option_cells(option, when, summary.approval_rate)
+            for option in summary.options
         }
         _table(["option", "cutoff", "approve %", "bad %", "cost", "v. best other"], lines)
     say(options_key(summary.options, summary.prices, summary.approval_rate))
 
 
 def _show_validation(audit: Audit, subject: str) -> None:
-    say()
     before, after = audit.auc["static"], audit.auc["mixed"]
-    say(f"The AUC of {subject} is {before:.3f}, and {after:.3f} after gaming.")
+    _paragraph("", f"The AUC of {subject} is {before:.3f}, and {after:.3f} after gaming.")
     if audit.groups:
         say("Its approval ratio to the highest group, and its burden, with 95% intervals", "bold")
         rows = {
             line["group"]: [
-                *(
-                    with_interval(line[w]["ratio"], line[w]["ratio_interval"])
-                    for w in ("static", "gamed")
-                ),
+                with_interval(line["static"]["ratio"], line["static"]["ratio_interval"]),
+                with_interval(line["gamed"]["ratio"], line["gamed"]["ratio_interval"]),
                 with_interval(line["burden"], line["burden_interval"]),
             ]
             for line in audit.groups
@@ -113,57 +118,39 @@ def _show_validation(audit: Audit, subject: str) -> None:
         _table(["group", "nobody games", "after gaming", "burden"], rows)
 
 
-def show_training(summary: TrainingSummary) -> None:
+def show_comparison(summary: Comparison) -> None:
     say(f"{summary.data}: {summary.rows:,} rows; favourable: {summary.favourable}", "bold")
-    if summary.guessed:
-        say(summary._GUESSED)
+    _paragraph(*summary._preamble)
     _show_assumptions(summary.movable, summary)
-
-    say()
-    for sentence in summary.finding:
-        say(sentence)
+    _paragraph("", *summary.finding)
     _show_options(summary, summary.test_rows)
     _show_validation(summary.audits["prosf"], "the defended model")
 
-    say()
-    say(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies", "bold")
-    rows = {
-        name: [f"{100 * a:.1f}" for a in row.values()] for name, row in summary.accuracy.items()
-    }
+    _heading(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies")
+    rows = {name: list(map(_percent, row.values())) for name, row in summary.accuracy.items()}
     _table(["classifier", *summary.accuracy["prosf"]], rows)
 
-    say()
-    say("Against the mixed population (% of applicants)", "bold")
+    _heading("Against the mixed population (% of applicants)")
     rows = {
-        name: [*(f"{100 * row[field]:.1f}" for field in _DETAILS), f"{row['burden']:.2f}"]
+        name: [*(_percent(row[field]) for field in _DETAILS), f"{row['burden']:.2f}"]
         for name, row in summary.mixed.items()
     }
     _table(["classifier", *_DETAILS.values(), "burden"], rows)
-
-    say()
-    say("Burden: the mean cost that a deserving applicant pays, in the units of the reach.")
-    say(f"Training {summary.training}.")
-    for note in summary.notes:
-        say(note)
+    burden = "Burden: the mean cost that a deserving applicant pays, in the units of the reach."
+    _paragraph("", burden, ModelRemark.TRAINING(history=summary.training), *summary.notes)
 
 
 def show_audit(audit: Audit) -> None:
-    if audit.guessed:
-        say(audit._GUESSED)
-    for sentence in audit.finding:
-        say(sentence, "bold")
-    _show_assumptions(
-        [name for name, rule in audit.rules.items() if not rule.startswith(("frozen", "follows"))],
-        audit,
-    )
+    _paragraph(*audit._preamble)
+    _paragraph(*audit.finding, style="bold")
+    _show_assumptions(audit._movable, audit)
     if audit.options:
         _show_options(audit, audit.option_rows)
     _show_validation(audit, "the model")
 
-    say()
-    say(f"Rates (%) among {audit.rows:,} people, by who applies", "bold")
+    _heading(f"Rates (%) among {audit.rows:,} people, by who applies")
     rows = {
-        rate.replace("_", " "): [f"{100 * own[rate]:.1f}" for own in audit.errors.values()]
+        rate.replace("_", " "): [_percent(rates[rate]) for rates in audit.errors.values()]
         for rate in ("accuracy", "false_acceptance_rate", "false_rejection_rate", "moved")
     }
     _table(["", *audit.errors], rows)
@@ -171,33 +158,28 @@ def show_audit(audit: Audit) -> None:
         say("What is proved of them, since some responses are not certified", "bold")
         rows = {
             rate.replace("_", " "): [
-                "{:.1f} to {:.1f}".format(*(100 * end for end in own[rate]))
-                for own in audit.bounds.values()
+                " to ".join(map(_percent, bounds[rate])) for bounds in audit.bounds.values()
             ]
             for rate in audit.bounds["mixed"]
         }
         _table(["", *audit.bounds], rows)
-    say(f"The same decision for everyone has an accuracy of {100 * audit.majority:.1f}.")
+    say(f"The same decision for everyone has an accuracy of {_percent(audit.majority)}.")
 
     if audit.features:
         say()
-        rows = {
-            f["column"]: [f"{100 * f['effort']:.1f}", f["typical"]] for f in audit.features[:12]
-        }
+        rows = {f["column"]: [_percent(f["effort"]), f["typical"]] for f in audit.features[:12]}
         _table(["gamed column", "effort (%)", "typical change"], rows)
     say()
     rows = {
         line["group"]: [
             f"{line['deserving']:,}",
             f"{line['cost']:.2f}",
-            f"{100 * line['rejected_after']:.1f}",
+            _percent(line["rejected_after"]),
         ]
         for line in audit.burden
     }
     _table(["deserving", "people", "mean cost paid", "rejected (%)"], rows)
-    say()
-    for note in audit.notes:
-        say(note)
+    _paragraph("", *audit.notes)
 
 
 def show_behaviour(summary: BehaviourSummary) -> None:
@@ -207,16 +189,15 @@ def show_behaviour(summary: BehaviourSummary) -> None:
     say()
     rows = {}
     for name, meaning in _MEANINGS.items():
-        error, shown = summary.standard_errors[name], f"{summary.estimates[name]:.3f}"
+        error = summary.standard_errors[name]
         if error is None or name in summary.unidentified:
             rows[f"{meaning} ({name})"] = ["unknown", ""]
         else:
             spread = "at its limit" if name in summary.at_limit else f"{error:.3f}"
-            rows[f"{meaning} ({name})"] = [shown, spread]
+            rows[f"{meaning} ({name})"] = [f"{summary.estimates[name]:.3f}", spread]
     _table(["parameter", "estimate", "standard error"], rows)
 
-    say()
-    say("Predicting the moves of a held-out fifth", "bold")
+    _heading("Predicting the moves of a held-out fifth")
     rows = {
         name: [f"{held.log_likelihood:.3f}", f"{held.deviation:.3f}"]
         for name, held in summary.comparison.items()
@@ -227,8 +208,7 @@ def show_behaviour(summary: BehaviourSummary) -> None:
     say("A higher log-likelihood is better, as is a lower deviation from where people ended.")
     say("The baseline moves at random for the first, and stays put for the second.")
     say(f"{summary.unexplained:.0%} of the movement lies off the cheapest paths to acceptance.")
-    for note in summary.notes:
-        say(note)
+    _paragraph(*summary.notes)
 
 
 def show_simulation(summary: SimulationSummary) -> None:
@@ -247,8 +227,7 @@ def show_simulation(summary: SimulationSummary) -> None:
     if summary.policy is not None:
         say(summary.policy["answer"], "bold")
     say(f"{', '.join(parts)}.")
-    say()
-    say(f"Individuals, over {summary.runs:,} runs: mean ± standard error", "bold")
+    _heading(f"Individuals, over {summary.runs:,} runs: mean ± standard error")
     if not summary.sweeps:
         rows = {
             name: [cell(f"{when}_{c}") for when in ("before", "after")]
@@ -262,7 +241,7 @@ def show_simulation(summary: SimulationSummary) -> None:
         return
     values = list(summary.sweeps.values())
     most = 21 if len(values) == 1 else 5
-    shown = [np.unique(np.linspace(0, len(own) - 1, most).round().astype(int)) for own in values]
+    shown = [np.unique(np.linspace(0, len(axis) - 1, most).round().astype(int)) for axis in values]
     counts = {
         "delta_fp": "rise in FP",
         "delta_tp": "rise in TP",
@@ -270,13 +249,13 @@ def show_simulation(summary: SimulationSummary) -> None:
         "improved": "improved",
     }
     rows = {
-        ", ".join(f"{own[i]:.4g}" for own, i in zip(values, index, strict=True)): [
+        ", ".join(f"{axis[i]:.4g}" for axis, i in zip(values, index, strict=True)): [
             cell(count, index) for count in counts
         ]
         for index in product(*shown)
     }
     _table([", ".join(summary.sweeps), *counts.values()], rows)
-    if len(rows) < (total := np.prod([len(own) for own in values])):
+    if len(rows) < (total := np.prod(list(map(len, values)))):
         say(f"These are {len(rows)} of the {total:,} settings; --json and the figure have all.")
 
 

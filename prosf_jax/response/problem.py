@@ -43,12 +43,10 @@ from prosf_jax.response.levers.outcome import Relabelling
 from prosf_jax.response.levers.perception import GivenModel, Perception, perceived_model
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import Instance, Solver
-from prosf_jax.response.solvers.blackbox.solver import BlackBoxSearch
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
-from prosf_jax.response.solvers.knapsack.host import HostKnapsackSolver
+from prosf_jax.response.solvers.hosted import HostKnapsackSolver, TreeSolver
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from prosf_jax.response.solvers.line import LineSolver, has_line
-from prosf_jax.response.solvers.trees.solver import TreeSolver
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -169,8 +167,6 @@ def default_solver(model: object, cost: Cost, rules: Rules, x: Array) -> Solver:
     """The fastest solver that is right for this kind of model, cost and rules."""
     if has_line(model, cost, rules, x):
         return LineSolver()
-    if isinstance(model, BlackBox):
-        return BlackBoxSearch(model.seed)
     if as_separable(cost, feature_masks(rules, x.shape[1])) is not None:
         if isinstance(model, Ensemble):
             return TreeSolver()

@@ -1,7 +1,7 @@
-"""How badly an existing model can be gamed, through which columns, and at whose expense."""
+"""Table jobs: how badly a model can be gamed, at whose expense, and what to deploy instead."""
 
-from prosf_jax.report.summaries import Audit
-from prosf_jax.stress.entry import audit
+from prosf_jax.report.summaries import Audit, Comparison
+from prosf_jax.stress.entry import audit, compare
 from prosf_jax.stress.scoring import gamed_scorer
 
-__all__ = ["Audit", "audit", "gamed_scorer"]
+__all__ = ["Audit", "Comparison", "audit", "compare", "gamed_scorer"]

@@ -1,17 +1,16 @@
 """Which columns get gamed, in the table's own units, and who bears the cost."""
 
-from typing import Any
-
-import jax
 import numpy as np
 import pandas as pd
 
+from prosf_jax.agents import Population
 from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.defaults import may_be_codes
 from prosf_jax.data.schema.describing import rounded
-from prosf_jax.data.schema.encoding import Number, Unscaled
-from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.responses import TypedResponse
+from prosf_jax.data.schema.encoding import Category, Number
+from prosf_jax.report.findings import typical_change
+from prosf_jax.report.records import Burden, Change, Example, GamedColumn
+from prosf_jax.stress.game import Game
 
 _NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
 _EXAMPLES = 5
@@ -19,110 +18,77 @@ _BINS = 40
 _MOST_GROUPS = 100
 
 
-def _changes(encoded: EncodedModel, moved: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-    """A line for each of these rows and each movable column, with that column's share of effort."""
-    before, after = encoded.decode(encoded.x[rows]), encoded.decode(moved[rows])
-    parts = []
-    for part in (part for part in encoded.encoder.parts if part.name in before):
-        old, new = before[part.name], after[part.name]
-        cells = {
-            "old": old.astype(object),
-            "new": new.astype(object),
-            "effort": part.efforts(old, new) ** 2,
-        }
-        parts.append(pd.DataFrame({"row": rows, "column": part.name, **cells}))
-    changes = pd.concat(parts)
-    changes["effort"] /= changes.groupby("row")["effort"].transform("sum")
-    return changes
+def _in_table_units(part: Number | Category, points: np.ndarray, home: np.ndarray) -> np.ndarray:
+    if isinstance(part, Category):
+        return np.array(part.levels, object)[points.astype(int)]
+    return part.value(points, home)
 
 
-def _gamers(encoded: EncodedModel, found: TypedResponse) -> np.ndarray:
-    """For each row and type, whether it moves its way in."""
-    return found.response.accepted & ~encoded.accepted[:, np.newaxis]
-
-
-def gamed_features(encoded: EncodedModel, found: TypedResponse) -> list[dict[str, Any]]:
+def gamed_columns(game: Game, people: Population) -> list[GamedColumn]:
     """Among those who move their way in, what each column contributes, greatest first."""
-    gamers, moved = _gamers(encoded, found), found.response.features
-    total = gamers.sum(axis=0) @ found.shares
-    if total == 0:
-        return []
-    changes = pd.concat(
-        _changes(encoded, moved[:, kind], np.flatnonzero(gamers[:, kind])).assign(
-            weight=share / total
-        )
-        for kind, share in enumerate(found.shares)
-        if gamers[:, kind].any()
-    )
-    numbers, features = {p.name for p in encoded.encoder.parts if isinstance(p, Number)}, []
-    for name, lines in changes.groupby("column", sort=False):
-        changed = lines[lines["effort"] >= _NOTICEABLE]
-        if changed["weight"].sum() == 0:
+    response = game.respond(people)
+    rows, types = np.nonzero(response.accepted & ~game.accepted[:, np.newaxis])
+    weight = np.array(people.shares)[types]
+    weight /= weight.sum() or 1.0
+    actions = game.actions.take(rows)
+    points = np.asarray(response.features)[rows, types]
+    efforts = actions.terms(points)
+    efforts /= efforts.sum(axis=1, keepdims=True).clip(1e-300)
+    columns = []
+    for index, part in enumerate(game.model.actions.parts):
+        changed = efforts[:, index] >= _NOTICEABLE
+        if not weight[changed].any():
             continue
-        if name in numbers:
-            steps = (changed["new"] - changed["old"]).to_numpy(float)
-            median = float(
-                np.quantile(steps, 0.5, weights=changed["weight"], method="inverted_cdf")
-            )
-            typical = f"{'up' if median > 0 else 'down'} {rounded(abs(median))}"
+        home = actions.home[changed, index]
+        before = _in_table_units(part, home, home)
+        after = _in_table_units(part, points[changed, index], home)
+        if isinstance(part, Category):
+            typical = pd.Series(weight[changed]).groupby(after, sort=False).sum().idxmax()
         else:
-            median, typical = (
-                None,
-                f"to {changed.groupby('new', sort=False)['weight'].sum().idxmax()}",
-            )
-        effort, share = float(lines["effort"] @ lines["weight"]), float(changed["weight"].sum())
-        features.append(
-            {
-                "column": name,
-                "effort": effort,
-                "changed": share,
-                "median": median,
-                "typical": typical,
-            }
+            steps = after - before
+            typical = float(np.quantile(steps, 0.5, weights=weight[changed], method="inverted_cdf"))
+        column = GamedColumn(
+            column=part.name,
+            effort=float(efforts[:, index] @ weight),
+            changed=float(weight[changed].sum()),
+            median=None if isinstance(part, Category) else typical,
+            typical=typical_change(typical),
         )
-    return sorted(features, key=lambda feature: -feature["effort"])
+        columns.append(column)
+    return sorted(columns, key=lambda column: -column["effort"])
 
 
-def examples(
-    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray
-) -> list[dict[str, Any]]:
+def examples(game: Game, people: Population) -> list[Example]:
     """Undeserving people of one type who move their way in, from a cheap move to a dear one."""
-    undeserving = _gamers(encoded, found) & ~favourable[:, np.newaxis]
-    kind = undeserving.sum(axis=0).argmax()
-    answer = jax.tree.map(lambda leaf: leaf[:, kind], found.response)
-    rows = np.flatnonzero(undeserving[:, kind])
+    response = game.respond(people)
+    undeserving = np.asarray(response.accepted) & (~game.accepted & ~game.favourable)[:, np.newaxis]
+    commonest = undeserving.sum(axis=0).argmax()
+    rows = np.flatnonzero(undeserving[:, commonest])
     if len(rows) == 0:
         return []
     places = np.unique((np.linspace(0.05, 0.85, _EXAMPLES) * len(rows)).astype(int))
-    changes = _changes(encoded, answer.features, rows[np.argsort(answer.cost[rows])][places])
-    spreads = {part.name: part.spread for part in encoded.encoder.parts if isinstance(part, Number)}
-    exact = {part.name for part in encoded.encoder.parts if isinstance(part, Unscaled)}
+    rows = rows[np.argsort(response.cost[rows, commonest])][places]
+    points = np.asarray(response.features)[rows, commonest]
+    efforts = game.actions.take(rows).terms(points)
+    table = game.model.actions
+    before, after = table.frame.take(rows), table.moved(rows, points)
 
-    def plain(column: str, value: float | str) -> float | str:
-        if column not in spreads:
-            return str(value)
-        if column in exact:  # Rounding could take it back over a threshold.
-            return float(value)
-        # Further digits are the rounding of single precision, which would show a 0 as -4e-05.
-        return round(float(value), 5 - int(np.floor(np.log10(spreads[column])))) + 0.0
+    def change(place: int, part: Number | Category) -> Change:
+        plain = (
+            float if isinstance(part, Number) else lambda cell: "" if pd.isna(cell) else str(cell)
+        )
+        old, new = (plain(frame[part.name].iloc[place]) for frame in (before, after))
+        return Change(column=part.name, before=old, after=new)
 
     return [
-        {
-            "row": int(row),
-            "cost": float(answer.cost[row]),
-            "score_before": float(encoded.score[row]),
-            "score_after": float(answer.score[row]),
-            "changes": [
-                {
-                    "column": line.column,
-                    "before": plain(line.column, line.old),
-                    "after": plain(line.column, line.new),
-                }
-                for line in lines.sort_values("effort", ascending=False).itertuples()
-                if line.effort > 0
-            ],
-        }
-        for row, lines in changes.groupby("row", sort=False)
+        Example(
+            row=int(row),
+            cost=float(response.cost[row, commonest]),
+            score_before=float(game.model.scores[row]),
+            score_after=float(response.score[row, commonest]),
+            changes=[change(place, table.parts[i]) for i in np.argsort(-effort) if effort[i] > 0],
+        )
+        for place, (row, effort) in enumerate(zip(rows, efforts, strict=True))
     ]
 
 
@@ -131,8 +97,8 @@ def grouped(cells: pd.Series) -> pd.Series:
     if is_number(cells) and not may_be_codes(cells):
         cells = pd.Series(cells.to_numpy(float, na_value=np.nan))
         quarter = pd.qcut(cells, 4, labels=False, duplicates="drop").fillna(0).where(cells.notna())
-        ends = (cells.groupby(quarter).transform(end).map(rounded) for end in ("min", "max"))
-        cells = (next(ends) + " to " + next(ends)).where(cells.notna())
+        low, high = (cells.groupby(quarter).transform(end).map(rounded) for end in ("min", "max"))
+        cells = (low + " to " + high).where(cells.notna())
     elif is_number(cells) and cells.dtype.kind != "b":
         cells = cells.map("{:.15g}".format, na_action="ignore")
     if cells.nunique() > _MOST_GROUPS:
@@ -140,36 +106,40 @@ def grouped(cells: pd.Series) -> pd.Series:
     return cells.astype("string").fillna("(empty)").reset_index(drop=True)
 
 
-def burden(
-    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray, groups: pd.Series | None
-) -> list[dict[str, Any]]:
+def burden(game: Game, people: Population, groups: pd.Series | None) -> list[Burden]:
     """What gaming does to those who deserve acceptance: all of them, and then each group."""
-    outcomes = found.outcomes(favourable)
-    lines = pd.DataFrame(
-        {
-            "cost": outcomes.cost,
-            "moved": outcomes.moved,
-            "rejected_before": ~encoded.accepted,
-            "rejected_after": np.clip(1 - outcomes.accepted, 0, 1),
-        }
-    )[favourable].astype(float)
-    parts = [("everyone", lines), *(() if groups is None else lines.groupby(groups))]
-    return [{"group": name, "deserving": len(own), **own.mean().to_dict()} for name, own in parts]
+    outcomes = game.outcomes(people)
+    deserving = np.flatnonzero(game.favourable)
+    members = [("everyone", deserving)]
+    if groups is not None:
+        by_group = groups.take(deserving).groupby(groups).indices
+        members += [(name, deserving[places]) for name, places in sorted(by_group.items())]
+    return [
+        Burden(
+            group=name,
+            deserving=len(rows),
+            cost=float(outcomes.cost[rows].mean()),
+            moved=float(outcomes.moved[rows].mean()),
+            rejected_before=float(1 - game.accepted[rows].mean()),
+            rejected_after=float(1 - outcomes.accepted[rows].clip(0, 1).mean()),
+        )
+        for name, rows in members
+    ]
 
 
-def histograms(
-    encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray
-) -> dict[str, list[float]]:
+def histograms(game: Game, people: Population) -> dict[str, list[float]]:
     """Counts of scores by label, before and after. The end bins hold the tails."""
-    cutoff = encoded.cutoff.value
-    low, high = np.quantile(np.r_[encoded.score, found.response.score[:, -1]], [0.01, 0.99])
+    cutoff = game.model.cutoff.value
+    after = np.asarray(game.respond(people).score)
+    before = np.broadcast_to(game.model.scores[:, np.newaxis], after.shape)
+    low, high = np.quantile(np.r_[before[:, -1], after[:, -1]], [0.01, 0.99])
     width = (max(high, cutoff) - min(low, cutoff)) / _BINS or 1.0
     # The cutoff is an edge, so that no bar holds both decisions.
     first, last = np.floor((low - cutoff) / width), np.ceil((high - cutoff) / width)
     edges = cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
     counts = {"edges": edges}
-    for when, (response, shares, _) in ("before", encoded.respond(None)), ("after", found):
-        for label, mask in ("deserving", favourable), ("undeserving", ~favourable):
-            scores = response.score[mask].clip(edges[0], edges[-1]).T
-            counts[f"{label}_{when}"] = shares @ [np.histogram(own, edges)[0] for own in scores]
+    for when, scores in ("before", before), ("after", after):
+        for label, rows in ("deserving", game.favourable), ("undeserving", ~game.favourable):
+            by_type = [np.histogram(s, edges)[0] for s in scores[rows].clip(edges[0], edges[-1]).T]
+            counts[f"{label}_{when}"] = np.array(people.shares) @ by_type
     return {name: values.tolist() for name, values in counts.items()}

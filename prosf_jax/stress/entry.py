@@ -1,54 +1,60 @@
-"""`audit`: from a model and a table to the people who face it."""
+"""`audit` and `compare`: the two table jobs, from Python."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._text import named
-from prosf_jax.data.dataset import hold_out, identical_rows
+from prosf_jax.data.dataset import Dataset, hold_out, identical_rows
+from prosf_jax.data.features import ruled_features
 from prosf_jax.data.frames import as_frame, as_labels
-from prosf_jax.data.remarks import independent_rows
+from prosf_jax.data.remarks import giveaways, independent_rows
 from prosf_jax.data.schema.rulebook import Given
-from prosf_jax.report.summaries import Audit
+from prosf_jax.report.findings import audit_finding
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
+from prosf_jax.report.recommendation import Subject
+from prosf_jax.report.summaries import Audit, Comparison
 from prosf_jax.response import Solver
 from prosf_jax.stress.attribution import grouped
-from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.findings import examine
+from prosf_jax.stress.examination import examine
+from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
-from prosf_jax.stress.models import encode
-from prosf_jax.stress.options import Judging
+from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
-from prosf_jax.stress.recommendation import dependence_warning, no_model_helps, recommend
-from prosf_jax.stress.sweeps import furthest, over_range
+from prosf_jax.stress.rates import furthest
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.importers.estimators import final_estimator
-from prosf_jax.tabular.model import Assumptions
-from prosf_jax.tabular.outcome import TableOutcome
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions, Reach
+from prosf_jax.tabular.importers.predictors import Predictor, best_of, final_estimator
+from prosf_jax.tabular.importers.reader import as_tabular, read_model
 
 _LEAST_FOR_OPTIONS = 10
 
 
 def audit(
-    model: Any,  # noqa: ANN401
-    frame: Any,  # noqa: ANN401
-    labels: Any,  # noqa: ANN401
+    model: Predictor,
+    frame: pd.DataFrame | ArrayLike,
+    labels: ArrayLike,
     *,
     favourable: object = None,
     cutoff: float | None = None,
     accept_below: bool = False,
     rules: Given = None,
-    group: Any = None,  # noqa: ANN401
-    reach: float | tuple[float, float] = Assumptions.reach,
+    group: str | ArrayLike | None = None,
+    reach: Reach = Assumptions.reach,
     noise: float = Assumptions.noise,
     limit: float | None = None,
     seed: int = 0,
     solver: Solver | None = None,
-    false_acceptance_cost: float = 1.0,
-    false_rejection_cost: float = 1.0,
+    false_acceptance_cost: float | None = None,
+    false_rejection_cost: float | None = None,
     approval_rate: float | None = None,
     check_rate: float | None = None,
     check_penalty: float | None = None,
@@ -57,7 +63,7 @@ def audit(
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
     Args:
-        model: A `StrategicClassifier`, a `Linear`, a `Binned`, an `MLP`, a fitted
+        model: A `StrategicClassifier`, a `Linear`, a `Binned`, `Trees`, an `MLP`, a fitted
             scikit-learn-style classifier or pipeline, a booster of XGBoost or LightGBM, or a
             function from a data frame to scores.
         frame: A data frame, or a two-dimensional array, with the model's columns. They are found
@@ -77,7 +83,8 @@ def audit(
         solver: In place of the default. It sees an indicator per level, and numbers that are
             standardised unless the model has thresholds.
         false_acceptance_cost: What accepting an unfavourable row costs, for the table of options.
-        false_rejection_cost: What rejecting a favourable one does.
+            By default it is what the model was trained for, or else 1.
+        false_rejection_cost: What rejecting a favourable one does, likewise.
         approval_rate: In place of those, the share of people to approve after gaming.
         check_rate: The share of applications to spot-check, for the table of options. By default it
             is the least that holds `limit`.
@@ -96,75 +103,164 @@ def audit(
         >>> round(found.errors["rational"]["false_acceptance_rate"], 2)
         0.25
     """
-    assumptions = Assumptions.of(reach, noise, _checks.count("seed", seed, least=0))
-    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
-    levers = Levers(check_rate, check_penalty, secret or {}, seed)
-    regimes, table, notes = assumptions.regimes(), as_frame(frame), list[str]()
+    people = Applicants.of(Assumptions.of(reach, noise, seed))
+    levers = Levers(check_rate, check_penalty, secret or {})
+    table = as_frame(frame)
+    ours = as_tabular(best_of(model), table)
+    usual = (1.0, 1.0) if ours is None else ours.prices
+    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate, usual)
     favourable, good = favourable_rows(model, labels, favourable, len(table))
     if limit is not None:
         _checks.number("limit", limit, high=1.0)
-    if isinstance(group, str):
-        group = table[named(list(table), group, "group by")]
-    groups = None if group is None else grouped(pd.Series(group))
-    if groups is not None and len(groups) != len(table):
-        raise ValueError(f"group has {len(groups)} values, but the table has {len(table)} rows")
-    encoded = encode(
-        model, frame, favourable, cutoff, -1 if accept_below else 1, rules, seed, notes
-    )
-    encoded = with_own_outcome(replace(encoded, solver=solver, furthest=furthest(regimes)), good)
-    counted = independent_rows(table.assign(**{"": good}), notes)
-    found = examine(
-        encoded,
-        good,
-        assumptions,
-        regimes,
-        groups=groups,
-        limit=limit,
+    groups = None if group is None else grouped(_group_cells(group, table))
+    notes: list[Note] = []
+    lowered = read_model(
+        model,
+        frame,
+        favourable=favourable,
+        cutoff=cutoff,
+        accept_below=accept_below,
+        rules=rules,
         notes=notes,
-        counted=counted,
-        levers=levers,
     )
-    found = replace(
-        found,
-        finding=found.finding + dependence_warning("the model", found.errors),
+    levers.require_weights(lowered.has_weights)
+    counted = independent_rows(table.assign(**{"": good}), notes)
+    game = Game(lowered, Truth.fitted(lowered, good), furthest(people), seed, solver)
+    result = examine(game, people, counted, groups, limit)
+    notes += result.notes
+    incumbent = Incumbent(game, None, Subject.INCUMBENT(), people, aim, levers, limit)
+    same = identical_rows(table)
+    if min(len(np.unique(same[rows])) for rows in (good, ~good)) < _LEAST_FOR_OPTIONS:
+        notes.append(ModelRemark.TOO_FEW_FOR_OPTIONS(count=_LEAST_FOR_OPTIONS))
+        result = incumbent.with_levers(result)
+    else:
+        result = _with_options(
+            result, incumbent, hold_out("the table", same, good, seed, 0.5), counted
+        )
+    return replace(
+        result,
+        finding=audit_finding(result, aim),
+        notes=notes,
         prices=list(aim.prices),
         approval_rate=aim.approval_rate,
-        provenance=provenance_of(table, found.rules),
+        provenance=provenance_of(table, result.rules),
     )
-    same = identical_rows(table)
-    if min(len(np.unique(same[own])) for own in (good, ~good)) < _LEAST_FOR_OPTIONS:
-        note = f"A table of options needs {_LEAST_FOR_OPTIONS} distinct rows with each outcome."
-        return replace(found, notes=[*found.notes, note])
-    judged = hold_out("the table", same, good, seed, 0.5)
-    people = over_range(regimes["mixed"], assumptions)
-    halves = np.flatnonzero(~judged), np.flatnonzero(judged)
-    judging = Judging(aim, people, assumptions.reaches, good, *halves, int(counted[judged].sum()))
-    return _with_options(found, encoded, judging, levers)
 
 
-def _with_options(found: Audit, encoded: EncodedModel, judging: Judging, levers: Levers) -> Audit:
-    """Those that need no training."""
-    everyone = judging._replace(judged=np.arange(len(encoded.x)))  # Their responses are known.
-    options = [everyone.option("incumbent", "the incumbent as it is", encoded).take(judging.judged)]
-    encoded = encoded.against(judging.people)
-    if encoded.is_graded:
-        moved = judging.tuned(encoded)
-        options.append(judging.option("shifted", "the incumbent with its cutoff moved", moved))
-    options += judging.verified(encoded, found.features, "the incumbent")
-    options += levers.options(judging, encoded.take(judging.judged), found.checks, "the incumbent")
-    table = judging.table(options)
-    finding = [*no_model_helps(table, judging.aim), *found.finding, *recommend(table, judging.aim)]
-    return replace(found, finding=finding, options=table, option_rows=len(judging.judged))
+def _with_options(
+    result: Audit, incumbent: Incumbent, held: np.ndarray, counted: np.ndarray
+) -> Audit:
+    """Those that need no training. They are judged on the `held` rows, and tuned on the others."""
+    game, people = incumbent.game, incumbent.people
+    judged = np.flatnonzero(held)
+    tuning = game.take(np.flatnonzero(~held))
+    tuning = replace(tuning, truth=Truth.fitted(tuning.model, tuning.favourable))
+    incumbent = replace(incumbent, tuning=tuning)
+    result = incumbent.with_levers(result)
+    on_judged = game.take(judged)
+    options = [incumbent.as_it_is().take(judged)]
+    if game.model.is_graded:
+        options.append(incumbent.shifted(incumbent.tuned(on_judged)))
+    options += incumbent.verified(on_judged, result)
+    options += [option.take(judged) for option in incumbent.under_levers(result)]
+    reaches = people.assumptions.reaches
+    table = OptionTable(incumbent.aim, reaches, game.favourable[held], int(counted[held].sum()))
+    return replace(result, options=table.compare(options), option_rows=len(judged))
 
 
-def with_own_outcome(encoded: EncodedModel, favourable: np.ndarray) -> EncodedModel:
-    """With an outcome model of its own columns and these labels, if the rules call for one."""
-    frame = encoded.table[[part.name for part in encoded.columns.parts]]
-    return encoded.with_outcome(TableOutcome.fit(frame, favourable, encoded.columns.book), frame)
+def compare(
+    frame: pd.DataFrame | ArrayLike,
+    y: ArrayLike,
+    model: str = "linear",
+    rules: Given = None,
+    incumbent: Predictor = None,
+    *,
+    favourable: object = None,
+    cutoff: float | None = None,
+    accept_below: bool = False,
+    group: str | ArrayLike | None = None,
+    date: str | None = None,
+    reach: Reach = Assumptions.reach,
+    noise: float = Assumptions.noise,
+    seed: int = 0,
+    false_acceptance_cost: float = 1.0,
+    false_rejection_cost: float = 1.0,
+    approval_rate: float | None = None,
+    check_rate: float | None = None,
+    check_penalty: float | None = None,
+    secret: Mapping[str, float] | None = None,
+) -> Comparison:
+    """Train a defended model, and judge it beside every other option on a held-out fifth.
+
+    This is `prosf train`. The arguments that are not listed are those of `audit`.
+
+    Args:
+        frame: A data frame or a two-dimensional array, without the outcomes.
+        y: The outcomes, of two kinds.
+        model: The kind to train: "linear", "scorecard" or "boosted".
+        rules: What may change: a TOML file's path, or the same as a dictionary.
+        incumbent: The model in use, which `cutoff` and `accept_below` describe. It may be anything
+            that `audit` takes.
+        date: A column by which to hold out the latest rows. It is not scored.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import prosf_jax as psf
+        >>> frame = pd.DataFrame({"pay": np.linspace(-4, 4, 400)})
+        >>> repaid, rules = frame["pay"] > 0, {"pay": {"cost": 3.0}}  # A reach of 3 buys one unit.
+        >>> accuracy = psf.compare(frame, repaid, rules=rules).accuracy
+        >>> accuracy["prosf"]["mixed"] > accuracy["undefended"]["mixed"]
+        True
+    """
+    from prosf_jax.stress.comparison import ComparisonSettings, compare_on  # An audit needs none.
+
+    if incumbent is None and (cutoff is not None or accept_below):
+        raise ValueError("cutoff and accept_below describe an incumbent")
+    people = Applicants.of(Assumptions.of(reach, noise, seed))
+    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+    levers = Levers(check_rate, check_penalty, secret or {})
+    table = as_frame(frame)
+    favourable, good = favourable_rows(incumbent, y, favourable, len(table))
+    others = {} if group is None else {"group": _group_cells(group, table)}
+    if date is not None:
+        others["date"] = table.pop(named(list(table), date, "hold out by"))
+    notes: list[Note] = []
+    features, book = ruled_features(table, rules, notes)
+    notes += giveaways(features, good)
+    ignored = tuple(name for name in table if name not in features)
+    labels = good.astype(np.int32)
+    dataset = Dataset(
+        "table", features, labels, str(favourable), ignored, tuple(notes), book, True, others
+    )
+    read = partial(
+        read_model,
+        incumbent,
+        frame,
+        favourable=favourable,
+        cutoff=cutoff,
+        accept_below=accept_below,
+    )
+    settings = ComparisonSettings(people, aim, model, levers, None if incumbent is None else read)
+    result = compare_on(dataset, settings, lambda stage, done: None)
+    other_labels = pd.unique(np.asarray(y)[~good]).tolist()
+    if len(other_labels) > 1:
+        return result
+    outcomes = other_labels[0], np.asarray(y)[good].tolist()[0]
+    return replace(result, _defended=replace(result._defended, labels=outcomes))
+
+
+def _group_cells(group: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
+    if isinstance(group, str):
+        return table[named(list(table), group, "group by")]
+    cells = pd.Series(group).reset_index(drop=True)
+    if len(cells) != len(table):
+        raise ValueError(f"group has {len(cells)} values, but the table has {len(table)} rows")
+    return cells
 
 
 def favourable_rows(
-    model: object, labels: object, favourable: object, count: int
+    model: Predictor, labels: ArrayLike, favourable: object, count: int
 ) -> tuple[object, np.ndarray]:
     """The favourable label, which a model of ours knows, and the rows that have it."""
     if favourable is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
 
 import pandas as pd
@@ -11,7 +12,7 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def provenance_of(table: pd.DataFrame, rules: dict[str, str]) -> dict[str, str | None]:
+def provenance_of(table: pd.DataFrame, rules: Mapping[str, str]) -> dict[str, str | None]:
     """From the content of a table and of the rules in words. A command hashes its files instead."""
     rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
     return {

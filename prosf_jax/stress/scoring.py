@@ -2,39 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from prosf_jax import _checks
 from prosf_jax.data.schema.rulebook import Given
-from prosf_jax.stress.entry import favourable_rows, with_own_outcome
-from prosf_jax.stress.models import encode
-from prosf_jax.stress.sweeps import rates
+from prosf_jax.stress.entry import favourable_rows
+from prosf_jax.stress.game import Game, Truth
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions, Reach
+from prosf_jax.tabular.importers.predictors import Predictor
+from prosf_jax.tabular.importers.reader import read_model
 
 
 @dataclass(frozen=True)
 class _Scorer:
-    assumptions: Assumptions
-    population: str
+    people: Applicants
+    aim: DecisionAim
     rules: Given
     favourable: object
-    prices: tuple[float, float]
 
-    def __call__(self, model: Any, frame: Any, labels: Any) -> float:  # noqa: ANN401
+    def __call__(self, model: Predictor, frame: pd.DataFrame, labels: ArrayLike) -> float:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
-        encoded = encode(model, frame, favourable, None, 1, self.rules, self.assumptions.seed, [])
-        people = self.assumptions.regimes()[self.population]
-        found = rates(with_own_outcome(encoded, good).against(people).respond(people), good)
-        lost = np.dot(self.prices, [found["false_acceptances"], found["false_rejections"]])
-        return float(1 - lost / np.dot(self.prices, [1 - good.mean(), good.mean()]))
+        lowered = read_model(model, frame, favourable=favourable, rules=self.rules)
+        people = self.people.population()
+        game = Game(lowered, Truth.fitted(lowered, good), people, self.people.assumptions.seed)
+        costs = np.dot(self.aim.prices, game.decisions(people).errors(good))
+        return float(1 - costs.sum() / self.aim.weights(good).sum())
 
 
 def gamed_scorer(
     *,
-    reach: float = Assumptions.reach,
+    reach: Reach = Assumptions.reach,
     noise: float = Assumptions.noise,
     population: str = "mixed",
     rules: Given = None,
@@ -42,7 +43,7 @@ def gamed_scorer(
     false_acceptance_cost: float = 1.0,
     false_rejection_cost: float = 1.0,
     seed: int = 0,
-) -> Callable[[Any, Any, Any], float]:
+) -> Callable[[Predictor, pd.DataFrame, ArrayLike], float]:
     """A scikit-learn scorer of accuracy after gaming, with each row weighted by its error's cost.
 
     It has its own `reach`, so that every candidate of a search meets the same people. The other
@@ -58,7 +59,6 @@ def gamed_scorer(
         >>> [round(scorer(psf.Linear([1.0], -bar), frame, repaid), 3) for bar in (0.0, 1.0)]
         [0.875, 1.0]
     """
-    assumptions = Assumptions(reach, noise, seed)
-    _checks.choice("population", population, assumptions.regimes())
-    prices = DecisionAim.of(false_acceptance_cost, false_rejection_cost).prices
-    return _Scorer(assumptions, population, rules, favourable, prices)
+    people = Applicants.of(Assumptions.of(reach, noise, seed), population)
+    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost)
+    return _Scorer(people, aim, rules, favourable)

@@ -1,113 +1,100 @@
 """What a model's validator asks for: how well it ranks, what it scores, and whom it approves."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import listing
-from prosf_jax.data.schema.defaults import is_personal
-from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.options import Z_95
-from prosf_jax.stress.responses import TypedResponse
-from prosf_jax.stress.sweeps import interval
+from prosf_jax.agents import Population
+from prosf_jax.report.records import Group, GroupApproval, Interval
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.rates import Z_95, interval
+from prosf_jax.tabular.lowering import LoweredModel
 
 _MOST_SHUFFLED = 40_000  # Rows in all, over the columns.
 _LEAST_IN_GROUP = 30  # A smaller group is not the one that others are compared with.
-_FOUR_FIFTHS = 0.8
 
 
-def auc(encoded: EncodedModel, found: TypedResponse, favourable: np.ndarray) -> float:
+def auc(game: Game, people: Population | None) -> float:
     """The chance that a good applicant ends nearer acceptance than a bad one, a tie being half."""
-    scores = encoded.cutoff.side * found.response.score
-    _, level = np.unique(scores.ravel(), return_inverse=True)
-    labels = found.labels(favourable)
-    good, bad = (np.bincount(level, (own * found.shares).ravel()) for own in (labels, 1 - labels))
+    scores, labels, shares = game.model.scores, game.favourable * 1.0, np.ones(1)
+    if people is not None:
+        response = game.respond(people)
+        scores, labels = np.asarray(response.score), game.labels_after(response)
+        shares = np.array(people.shares)
+    # Those who move to the cutoff tie there, whatever their sums' last digits are.
+    oriented = game.model.cutoff.oriented(scores) - game.model.cutoff.threshold
+    _, level = np.unique(np.where(abs(oriented) < 1e-9, 0.0, oriented).ravel(), return_inverse=True)
+    good, bad = (np.bincount(level, (chance * shares).ravel()) for chance in (labels, 1 - labels))
     return float(good @ (np.cumsum(bad) - bad / 2) / (good.sum() * bad.sum()))
 
 
-def importances(encoded: EncodedModel) -> dict[str, float]:
+def importances(model: LoweredModel) -> dict[str, float]:
     """Each column's share of how far scores change when it is shuffled; greatest first."""
-    if encoded.scorer is None:
+    if model.is_black_box:
         return {}
-    names, random = [part.name for part in encoded.columns.parts], np.random.default_rng(0)
-    rows = random.permutation(len(encoded.table))[: max(_MOST_SHUFFLED // len(names), 200)]
-    table = encoded.table.take(rows).reset_index(drop=True)
-    others = table.take(np.roll(table.index, 1)).reset_index(drop=True)
-    shuffled = pd.concat([table, *(table.assign(**{name: others[name]}) for name in names)])
-    scores = encoded.scorer(shuffled.reset_index(drop=True)).reshape(-1, len(table))
-    changes = np.abs(scores[1:] - scores[0]).mean(axis=1)
+    names = [part.name for part in model.actions.encoder.parts]
+    count = max(_MOST_SHUFFLED // len(names), 200)
+    rows = np.random.default_rng(0).permutation(len(model.scores))[:count]
+    columns = {}
+    for name, cells in model.actions.frame.items():
+        copies = [np.roll(rows, 1) if name == shuffled else rows for shuffled in names]
+        columns[name] = cells.take(np.concatenate(copies)).reset_index(drop=True)
+    scores = np.asarray(model.scorer(pd.DataFrame(columns, copy=False)), float)
+    before, after = map(model.cutoff.oriented, (model.scores[rows], scores.reshape(-1, len(rows))))
+    changes = np.abs(after - before).mean(axis=1)
     shares = zip(names, (changes / (changes.sum() or 1.0)).tolist(), strict=True)
     return dict(sorted(shares, key=lambda pair: -pair[1]))
 
 
-def personal_warning(encoded: EncodedModel, shares: dict[str, float]) -> list[str]:
-    """A black box is taken to score every column that it reads."""
-    names = (part.name for part in encoded.columns.parts)
-    if scored := [name for name in names if is_personal(name) and shares.get(name, 1) > 0]:
-        return [
-            f"Warning: the model scores {listing(scored)}. The law may forbid deciding on such "
-            "columns; to train without one, pass --ignore."
-        ]
-    return []
-
-
-def by_group(
-    encoded: EncodedModel,
-    found: TypedResponse,
-    favourable: np.ndarray,
-    groups: pd.Series,
-    counted: np.ndarray,
-) -> list[dict[str, Any]]:
+def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndarray) -> list[Group]:
     """Each group's approval rate and its ratio to the highest, and what its good applicants pay."""
-    outcomes = found.outcomes(favourable)
-    chances = {"static": encoded.accepted.astype(float), "gamed": np.clip(outcomes.accepted, 0, 1)}
+    outcomes = game.outcomes(people)
     members = dict(sorted(groups.groupby(groups).indices.items()))
-    counts = {name: max(int(counted[rows].sum()), 1) for name, rows in members.items()}
-    lines = {name: {"group": name, "people": len(rows)} for name, rows in members.items()}
-    for when, chance in chances.items():
-        rates = {name: float(chance[rows].mean(dtype=float)) for name, rows in members.items()}
-        top = max(rates, key=lambda name: (counts[name] >= _LEAST_IN_GROUP, rates[name]))
-        for name, rate in rates.items():
-            ratio = _ratio(rate, counts[name], rates[top], counts[top])
-            lines[name][when] = {
-                "approval_rate": rate,
-                "interval": interval(rate, counts[name]),
-                "ratio": ratio and ratio[0],
-                "ratio_interval": ratio and ([1.0, 1.0] if name == top else ratio[1]),
-            }
+    static = _approvals(game.accepted, members, counted)
+    gamed = _approvals(np.clip(outcomes.accepted, 0, 1), members, counted)
+    lines = []
     for name, rows in members.items():
-        paid, count = (
-            np.asarray(outcomes.cost, float)[rows[favourable[rows]]],
-            (counted & favourable)[rows].sum(),
+        paid = np.asarray(outcomes.cost)[rows[game.favourable[rows]]]
+        ends = None
+        if (count := (counted & game.favourable)[rows].sum()) > 1:
+            margin = Z_95 * paid.std() / np.sqrt(count - 1)
+            ends = [max(paid.mean() - margin, 0.0), paid.mean() + margin]
+        line = Group(
+            group=name,
+            people=len(rows),
+            static=static[name],
+            gamed=gamed[name],
+            burden=float(paid.mean()) if len(paid) else None,
+            burden_interval=ends,
         )
-        margin = Z_95 * paid.std() / np.sqrt(count - 1) if count > 1 else None
-        lines[name]["burden"] = float(paid.mean()) if len(paid) else None
-        lines[name]["burden_interval"] = (
-            None if margin is None else [max(paid.mean() - margin, 0.0), paid.mean() + margin]
-        )
-    return list(lines.values())
+        lines.append(line)
+    return lines
 
 
-def _ratio(rate: float, count: int, top: float, top_count: int) -> tuple[float, list[float]] | None:
+def _approvals(
+    accepted: np.ndarray, members: dict[str, np.ndarray], counted: np.ndarray
+) -> dict[str, GroupApproval]:
+    counts = {name: max(int(counted[rows].sum()), 1) for name, rows in members.items()}
+    rates = {name: float(accepted[rows].mean()) for name, rows in members.items()}
+    top = max(rates, key=lambda name: (counts[name] >= _LEAST_IN_GROUP, rates[name]))
+    approvals = {}
+    for name, rate in rates.items():
+        ratio, ends = _ratio(rate, counts[name], rates[top], counts[top])
+        approvals[name] = GroupApproval(
+            approval_rate=rate,
+            interval=interval(rate, counts[name]),
+            ratio=ratio,
+            ratio_interval=[1.0, 1.0] if ends and name == top else ends,
+        )
+    return approvals
+
+
+def _ratio(
+    rate: float, count: int, top: float, top_count: int
+) -> tuple[float | None, Interval | None]:
     """With Katz's interval, which is normal in the logarithm."""
     if top == 0:
-        return None
+        return None, None
     if rate == 0:
         return 0.0, [0.0, interval(0.0, count)[1] / top]
     margin = Z_95 * np.sqrt((1 - rate) / (rate * count) + (1 - top) / (top * top_count))
     return rate / top, [float(rate / top * np.exp(side * margin)) for side in (-1, 1)]
-
-
-def ratio_warning(groups: list[dict[str, Any]]) -> list[str]:
-    low = [
-        own["group"]
-        for own in groups
-        if (own["gamed"]["ratio_interval"] or [1, 1])[1] < _FOUR_FIFTHS
-    ]
-    if not low:
-        return []
-    return [
-        f"Warning: after gaming, the approval rate of {listing(low)} is clearly below four fifths "
-        "of the highest group's."
-    ]

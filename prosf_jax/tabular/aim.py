@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from prosf_jax import _checks
-from prosf_jax.learning.threshold import Reachable, cheapest_cut, cut_for_approval
 
 
 @dataclass(frozen=True)
@@ -17,8 +16,15 @@ class DecisionAim:
 
     @staticmethod
     def of(
-        false_acceptance: float, false_rejection: float, approval_rate: float | None = None
+        false_acceptance: float | None,
+        false_rejection: float | None,
+        approval_rate: float | None = None,
+        usual: tuple[float, float] = (1.0, 1.0),
     ) -> "DecisionAim":
+        """A price that is not given is the `usual` one, such as a saved model's."""
+        usual = usual if approval_rate is None else (1.0, 1.0)
+        false_acceptance = usual[0] if false_acceptance is None else false_acceptance
+        false_rejection = usual[1] if false_rejection is None else false_rejection
         prices = (
             float(_checks.parameter("false_acceptance_cost", false_acceptance)),
             float(_checks.parameter("false_rejection_cost", false_rejection)),
@@ -41,8 +47,11 @@ class DecisionAim:
         """Whether accepting everyone costs less than accepting nobody."""
         return bool(self.weights(favourable) @ np.where(favourable, 1, -1) > 0)
 
-    def cut(self, reachable: Reachable, standing: np.ndarray, favourable: np.ndarray) -> float:
-        """The least accepted score. By cost, it is no worse than a constant if nobody games."""
-        if self.approval_rate is not None:
-            return cut_for_approval(reachable, self.approval_rate)
-        return cheapest_cut([reachable], favourable, self.weights(favourable), standing=standing)
+    def safety_weights(self, favourable: np.ndarray) -> np.ndarray:
+        """With an approval rate there are no prices, so they are those at which constants tie.
+
+        A safe cutoff then has a bad rate no higher than approving at random would.
+        """
+        if self.approval_rate is None:
+            return self.weights(favourable)
+        return np.where(favourable, 1 - favourable.mean(), favourable.mean())

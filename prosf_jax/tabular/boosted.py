@@ -1,6 +1,6 @@
 """Boosted trees in a table's own units."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,10 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import listing
-from prosf_jax.data.schema.columns import places_among
 from prosf_jax.data.schema.encoding import Category, Encoder
-from prosf_jax.tabular.scorecard import ColumnModel, checked_numbers, own_edge
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
+from prosf_jax.tabular.scorecard import (
+    ColumnModel,
+    checked_numbers,
+    decoded_edge,
+    level_places,
+    some_levels,
+)
 
 if TYPE_CHECKING:  # They import JAX, which applying any other saved model does not need.
     from prosf_jax.models.ensemble import Ensemble
@@ -35,17 +41,18 @@ class BoostedTrees(ColumnModel):
 
     @classmethod
     def of(cls, model: "Ensemble", encoder: Encoder) -> "BoostedTrees":
-        nodes, values = model._nodes, np.asarray(model.values)
+        nodes = model._nodes
         features = [(part, place) for part, span in encoder.spans for place in range(len(span))]
 
         def branch(node: int) -> Branch:
             if nodes.input[node] < 0:
-                return float(str(values[node]))
-            (part, place), (no, yes, missing) = features[nodes.input[node]], nodes.children[node]
+                return float(str(model.values[node]))
+            part, place = features[nodes.input[node]]
+            no, yes, missing = nodes.children[node]
             if isinstance(part, Category):
                 question: dict[str, Any] = {"level": part.levels[place]}
             else:
-                edge = own_edge(nodes.threshold[node], part)
+                edge = decoded_edge(nodes.threshold[node], part)
                 question = {"at_least": edge, "missing": bool(missing == yes)}
             return {"column": part.name, **question, "yes": branch(yes), "no": branch(no)}
 
@@ -54,7 +61,7 @@ class BoostedTrees(ColumnModel):
 
     @property
     def numeric(self) -> dict[str, bool]:
-        return {name: own is None for name, own in self.levels.items()}
+        return {name: known is None for name, known in self.levels.items()}
 
     def levels_of(self, name: str) -> tuple[str, ...] | None:
         return self.levels[name]
@@ -64,22 +71,24 @@ class BoostedTrees(ColumnModel):
         """The trees as they read `inputs`, and the value of each node."""
         from prosf_jax.models.nodes import Nodes, just_below
 
-        names = [(name, own) for name, levels in self.levels.items() for own in levels or [None]]
-        places = {name: place for place, name in enumerate(names)}
+        inputs = [(name, level) for name, known in self.levels.items() for level in known or [None]]
+        places = {name_and_level: place for place, name_and_level in enumerate(inputs)}
 
         def flat(branch: Branch, at: int) -> Iterator[tuple[int, float, list[int], float]]:
+            """The input, threshold, children and value of each node, numbered from `at`."""
             if not isinstance(branch, dict):
                 yield -1, 0.0, [at] * 3, float(branch)
                 return
             no = list(flat(branch["no"], at + 1))
-            yes, edge = at + 1 + len(no), just_below(branch.get("at_least", 1))
-            routes = [at + 1, yes, yes if branch.get("missing") else at + 1]
-            yield places[branch["column"], branch.get("level")], edge, routes, 0.0
+            yes = at + 1 + len(no)
+            threshold = just_below(branch.get("at_least", 1))
+            children = [at + 1, yes, yes if branch.get("missing") else at + 1]
+            yield places[branch["column"], branch.get("level")], threshold, children, 0.0
             yield from (*no, *flat(branch["yes"], yes))
 
-        trees: list[Any] = [[*map(np.array, zip(*flat(own, 0), strict=True))] for own in self.trees]
-        values = np.concatenate([tree.pop() for tree in trees])
-        return Nodes.join(trees, len(places)), values
+        trees = [tuple(map(np.array, zip(*flat(tree, 0), strict=True))) for tree in self.trees]
+        nodes = Nodes.join((tree[:3] for tree in trees), len(places))
+        return nodes, np.concatenate([tree[3] for tree in trees])
 
     def inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """Each number, and an indicator for each level."""
@@ -88,21 +97,21 @@ class BoostedTrees(ColumnModel):
             if (levels := self.levels[name]) is None:
                 blocks.append(checked_numbers(cells))
             else:
-                blocks.append(_places(cells, levels)[:, np.newaxis] == np.arange(len(levels)))
+                blocks.append(level_places(cells, levels)[:, np.newaxis] == np.arange(len(levels)))
         return np.column_stack(blocks).astype(float, copy=False)
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         nodes, values = self.arrays
         return self.intercept + nodes.total(values, self.inputs(frame))
 
-    def surprises(self, frame: pd.DataFrame) -> list[str]:
+    def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []
-        for name, levels in self.levels.items():
-            if levels is not None and (unknown := np.isnan(_places(frame[name], levels))).any():
-                shown = listing(list(frame[name][unknown].astype("string").fillna("").unique()), 5)
+        for name in self.categories:
+            unknown = frame[name][np.isnan(level_places(frame[name], self.levels[name] or ()))]
+            if len(unknown):
+                levels = some_levels(unknown)
                 notes.append(
-                    f"Rows with a {name!r} that the model does not know ({unknown.sum():,}) are "
-                    f"scored as having none of its levels: {shown}."
+                    ModelRemark.UNKNOWN_TO_TREES(name=name, count=len(unknown), levels=levels)
                 )
         return notes
 
@@ -113,10 +122,5 @@ class BoostedTrees(ColumnModel):
             sides = {side: rename(branch[side]) for side in ("yes", "no")}
             return branch | sides | {"column": names[branch["column"]]}
 
-        levels = {names[name]: own for name, own in self.levels.items()}
+        levels = {names[name]: known for name, known in self.levels.items()}
         return replace(self, levels=levels, trees=tuple(map(rename, self.trees)))
-
-
-def _places(cells: pd.Series, levels: Iterable[str]) -> np.ndarray:
-    known = list(levels)
-    return places_among(cells, known, known.index("") if "" in known else np.nan)

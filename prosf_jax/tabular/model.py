@@ -1,48 +1,18 @@
 """The tabular model, which the estimator, the command line and a saved file all hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.scorecard import Scorecard
 
-if TYPE_CHECKING:
-    from prosf_jax.agents import Population
-
-
-@dataclass(frozen=True)
-class Assumptions:
-    """If only a `reach_range` is known, `reach` is its middle."""
-
-    reach: float = 3.0
-    noise: float = 0.05
-    seed: int = 0
-    reach_range: tuple[float, float] | None = None
-
-    @staticmethod
-    def of(reach: float | tuple[float, float], noise: float, seed: int) -> "Assumptions":
-        if not isinstance(reach, tuple | list):
-            return Assumptions(reach, noise, seed)
-        if len(reach) != 2 or not 0 <= reach[0] < reach[1] < np.inf:
-            raise ValueError(f"a range of reaches must rise from 0 or more; got {reach}")
-        return Assumptions(sum(reach) / 2, noise, seed, (float(reach[0]), float(reach[1])))
-
-    @property
-    def reaches(self) -> tuple[float, ...]:
-        """Those that are taken as equally likely."""
-        ends = self.reach_range
-        return (self.reach,) if ends is None else (ends[0], self.reach, ends[1])
-
-    def regimes(self) -> dict[str, "Population"]:
-        from prosf_jax.agents.population import REGIMES, Population  # Only now, as it needs JAX.
-
-        return {
-            name: Population.regime(name, reach=self.reach, noise=self.noise) for name in REGIMES
-        }
+KINDS = ("linear", "scorecard", "boosted")
 
 
 @dataclass(frozen=True)
@@ -59,7 +29,7 @@ class TabularModel:
     labels: tuple[Any, Any] = (0, 1)
     prices: tuple[float, float] = (1.0, 1.0)
     population: str = "mixed"
-    typical: dict[str, Any] = field(default_factory=dict)
+    typical: dict[str, float | str | None] = field(default_factory=dict)
     fingerprints: tuple[int, ...] = field(default=(), repr=False)
 
     @property
@@ -68,10 +38,34 @@ class TabularModel:
             return "boosted"
         return "scorecard" if self.card.binned else "linear"
 
-    def shifted(self, cut: float) -> "TabularModel":
-        """Accepting what scored `cut` or more. Whole points stay whole."""
-        cut = float(np.ceil(cut)) if self.kind == "scorecard" else cut
-        return replace(self, card=replace(self.card, intercept=self.card.intercept - cut))
+    def shifted(self, cutoff: float) -> "TabularModel":
+        """Accepting what scored `cutoff` or more. Whole points stay whole."""
+        cutoff = float(np.ceil(cutoff)) if self.kind == "scorecard" else cutoff
+        return replace(self, card=replace(self.card, intercept=self.card.intercept - cutoff))
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         return self.card.score(self.book.typed(frame))
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """Those that it knows of each category."""
+        return {name: self.card.levels_of(name) or () for name in self.card.categories}
+
+    def by_position(self, columns: list[str]) -> "TabularModel":
+        """If it was fitted to an array, the same model under the names of a table's columns."""
+        names = {f"column {place + 1}": name for place, name in enumerate(columns)}
+        if set(self.card.numeric) <= set(columns) or not set(self.card.numeric) <= set(names):
+            return self
+
+        def renamed(by_name: Mapping[str, Any]) -> dict[str, Any]:
+            return {names[name]: value for name, value in by_name.items()}
+
+        book = self.book
+        derived = {
+            name: formula.renamed(names.__getitem__) for name, formula in book.derived.items()
+        }
+        codes = tuple(names[name] for name in book.codes)
+        book = RuleBook(renamed(book.movable), codes, renamed(book.special), renamed(derived))
+        return replace(
+            self, card=self.card.renamed(names), book=book, typical=renamed(self.typical)
+        )

@@ -1,40 +1,46 @@
-"""The default outcome model of a table, in its own units."""
+"""`fit_outcome` for a table: how real changes move each row's odds of being good."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.outliers import without_outliers
 from prosf_jax.data.schema.rulebook import RuleBook
-from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.scorecard import Scorecard
-from prosf_jax.tabular.trainer import without_outliers
 
 
 @dataclass(frozen=True)
 class TableOutcome:
-    """As `fit_outcome`: `odds` are of the favourable label, and only some columns move them."""
+    """`card` gives the log-odds of the favourable label. Only improving columns move them."""
 
-    odds: Scorecard
+    card: Scorecard
     book: RuleBook
 
     @staticmethod
-    def fit(frame: pd.DataFrame, favourable: Any, book: RuleBook) -> "TableOutcome | None":  # noqa: ANN401
+    def fit(frame: pd.DataFrame, favourable: np.ndarray, book: RuleBook) -> "TableOutcome | None":
         """None unless the rules mark a column as improving."""
         if not book.improving:
             return None
-        features = without_outliers(book.typed(frame), book)
+        from prosf_jax.learning.logistic import fit_logistic  # Only now, as it is slow to import.
+
+        features = without_outliers(book.typed(frame), book.special)
         encoder = Encoder.fit(features, book)
-        x: Any = encoder.encode(features)
-        return TableOutcome(Scorecard.of(logistic_regression(x, favourable), encoder), book)
+        parameters = fit_logistic(encoder.encode(features), favourable)
+        return TableOutcome(Scorecard.of(parameters[:-1], parameters[-1], encoder), book)
 
-    def before(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.odds.score(self.book.typed(frame))
+    def odds(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.card.score(self.book.typed(frame))
 
-    def rise(self, old: Mapping[str, np.ndarray], new: Mapping[str, np.ndarray]) -> Any:  # noqa: ANN401
-        """In the log-odds, when the columns that can move go from `old` to `new`."""
-        terms = ((name, self.odds.terms[name]) for name in self.book.improving if name in old)
-        return sum(own.score(pd.Series(new[n])) - own.score(pd.Series(old[n])) for n, own in terms)
+    def rise(self, actions: TableActions, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """In the log-odds, when these rows move to these points."""
+        names = [name for name in self.book.improving if name in actions.frame]
+        before = self.book.typed(actions.frame[names].take(rows))
+        after = self.book.typed(actions.moved(rows, points)[names])
+        rise = np.zeros(len(rows))
+        for name in names:
+            term = self.card.terms[name]
+            rise += term.score(after[name]) - term.score(before[name])
+        return rise

@@ -10,14 +10,20 @@ from prosf_jax._files import read_versioned, write_together
 from prosf_jax.data.schema.columns import Column
 from prosf_jax.data.schema.formulas import Formula
 from prosf_jax.data.schema.rulebook import RuleBook, in_order
+from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 
 MODEL_FILE = "model.json"
-_FORMAT = 2
-_SINCE_FORMAT_2 = {"special", "derived", "cost_down", "max_change", "max_relative_change", "order"}
-_SINCE_FORMAT_2 |= {"trees", "binned", "reach_range", "improving"}
+_FORMAT = 3
+_FIRST_FORMAT = {
+    **dict.fromkeys(["special", "derived", "cost_down", "max_change", "max_relative_change"], 2),
+    **dict.fromkeys(["order", "trees", "binned", "reach_range", "improving"], 2),
+    "monotone": 3,
+}
+
+Json = dict[str, Any]
 
 
 def _checksum(model: object) -> str:
@@ -31,53 +37,54 @@ def save_model(saved: TabularModel, folder: Path) -> None:
 
 
 def model_text(saved: TabularModel) -> str:
-    """In format 1 if that can hold it, so that earlier releases read it too."""
-    card, model = saved.card, dict[str, Any]()
+    """In the earliest format that can hold it, so that earlier releases read it too."""
+    card = saved.card
     if isinstance(card, BoostedTrees):
-        model["trees"] = card.trees
-        scored = {name: {"levels": own} if own else {} for name, own in card.levels.items()}
+        of_kind: Json = {"trees": card.trees}
+        scored = {name: {"levels": known} if known else {} for name, known in card.levels.items()}
     else:
-        model |= {"binned": True} if card.binned else {}
+        of_kind = {"binned": True} if card.binned else {}
         scored = {name: _points(term) for name, term in card.terms.items()}
-    columns = [_column(name, own, saved) for name, own in scored.items()]
-    assumptions = {key: own for key, own in asdict(saved.assumptions).items() if own is not None}
+    columns = [_column(name, points, saved) for name, points in scored.items()]
+    assumptions = {key: v for key, v in asdict(saved.assumptions).items() if v is not None}
     model = {
         "intercept": card.intercept,
         "columns": columns,
-        **model,
+        **of_kind,
         "population": saved.population,
         "labels": saved.labels,
         "prices": saved.prices,
         "assumptions": assumptions,
     }
     if saved.typical:
-        seen = " ".join(f"{own:x}" for own in saved.fingerprints)
-        model |= {"typical": saved.typical, "fingerprints": seen}
+        fingerprints = " ".join(f"{fingerprint:x}" for fingerprint in saved.fingerprints)
+        model |= {"typical": saved.typical, "fingerprints": fingerprints}
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
     keys = {key for column in columns for key in (*column, *(column["rule"] or ()))}
-    keys |= {*model, *assumptions}
-    whole = {
-        "format": 2 if keys & _SINCE_FORMAT_2 else 1,
-        "sha256": _checksum(model),
-        "model": model,
-    }
+    version = max(_FIRST_FORMAT.get(key, 1) for key in (*keys, *model, *assumptions))
+    whole = {"format": version, "sha256": _checksum(model), "model": model}
     return json.dumps(whole, indent=2) + "\n"
 
 
-def _points(term: Term) -> dict[str, Any]:
-    points = {key: own for key, own in asdict(term).items() if key not in ("special", "unlisted")}
+def _points(term: Term) -> Json:
+    points = {key: v for key, v in asdict(term).items() if key not in ("special", "unlisted")}
     special = None if isinstance(term, PerLevel) else list(term.special.items())
     return points | ({"special": special} if special else {})
 
 
-def _column(name: str, points: dict[str, Any], saved: TabularModel) -> dict[str, Any]:
-    kind, book = "number" if saved.card.numeric[name] else "category", saved.book
+def _column(name: str, points: Json, saved: TabularModel) -> Json:
+    book = saved.book
     if isinstance(saved.card, BoostedTrees) and name in book.special:
         points["codes"] = book.special[name]
     if name in book.derived:
         points["derived"] = book.derived[name].text
-    rule, default = book.movable.get(name), asdict(Column())
-    stated = rule and {key: value for key, value in asdict(rule).items() if value != default[key]}
+    if name in book.monotone:
+        points["monotone"] = book.monotone[name]
+    stated = None
+    if name in book.movable:
+        rule = asdict(book.movable[name])
+        stated = {key: value for key, value in rule.items() if value != getattr(Column, key)}
+    kind = "number" if saved.card.numeric[name] else "category"
     return {"name": name, "kind": kind, **points, "rule": stated}
 
 
@@ -86,16 +93,20 @@ def load_model(path: Path) -> TabularModel:
     return read_versioned(path, MODEL_FILE, _FORMAT, "a saved model", _built)
 
 
-def _built(whole: dict[str, Any]) -> TabularModel:
+def _built(whole: Json) -> TabularModel:
     model = whole["model"]
     if whole["sha256"] != _checksum(model):
         raise ValueError("its content does not match its checksum")
     columns = {column["name"]: column for column in model["columns"]}
+
+    def by_column(key: str) -> Json:
+        return {name: column[key] for name, column in columns.items() if key in column}
+
     card: Scorecard | BoostedTrees
     if "trees" in model:
-        levels = {name: tuple(own.get("levels", ())) or None for name, own in columns.items()}
+        levels = {name: tuple(column.get("levels", ())) or None for name, column in columns.items()}
         card = BoostedTrees(model["intercept"], levels, tuple(model["trees"]))
-        special = {name: tuple(own["codes"]) for name, own in columns.items() if "codes" in own}
+        special = {name: tuple(codes) for name, codes in by_column("codes").items()}
     else:
         terms = {name: _term(column) for name, column in columns.items()}
         card = Scorecard(model["intercept"], terms, model.get("binned", False))
@@ -105,11 +116,11 @@ def _built(whole: dict[str, Any]) -> TabularModel:
         for name, column in columns.items()
         if (rule := column["rule"]) is not None
     }
-    derived = {name: Formula(own["derived"]) for name, own in columns.items() if "derived" in own}
+    derived = in_order({name: Formula(text) for name, text in by_column("derived").items()})
     assumed = model["assumptions"]
     return TabularModel(
         card,
-        RuleBook(movable, card.categories, special, in_order(derived)),
+        RuleBook(movable, card.categories, special, derived, monotone=by_column("monotone")),
         Assumptions.of(
             assumed.get("reach_range", assumed["reach"]), assumed["noise"], assumed["seed"]
         ),
@@ -117,12 +128,13 @@ def _built(whole: dict[str, Any]) -> TabularModel:
         tuple(model["prices"]),
         model["population"],
         model.get("typical", {}),
-        tuple(int(own, 16) for own in model.get("fingerprints", "").split()),
+        tuple(int(digits, 16) for digits in model.get("fingerprints", "").split()),
     )
 
 
-def _term(column: dict[str, Any]) -> Term:
-    points, codes = column["points"], dict(column.get("special", ()))
+def _term(column: Json) -> Term:
+    points = column["points"]
+    codes = dict(column.get("special", ()))
     if column["kind"] != "number":
         return PerLevel(points)
     if "edges" in column:

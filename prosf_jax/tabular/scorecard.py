@@ -1,7 +1,7 @@
 """An additive model in a table's own units: so many points per unit, category or range."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -12,9 +12,11 @@ import pandas as pd
 from prosf_jax._text import listing
 from prosf_jax.data.schema.columns import Column, is_number, places_among, unwarp, warp
 from prosf_jax.data.schema.encoding import Category, Encoder, Number
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:
-    from prosf_jax.models import Binned, Linear
+    from prosf_jax.learning.card_form import Points
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class PerUnit:
         return np.where(np.isnan(values), self.missing, points)
 
     def lines(self) -> Iterator[tuple[str, float]]:
-        yield from (("log" * self.log, self.points), ("missing", self.missing))
+        yield "log" if self.log else "", self.points
+        yield "missing", self.missing
         yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
 
 
@@ -71,30 +74,49 @@ class PerRange:
 
     def lines(self) -> Iterator[tuple[str, float]]:
         """Neighbours with the same points share one."""
-        ends, first = [-np.inf, *self.edges, np.inf], 0
+        ends = [-np.inf, *self.edges, np.inf]
+        first = 0
         for worth, bins in groupby(self.points):
-            low, first = ends[first], first + len(list(bins))
-            yield _range_label(low, ends[first]), worth
+            last = first + len(list(bins))
+            yield _range_label(ends[first], ends[last]), worth
+            first = last
         yield "missing", self.missing
         yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
 
 
 def _range_label(low: float, high: float) -> str:
-    """Of `[low, high)`. An edge just past a short number stands for a bracket the other way."""
-    (start, opens), (end, closes) = (
-        (f"{edge:.15g}", edge > float(f"{edge:.15g}") or 0 < edge < 1e-300) for edge in (low, high)
-    )
-    start, end = ("0" if 0 < abs(float(own)) < 1e-300 else own for own in (start, end))
-    if np.isinf(low) != np.isinf(high):
-        return f"<{'=' * closes} {end}" if np.isinf(low) else f">{'=' * (not opens)} {start}"
-    return f"{'(' if opens or np.isinf(low) else '['}{start}, {end}{']' if closes else ')'}"
+    """Of `[low, high)`."""
+    start, excludes_start = _short_edge(low)
+    end, includes_end = _short_edge(high)
+    if np.isinf(low) and not np.isinf(high):
+        return f"<= {end}" if includes_end else f"< {end}"
+    if np.isinf(high) and not np.isinf(low):
+        return f"> {start}" if excludes_start else f">= {start}"
+    opening = "(" if excludes_start or np.isinf(low) else "["
+    return f"{opening}{start}, {end}{']' if includes_end else ')'}"
 
 
-def own_edge(edge: float, part: Number) -> float:
+def _short_edge(edge: float) -> tuple[str, bool]:
+    """As a short number, and whether it is just past that, which stands for the other bracket."""
+    if 0 < abs(edge) < 1e-300:
+        return "0", edge > 0
+    return f"{edge:.15g}", edge > float(f"{edge:.15g}")
+
+
+def decoded_edge(edge: float, part: Number) -> float:
     """An encoded edge as a short number in the column's own units."""
     if part.rule and part.rule.log:
         return float(f"{unwarp(np.array(edge, float), part.rule):.4g}")
     return float(str(np.float32(edge))) + 0.0
+
+
+def some_levels(cells: pd.Series) -> str:
+    return listing(list(cells.astype("string").fillna("").unique()), 5)
+
+
+def level_places(cells: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    """As `places_among`, for levels among which "" is an empty cell."""
+    return places_among(cells, levels, levels.index("") if "" in levels else np.nan)
 
 
 def checked_numbers(cells: pd.Series) -> np.ndarray:
@@ -111,8 +133,7 @@ class PerLevel:
 
     def look_up(self, levels: pd.Series) -> pd.Series:
         """Points by exact spelling, or else regardless of case; NaN for an unknown level."""
-        known = list(self.points)
-        places = places_among(levels, known, known.index("") if "" in known else np.nan)
+        places = level_places(levels, list(self.points))
         worths = np.array([*self.points.values(), np.nan])
         return pd.Series(worths[np.nan_to_num(places, nan=-1).astype(int)], levels.index)
 
@@ -143,7 +164,7 @@ class ColumnModel(ABC):
         """Those that it knows of a category, or None for a number."""
 
     @abstractmethod
-    def surprises(self, frame: pd.DataFrame) -> list[str]:
+    def surprises(self, frame: pd.DataFrame) -> list[Note]:
         """Notes on cells that have no points of their own."""
 
     @property
@@ -168,50 +189,75 @@ class Scorecard(ColumnModel):
     binned: bool = False
 
     @classmethod
-    def of(cls, model: "Linear", encoder: Encoder) -> "Scorecard":
-        weights, intercept = np.asarray(model.weights, float), float(model.bias)
+    def of(cls, weights: np.ndarray, intercept: float, encoder: Encoder) -> "Scorecard":
+        """From a linear model of the encoded features."""
         terms: dict[str, Term] = {}
         for part, span in encoder.spans:
-            own = weights[span]
-            if isinstance(part, Number):
-                points = float(own[0] / part.unit) if part.spread else 0.0
-                flags = [0.0, *own[1:]][part.flagged :]
-                missing, *coded = (float(points * part.median + flag) for flag in flags)
-                log, special = (
-                    bool(part.rule and part.rule.log),
-                    zip(part.special, coded, strict=True),
+            if isinstance(part, Category):
+                terms[part.name] = PerLevel(
+                    dict(zip(part.levels, weights[span].tolist(), strict=True))
                 )
-                terms[part.name] = PerUnit(points, missing, log, dict(special))
-                intercept -= points * float(part.centre)
-            else:
-                terms[part.name] = PerLevel(dict(zip(part.levels, own.tolist(), strict=True)))
-        return cls(intercept, terms)
+                continue
+            slope, *flags = weights[span].tolist()
+            points = slope / part.unit if part.spread or part.can_move else 0.0
+            flags = flags if part.flagged else [0.0, *flags]
+            missing, *coded = (float(points * part.median + flag) for flag in flags)
+            log = part.rule is not None and part.rule.log
+            terms[part.name] = PerUnit(
+                points, missing, log, dict(zip(part.special, coded, strict=True))
+            )
+            intercept -= points * part.centre
+        return cls(float(intercept), terms)
 
     @classmethod
-    def of_bins(cls, model: "Binned", encoder: Encoder, shares: np.ndarray) -> "Scorecard":
-        """`shares` has that of the rows at each level."""
-        edges, intercept = (
-            np.split(np.asarray(model._edges), np.cumsum(model._counts)),
-            float(model.bias),
-        )
-        points = np.split(np.asarray(model._points) + 0.0, np.cumsum(np.add(model._counts, 1)))
-        coded, missing = iter(np.asarray(model._special_points) + 0.0), np.asarray(model.missing)
+    def of_bins(
+        cls, edges: list[np.ndarray], points: "Points", encoder: Encoder, shares: np.ndarray
+    ) -> "Scorecard":
+        """From those of the encoded features. `shares` has that of the rows at each level."""
+        intercept = points.bias
         terms: dict[str, Term] = {}
         for part, span in encoder.spans:
             if isinstance(part, Number):
                 terms[part.name] = PerRange(
-                    tuple(own_edge(edge, part) for edge in edges[span[0]]),
-                    tuple(points[span[0]].tolist()),
-                    float(missing[span[0]]) + 0.0,
-                    {code: float(next(coded)) for code in part.special},
+                    tuple(decoded_edge(edge, part) for edge in edges[span[0]]),
+                    tuple(points.bins[span[0]].tolist()),
+                    float(points.missing[span[0]]),
+                    dict(zip(part.special, points.special[span[0]].tolist(), strict=True)),
                 )
             else:
-                worths = np.array([points[j][1] for j in span], float)
+                worths = np.array([points.bins[feature][1] for feature in span])
                 mean = float(np.round(shares[span] @ worths))
                 ranked = sorted(zip((worths - mean).tolist(), part.levels, strict=True))
                 terms[part.name] = PerLevel({level: worth for worth, level in ranked})
                 intercept += mean
         return cls(intercept, terms, binned=True)
+
+    def with_codes(self, codes: Mapping[str, Sequence[float]]) -> "Scorecard":
+        """With the codes that the rules put behind each `Special` line."""
+        terms = dict(self.terms)
+        for name, term in self.terms.items():
+            if isinstance(term, PerRange) and name in codes:
+                if np.isnan(term.unlisted) and not set(codes[name]) <= set(term.special):
+                    raise ValueError(f"the scorecard has no Special line for the codes of {name!r}")
+                special = dict.fromkeys(codes[name], term.unlisted) | term.special
+                terms[name] = replace(term, special=special)
+        return replace(self, terms=terms)
+
+    def without_gaps(self, side: int) -> "Scorecard":
+        """Where no range covers a value, it is no nearer acceptance than either neighbour."""
+        terms = dict(self.terms)
+        for name, term in self.terms.items():
+            if isinstance(term, PerRange) and np.isnan(term.points).any():
+                points = side * pd.Series(term.points)
+                terms[name] = replace(
+                    term, points=tuple(side * np.fmin(points.ffill(), points.bfill()))
+                )
+        return replace(self, terms=terms)
+
+    def size(self, frame: pd.DataFrame) -> float:
+        """Of the largest terms in these rows' sums, which sets how much they are rounded."""
+        largest = (np.abs(term.score(frame[name])).max() for name, term in self.terms.items())
+        return abs(self.intercept) + float(sum(largest))
 
     def knowing(self, frame: pd.DataFrame) -> "Scorecard":
         """With a line of no points for each other level in this table. No score changes."""
@@ -261,35 +307,30 @@ class Scorecard(ColumnModel):
             raise ValueError(f"the model takes {part.name!r} as {kind}, so the rules must too")
         return term
 
-    def weights(self, encoder: Encoder) -> np.ndarray:
-        """The points that a step in each of another encoding's features is worth."""
-        weights = np.zeros(len(encoder.names))
-        for part, span in encoder.spans:
-            term = self.term_for(part)
-            if isinstance(term, PerUnit) and isinstance(part, Number):
-                weights[span[0]] = term.points * part.unit
-            elif not isinstance(part, Number):
-                weights[span] = term.score(pd.Series(part.levels))
-        return weights
+    @property
+    def has_whole_points(self) -> bool:
+        return self.has_ranges and bool((self.table()["points"] % 1 == 0).all())
 
-    def surprises(self, frame: pd.DataFrame) -> list[str]:
+    def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []
         for name, term in self.terms.items():
             cells = frame[name]
             if isinstance(term, PerUnit) and (empty := int(cells.isna().sum())):
-                notes.append(f"Empty cells in {name!r} ({empty:,}) score as missing values.")
+                notes.append(ModelRemark.EMPTY_CELLS(name=name, count=empty))
             elif isinstance(term, PerLevel) and (unknown := term.look_up(cells).isna()).any():
-                levels = listing(list(cells[unknown].astype("string").fillna("").unique()), 5)
+                levels = some_levels(cells[unknown])
                 if self.has_ranges and not self.binned:
                     raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
                 notes.append(
-                    f"Rows with a {name!r} that the model does not know ({unknown.sum():,}) get no "
-                    f"points for it: {levels}."
+                    ModelRemark.UNKNOWN_TO_CARD(name=name, count=unknown.sum(), levels=levels)
                 )
         return notes
 
     def table(self) -> pd.DataFrame:
         """In the form that `prosf audit` reads."""
         lines = ((name, *line) for name, term in self.terms.items() for line in term.lines())
-        rows = [("intercept", "", self.intercept), *(own for own in lines if not np.isnan(own[2]))]
+        rows = [
+            ("intercept", "", self.intercept),
+            *(line for line in lines if not np.isnan(line[2])),
+        ]
         return pd.DataFrame(rows, columns=["feature", "value", "points"])

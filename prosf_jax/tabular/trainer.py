@@ -1,37 +1,49 @@
-"""Training tabular models on a labelled table."""
+"""Training the three kinds of tabular model on a labelled table."""
 
 from dataclasses import replace
-from typing import Any
+from functools import cached_property, partial
 
 import jax
 import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax.agents import Population, Rational
-from prosf_jax.data.schema.columns import is_number
-from prosf_jax.data.schema.constraints import cost_and_rules
-from prosf_jax.data.schema.defaults import Profile
-from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax._text import listing
+from prosf_jax.agents import Population
+from prosf_jax.data.schema.columns import is_number, warp
+from prosf_jax.data.schema.encoding import Category, Encoder, Number
 from prosf_jax.data.schema.rulebook import RuleBook
-from prosf_jax.learning import History, fit_outcome
-from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.additive import Fitted, LinearForm, fit_additive
+from prosf_jax.learning.boosting import Boosting
+from prosf_jax.learning.card_form import MOST_BINS, CardForm
+from prosf_jax.learning.history import History
+from prosf_jax.learning.logistic import fit_logistic
+from prosf_jax.learning.search_set import Derived, Improvement, SearchSet
 from prosf_jax.learning.training import TrainingOptions
-from prosf_jax.learning.training_set import TrainingSet, prepare
+from prosf_jax.models.ensemble import Ensemble
+from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.fingerprints import fingerprints
-from prosf_jax.tabular.kinds import KINDS
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.model import KINDS, TabularModel
+from prosf_jax.tabular.outcome import TableOutcome
+from prosf_jax.tabular.scorecard import Scorecard
 
-_STAYERS = 0.1  # The share of people that a safe model expects not to game at all.
 _MOST_ODDS = 50.0  # Between the prices that an approval rate implies.
 _MOST_FOR_TYPICAL = 20_000
+_LEAST_TO_VALIDATE = 100  # With fewer rows, checkpoints are chosen on the training rows.
+_DIFFERENCE = 0.25  # The cost of the step each way over which a formula's slope is measured.
 
 
 class TableTrainer:
-    """Encodes a labelled table once, and trains tabular models of one kind on it.
+    """Encodes a labelled table once, and trains models of one kind on it.
 
-    With `clip`, outliers are taken as the nearest other value.
+    Attributes:
+        book: The rules, with every cost spelt out.
+        outcome: How real changes move the labels, if any do.
+        unfitted: The rows whose scores a model's fit does not flatter, to choose cutoffs on.
     """
 
     def __init__(
@@ -41,96 +53,177 @@ class TableTrainer:
         book: RuleBook,
         assumptions: Assumptions,
         aim: DecisionAim,
-        kind: str = "linear",
-        sample_weight: np.ndarray | None = None,
-        *,
-        clip: bool = True,
+        kind: str,
+        sample_weight: np.ndarray | float = 1.0,
     ) -> None:
         _checks.choice("model", kind, KINDS)
-        self._seen, self._favourable = fingerprints(features), np.asarray(favourable, bool)
-        self._features = features = without_outliers(features, book) if clip else features
         encoder = Encoder.fit(features, book)
         self.book = replace(book, movable=encoder.priced, codes=encoder.categories, guessed=False)
-        self._assumptions, self._key = assumptions, jax.random.key(assumptions.seed)
-        self._aim = aim if aim.approval_rate is None else self._priced(aim.approval_rate, encoder)
-        weight = self._aim.weights(self._favourable)
-        self._weight = weight if sample_weight is None else weight * sample_weight
-        self._kind = KINDS[kind](encoder, features, self._favourable)
-        self._cost, self._rules = cost_and_rules(self._kind.encoder, features)
+        if kind != "linear" and self.book.following:
+            raise ValueError(
+                f"only a linear model can be trained on {listing(list(self.book.following))}, since "
+                "that is derived from columns that move; leave it out, or give it a rule of its own"
+            )
+        self._kind = kind
+        self._assumptions = assumptions
+        self._aim = (
+            aim if aim.approval_rate is None else _priced(aim, features, favourable, encoder)
+        )
+        self._encoder = encoder if kind == "linear" else encoder.unscaled()
+        self._actions = TableActions.of(features, self._encoder)
+        self.outcome = TableOutcome.fit(features, favourable, self.book)
+        weight = self._aim.weights(favourable) * sample_weight
+        self._rows = SearchSet(
+            x=self._encoder.encode(features),
+            favourable=favourable,
+            weight=weight / weight.mean(),
+            places=np.arange(len(features)),
+            actions=(self._actions.allowed,),
+            cost_of_type=np.zeros(1, int),
+            travels=np.zeros((len(features), 1)),
+            shares=np.ones(1),
+            derived=self._derived() if self.book.following else None,
+        )
+        share = TrainingOptions.validation if len(features) >= _LEAST_TO_VALIDATE else 0.0
+        self._fitting, self._validation = self._rows.split(share, jax.random.key(assumptions.seed))
+        self.unfitted = (self._validation if kind == "boosted" else self._rows).places
 
-    def ordinary(self) -> dict[str, TabularModel]:
-        """The "undefended" model, and if only some columns can move, the "frozen" one without."""
-        data = self._prepare(None)
-        return {
-            name: self._tabular(self._kind.ordinary(data, self._key, frozen=name == "frozen"))
-            for name in ("undefended", "frozen")[: 1 + data.partly_movable]
-        }
+    @property
+    def partly_movable(self) -> bool:
+        return bool(self._rows.movable.any() and not self._rows.movable.all())
 
-    def rows_for_cutoffs(self) -> np.ndarray:
-        return self._kind.for_cutoffs(self._prepare(None), self._key)
+    def ordinary(self, frozen: bool = False) -> TabularModel:
+        """Fitted to the rows as they stand; if `frozen`, to only the columns that cannot move."""
+        if self._kind != "boosted":
+            return self._tabular(self._ordinary["frozen" if frozen else "undefended"])
+        options = TrainingOptions()
+        seed = self._assumptions.seed
+        history = self._boosting.fit(self._fitting, self._validation, options, seed, frozen=frozen)
+        return self._tabular(history.chosen.model)
 
-    def train(
-        self, people: Population, options: TrainingOptions, *, safe: bool = True
+    def defended(
+        self, people: Population, options: TrainingOptions, *, safe: bool
     ) -> tuple[TabularModel, History]:
-        """A `safe` model does not depend on being gamed: if nobody games, it beats a constant."""
-        if safe:
-            others = zip(np.array(people.shares) * (1 - _STAYERS), people.agents, strict=True)
-            people = Population([(_STAYERS, Rational(cost_weight=1e30)), *others])
-        constrained = safe and self._aim.approval_rate is None
-        data = replace(self._prepare(people), must_beat_constant=constrained)
-        trained = self._kind.defended(data, self._key, options)
-        return self._tabular(trained.model), trained.history
-
-    def _priced(self, rate: float, encoder: Encoder) -> DecisionAim:
-        """With the prices at which a logistic regression would approve that share."""
-        x: Any = encoder.encode(self._features)
-        scores = np.asarray(logistic_regression(x, self._favourable)(x))  # type: ignore[arg-type]
-        odds = np.clip(np.exp(np.quantile(scores, 1 - rate)), 1 / _MOST_ODDS, _MOST_ODDS)
-        return DecisionAim((float(odds), 1.0), rate)
-
-    def _prepare(self, people: Population | None) -> TrainingSet:
-        kind, setting = self._kind, (people, self._cost, self._rules, None, self._weight)
-        improving = [p.name in self.book.improving for p, span in kind.encoder.spans for _ in span]
-        outcome = (
-            fit_outcome(kind.x, self._favourable, improving) if people and any(improving) else None
+        """If `safe`, its checkpoints are compared at safe cutoffs."""
+        improvement = None
+        if self.outcome is not None:
+            rise = partial(self.outcome.rise, self._actions)
+            improvement = Improvement(self.outcome.odds(self._actions.frame), rise)
+        travels = travels_of(people)
+        fitting, validation = (
+            replace(
+                rows,
+                cost_of_type=np.zeros(len(travels), int),
+                travels=np.broadcast_to(travels, (len(rows.x), len(travels))),
+                shares=np.array(people.shares, float),
+                safe=safe and self._aim.approval_rate is None,
+                improvement=improvement,
+            )
+            for rows in (self._fitting, self._validation)
         )
-        return kind.as_seen(
-            prepare(kind.blank, kind.x, self._favourable, *setting, outcome=outcome)[1]
-        )
+        seed = self._assumptions.seed
+        if self._kind == "boosted":
+            history = self._boosting.fit(fitting, validation, options, seed)
+        else:
+            starts = self._form.starts(fitting, self._ordinary)
+            history = fit_additive(starts, fitting, validation, options, seed)
+        return self._tabular(history.chosen.model), history
 
-    def _tabular(self, model: object) -> TabularModel:
-        card, every = self._kind.in_own_units(model), 1 + len(self._features) // _MOST_FOR_TYPICAL
-        rows = self._features[::every]
-        scores = card.score(rows)
-        accepted = rows[scores >= min(0, np.quantile(scores, 0.9))]
-        return TabularModel(
-            card,
-            self.book,
-            self._assumptions,
-            prices=self._aim.prices,
-            typical={name: _typical(cells) for name, cells in accepted.items()},
-            fingerprints=self._seen,
-        )
+    @cached_property
+    def _directions(self) -> list[int | None]:
+        """For each feature, the way that its rule says its points must run."""
+        directions: list[int | None] = [None] * len(self._encoder.names)
+        for part, span in self._encoder.spans:
+            directions[span[0]] = self.book.monotone.get(part.name)
+        return directions
+
+    @property
+    def _signs(self) -> np.ndarray:
+        return np.array([direction or 0 for direction in self._directions])
+
+    @property
+    def _boosting(self) -> Boosting:
+        return Boosting(directions=self._signs)
+
+    @cached_property
+    def _form(self) -> LinearForm:
+        if self._kind == "linear":
+            return LinearForm(self._signs)
+        spans = self._encoder.spans
+        categories = [span for part, span in spans if isinstance(part, Category)]
+        codes = [
+            warp(np.array(part.special), part.rule).astype(np.float32).tolist()
+            if isinstance(part, Number)
+            else ()
+            for part, span in spans
+            for _ in span
+        ]
+        rows = self._rows
+        return CardForm.of(rows.x, rows.favourable, MOST_BINS, self._directions, categories, codes)
+
+    @cached_property
+    def _ordinary(self) -> dict[str, Fitted]:
+        rows = self._rows if self._kind == "linear" else self._rows.at_most(2**17)
+        return self._form.ordinary_models(rows.x, rows.favourable, rows.weight, rows.movable)
+
+    def _derived(self) -> Derived:
+        following = [
+            (p, span[0]) for p, span in self._encoder.spans if p.name in self.book.following
+        ]
+
+        def values(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+            moved = self._actions.moved(rows, points)
+            return np.column_stack([part.encode(moved[part.name])[:, 0] for part, _ in following])
+
+        actions = self._actions.allowed
+        everyone = np.arange(len(actions.home))
+        slopes = np.zeros((*actions.home.shape, len(following)))
+        for column in np.flatnonzero(~actions.is_category):
+            step = np.zeros_like(actions.home)
+            step[:, column] = max(_DIFFERENCE / actions.up[0, column] ** 0.5, actions.whole[column])
+            above, below = (actions.nearest_allowed(actions.home + way * step) for way in (1, -1))
+            width = (above - below)[:, [column]]
+            rise = values(everyone, above) - values(everyone, below)
+            slopes[:, column] = rise / np.where(width > 0, width, 1)
+        return Derived(np.array([feature for _, feature in following]), values, slopes)
+
+    def _in_table_units(self, model: Fitted | Ensemble) -> Scorecard | BoostedTrees:
+        if isinstance(model, Ensemble):
+            return BoostedTrees.of(model, self._encoder)
+        if not isinstance(model.form, CardForm):
+            return Scorecard.of(model.weights, model.bias, self._encoder)
+        points = model.form.in_whole_points(model, self._rows.x)
+        return Scorecard.of_bins(model.form.edges, points, self._encoder, self._rows.x.mean(axis=0))
+
+    def _tabular(self, model: Fitted | Ensemble) -> TabularModel:
+        card = self._in_table_units(model)
+        return TabularModel(card, self.book, self._assumptions, prices=self._aim.prices)
+
+
+def with_training_rows(model: TabularModel, features: pd.DataFrame) -> TabularModel:
+    """With their fingerprints, and the typical one of those that it accepts."""
+    rows = features[:: 1 + len(features) // _MOST_FOR_TYPICAL]
+    scores = model.score(rows)
+    accepted = rows[scores >= min(0, np.quantile(scores, 0.9))]
+    typical = {name: _typical(cells) for name, cells in accepted.items()}
+    return replace(model, typical=typical, fingerprints=fingerprints(features))
 
 
 def _typical(cells: pd.Series) -> float | str | None:
     """The median, or the commonest level. None stands for an empty cell."""
     if cells.isna().mean() > 0.5:
         return None
-    return (
-        float(cells.dropna().astype(float).quantile(0.5, "nearest"))
-        if is_number(cells)
-        else str(cells.mode()[0])
-    )
+    if is_number(cells):
+        return float(cells.dropna().astype(float).quantile(0.5, "nearest"))
+    return str(cells.mode()[0])
 
 
-def without_outliers(frame: pd.DataFrame, book: RuleBook) -> pd.DataFrame:
-    """With each outlier replaced by the nearest other value, so that no one row decides a fit."""
-    frame = frame.copy(deep=False)
-    for name in frame:
-        if is_number(frame[name]):
-            profile = Profile.of(frame[name], book.special.get(name, ()))
-            if profile.outliers.any():
-                values = frame[name].astype(float)
-                frame[name] = values.mask(profile.outliers, values.clip(profile.low, profile.high))
-    return frame
+def _priced(
+    aim: DecisionAim, features: pd.DataFrame, favourable: np.ndarray, encoder: Encoder
+) -> DecisionAim:
+    """With the prices at which a logistic regression would approve the share that it asks for."""
+    assert aim.approval_rate is not None
+    x = encoder.encode(features)
+    parameters = fit_logistic(x, favourable)
+    odds = np.exp(np.quantile(x @ parameters[:-1] + parameters[-1], 1 - aim.approval_rate))
+    return replace(aim, prices=(float(np.clip(odds, 1 / _MOST_ODDS, _MOST_ODDS)), 1.0))

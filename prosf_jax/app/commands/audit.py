@@ -10,6 +10,7 @@ from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
+from prosf_jax.report.note import Note
 
 
 def audit(
@@ -29,8 +30,8 @@ def audit(
     accept_below: common.AcceptBelow = False,
     rules: common.RulesFile = None,
     group: common.Group = None,
-    false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
-    false_rejection_cost: common.FalseRejectionCost = 1.0,
+    false_acceptance_cost: common.FalseAcceptanceCost = None,
+    false_rejection_cost: common.FalseRejectionCost = None,
     approval_rate: common.ApprovalRate = None,
     check_rate: common.CheckRate = None,
     check_penalty: common.CheckPenalty = None,
@@ -39,9 +40,7 @@ def audit(
         float | None, Option(min=0, max=1, help="The false acceptance rate to stress-test for.")
     ] = None,
     reach: common.Reaches = None,
-    noise: Annotated[
-        float | None, Option(help="How well people know that cost: the model's, or 0.05.")
-    ] = None,
+    noise: common.OptionalNoise = None,
     header: common.Header = None,
     decimal: common.Decimal = None,
     sheet: common.Sheet = None,
@@ -55,33 +54,30 @@ def audit(
         with working(paths.values()) as progress:
             from prosf_jax import stress
             from prosf_jax._text import named
-            from prosf_jax.app.audited import grid_reader, read_audited
             from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.reading.selection import read_column
+            from prosf_jax.tabular.assumptions import Assumptions
+            from prosf_jax.tabular.importers.files import grid_reader, read_model_file
             from prosf_jax.tabular.saved import MODEL_FILE
 
-            notes, how = list[str](), reading(header, decimal, sheet)
+            notes: list[Note] = []
+            how = reading(header, decimal, sheet)
             read = grid_reader(file, Labelling(target, favourable, undecided or ()), how, notes)
-            given = read_audited(
-                model,
-                file,
-                read,
-                target,
-                notes,
-                has_cutoff=cutoff is not None,
-                decimal=how.decimal,
-                rules=rules,
+            audited, frame, grid, notation = read_model_file(
+                model, file, read, target, notes, cutoff=cutoff, decimal=how.decimal, rules=rules
             )
-            grid, assumed, groups = given.grid, given.assumptions, None
+            assumed = getattr(audited, "assumptions", Assumptions())
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
+            groups = None
             if group is not None:
-                text = grid[named(list(grid), group, "group by")]
-                groups = read_column(text, given.notation, numeric=None)
+                groups = read_column(
+                    grid[named(list(grid), group, "group by")], notation, numeric=None
+                )
 
             progress("Finding each person's cheapest way in", 0.2)
-            found = stress.audit(
-                given.model,
-                given.frame,
+            result = stress.audit(
+                audited,
+                frame,
                 labels,
                 cutoff=cutoff,
                 accept_below=accept_below,
@@ -99,7 +95,9 @@ def audit(
                 secret=common.secrets(secret),
             )
             saved = model / MODEL_FILE if model.is_dir() else model
-            origin = common.provenance(context, data=file, rules=rules, model=saved)
-            found = replace(found, notes=notes + found.notes, provenance=found.provenance | origin)
-            page = found.to_html()
-        deliver(found, terminal.show_audit, as_json, paths, {"audit.html": page})
+            origin = result.provenance | common.provenance(
+                context, data=file, rules=rules, model=saved
+            )
+            result = replace(result, notes=notes + result.notes, provenance=origin)
+            page = result.to_html()
+        deliver(result, terminal.show_audit, as_json, paths, {"audit.html": page})

@@ -17,6 +17,7 @@ from prosf_jax.report.summaries import to_json
 
 if TYPE_CHECKING:
     from prosf_jax.data.reading.layout import Reading
+    from prosf_jax.tabular import assumptions
 
 
 class Mark(StrEnum):
@@ -30,6 +31,10 @@ Reach = Annotated[
 Noise = Annotated[
     float, typer.Option(help="How well people know their distance to acceptance, likewise.")
 ]
+OptionalNoise = Annotated[
+    float | None,
+    typer.Option("--noise", help="How well people know that cost: 0.05, or a saved model's."),
+]
 Reaches = Annotated[
     str | None,
     typer.Option(
@@ -39,10 +44,13 @@ Reaches = Annotated[
     ),
 ]
 FalseAcceptanceCost = Annotated[
-    float, typer.Option(metavar="C", help="What accepting an unfavourable row costs.")
+    float | None,
+    typer.Option(
+        metavar="C", help="What accepting an unfavourable row costs: 1, or a saved model's."
+    ),
 ]
 FalseRejectionCost = Annotated[
-    float, typer.Option(metavar="C", help="What rejecting a favourable one costs.")
+    float | None, typer.Option(metavar="C", help="What rejecting a favourable one costs, likewise.")
 ]
 ApprovalRate = Annotated[
     float | None,
@@ -121,10 +129,13 @@ def deliver(
     as_json: bool,
     paths: Mapping[str, Path],
     contents: Mapping[str, str | bytes],
+    stale: Path | None = None,
 ) -> None:
     """Save, and only then print. A file that `contents` lacks gets the summary as JSON."""
     text = to_json(summary)
     write_together({path: contents.get(name, text + "\n") for name, path in paths.items()})
+    if stale is not None:
+        stale.unlink(missing_ok=True)
     if as_json:
         typer.echo(text)
     else:
@@ -134,7 +145,7 @@ def deliver(
             typer.echo(f"The {kind} is {terminal.printable(str(path))}", err=True)
 
 
-def reaches(text: str | None, default: Any = 3.0) -> Any:  # noqa: ANN401
+def reaches(text: str | None, default: "assumptions.Reach" = 3.0) -> "assumptions.Reach":
     """One number, or the two ends of a range."""
     if text is None:
         return default
@@ -142,18 +153,18 @@ def reaches(text: str | None, default: Any = 3.0) -> Any:  # noqa: ANN401
         ends = tuple(map(float, text.split(":")))
     except ValueError:
         refuse(f"--reach takes a number, as 3, or a range, as 1:6; got {text!r}")
-    return ends[0] if len(ends) == 1 else ends
+    return ends[0] if len(ends) == 1 else ends  # type: ignore[return-value]
 
 
 def secrets(given: list[str] | None) -> dict[str, float]:
     pairs = [text.partition("=")[::2] for text in given or ()]
     try:
-        found = {name.strip(): float(amount) for name, amount in pairs}
+        amounts = {name.strip(): float(amount) for name, amount in pairs}
     except ValueError:
         refuse(f"--secret takes cutoff=0.5, weights=0.5 or model=30; got {', '.join(given or ())}")
-    if len(found) < len(pairs):
+    if len(amounts) < len(pairs):
         refuse("--secret names the same thing twice")
-    return found
+    return amounts
 
 
 def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
@@ -166,8 +177,9 @@ def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
         if isinstance(value, bool):
             words.append((option.opts if value else option.secondary_opts)[0])
             continue
-        for own in value if isinstance(value, list | tuple) else [value]:
-            words += [*[option.opts[0]] * option.opts[0].startswith("--"), str(own)]
+        flag = option.opts[:1] if option.param_type_name == "option" else []
+        for word in value if isinstance(value, list | tuple) else [value]:
+            words += [*flag, str(word)]
     hashes = {}
     for name, path in files.items():
         if path is not None and path.is_file():
@@ -179,7 +191,7 @@ def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
 def reading(header: bool | None, decimal: Mark | None, sheet: str | None) -> "Reading":
     from prosf_jax.data.reading.layout import Reading
 
-    return Reading(header, decimal and {Mark.POINT: ".", Mark.COMMA: ","}[decimal], sheet)
+    return Reading(header, {None: None, Mark.POINT: ".", Mark.COMMA: ","}[decimal], sheet)
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def fit_behaviour(
         with working(paths.values()) as progress:
             from prosf_jax.app.inference import Threshold
             from prosf_jax.data.moves import read_moves
-            from prosf_jax.tabular.model import Assumptions
+            from prosf_jax.tabular.assumptions import Assumptions
 
             verdict = str(score if by_score else target)
             how = reading(None, decimal, sheet)

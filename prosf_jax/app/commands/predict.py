@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import reading, refusals
+from prosf_jax.app.compilation import use_compilation_cache, use_fast_compile
 from prosf_jax.report import terminal
+from prosf_jax.report.note import Note
 
 
 def predict(
@@ -32,8 +34,10 @@ def predict(
         from prosf_jax.tabular.exporters.spreadsheets import as_csv
         from prosf_jax.tabular.saved import load_model
 
-        saved, notes, how = load_model(model), list[str](), reading(header, decimal, sheet)
-        card, explained = saved.card, []
+        saved = load_model(model)
+        card = saved.card
+        notes: list[Note] = []
+        how = reading(header, decimal, sheet)
         grid, notation = read_grid(
             file, list(card.numeric), notes, how, keep_empty=True, verbatim=keep or ()
         )
@@ -41,7 +45,10 @@ def predict(
         frame = scored_columns(file, grid, notation, card.numeric)
         for note in notes + card.surprises(frame):
             typer.echo(terminal.printable(note), err=True)
+        explained = []
         if reasons:
+            use_fast_compile()
+            use_compilation_cache()
             from prosf_jax.stress.reasons import explain  # Only now, since it imports JAX.
 
             explained = [cells for _, cells in explain(saved, frame).items()]

@@ -1,6 +1,8 @@
 """`prosf train`, and `prosf demo`, which is the same job on a simulated table."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
@@ -13,10 +15,17 @@ from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:
     from prosf_jax.data.dataset import Dataset
-    from prosf_jax.stress.comparison import Brief, Incumbent
+    from prosf_jax.data.schema.rulebook import RuleBook
+    from prosf_jax.stress.comparison import ComparisonSettings
+    from prosf_jax.tabular.applicants import Applicants
+    from prosf_jax.tabular.lowering import LoweredModel
+
+_CARD_FILE = "scorecard.csv"
 
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seeds the split and the training.")]
 
@@ -30,19 +39,20 @@ class Kind(StrEnum):
 def demo(
     context: Context,
     reach: common.Reaches = None,
-    noise: common.Noise = 0.05,
-    seed: Seed = 0,
+    noise: common.OptionalNoise = None,
+    seed: _CARD_FILE = "scorecard.csv"
+
+Seed = 0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
     """Run the main job on a simulated table of loans."""
 
-    def read() -> tuple["Dataset", "Brief"]:
+    def read() -> tuple["Dataset", "ComparisonSettings"]:
         from prosf_jax.data.named.loans import loans
-        from prosf_jax.stress.comparison import Brief
-        from prosf_jax.tabular.model import Assumptions
+        from prosf_jax.stress.comparison import ComparisonSettings
 
-        return loans(seed), Brief(Assumptions.of(common.reaches(reach), noise, seed))
+        return loans(seed), ComparisonSettings(_people(reach, noise, seed, None))
 
     _run(read, Kind.LINEAR, as_json, out, lambda: common.provenance(context))
 
@@ -77,8 +87,8 @@ def train(
         Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
     ] = None,
     model: Annotated[Kind, Option(help="The kind of model to train.")] = Kind.LINEAR,
-    false_acceptance_cost: common.FalseAcceptanceCost = 1.0,
-    false_rejection_cost: common.FalseRejectionCost = 1.0,
+    false_acceptance_cost: common.FalseAcceptanceCost = None,
+    false_rejection_cost: common.FalseRejectionCost = None,
     approval_rate: common.ApprovalRate = None,
     check_rate: common.CheckRate = None,
     check_penalty: common.CheckPenalty = None,
@@ -93,8 +103,10 @@ def train(
         str | None, Option(metavar="COL", help="Hold out the latest rows by this column of FILE.")
     ] = None,
     reach: common.Reaches = None,
-    noise: common.Noise = 0.05,
-    seed: Seed = 0,
+    noise: common.OptionalNoise = None,
+    seed: _CARD_FILE = "scorecard.csv"
+
+Seed = 0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -119,78 +131,101 @@ def train(
             file, labelling, ignore=ignore or (), reading=how(), rules=rules, date=date, group=group
         )
 
-    def read_incumbent(path: Path, table: "Dataset") -> "Incumbent":
-        from prosf_jax.app.audited import grid_reader, read_audited
+    def read_incumbent(
+        path: Path, table: "Dataset", rules: "RuleBook", notes: list[Note]
+    ) -> "LoweredModel":
         from prosf_jax.data.labels import Labelling
         from prosf_jax.data.reading.numbers import notation_of
-        from prosf_jax.stress.comparison import Incumbent
+        from prosf_jax.tabular.importers.files import GridReader, grid_reader, read_model_file
+        from prosf_jax.tabular.importers.reader import read_model
 
-        def cells(names: Iterable[str]) -> Any:  # noqa: ANN401
-            if file is None or target is None:
-                return table.features, notation_of(table.features, "", ".", [])
-            labelling = Labelling(target, favourable or (), undecided or ())
-            return grid_reader(file, labelling, how(), [])(names)
-
-        name, given = file or Path(table.name), cutoff is not None
-        found = read_audited(
-            path, name, cells, target, [], has_cutoff=given, decimal=how().decimal, rules=rules
+        cells: GridReader
+        if file is None or target is None:
+            cells = lambda _: (table.features, notation_of(table.features, "", ".", []))  # noqa: E731
+        else:
+            cells = grid_reader(file, Labelling(target, favourable or (), undecided or ()), how(), [])
+        name = file or Path(table.name)
+        in_use, frame, *_ = read_model_file(
+            path, name, cells, target, notes, cutoff=cutoff, decimal=how().decimal, rules=rules_file
         )
-        return Incumbent(found.model, found.frame, cutoff, -1 if accept_below else 1)
+        return read_model(in_use, frame, cutoff=cutoff, accept_below=accept_below, rules=rules, notes=notes)
 
-    def read() -> tuple["Dataset", "Brief"]:
-        from prosf_jax.app.behaviour import load_behaviour
-        from prosf_jax.stress.comparison import Brief
+    def read() -> tuple["Dataset", "ComparisonSettings"]:
+        from prosf_jax.stress.comparison import ComparisonSettings
         from prosf_jax.stress.levers import Levers
         from prosf_jax.tabular.aim import DecisionAim
-        from prosf_jax.tabular.model import Assumptions
 
-        assumptions, fitted = Assumptions.of(common.reaches(reach), noise, seed), None
-        if behaviour is not None:
-            if assumptions != Assumptions(seed=seed):
-                refuse("--behaviour brings its own reach and noise; leave those options out")
-            *learnt, fitted = load_behaviour(behaviour)
-            assumptions = Assumptions(learnt[0], learnt[1], seed)
         if incumbent is None and (cutoff is not None or accept_below):
             refuse("--cutoff and --accept-below describe an --incumbent")
+        people = _people(reach, noise, seed, behaviour)
         aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
-        levers = Levers(check_rate, check_penalty, common.secrets(secret), seed)
-        if "weights" in levers.secret and model == Kind.BOOSTED and incumbent is None:
-            refuse("only a linear model or a scorecard has weights to keep secret")
+        levers = Levers(check_rate, check_penalty, common.secrets(secret))
         table = read_dataset()
-        current = None if incumbent is None else read_incumbent(incumbent, table)
-        return table, Brief(assumptions, aim, model.value, current, fitted, levers)
+        in_use = None if incumbent is None else partial(read_incumbent, incumbent, table)
+        notes = [] if behaviour is None else [ModelRemark.FITTED_PEOPLE()]
+        return table, ComparisonSettings(people, aim, model.value, levers, in_use, notes)
 
+    rules_file = rules
     if incumbent is not None and incumbent.is_dir():
         incumbent /= "model.json"
     origin = partial(common.provenance, context, data=file, rules=rules, incumbent=incumbent)
-    _run(read, model, as_json, out, origin)
+    _run(read, model, as_json, out, origin, incumbent)
+
+
+def _people(reach: str | None, noise: float | None, seed: int, behaviour: Path | None) -> "Applicants":
+    from prosf_jax.tabular.applicants import Applicants
+    from prosf_jax.tabular.assumptions import Assumptions
+
+    if behaviour is None:
+        noise = Assumptions.noise if noise is None else noise
+        return Applicants.of(Assumptions.of(common.reaches(reach), noise, seed))
+    if reach is not None or noise is not None:
+        refuse("--behaviour brings its own reach and noise; leave those options out")
+    from prosf_jax.app.behaviour import load_behaviour
+
+    fitted_reach, fitted_noise, regimes = load_behaviour(behaviour)
+    return Applicants(Assumptions(fitted_reach, fitted_noise, seed), regimes)
 
 
 def _run(
-    read: Callable[[], tuple["Dataset", "Brief"]],
+    read: Callable[[], tuple["Dataset", "ComparisonSettings"]],
     kind: Kind,
     as_json: bool,
     out: Path | None,
     provenance: Callable[[], dict[str, str]],
+    incumbent: Path | None = None,
 ) -> None:
     use_fast_compile()
-    card = ["scorecard.csv"] if kind == Kind.SCORECARD else []
+    card = [_CARD_FILE] if kind == Kind.SCORECARD else []
     paths = common.result_paths(out, "report.html", "summary.json", *card, "model.json")
     with refusals():
         with working(paths.values()) as progress:
-            from prosf_jax.report.html import render
-            from prosf_jax.stress.comparison import compare_classifiers
+            from prosf_jax.stress.comparison import compare_on
             from prosf_jax.stress.provenance import sha256
             from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
             from prosf_jax.tabular.saved import model_text
 
-            summary, model = compare_classifiers(*read(), progress)
-            saved = model_text(model)
+            summary = compare_on(*read(), progress)
+            saved = model_text(summary._defended)
             origin = summary.provenance | provenance() | {"model": sha256(saved.encode())}
             summary = replace(summary, provenance=origin)
             files = {
-                "report.html": render("training.html", summary),
-                "scorecard.csv": points_as_csv(summary.audits["prosf"].points),
+                "report.html": summary.to_html(),
+                _CARD_FILE: points_as_csv(summary.audits["prosf"].points),
                 "model.json": saved,
             }
-        deliver(summary, terminal.show_training, as_json, paths, files)
+        stale = None if out is None or card else _earlier_card(out, incumbent)
+        deliver(summary, terminal.show_comparison, as_json, paths, files, stale)
+
+
+def _earlier_card(out: Path, incumbent: Path | None) -> Path | None:
+    """The scorecard that an earlier run wrote there, unless it has been edited or is in use."""
+    from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
+
+    path = out / _CARD_FILE
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        points = json.loads((out / "summary.json").read_bytes())["audits"]["prosf"]["points"]
+        is_in_use = incumbent is not None and path.samefile(incumbent)
+        if path.read_bytes() == points_as_csv(points).encode() and not is_in_use:
+            return path
+    return None

@@ -1,9 +1,9 @@
-"""From a table in its own units to arrays, and each column's rule in those units."""
+"""From a table in its own units to arrays, and what each column's rule allows each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,12 @@ MOST_FEATURES = 5_000
 _MOST_ENTRIES = 1_000_000_000
 
 
-class Feature(NamedTuple):
-    """An encoded feature: its rule in those units (None if frozen), and its metric each way."""
-
-    name: str
-    rule: Column | None = None
-    up: float = 1.0
-    down: float = 1.0
-
-
 @dataclass(frozen=True)
 class Number:
     """A standardised column. An empty cell or a special code takes the median, and sets a flag.
 
     One that moves by whole numbers must stay whole, so it is only centred on a whole number, and
-    its standard deviation goes into the metric instead.
+    its standard deviation goes into its price instead. A frozen one has no `rule`.
     """
 
     name: str
@@ -42,64 +33,37 @@ class Number:
 
     @classmethod
     def fit(cls, cells: pd.Series, rule: Column | None, special: Sequence[float] = ()) -> "Number":
-        name, values, special = str(cells.name), numbers_of(cells), tuple(special)
+        name = str(cells.name)
+        values = numbers_of(cells)
         flagged = bool(np.isnan(values).any())
         values = values[~np.isnan(values) & ~np.isin(values, special)]
-        known = warp(values, rule)
-        if len(known) == 0 or np.ptp(known) == 0:
-            constant = float(known[0]) if len(known) else 0.0
-            return cls(name, rule, constant, constant, 0.0, flagged, special)
-        middles = np.array([np.median(known), known.mean()])
+        known = warp(values, rule) if len(values) else np.zeros(1)
+        spread = float(known.std()) if np.ptp(known) else 0.0
+        middles = np.array([np.median(known), known.mean() if spread else known[0]])
         median, centre = middles.round() if rule and rule.whole else middles
-        rule = rule and _short_of_codes(name, rule, values.min(), values.max(), special)
-        return cls(name, rule, median, centre, float(known.std()), flagged, special)
-
-    def encode(self, cells: pd.Series) -> np.ndarray:
-        values = numbers_of(cells)
-        missing, codes = np.isnan(values), [values == code for code in self.special]
-        filled = np.where(np.any([missing, *codes], axis=0), self.median, warp(values, self.rule))
-        return np.column_stack(
-            [self._standard(filled), *([missing] if self.flagged else []), *codes]
-        )
+        if rule is not None and len(values):
+            rule = _short_of_codes(name, rule, values.min(), values.max(), special)
+        return cls(name, rule, median, centre, spread, flagged, tuple(special))
 
     @property
-    def features(self) -> list[Feature]:
-        flags = (["missing"] if self.flagged else []) + [f"{code:g}" for code in self.special]
-        return [self._value, *(Feature(f"{self.name} is {flag}") for flag in flags)]
+    def can_move(self) -> bool:
+        """A constant has no standard deviation to price a move in, so it needs a stated cost."""
+        return self.rule is not None and bool(self.spread or self.rule.cost)
 
     @property
-    def _value(self) -> Feature:
-        # A constant has no standard deviation to price a move in, so it stays put.
-        if self.rule is None or self.spread == 0:
-            return Feature(self.name)
-        ends = self._standard(warp(np.array([self.rule.lower, self.rule.upper]), self.rule))
-        up, down = ((price * self.unit) ** 2 for price in (self.price, self.price_down))
-        return Feature(self.name, replace(self.rule, lower=ends[0], upper=ends[1]), up, down)
-
-    def by_row(self, cells: pd.Series) -> dict[str, np.ndarray]:
-        """The (n, 1) limits that depend on where each row stands."""
-        rule, found = self.rule, dict[str, np.ndarray]()
-        if rule is None or self.spread == 0:
-            return found
-        values = numbers_of(cells)[:, np.newaxis]
-        if self.special:
-            found["frozen"] = np.isin(values, self.special)
-        if rule.capped:
-            with np.errstate(invalid="ignore"):  # No relative cap, on a value of 0.
-                cap = np.fmin(rule.max_change, rule.max_relative_change * np.abs(values))
-            lower = np.fmin(np.fmax(rule.lower, values - cap), values)
-            upper = np.fmax(np.fmin(rule.upper, values + cap), values)
-            found["lower"], found["upper"] = (self._standard(warp(e, rule)) for e in (lower, upper))
-        return found
+    def names(self) -> list[str]:
+        flags = ["missing"] if self.flagged else []
+        flags += [f"{code:g}" for code in self.special]
+        return [self.name, *(f"{self.name} is {flag}" for flag in flags)]
 
     @property
-    def encoded_codes(self) -> list[float]:
-        return warp(np.array(self.special), self.rule).astype(np.float32).tolist()
+    def whole(self) -> bool:
+        return self.rule is not None and self.rule.whole and not self.rule.log
 
     @property
     def unit(self) -> float:
         """What one encoded unit is in the column's own, after any logarithm."""
-        return 1.0 if self.rule and self.rule.whole else self.spread
+        return 1.0 if self.whole else self.spread or 1.0
 
     @property
     def price(self) -> float:
@@ -109,24 +73,41 @@ class Number:
     def price_down(self) -> float:
         return (self.rule and self.rule.cost_down) or self.price
 
-    def efforts(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """What each of these changes would cost by itself."""
-        step = np.nan_to_num(warp(new, self.rule) - warp(old, self.rule))
-        return np.where(step > 0, self.price, -self.price_down) * step
+    def encode(self, cells: pd.Series) -> np.ndarray:
+        values = numbers_of(cells)
+        flags = [np.isnan(values), *(values == code for code in self.special)]
+        typical = (self.median - self.centre) / self.unit
+        positions = np.where(np.any(flags, axis=0), typical, self.position(values))
+        return np.column_stack([positions, *flags[0 if self.flagged else 1 :]])
 
-    def decode(self, block: np.ndarray) -> np.ndarray:
-        """A feature that is at a bound, as nearly as single precision allows, gives that bound."""
-        values, rule = block[:, 0].astype(float) * self.unit + self.centre, self.rule or Column()
-        values = unwarp(values, rule)
-        for bound in rule.lower, rule.upper:
-            encoded = self._standard(warp(np.array(bound), rule)).astype(np.float32)
-            values = np.where(block[:, 0] == encoded, bound, values)
+    def position(self, values: np.ndarray) -> np.ndarray:
+        """These quantities in encoded units."""
+        if not (self.spread or self.can_move):
+            return np.zeros_like(values)
+        return (warp(values, self.rule) - self.centre) / self.unit
+
+    def value(self, positions: np.ndarray, home: np.ndarray) -> np.ndarray:
+        """The inverse of `position`, after a move from `home`. Rounding never leaves it short."""
+        values = unwarp(positions * self.unit + self.centre, self.rule)
+        if self.rule is not None and self.rule.log:
+            values = values + 1e-13 * np.abs(values) * np.sign(positions - home)
         return values
 
-    def _standard(self, values: np.ndarray) -> np.ndarray:
-        if self.spread == 0:
-            return np.zeros_like(values)
-        return (values - self.centre) / self.unit
+    def is_held(self, values: np.ndarray) -> np.ndarray:
+        """An empty cell or a special code is no quantity, so nobody moves from one."""
+        return np.isnan(values) | np.isin(values, self.special)
+
+    def limits(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest that each of these may become, in the column's own units."""
+        rule = self.rule or Column()
+        with np.errstate(invalid="ignore"):  # No relative cap, on a value of 0.
+            cap = np.fmin(rule.max_change, rule.max_relative_change * np.abs(values))
+        lower, upper = np.fmax(rule.lower, values - cap), np.fmin(rule.upper, values + cap)
+        if self.whole:
+            lower, upper = np.ceil(lower), np.floor(upper)
+        lower = values if rule.increase_only else np.fmin(lower, values)
+        upper = values if rule.decrease_only else np.fmax(upper, values)
+        return lower, upper
 
 
 def _short_of_codes(
@@ -151,8 +132,8 @@ class Unscaled(Number):
         return warp(numbers_of(cells), self.rule)[:, np.newaxis]
 
     @property
-    def features(self) -> list[Feature]:
-        return [self._value]
+    def names(self) -> list[str]:
+        return [self.name]
 
     @property
     def unit(self) -> float:
@@ -161,72 +142,65 @@ class Unscaled(Number):
 
 @dataclass(frozen=True)
 class Category:
-    """One indicator per level. Being empty is a level; an unseen level sets none."""
+    """One indicator per level. Being empty is the level ""; an unseen level sets none."""
 
     name: str
     levels: tuple[str, ...]
     rule: Column | None
 
     @classmethod
-    def fit(cls, cells: pd.Series, rule: Column | None) -> "Category":
-        levels = tuple(sorted(_levels(cells).unique()))
-        return cls(str(cells.name), levels, rule if len(levels) > 1 else None)
-
-    def encode(self, cells: pd.Series) -> np.ndarray:
-        codes = pd.Index(self.levels).get_indexer(_levels(cells))
-        return codes[:, np.newaxis] == np.arange(len(self.levels))
+    def fit(cls, cells: pd.Series, rule: Column | None, known: Sequence[str] = ()) -> "Category":
+        """It also has those of a model's `known` levels that no cell spells in any way."""
+        levels = sorted(set(_spelt(pd.Series(cells.unique()))))
+        unseen = np.isnan(places_among(pd.Series(known, dtype=object), levels))
+        levels += [level for level, new in zip(known, unseen, strict=True) if new and level]
+        return cls(str(cells.name), tuple(levels), rule)
 
     @property
-    def features(self) -> list[Feature]:
-        # A switch changes two indicators. Nobody can switch to being missing.
-        missing = Column(decrease_only=True) if self.rule and self.rule.fillable else None
-        return [
-            Feature(
-                f"{self.name} = {level}" if level else f"{self.name} is missing",
-                self.rule and (Column() if level else missing),
-                self.price**2 / 2,
-                self.price**2 / 2,
-            )
-            for level in self.levels
-        ]
+    def can_move(self) -> bool:
+        return self.rule is not None and len(self.levels) > 1
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name} {f'= {level}' if level else 'is missing'}" for level in self.levels]
 
     @property
     def price(self) -> float:
         return (self.rule and self.rule.cost) or 1.0
 
-    def efforts(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """What each of these changes would cost by itself."""
-        if self.rule is None or not self.rule.order:
-            return self.price * (old != new)
-        ranks = [places_among(pd.Series(levels), self.rule.order) for levels in (old, new)]
-        return np.nan_to_num(self._priced(ranks[1] - ranks[0]))
+    @property
+    def price_down(self) -> float:
+        return (self.rule and self.rule.cost_down) or self.price
 
-    def _priced(self, steps: np.ndarray) -> np.ndarray:
-        return (
-            np.where(steps > 0, self.price, -((self.rule and self.rule.cost_down) or self.price))
-            * steps
-        )
+    def places(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's index among the levels, or -1."""
+        which, distinct = pd.factorize(cells, use_na_sentinel=False)
+        return pd.Index(self.levels).get_indexer(_spelt(pd.Series(distinct)))[which]
 
-    def by_row(self, cells: pd.Series) -> dict[str, np.ndarray]:
-        """With an order, the (n, levels) metric, and the levels that each row cannot enter."""
-        rule = self.rule
-        if rule is None or not rule.order:
-            return {}
-        here, there = (places_among(own, rule.order) for own in (cells, pd.Series(self.levels)))
-        steps = there[np.newaxis] - here[:, np.newaxis]
-        barred = ~(np.abs(steps) <= rule.max_change)
+    def encode(self, cells: pd.Series) -> np.ndarray:
+        return self.places(cells)[:, np.newaxis] == np.arange(len(self.levels))
+
+    def switches(self) -> tuple[np.ndarray, np.ndarray]:
+        """From each level, and last from none, to each level: the cost, and whether it is barred.
+
+        Nobody can switch to being empty, and only a `fillable` column from that.
+        """
+        rule = self.rule or Column()
+        is_empty = np.array([*self.levels, "none"]) == ""
+        barred = is_empty[:-1] | (is_empty & (not rule.fillable))[:, np.newaxis]
+        if not rule.order:
+            return np.full(barred.shape, self.price), barred
+        ranks = places_among(pd.Series([*self.levels, None], dtype=object), rule.order)
+        steps = ranks[:-1] - ranks[:, np.newaxis]
+        barred |= ~(np.abs(steps) <= rule.max_change)
         barred |= (rule.increase_only & (steps < 0)) | (rule.decrease_only & (steps > 0))
-        # A switch pays for the level that it leaves and for the one that it enters.
-        leaving = min(self.price, rule.cost_down or np.inf) ** 2 / 2
-        metric = np.fmax(self._priced(steps) ** 2 - leaving, leaving)
-        return {"up": metric, "down": metric, "decrease_only": barred}
-
-    def decode(self, block: np.ndarray) -> np.ndarray:
-        return np.array(self.levels, object)[block.argmax(axis=1)]
+        costs = np.where(steps > 0, self.price, -self.price_down) * steps
+        return np.nan_to_num(costs, nan=self.price), barred
 
 
-def _levels(cells: pd.Series) -> pd.Series:
-    return cells.astype("string").fillna("")
+def _spelt(cells: pd.Series) -> pd.Series:
+    typed = RuleBook({}, ("",)).typed(cells.to_frame(""))
+    return typed[""].astype("string").fillna("")
 
 
 @dataclass(frozen=True)
@@ -237,14 +211,17 @@ class Encoder:
     book: RuleBook
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, book: RuleBook) -> "Encoder":
+    def fit(
+        cls, frame: pd.DataFrame, book: RuleBook, levels: Mapping[str, Sequence[str]] | None = None
+    ) -> "Encoder":
+        """`levels` are those that a model knows of its categories."""
         parts = tuple(
             Number.fit(cells, book.movable.get(name), book.special.get(name, ()))
-            if is_number(cells)
-            else Category.fit(cells, book.movable.get(name))
+            if is_number(cells) and name not in book.codes
+            else Category.fit(cells, book.movable.get(name), (levels or {}).get(name, ()))
             for name, cells in frame.items()
         )
-        widths = {part.name: len(part.features) for part in parts}
+        widths = {part.name: len(part.names) for part in parts}
         total = sum(widths.values())
         if total > MOST_FEATURES or total * len(frame) > _MOST_ENTRIES:
             raise ValueError(
@@ -258,48 +235,36 @@ class Encoder:
         blocks = [part.encode(frame[part.name]) for part in self.parts]
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
-    def movable(self) -> "Encoder":
-        """Of the columns that can move; or of one that cannot, since a row needs a feature."""
-        priced = self.priced
-        return replace(
-            self, parts=tuple(p for p in self.parts if p.name in priced) or self.parts[:1]
-        )
-
     def unscaled(self) -> "Encoder":
         """With numbers in their own units."""
-        return Encoder(
-            tuple(
-                Unscaled(p.name, p.rule, 0.0, 0.0, p.spread, False, p.special)
-                if isinstance(p, Number)
-                else p
-                for p in self.parts
-            ),
-            self.book,
+        parts = (
+            Unscaled(part.name, part.rule, 0.0, 0.0, part.spread, False, part.special)
+            if isinstance(part, Number)
+            else part
+            for part in self.parts
         )
+        return Encoder(tuple(parts), self.book)
 
     @property
     def categories(self) -> tuple[str, ...]:
         return tuple(part.name for part in self.parts if isinstance(part, Category))
 
-    @property
-    def features(self) -> list[Feature]:
-        return [feature for part in self.parts for feature in part.features]
-
-    @property
+    @cached_property
     def spans(self) -> list[tuple[Number | Category, range]]:
         """Each column's encoding, and the features that it fills."""
-        ends = np.cumsum([0, *(len(part.features) for part in self.parts)]).tolist()
+        ends = np.cumsum([0, *(len(part.names) for part in self.parts)]).tolist()
         return [(part, range(*span)) for part, span in zip(self.parts, pairwise(ends), strict=True)]
 
     @property
     def priced(self) -> dict[str, Column]:
         """The rule of each column that can really move, with its cost spelt out."""
-        return {
-            part.name: replace(part.rule, cost=part.price)
-            for part in self.parts
-            if part.rule and any(feature.rule for feature in part.features)
-        }
+        movable = (part for part in self.parts if part.can_move)
+        return {part.name: replace(part.rule, cost=part.price) for part in movable if part.rule}
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(feature.name for feature in self.features)
+        return tuple(name for part in self.parts for name in part.names)
+
+    def mask(self, columns: Sequence[str]) -> np.ndarray:
+        """The features of these columns."""
+        return np.array([part.name in columns for part, span in self.spans for _ in span])

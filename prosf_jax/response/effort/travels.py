@@ -4,13 +4,15 @@ It depends on the agent alone, so training computes it once, on the host, and ne
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import PyTreeDef
 
 from prosf_jax import _checks
 from prosf_jax._execution.blocks import SEARCH_BLOCK, block_indices, join_blocks
@@ -23,6 +25,7 @@ from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.effort.scan import from_arcsinh, to_arcsinh
 
 _FURTHEST = 1e9  # In units of the agent's noise.
+_NO_TRAVEL = 1e-20
 
 
 class Travel(NamedTuple):
@@ -43,13 +46,13 @@ def travel(agent: Agent | Population) -> Array:
         >>> float(travel(Rational(cost_weight=0.5)))
         4.0
     """
-    found = [travel_of(own) for own in as_population(agent).agents]
-    if any(own is None for own in found):
+    travels = [travel_of(member) for member in as_population(agent).agents]
+    if any(member is None for member in travels):
         raise ValueError(
             "an agent whose belief is the score has no travel, since how far it goes depends on "
             "the model; give it a noise"
         )
-    distances = jnp.broadcast_arrays(*(own.distance for own in found if own))
+    distances = jnp.broadcast_arrays(*(member.distance for member in travels if member))
     return jnp.stack(distances) if isinstance(agent, Population) else distances[0]
 
 
@@ -57,30 +60,56 @@ def travel_of(agent: Agent) -> Travel | None:
     """Of a type, or of each agent; None if it acts on the score instead."""
     if not acts_on_distance(agent):
         return None
-    known = all(_checks.concrete(leaf) is not None for leaf in jax.tree.leaves(agent))
-    if known:
-        agent = jax.tree.map(partial(_checks.host_floats, "agent"), agent)
+    is_traced = any(_checks.concrete(leaf) is None for leaf in jax.tree.leaves(agent))
+    if not is_traced:
+        agent = _on_host(agent)
     if isinstance(agent, Rational):
-        return Travel((np if known else jnp).asarray(2 / agent.cost_weight), np.asarray(True))
-    noise: Any = noise_of(agent)
-    if not known:
-        return Travel(-_last_start(agent) * noise, np.asarray(False))
+        return Travel((jnp if is_traced else np).asarray(2 / agent.cost_weight), np.asarray(True))
+    if is_traced:
+        return Travel(-_last_start(agent) * noise_of(agent), np.asarray(False))
+    if not is_uniform(agent):
+        return _solved_travel(agent)
+    leaves, structure = jax.tree.flatten(agent)
+    return _remembered_travel(structure, *(leaf[()] for leaf in leaves))
+
+
+def travels_of(people: Population) -> np.ndarray:
+    """Of each type of a population that acts on distance, on the host. A tiny one is 0."""
+    travels = np.array(
+        [travel.distance for travel in map(travel_of, people.agents) if travel], float
+    )
+    return np.where(travels < _NO_TRAVEL, 0.0, travels)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _remembered_travel(structure: PyTreeDef, *leaves: np.floating) -> Travel:
+    return _solved_travel(jax.tree.unflatten(structure, map(np.asarray, leaves)))
+
+
+def _solved_travel(agent: Agent) -> Travel:
     with outside_trace():
-        start, gapless = _probe(agent, np, _scan_on_host, _plan_in_blocks)
-    return Travel(np.asarray(-start * noise), np.asarray(gapless))
+        start, gapless = _probe(agent, np, _scan_on_host, plan_on_host)
+    return Travel(np.asarray(-start * noise_of(agent)), np.asarray(gapless))
 
 
-def _probe(agent: Agent, xp: Any, scan: Callable[..., Any], solve: Callable[..., Plan]) -> Any:  # noqa: ANN401
+def _on_host(agent: Agent) -> Agent:
+    return jax.tree.map(partial(_checks.host_floats, "agent"), agent)
+
+
+def _probe(
+    agent: Agent, xp: ModuleType, scan: Callable[..., Any], solve: Callable[..., Plan]
+) -> tuple[Array, Array]:
     """The lowest belief that ends accepted: by finer grids for a type, by bisection per agent."""
-    uniform, dtype = is_uniform(agent), jnp.result_type(*jax.tree.leaves(agent))
+    uniform = is_uniform(agent)
+    dtype = jnp.result_type(*jax.tree.leaves(agent))
     probes, rounds = (1024, 3) if uniform else (1, 20)
     count = max(np.size(leaf) for leaf in jax.tree.leaves(agent))
     steps = np.arange(1, probes + 1, dtype=dtype)[np.newaxis]
 
-    def narrow(low: Any, width: Any) -> tuple[Any, Any]:  # noqa: ANN401
+    def narrow(low: Array, width: Array) -> tuple[Array, Array]:
         start = -from_arcsinh(low[:, np.newaxis] + width * steps, xp).ravel()
-        found = solve(agent, start)
-        accepted = ((found.advantage > 0) & (start + found.rise >= 0)).reshape(count, probes)
+        leap = solve(agent, start)
+        accepted = ((leap.advantage > 0) & (start + leap.rise >= 0)).reshape(count, probes)
         last = xp.where(accepted, steps, 0).max(axis=1)
         return low + width * last, xp.all(accepted.sum(axis=1) == last)
 
@@ -97,14 +126,17 @@ def _scan_on_host(step: Callable[..., Any], state: object, items: np.ndarray) ->
     return state, results
 
 
-def _plan(agent: Agent, start: Array) -> Plan:
-    return plan(agent, start, jnp.asarray(1 / noise_of(agent)))  # type: ignore[operator]
+def _plan(agent: Agent, start: Array, reference: Array | None = None) -> Plan:
+    return plan(agent, start, jnp.asarray(1 / noise_of(agent)), reference)  # type: ignore[operator]
 
 
-def _plan_in_blocks(agent: Agent, start: Array) -> Plan:
-    """In blocks of a size that responses compile `plan` for anyway."""
+def plan_on_host(agent: Agent, start: np.ndarray, reference: np.ndarray | None = None) -> Plan:
+    """In blocks of one size, so that a single program serves any number of beliefs."""
+    agent = _on_host(agent)
+    beliefs = _on_host((start, reference))  # type: ignore[arg-type]
     blocks = block_indices(len(start), SEARCH_BLOCK)
-    return join_blocks((_plan(take(agent, own), start[own]) for own in blocks), slice(len(start)))
+    plans = (_plan(take(agent, rows), *take(beliefs, rows)) for rows in blocks)  # type: ignore[misc]
+    return join_blocks(plans, slice(len(start)))
 
 
 @jax.custom_jvp
@@ -115,11 +147,12 @@ def _last_start(agent: Agent) -> Array:
 @_last_start.defjvp
 def _last_start_jvp(primals: tuple[Agent], tangents: tuple[Agent]) -> tuple[Array, Array]:
     """There the leap is just worth while, or just reaches. If neither, a reference bin ends."""
-    (agent,), last = primals, _last_start(*primals)
+    (agent,) = primals
+    last = _last_start(agent)
 
     def margins(agent: Agent, start: Array) -> Array:
-        found = _plan(agent, start)
-        return jnp.stack([found.advantage, start + found.rise])
+        leap = _plan(agent, start)
+        return jnp.stack([leap.advantage, start + leap.rise])
 
     start = jnp.atleast_1d(last)
     values, linear = jax.linearize(margins, agent, start)

@@ -8,7 +8,13 @@ import numpy as np
 
 from prosf_jax._execution.threads import map_blocks
 from prosf_jax.models.nodes import just_below
-from prosf_jax.response.host.action_set import ActionSet, Best, Cheapest, MovableColumn, beside_thresholds
+from prosf_jax.response.host.action_set import (
+    ActionSet,
+    Best,
+    Cheapest,
+    MovableColumn,
+    beside_thresholds,
+)
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
 FULL_WORK = 200_000
@@ -89,6 +95,10 @@ class AdditiveScore:
         points = self.points if len(self.points) == 1 else self.points[rows]
         slopes = self.slopes if len(self.slopes) == 1 else self.slopes[rows]
         return replace(self, points=points, slopes=slopes, standing=self.standing[rows])
+
+    def is_linear(self, actions: ActionSet) -> bool:
+        """Whether only its categories have cells."""
+        return not np.diff(self.cells.first)[~actions.is_category].any()
 
     def at(self, actions: ActionSet, points: np.ndarray) -> np.ndarray:
         """Each row's score at its point."""

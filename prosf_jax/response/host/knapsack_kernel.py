@@ -446,7 +446,9 @@ def _branch(
             entering = False
             sums = scratch.sums[level]
             term, fee, gain = sums[_TERM], sums[_FEE], sums[_GAIN]
-            left = _terms_within(question, amount, fee) - term if question.budgeted else amount - gain
+            left = (
+                _terms_within(question, amount, fee) - term if question.budgeted else amount - gain
+            )
             more, multiplier, stop, share = _relax(
                 question.budgeted, events, levels, level, scratch.rates[level], left
             )

@@ -6,9 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from prosf_jax._execution.threads import map_blocks
-from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.models.ensemble import Ensemble
-from prosf_jax.response.host.action_set import ActionSet, Best, Cheapest, MovableColumn, beside_thresholds
+from prosf_jax.models.nodes import Branching, Nodes
+from prosf_jax.response.host.action_set import (
+    ActionSet,
+    Best,
+    Cheapest,
+    MovableColumn,
+    beside_thresholds,
+)
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
 FULL_LEAVES = 20_000_000

@@ -29,7 +29,7 @@ from prosf_jax.response.solver import (
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
 
-class Found(NamedTuple):
+class Crossing(NamedTuple):
     """Each row's best point or else the row itself, its cost or else `inf`, and a lower bound."""
 
     point: Array
@@ -41,7 +41,7 @@ class CombinatorialSolver(Solver):
     """A solver for a separable cost that proves its moves, or else bounds them."""
 
     @abstractmethod
-    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
         """The cheapest point in each box at which `sign * score` is positive, or 0 if accepting.
 
         Nothing that costs more than `horizon` need be found. A row whose horizon is 0 is skipped.

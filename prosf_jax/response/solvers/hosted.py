@@ -203,7 +203,9 @@ def _search_trees(
     cap: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     # The copies of a row that pad a block are solved once.
-    table = np.nan_to_num(np.column_stack([x, *jax.tree.leaves(actions), model.bias, cap]), nan=-1e38)
+    table = np.nan_to_num(
+        np.column_stack([x, *jax.tree.leaves(actions), model.bias, cap]), nan=-1e38
+    )
     fresh = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
     rows = np.flatnonzero(fresh)
     score = TreeScore.of(model, x, actions).take(rows)

@@ -1,10 +1,9 @@
 """Recognising a tree model, also behind preprocessing that treats each column by itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
-from prosf_jax.tabular.importers.estimators import best_of
+from prosf_jax.tabular.importers.predictors import Predict, Predictor, best_of
 from prosf_jax.tabular.importers.trees.model import TreeModel, with_missing_code
 from prosf_jax.tabular.importers.trees.reading import reader_for
 
@@ -14,11 +13,12 @@ _COLUMN_WISE = {
 }
 
 
-def recognise(model: Any, sample: Any) -> tuple[TreeModel, Callable[[Any], Any]]:  # noqa: ANN401
+def recognise(model: Predictor, sample: object) -> tuple[TreeModel, Predict]:
     """The trees, and the preprocessing before them. Otherwise a ValueError that says why not."""
-    steps: list[Any] = []
+    steps: list[Predictor] = []
     while hasattr(model, "named_steps"):
-        steps, model = [*steps, *(step for _, step in model.steps[:-1])], best_of(model[-1])
+        steps += [step for _, step in model.steps[:-1]]
+        model = best_of(model[-1])
     reader = reader_for(model)
     if reader is None:
         kind = "a function" if not hasattr(model, "predict") else type(model).__name__
@@ -28,7 +28,7 @@ def recognise(model: Any, sample: Any) -> tuple[TreeModel, Callable[[Any], Any]]
             f"its {name} is not one of the scalers, imputers and encoders that are read"
         )
 
-    def preprocess(table: Any) -> Any:  # noqa: ANN401
+    def preprocess(table: object) -> object:
         for step in steps:
             table = table if step in ("passthrough", None) else step.transform(table)
         return table
@@ -39,13 +39,13 @@ def recognise(model: Any, sample: Any) -> tuple[TreeModel, Callable[[Any], Any]]
     return trees, preprocess
 
 
-def _others(step: Any) -> Iterator[str]:  # noqa: ANN401
+def _others(step: Predictor) -> Iterator[str]:
     """The names of its parts that may mix columns, or reorder a column's values."""
     name = type(step).__name__
     if name in ("Pipeline", "ColumnTransformer"):
         for _, part, *_ in step.steps if name == "Pipeline" else step.transformers_:
             yield from _others(part)
-    elif name == "FunctionTransformer":
-        yield from [name] * (step.func is not None)
+    elif name == "FunctionTransformer" and step.func is None:
+        return
     elif name not in _COLUMN_WISE and step not in ("passthrough", "drop", None):
         yield name

@@ -75,9 +75,9 @@ class Items(NamedTuple):
         row: Array,
         box: Box,
         masks: FeatureMasks,
-        most_levels: int | None = None,
+        most_levels: int,
     ) -> "Items":
-        """For raising `sign` times the score. A category lists all its levels, or the best few."""
+        """For raising `sign` times the score. A category lists its best few levels."""
         layout = Layout.of(model, masks)
         weights = sign * slopes_of(model, layout)
         tables = [
@@ -130,18 +130,13 @@ def category_table(
     box: Box,
     layout: Layout,
     place: int,
-    most: int | None,
+    most: int,
 ) -> Tables:
-    """Every level; or the best, then the best of those that are cheaper, and so on up to `most`."""
+    """The best level, then the best of those that are cheaper, and so on up to `most`."""
     features = np.array(layout.groups[place])
     term, fee, allowed = cost.switches(place, features, row, box)
     gain = weights[features] - dot(weights[features], row[features])
     left, choices = allowed & (gain > 0), [jnp.zeros(4, row.dtype).at[3].set(-1)]
-    if most is None:
-        levels = jnp.where(left, term, BARRED), fee, gain * left, jnp.arange(len(features))
-        unlisted = jnp.array([[BARRED], [0], [0], [-1]], row.dtype)
-        listed = choices[0][:, np.newaxis], jnp.stack(levels).astype(row.dtype), unlisted
-        return Tables(*jnp.concatenate(listed, axis=1)[:, np.newaxis])
     for _ in range(min(most, len(features))):
         best = jnp.argmax(jnp.where(left, gain, -1))
         own = jnp.where(left[best], term[best], BARRED), fee[best], gain[best] * left[best], best

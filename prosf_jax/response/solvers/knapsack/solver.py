@@ -25,7 +25,7 @@ from prosf_jax.response.solver import (
     boundary_of,
     move_towards,
 )
-from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Found, separable
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Crossing, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
 from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
@@ -82,18 +82,25 @@ class KnapsackSolver(CombinatorialSolver):
             return KnapsackSolver((Beam(nodes=4, children=2, multipliers=2),))
         return ProjectedGradient().for_training(instance, agents)
 
-    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Found:
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
         fixed, fixed_boxes = jax.lax.stop_gradient((instance, boxes))
         places = jnp.arange(len(sign))
         slack, margin = jax.vmap(partial(_margins, fixed))(places, fixed.score, sign)
+        gain = jnp.abs(fixed.score) + slack
+        crossing = self._cheapest_choices(fixed, fixed_boxes, sign, gain, horizon)
+        finish = jax.vmap(partial(_cross_continuously, instance))
+        return crossing._replace(point=finish(places, crossing.point, boxes, sign, slack, margin))
+
+    def _cheapest_choices(
+        self, instance: Instance, boxes: Box, sign: Array, gain: Array, horizon: Array
+    ) -> Crossing:
+        """The cheapest moves that gain this much, with their continuous features left at home."""
 
         def unproved(value: Array, bound: Array) -> Array:
             return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
 
-        aim = Aim(jnp.abs(fixed.score) + slack, budgeted=False)
-        points, cost, bound = self._solve(fixed, fixed_boxes, sign, aim, horizon, unproved)
-        rows = places, points, boxes, sign, slack, margin
-        return Found(jax.vmap(partial(_cross_continuously, instance))(*rows), cost, bound)
+        aim = Aim(gain, budgeted=False)
+        return Crossing(*self._solve(instance, boxes, sign, aim, horizon, unproved))
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         def unproved(value: Array, bound: Array) -> Array:

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 from scipy.special import logit
 
 from prosf_jax._pytree import record
 from prosf_jax.models.ensemble import Ensemble
-from prosf_jax.tabular.importers.trees.model import TreeModel
 from prosf_jax.tabular.importers.trees.reading import read_tree_file, reader_for
 
 
@@ -24,7 +23,7 @@ class Trees(Ensemble):
     """
 
     @classmethod
-    def load(cls, fitted_or_path: Any, cutoff: float = 0.5) -> Self:  # noqa: ANN401
+    def load(cls, fitted_or_path: object, cutoff: float = 0.5) -> Self:
         """From a fitted model of XGBoost, LightGBM or scikit-learn, or a file of the first two.
 
         It accepts where the probability of class 1 is at least `cutoff`. A forest whose vote is
@@ -44,31 +43,26 @@ class Trees(Ensemble):
                     f"{fitted_or_path} is not a file of XGBoost's or LightGBM's save_model"
                 )
         else:
-            name, reader = type(fitted_or_path).__name__, reader_for(fitted_or_path)
-            if reader is None:
+            name = type(fitted_or_path).__name__
+            if (reader := reader_for(fitted_or_path)) is None:
+                advice = ", which only audit takes" if name == "Pipeline" else ""
                 raise TypeError(
                     "Trees.load takes a tree classifier of XGBoost, LightGBM or scikit-learn; "
-                    f"got {name}" + ", which only audit takes" * (name == "Pipeline")
+                    f"got {name}{advice}"
                 )
             try:
                 model = reader(fitted_or_path)
             except ValueError as error:
                 raise ValueError(f"cannot use this {name}: {error}") from None
-        return cls(**vars(at_cutoff(model, cutoff, strict=cutoff == 0.5)))
+        bias = model.bias - (cutoff if model.averaged else logit(cutoff))
+        trees = cls(jnp.asarray(model.values), jnp.asarray(bias, float), model.nodes)
+        if not model.averaged:
+            return trees
+        # Votes often tie with the cutoff, and rounding must not decide those.
+        slack = 2 * trees._rounding(trees.values.dtype)
+        return replace(trees, bias=trees.bias + (-slack if cutoff == 0.5 else slack))
 
 
 def check_probability(cutoff: float) -> None:
     if not 0 < cutoff < 1:
         raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {cutoff:g}")
-
-
-def at_cutoff(model: TreeModel, cutoff: float, side: int = 1, *, strict: bool = False) -> Ensemble:
-    """Accepting from this probability of class 1 up, or with a `side` of -1 down."""
-    level = cutoff if model.averaged else logit(cutoff)
-    values, bias = jnp.asarray(side * model.values), jnp.asarray(side * (model.bias - level), float)
-    trees = Ensemble(values, bias, model.nodes)
-    if not model.averaged:
-        return trees
-    # Votes often tie with the cutoff, and rounding must not decide those.
-    slack = 2 * trees._rounding(values.dtype)
-    return replace(trees, bias=bias + (-slack if strict else slack))

@@ -1,0 +1,13 @@
+from .boosting import train_boosted as train_boosted
+from .comparison import baselines as baselines
+from .fitting.behaviour import fit_behaviour as fit_behaviour
+from .fitting.result import Fit as Fit
+from .history import History as History
+from .history import Trained as Trained
+from .improvement import fit_outcome as fit_outcome
+from .losses import loss as loss
+from .losses import recourse_penalty as recourse_penalty
+from .repeated import Play as Play
+from .repeated import repeated_play as repeated_play
+from .scorecard import train_scorecard as train_scorecard
+from .training import train as train

@@ -1,0 +1,239 @@
+"""Training a model that adds up over columns, on the best points that a host search finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from prosf_jax._execution.threads import map_threads
+from prosf_jax.learning.coordinates import Coordinates
+from prosf_jax.learning.cutoff import Reachable
+from prosf_jax.learning.history import Checkpoint, History
+from prosf_jax.learning.logistic import fit_logistic
+from prosf_jax.learning.loop import default_optimiser
+from prosf_jax.learning.objectives import OBJECTIVES
+from prosf_jax.learning.search_set import SearchSet
+from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.models import Linear
+from prosf_jax.response.host.action_set import Best, MovableColumn
+from prosf_jax.response.host.additive import AdditiveScore, Cells
+
+_BATCH = 256
+_MOST_TO_TUNE, _MOST_TO_JUDGE = 2048, 8192  # Rows that are searched at each checkpoint.
+_PADDED = (
+    1024  # Parameters come in multiples of this, so that tables share the optimiser's program.
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearForm:
+    """A model short of its parameters. It is linear in its `design`, which is here the features.
+
+    `signs` has the sign that each weight must have, or 0 for either.
+    """
+
+    signs: np.ndarray
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The feature that each column of the design is made from."""
+        return np.arange(len(self.signs))
+
+    def design(self, x: np.ndarray) -> np.ndarray:
+        return x
+
+    def steps(self, feature: int) -> tuple[Sequence[float], Sequence[float]]:
+        """The thresholds at which a number's points step, and its special codes."""
+        return (), ()
+
+    def units(self, data: SearchSet, spread: np.ndarray) -> np.ndarray:
+        """The size of a usual change in each column of the design, which has this `spread`.
+
+        A rare level that anyone may switch to affects all rows, so its weight is not scaled up.
+        """
+        levels = [i for c in data.actions[0].columns if c.is_category for i in c.features]
+        return np.where(np.isin(self.sources, levels), 0.5, spread)
+
+    def ordinary_models(
+        self, x: np.ndarray, favourable: np.ndarray, weight: np.ndarray, movable: np.ndarray
+    ) -> dict[str, "Fitted"]:
+        """The "undefended" fit, and if only some features can move, the "frozen" one without."""
+        design = self.design(x)
+
+        def fit(kept: np.ndarray) -> Fitted:
+            inputs = design if kept.all() else design[:, kept]
+            parameters = np.zeros(len(kept) + 1)
+            parameters[np.append(kept, True)] = fit_logistic(
+                inputs, favourable, self.ridge(inputs), weight=weight, signs=self.signs[kept]
+            )
+            return Fitted(self, parameters[:-1], parameters[-1])
+
+        masks = {"undefended": np.ones(len(self.signs), bool)}
+        if movable.any() and not movable.all():
+            masks["frozen"] = ~movable[self.sources]
+        return dict(zip(masks, map_threads(fit, masks.values()), strict=True))
+
+    def ridge(self, design: np.ndarray) -> np.ndarray | float:
+        """On each standardised weight of an ordinary fit."""
+        return 1.0
+
+    def starts(self, data: SearchSet, ordinary: dict[str, "Fitted"]) -> dict[str, "Fitted"]:
+        """Where descent begins, given the "undefended" and any "frozen" model."""
+        return ordinary
+
+
+class Fitted(NamedTuple):
+    form: LinearForm
+    weights: np.ndarray
+    bias: float
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.form.design(x) @ self.weights.astype(x.dtype) + np.float64(self.bias)
+
+    def shifted(self, cutoff: float) -> "Fitted":
+        return self._replace(bias=self.bias - cutoff)
+
+
+class Reaching:
+    """Finds what rows can score under any parameters of one form."""
+
+    def __init__(self, form: LinearForm, columns: Sequence[MovableColumn], x: np.ndarray) -> None:
+        steps = [form.steps(column.features[0]) for column in columns]
+        thresholds, codes = ([step[part] for step in steps] for part in (0, 1))
+        self._cells = cells = Cells.of(columns, thresholds, codes, x.dtype)
+        # The design is read off at a point in each cell, and one unit along each slope.
+        in_cells = np.zeros((len(cells.low), x.shape[1]), x.dtype)
+        along = np.zeros((len(columns), x.shape[1]), x.dtype)
+        for index, column in enumerate(columns):
+            rows = np.arange(*cells.first[index : index + 2])
+            if column.is_category:
+                in_cells[rows, column.features] = 1
+            else:
+                inside = np.where(np.isinf(cells.low), cells.high, cells.low)
+                in_cells[rows, column.features[0]] = inside[rows]
+                along[index, column.features[0]] = not len(rows)
+        origin = form.design(np.zeros((1, x.shape[1]), x.dtype))
+        self._cell_design = form.design(in_cells) - origin
+        self._slope_design = form.design(along) - origin
+
+    def best(self, model: Fitted, data: SearchSet) -> tuple[np.ndarray, Best]:
+        """The rows' scores as they stand, and each type's best point."""
+        standing = model.scores(data.x)
+        points = (self._cell_design @ model.weights)[np.newaxis]
+        slopes = (self._slope_design @ model.weights)[np.newaxis]
+        if data.derived is not None:
+            slopes = (
+                slopes + data.derived.slopes[data.places] @ model.weights[data.derived.features]
+            )
+        best = data.best_points(AdditiveScore(self._cells, points, slopes, standing).best_within)
+        if data.derived is not None:  # The search took a formula for the line through its row.
+            best = best._replace(scores=model.scores(data.moved(best.points)))
+        return standing, best
+
+    def reachable(self, model: Fitted, data: SearchSet) -> Reachable:
+        return data.reachable(*self.best(model, data))
+
+
+def fit_additive(
+    starts: dict[str, Fitted],
+    data: SearchSet,
+    validation: SearchSet,
+    options: TrainingOptions,
+    seed: int,
+) -> History:
+    """Descend from each start, and from the "undefended" one at its best cutoff, side by side."""
+    tuning = data.at_most(_MOST_TO_TUNE)
+    validation = validation.at_most(_MOST_TO_JUDGE)
+    columns = data.actions[0].columns
+    plain = starts["undefended"]
+    cutoff = tuning.best_cutoff(Reaching(plain.form, columns, data.x).reachable(plain, tuning))
+    starts = starts | {"shifted": plain.shifted(cutoff)}
+    ends = np.linspace(0, options.steps, options.rounds + 1).round()
+    checkpoints: dict[str, list[Checkpoint]] = {name: [] for name in starts}
+
+    def judge(name: str, reaching: Reaching, step: int, model: Fitted) -> None:
+        if step in ends:
+            cutoff = tuning.best_cutoff(reaching.reachable(model, tuning))
+            reachable = reaching.reachable(model, validation)
+            point = validation.checkpoint(name, step, model.shifted(cutoff), reachable, cutoff)
+            checkpoints[name].append(point)
+            if options.progress is not None:
+                options.progress(sum(map(len, checkpoints.values())) / len(starts) / len(ends))
+
+    def descend_from(name: str) -> np.ndarray:
+        reaching = Reaching(starts[name].form, columns, data.x)
+        visit = partial(judge, name, reaching)
+        return _descend(starts[name], data, reaching, options.steps, seed, visit)
+
+    losses = dict(zip(starts, map_threads(descend_from, starts), strict=True))
+    return History._choosing(losses, [point for run in checkpoints.values() for point in run])
+
+
+def _descend(
+    model: Fitted,
+    data: SearchSet,
+    reaching: Reaching,
+    steps: int,
+    seed: int,
+    visit: Callable[[int, Fitted], None],
+) -> np.ndarray:
+    """The loss at each step. The optimiser sees the weights of a centred design in its `units`."""
+    form = model.form
+    coordinates = Coordinates.of(form.design(data.at_most(2**14).x))
+    centre = np.asarray(coordinates.centre, float)
+    units = form.units(data, np.asarray(coordinates.spread, float))
+    count = len(units)
+
+    def padded(weights: np.ndarray, bias: float) -> np.ndarray:
+        parameters = np.zeros(_PADDED * (count // _PADDED + 1), np.float32)
+        parameters[:count], parameters[count] = weights, bias
+        return parameters
+
+    optimiser = default_optimiser(Linear([0.0], 0.0), steps)
+    parameters = padded(model.weights * units, model.bias + model.weights @ centre)
+    signs = padded(form.signs, 0)
+    state = optimiser.init(parameters)
+    random = np.random.default_rng(seed)
+    losses = np.zeros(steps)
+    visit(0, model)
+    for step in range(steps):
+        batch = data.take(random.integers(len(data.x), size=_BATCH))
+        standing, best = reaching.best(model, batch)
+        floor = OBJECTIVES["decision"].softening(step / steps).floor
+        loss, slopes = batch.loss_and_slopes(batch.reachable(standing, best), floor)
+        # The ridge gains on the rest as the floor rises, which keeps the scores from saturating.
+        scale = 1 / (_BATCH * (1 + floor))
+        losses[step] = scale * loss
+        design = form.design(batch.moved(best.points).reshape(slopes.size, -1))
+        by_weight = slopes.ravel().astype(design.dtype) @ design - slopes.sum() * centre
+        ridge = parameters[:count] / len(data.x)
+        gradient = padded(scale * by_weight / units + ridge, scale * slopes.sum())
+        updated, state = _update(optimiser, parameters, gradient, state, signs)
+        parameters = np.asarray(updated)
+        weights = parameters[:count] / units
+        model = Fitted(form, weights, parameters[count] - weights @ centre)
+        visit(step + 1, model)
+    return losses
+
+
+@partial(jax.jit, static_argnums=0)
+def _update(
+    optimiser: optax.GradientTransformation,
+    parameters: Array,
+    gradient: Array,
+    state: optax.OptState,
+    signs: Array,
+) -> tuple[Array, optax.OptState]:
+    change, state = optimiser.update(gradient, state)
+    return with_signs(parameters + change, signs), state
+
+
+def with_signs(weights: Array, signs: Array | np.ndarray) -> Array:
+    """The nearest weights that have these signs."""
+    return jnp.where(signs * weights < 0, 0.0, weights)

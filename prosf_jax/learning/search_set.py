@@ -1,0 +1,176 @@
+"""Labelled rows whose best moves are found on the host, which is how additive models and trees
+are trained.
+
+An agent is accepted when the highest score within its travel is. That score changes as if the point
+that gives it stood still (Danskin's theorem), so a step of training needs only those points.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from prosf_jax.learning.cutoff import Reachable, choose_cutoff
+from prosf_jax.learning.history import Checkpoint
+from prosf_jax.learning.objectives import OBJECTIVES
+from prosf_jax.learning.splitting import validation_split
+from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.models import Model
+from prosf_jax.response.host.action_set import ActionSet, Best
+from prosf_jax.response.solvers.hosted import action_set_of
+
+OfMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""A function of some rows' places in the table, and of one point for each."""
+
+
+class Improvement(NamedTuple):
+    """Each row's log-odds of being good, by its place; and how far a move raises them."""
+
+    odds: np.ndarray
+    rise: OfMoves
+
+
+class Derived(NamedTuple):
+    """Features that follow others: their `values` after a move, and their (n, m, k) `slopes`."""
+
+    features: np.ndarray
+    values: OfMoves
+    slopes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SearchSet:
+    """Rows, and the people behind them.
+
+    Attributes:
+        x: The (n, d) features.
+        favourable: The labels.
+        weight: What an error on each row costs, 1 on average.
+        places: Each row's index in the table.
+        actions: What each row can do, under each cost that some type pays.
+        cost_of_type: Each type's index into those.
+        travels: Of each row as each type.
+        shares: Of the types.
+        safe: Whether checkpoints are judged at safe cutoffs.
+        improvement: If some changes are real.
+        derived: If some features follow others.
+    """
+
+    x: np.ndarray
+    favourable: np.ndarray
+    weight: np.ndarray
+    places: np.ndarray
+    actions: tuple[ActionSet, ...]
+    cost_of_type: np.ndarray
+    travels: np.ndarray
+    shares: np.ndarray
+    safe: bool = False
+    improvement: Improvement | None = None
+    derived: Derived | None = None
+
+    @staticmethod
+    def of(data: TrainingSet, model: Model) -> "SearchSet":
+        """Every cost must add up over columns, and every type have a travel."""
+        instances = dict.fromkeys(data.instances(model))
+        travels = [travel.distance for travel in data.travels or () if travel] or [0.0]
+        return SearchSet(
+            x=np.asarray(data.x),
+            favourable=np.asarray(data.favourable),
+            weight=np.asarray(data.weight),
+            places=np.arange(len(data.x)),
+            actions=tuple(jax.device_get(action_set_of(instance)) for instance in instances),
+            cost_of_type=np.array(data.problem.cost_of_type[: len(travels)]),
+            travels=np.column_stack([np.broadcast_to(travel, len(data.x)) for travel in travels]),
+            shares=data.shares,
+        )
+
+    def take(self, rows: np.ndarray) -> "SearchSet":
+        names = "x", "favourable", "weight", "places", "travels"
+        by_row = {name: getattr(self, name)[rows] for name in names}
+        return replace(self, **by_row, actions=tuple(part.take(rows) for part in self.actions))
+
+    def at_most(self, count: int) -> "SearchSet":
+        if len(self.x) <= count:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self.x), count, False)))
+
+    def split(self, share: float, key: Array) -> tuple["SearchSet", "SearchSet"]:
+        """Rows to fit on and rows to validate on, which are the same if `share` is 0."""
+        if not share:
+            return self, self
+        fitting, validation = validation_split(self.favourable, share, key)
+        return self.take(fitting), self.take(validation)
+
+    @property
+    def gamed(self) -> bool:
+        return bool(self.travels.any())
+
+    @property
+    def movable(self) -> np.ndarray:
+        """The features that some move can change."""
+        features = [index for column in self.actions[0].columns for index in column.features]
+        features += [] if self.derived is None else list(self.derived.features)
+        return np.isin(np.arange(self.x.shape[1]), features)
+
+    def best_points(self, search: Callable[[ActionSet, np.ndarray], Best]) -> Best:
+        """For each row and type, by `search(actions, budgets)`."""
+        types = [np.flatnonzero(self.cost_of_type == cost) for cost in np.unique(self.cost_of_type)]
+        found = [search(self.actions[self.cost_of_type[t[0]]], self.travels[:, t]) for t in types]
+        order = np.argsort(np.concatenate(types))
+        return Best(
+            *(np.concatenate(parts, axis=1)[:, order] for parts in zip(*found, strict=True))
+        )
+
+    def moved(self, points: np.ndarray) -> np.ndarray:
+        """The (n, types, d) features at these points."""
+        moved = self.actions[0].place(self.x, points)
+        if self.derived is not None:
+            moved[..., self.derived.features] = self._at(self.derived.values, points)
+        return moved
+
+    def reachable(self, standing: np.ndarray, best: Best) -> Reachable:
+        if self.improvement is None:
+            return Reachable(best.scores, self.shares, standing)
+        rise = self._at(self.improvement.rise, best.points)
+        odds = self.improvement.odds[self.places]
+        return Reachable(best.scores, self.shares, standing, odds, rise)
+
+    def _at(self, function: OfMoves, points: np.ndarray) -> np.ndarray:
+        rows, types, width = points.shape
+        values = function(np.repeat(self.places, types), points.reshape(rows * types, width))
+        return values.reshape(rows, types, *values.shape[1:])
+
+    def best_cutoff(self, reachable: Reachable) -> float:
+        return choose_cutoff([reachable], self.favourable, self.weight, safe=self.safe)
+
+    def checkpoint(
+        self, start: str, step: int, model: object, reachable: Reachable, cutoff: float
+    ) -> Checkpoint:
+        """`model` has been moved to this `cutoff` of the scores in `reachable`."""
+        if not self.weight.any():
+            raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
+        # Single precision keeps rounding in the sum over the table from breaking a tie.
+        accuracy = float(np.float32(reachable.accuracy(cutoff, self.favourable, self.weight)))
+        return Checkpoint(start, step, accuracy, model, (accuracy,))
+
+    def loss_and_slopes(self, reachable: Reachable, floor: float) -> tuple[float, np.ndarray]:
+        """The decision loss summed over the rows, and its slope in each of the reachable scores."""
+        if_accepted = reachable.labels_on_entry(0.0, self.favourable)
+        arguments = reachable.scores, if_accepted, self.favourable, self.weight, self.shares, floor
+        loss, slopes = _loss_and_slopes(*(np.asarray(part, np.float32) for part in arguments))
+        return float(loss), np.asarray(slopes, float)
+
+
+@jax.jit
+@jax.value_and_grad
+def _loss_and_slopes(
+    scores: Array, if_accepted: Array, favourable: Array, weight: Array, shares: Array, floor: Array
+) -> Array:
+    margins = []
+    for index, share in enumerate(shares):
+        margins.append((scores[:, index], share * if_accepted[:, index]))
+        margins.append((-scores[:, index], share * (1 - favourable)))
+    return (weight * OBJECTIVES["decision"].loss(margins, floor)).sum()

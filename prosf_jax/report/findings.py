@@ -1,0 +1,138 @@
+"""The finding of an audit or a comparison: its figures in a few sentences."""
+
+from prosf_jax.data.schema.describing import rounded
+from prosf_jax.report.model_notes import ModelWarning
+from prosf_jax.report.note import Kind, Note
+from prosf_jax.report.recommendation import MODEL_WORDS, no_model_helps, recommend
+from prosf_jax.report.records import CheckRates, Option, Portfolio, Secrecy
+from prosf_jax.report.summaries import Audit
+from prosf_jax.tabular.aim import DecisionAim
+
+_MANY = 0.1  # Of the good applicants.
+
+
+class Finding(Kind):
+    NOTHING_MOVES = "No column is allowed to change, so nothing can be gamed. Check the rules."
+    ERRORS = (
+        "After gaming, the model accepts {after[false_acceptance_rate]:.1%} of the people who "
+        "should be rejected, against {before[false_acceptance_rate]:.1%} when nobody games. Its "
+        "accuracy is {after[accuracy]:.1%}, against {before[accuracy]:.1%}."
+    )
+    APPROVALS = (
+        "{subject} approves {before}, when nobody games it. After gaming it approves {after}."
+    )
+    COLUMNS = "People get in mainly by changing {columns}."
+    MOVERS = (
+        "Of all applicants, {improvers:.1%} only improve and {fakers:.1%} fake something. If the "
+        "improving columns cause the outcome, that changes the share who are good by {points:+.1f} "
+        "points."
+    )
+    CHECKS_FAIL = "No rate of spot checks keeps {goal}; the least it gets to is {least:.1%}."
+    CHECKS_NEEDLESS = "No spot checks are needed to keep {goal}."
+    CHECKS = (
+        "Checking {rate:.1%} of applications keeps {goal}, if being caught costs {penalty:.0%} of "
+        "what approval is worth."
+    )
+    PUBLISHING = (
+        "Should you publish the model? If you do, {fakers_in:.1%} of the bad fake their way in, and "
+        "{deserving_rejected:.1%} of the good are rejected.{hidden}"
+    )
+    HIDING = (
+        " With {description}, those are {fakers_in:.1%} and {deserving_rejected:.1%}, and "
+        "{fall_short:.1%} of the good try and fall short."
+    )
+    LIMIT_HOLDS = "The false acceptance rate stays within {limit} up to a reach of {reach:g}."
+    LIMIT_PASSED_ANYWAY = "The false acceptance rate is above {limit} even if nobody games."
+    LIMIT_PASSED = (
+        "The false acceptance rate passes {limit} at a reach of {breaking:.2g}, where {reach:g} is "
+        "assumed."
+    )
+
+
+def typical_change(change: float | str) -> str:
+    """From a number's step, or a category's new level."""
+    if isinstance(change, str):
+        return f"to {change}"
+    return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
+
+
+def audit_finding(audit: Audit, aim: DecisionAim) -> list[Note]:
+    errors = Finding.ERRORS(before=audit.errors["static"], after=audit.errors["mixed"])
+    sentences = [errors if audit._movable else Finding.NOTHING_MOVES(), *_how(audit), _limit(audit)]
+    sentences += _dependence("the model", audit)
+    if not audit.options:
+        return sentences
+    return [*no_model_helps(audit.options, aim), *sentences, *recommend(audit.options, aim)]
+
+
+def comparison_finding(
+    audits: dict[str, Audit], options: list[Option], aim: DecisionAim, kind: str
+) -> list[Note]:
+    """Unless there is an incumbent, the ordinary model stands for it."""
+    subject = "The incumbent" if "incumbent" in audits else f"An ordinary {MODEL_WORDS[kind]}"
+    before, after = _approvals(options[0]["static"]), _approvals(options[0]["gamed"])
+    return [
+        *no_model_helps(options, aim),
+        Finding.APPROVALS(subject=subject, before=before, after=after),
+        *_how(audits.get("incumbent", audits["undefended"])),
+        *recommend(options, aim),
+        *_dependence("the defended model", audits["prosf"]),
+    ]
+
+
+def _approvals(figures: Portfolio) -> str:
+    bad = "" if figures["bad_rate"] is None else f", of whom {figures['bad_rate']:.1%} are bad"
+    return f"{figures['approval_rate']:.1%} of applicants{bad}"
+
+
+def _how(audit: Audit) -> list[Note]:
+    """Through which columns people get in, and what the levers would do about it."""
+    sentences = []
+    main = [f for f in audit.features[:3] if f["effort"] >= audit.features[0]["effort"] / 4]
+    if main:
+        *others, last = (
+            f"{feature['column']} (typically {feature['typical']})" for feature in main
+        )
+        sentences.append(
+            Finding.COLUMNS(columns=f"{', '.join(others)} and {last}" if others else last)
+        )
+    if audit.movers:
+        sentences.append(Finding.MOVERS(**audit.movers, points=100 * audit.movers["became_good"]))
+    if audit.checks:
+        sentences.append(_checks(audit.checks, audit.limit))
+    if audit.secrecy:
+        sentences.append(_secrecy(*audit.secrecy))
+    return sentences
+
+
+def _checks(checks: CheckRates, limit: float) -> Note:
+    goal = f"the false acceptance rate within {100 * limit:.3g}%"
+    if checks["least_rate"] is None:
+        return Finding.CHECKS_FAIL(goal=goal, least=min(checks["false_acceptance_rate"]))
+    if checks["least_rate"] == 0:
+        return Finding.CHECKS_NEEDLESS(goal=goal)
+    return Finding.CHECKS(rate=checks["least_rate"], goal=goal, penalty=checks["penalty"])
+
+
+def _secrecy(published: Secrecy, *hidden: Secrecy) -> Note:
+    return Finding.PUBLISHING(
+        **published, hidden="".join(Finding.HIDING(**line) for line in hidden)
+    )
+
+
+def _limit(audit: Audit) -> Note:
+    limit = f"{100 * audit.limit:.3g}%"
+    if audit.breaking_reach is None:
+        return Finding.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
+    if audit.breaking_reach == 0:
+        return Finding.LIMIT_PASSED_ANYWAY(limit=limit)
+    reach = audit.assumptions.reach
+    return Finding.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
+
+
+def _dependence(subject: str, audit: Audit) -> list[Note]:
+    """A warning, if many good applicants are approved only because they game."""
+    before, after = (audit.errors[who]["false_rejection_rate"] for who in ("static", "mixed"))
+    if before - after < _MANY:
+        return []
+    return [ModelWarning.RELIES_ON_GAMING(subject=subject, before=before, after=after)]

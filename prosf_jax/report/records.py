@@ -1,0 +1,120 @@
+"""The lines of a result. They are typed, and are plain dictionaries, as in the JSON."""
+
+from typing import NotRequired, TypedDict
+
+from prosf_jax.report.note import Note
+
+Interval = list[float]
+Rates = dict[str, float]
+"""By the names of the fields of `Metrics`."""
+
+
+class GamedColumn(TypedDict):
+    column: str
+    effort: float
+    changed: float
+    median: float | None
+    typical: str
+
+
+class Change(TypedDict):
+    column: str
+    before: float | str
+    after: float | str
+
+
+class Example(TypedDict):
+    row: int
+    cost: float
+    score_before: float
+    score_after: float
+    changes: list[Change]
+
+
+class Burden(TypedDict):
+    group: str
+    deserving: int
+    cost: float
+    moved: float
+    rejected_before: float
+    rejected_after: float
+
+
+class Sweep(TypedDict):
+    reach: list[float]
+    accuracy: list[float]
+    false_acceptance_rate: list[float]
+
+
+class GroupApproval(TypedDict):
+    approval_rate: float
+    interval: Interval
+    ratio: float | None
+    ratio_interval: Interval | None
+
+
+class Group(TypedDict):
+    group: str
+    people: int
+    static: GroupApproval
+    gamed: GroupApproval
+    burden: float | None
+    burden_interval: Interval | None
+
+
+class CardLine(TypedDict):
+    feature: str
+    value: str
+    points: float
+
+
+class Movers(TypedDict):
+    improvers: float
+    fakers: float
+    became_good: float
+
+
+class CheckRates(TypedDict):
+    penalty: float
+    least_rate: float | None
+    rate: float | None
+    rates: list[float]
+    false_acceptance_rate: list[float]
+
+
+class Secrecy(TypedDict):
+    secret: str | None
+    amount: float | None
+    description: str
+    fakers_in: float
+    fall_short: float
+    deserving_rejected: float
+    false_acceptance_rate: float
+
+
+class Portfolio(TypedDict):
+    """Whom an option approves: at one `reach`, or beside the best other option."""
+
+    approval_rate: float
+    bad_rate: float | None
+    cost: float
+    reach: NotRequired[float]
+    against: NotRequired[str]
+    difference: NotRequired[float | None]
+    interval: NotRequired[Interval | None]
+
+
+class Option(TypedDict):
+    """The `description` has its kind."""
+
+    name: str
+    description: Note
+    cutoff: float | None
+    static: Portfolio
+    gamed: Portfolio
+    by_reach: list[Portfolio]
+    safe: bool
+    eligible: bool
+    recommended: bool
+    against_incumbent: Interval | None
+    against_constant: Interval | None

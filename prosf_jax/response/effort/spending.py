@@ -1,0 +1,43 @@
+"""What one type of agent does at each distance from acceptance, on the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prosf_jax.agents import Agent, Rational, noise_of
+from prosf_jax.response.effort.travels import plan_on_host, travel_of
+
+_CERTAIN = 1e30  # Stands in for an infinite logit.
+
+
+class Spending(NamedTuple):
+    """For each row: what it would spend, 0 if it stays; the utility of that; if that is solved."""
+
+    spend: np.ndarray
+    utility: np.ndarray
+    converged: np.ndarray
+
+
+def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None = None) -> Spending:
+    """Distances are negative for accepted rows. `judged_from` sets other reference points."""
+    if isinstance(agent, Rational):
+        # Its utility is linear in the cost, so one free move says what entering is worth.
+        entering = float(agent.utility(-1.0, 0.0, 1e-30))  # type: ignore[arg-type]
+        utility = entering - np.asarray(agent.cost_weight) * distance
+        moves = (distance > 0) & (utility > -1)
+        staying = np.where(distance > 0, -1.0, 1.0)
+        solved = np.ones(len(distance), bool)
+        return Spending(np.where(moves, distance, 0.0), np.where(moves, utility, staying), solved)
+    noise = np.asarray(noise_of(agent))
+    start = np.clip(-distance / noise, -_CERTAIN, _CERTAIN)
+    reference = None if judged_from is None else np.clip(-judged_from / noise, -_CERTAIN, _CERTAIN)
+    rise, advantage, staying, solved = map(np.asarray, plan_on_host(agent, start, reference))
+    spend = np.where(advantage > 0, rise.astype(float) * noise, 0.0)
+    return Spending(spend, staying + advantage.clip(0), solved)
+
+
+def ends_accepted(agent: Agent, distance: np.ndarray) -> np.ndarray:
+    """Whether it is accepted already, or spends enough to be."""
+    if not isinstance(agent, Rational) and (travel := travel_of(agent)) and travel.gapless:
+        return distance < float(travel.distance)
+    return spending(agent, distance).spend >= distance

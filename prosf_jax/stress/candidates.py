@@ -1,0 +1,124 @@
+"""The models that a labelled table gives, each at the cutoff that its training rows choose."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.agents import Population, Rational
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.outliers import without_outliers
+from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.learning.history import History
+from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.learning.undefended import simple_baselines
+from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.rates import furthest
+from prosf_jax.stress.tuning import best_threshold
+from prosf_jax.tabular.actions import TableActions
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.applicants import Applicants, mixture
+from prosf_jax.tabular.cutoff import Cutoff
+from prosf_jax.tabular.lowering import lower
+from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.scorecard import Scorecard
+from prosf_jax.tabular.trainer import TableTrainer, with_training_rows
+
+STEPS = 300
+_NEVER_GAME = 0.1  # The share of people whom a defended model expects not to game at all.
+
+
+class Candidates:
+    """`prosf train`, `compare` and the estimator all get their models here.
+
+    Only the labels of the rows in `training` are read. With `clip`, a fit takes each outlier as
+    the nearest other value.
+    """
+
+    def __init__(
+        self,
+        features: pd.DataFrame,
+        favourable: np.ndarray,
+        training: np.ndarray,
+        book: RuleBook,
+        people: Applicants,
+        aim: DecisionAim,
+        kind: str,
+        *,
+        sample_weight: np.ndarray | None = None,
+        clip: bool = True,
+    ) -> None:
+        self._features = features
+        self._favourable = favourable
+        self._training = training
+        self._people = people
+        self._aim = aim
+        self._weight = np.ones(len(features)) if sample_weight is None else sample_weight
+        fitted = features.take(training)
+        self._trainer = TableTrainer(
+            without_outliers(fitted, book.special) if clip else fitted,
+            favourable[training],
+            book,
+            people.assumptions,
+            aim,
+            kind,
+            self._weight[training],
+        )
+        self.book = self._trainer.book
+        self.tuning_rows = training[self._trainer.unfitted]
+
+    @cached_property
+    def _actions(self) -> TableActions:
+        """Of every row, since people can switch to a level that only other rows have."""
+        return TableActions.of(self._features, Encoder.fit(self._features, self.book).unscaled())
+
+    def truth(self, rows: np.ndarray) -> Truth:
+        return Truth.of(self._favourable[rows], self._trainer.outcome, self._features.take(rows))
+
+    def on_rows(self, rows: np.ndarray) -> Callable[[TabularModel], Game]:
+        """Gives any of these models' games on those rows, which share what they can do."""
+        actions, truth = self._actions.take(rows), self.truth(rows)
+        people, seed = furthest(self._people), self._people.assumptions.seed
+        return lambda model: Game(lower(model.card, actions, Cutoff()), truth, people, seed)
+
+    @cached_property
+    def tuning(self) -> Callable[[TabularModel], Game]:
+        return self.on_rows(self.tuning_rows)
+
+    def _threshold(self, model: TabularModel, people: Population, *, safe: bool) -> float:
+        weight = self._weight[self.tuning_rows]
+        return best_threshold(
+            self.tuning(model), people, self._aim, safe=safe, sample_weight=weight
+        )
+
+    def baselines(self, *, safe: bool = True) -> dict[str, tuple[TabularModel, float]]:
+        """The `simple_baselines`, each as an ordinary model and its cutoff."""
+        people = self._people.population()
+        return simple_baselines(
+            lambda frozen: (self._trainer.ordinary(frozen), 0.0),
+            lambda fitted: (fitted[0], self._threshold(fitted[0], people, safe=safe)),
+            partly_movable=self._trainer.partly_movable,
+        )
+
+    def against_rational(self) -> TabularModel:
+        """As classical strategic classification would train it, with no regard for safety."""
+        people = self._people.population("rational")
+        model, _ = self._trainer.defended(people, TrainingOptions(steps=STEPS), safe=False)
+        return model.shifted(self._threshold(model, people, safe=False))
+
+    def defended(
+        self, steps: int = STEPS, progress: Callable[[float], object] | None = None
+    ) -> tuple[TabularModel, History]:
+        expected = self._people.population()
+        never_game = Population([(1.0, Rational(cost_weight=1e30))])
+        people = mixture([(_NEVER_GAME, never_game), (1 - _NEVER_GAME, expected)])
+        options = TrainingOptions(steps=steps, progress=progress)
+        model, history = self._trainer.defended(people, options, safe=True)
+        if isinstance(model.card, Scorecard) and model.card.binned:
+            model = replace(model, card=model.card.knowing(self._features))
+        tuned_for = people if self._aim.approval_rate is None else expected
+        model = model.shifted(self._threshold(model, tuned_for, safe=True))
+        model = with_training_rows(model, self._features.take(self._training))
+        return replace(model, population=self._people.expected), history

@@ -1,0 +1,108 @@
+"""Every figure of one model's audit, and what its reader should be warned of."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from prosf_jax.data.schema.defaults import is_personal
+from prosf_jax.report.findings import audit_finding
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
+from prosf_jax.report.note import Note
+from prosf_jax.report.rules import rules_in_words
+from prosf_jax.report.summaries import Audit
+from prosf_jax.stress import attribution, validation
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.levers import movers
+from prosf_jax.stress.rates import breaking_reach, interval, rate_bounds, rates_by_regime, sweep
+from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.applicants import Applicants
+
+_FOUR_FIFTHS = 0.8
+
+
+def usual_limit(game: Game) -> float:
+    """For the false acceptance rate: ten points above what it is if nobody games."""
+    return min(round(float(game.accepted[~game.favourable].mean()) + 0.1, 2), 1.0)
+
+
+def examine(
+    game: Game,
+    people: Applicants,
+    counted: np.ndarray,
+    groups: pd.Series | None = None,
+    limit: float | None = None,
+) -> Audit:
+    """`counted` are the rows that intervals count."""
+    model, good = game.model, game.favourable
+    populations = {regime: people.population(regime) for regime in people.regimes}
+    mixed = populations["mixed"]
+    errors = rates_by_regime(game, people)
+    counts = {
+        "accuracy": int(counted.sum()),
+        "false_acceptance_rate": int((counted & ~good).sum()),
+        "false_rejection_rate": int((counted & good).sum()),
+    }
+    proofs = [game.respond(population).certified.all(axis=1) for population in populations.values()]
+    proved = np.all(proofs, axis=0)
+    unproved = {} if proved.all() else populations
+    limit = usual_limit(game) if limit is None else float(limit)
+    swept = sweep(game, people)
+    audit = Audit(
+        finding=[],
+        rows=len(good),
+        majority=float(max(good.mean(), 1 - good.mean())),
+        cutoff=float(model.cutoff.value),
+        errors=errors,
+        intervals={
+            regime: {rate: interval(shown[rate], count) for rate, count in counts.items()}
+            for regime, shown in errors.items()
+        },
+        features=attribution.gamed_columns(game, mixed),
+        examples=attribution.examples(game, mixed),
+        burden=attribution.burden(game, mixed, groups),
+        sweep=swept,
+        limit=limit,
+        breaking_reach=breaking_reach(game, people, swept, limit),
+        scores=attribution.histograms(game, mixed),
+        assumptions=people.assumptions,
+        rules=rules_in_words(model.actions.encoder),
+        notes=[],
+        certified=float(proved.mean()),
+        bounds={regime: rate_bounds(game, who, errors[regime]) for regime, who in unproved.items()},
+        guessed=model.actions.encoder.book.guessed,
+        auc={
+            name: validation.auc(game, who) for name, who in {"static": None, **populations}.items()
+        },
+        movers=movers(game, mixed),
+        groups=[] if groups is None else validation.by_group(game, mixed, groups, counted),
+        importances=validation.importances(model),
+        points=[] if model.card is None else model.card.table().to_dict("records"),
+    )
+    return replace(audit, notes=_notes(audit, game), finding=audit_finding(audit, DecisionAim()))
+
+
+def _notes(audit: Audit, game: Game) -> list[Note]:
+    notes = []
+    if failed := max(shown["unconverged"] for shown in audit.errors.values()):
+        notes.append(ModelRemark.UNCONVERGED(share=failed))
+    if game.accepted.all() or not game.accepted.any():
+        scores = game.model.scores
+        notes.append(ModelWarning.ONE_SIDED(low=scores.min(), high=scores.max()))
+    if audit.auc["static"] < 0.5:
+        notes.append(ModelWarning.BACKWARDS())
+    # A black box is taken to score every column that it reads.
+    scored = [name for name in audit.rules if audit.importances.get(name, 1) > 0]
+    if personal := list(filter(is_personal, scored)):
+        notes.append(ModelWarning.PERSONAL(names=personal))
+    ratios = {line["group"]: line["gamed"]["ratio_interval"] for line in audit.groups}
+    if low := [group for group, ends in ratios.items() if ends and ends[1] < _FOUR_FIFTHS]:
+        notes.append(ModelWarning.FOUR_FIFTHS(groups=low))
+    if not audit.bounds:
+        return [*notes, ModelRemark.CERTIFIED()]
+    least, most = audit.bounds["mixed"]["false_acceptance_rate"]
+    proved = round(audit.certified * audit.rows)
+    return [
+        *notes,
+        ModelRemark.PARTLY_CERTIFIED(proved=proved, rows=audit.rows, low=least, high=most),
+    ]

@@ -1,0 +1,277 @@
+"""A model, a table's rows, and what people do about it. Every figure of a table job comes from here.
+
+Each row has a distance, and a move that gives it. Each type of agent has two functions of that
+distance: whether it ends accepted, and what it spends.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents.at_risk import at_risk
+from prosf_jax.evaluation.outcomes import Outcomes, average_types
+from prosf_jax.response import Response, Solver
+from prosf_jax.response.effort.horizon import horizon
+from prosf_jax.response.effort.spending import ends_accepted, spending
+from prosf_jax.response.host.action_set import ActionSet, Cheapest
+from prosf_jax.response.host.additive import AdditiveScore
+from prosf_jax.response.host.black_box import search_black_box
+from prosf_jax.response.levers.outcome import label_after
+from prosf_jax.response.solver import OPTIMALITY_GAP
+from prosf_jax.stress.beliefs import SECRETS, PerceivedModel, as_published
+from prosf_jax.stress.boundaries import exact_ways_in, exact_ways_out
+from prosf_jax.stress.solving import solve_boundary
+from prosf_jax.tabular.lowering import LoweredModel
+from prosf_jax.tabular.outcome import TableOutcome
+
+
+class Checking(NamedTuple):
+    """The share of applications that are spot-checked, and what being caught costs."""
+
+    rate: float
+    penalty: float
+
+
+class Truth(NamedTuple):
+    """Each row's label; and if some changes are real, the outcome model and the odds it gives."""
+
+    favourable: np.ndarray
+    outcome: TableOutcome | None = None
+    odds: np.ndarray | None = None
+
+    @staticmethod
+    def of(favourable: np.ndarray, outcome: TableOutcome | None, frame: pd.DataFrame) -> "Truth":
+        return Truth(favourable, outcome, None if outcome is None else outcome.odds(frame))
+
+    @staticmethod
+    def fitted(model: LoweredModel, favourable: np.ndarray) -> "Truth":
+        """With an outcome model of that model's columns, if its rules call for one."""
+        encoder = model.actions.encoder
+        frame = model.actions.frame[[part.name for part in encoder.parts]]
+        return Truth.of(favourable, TableOutcome.fit(frame, favourable, encoder.book), frame)
+
+    def take(self, rows: np.ndarray) -> "Truth":
+        odds = None if self.odds is None else self.odds[rows]
+        return Truth(self.favourable[rows], self.outcome, odds)
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """A response's `features` are points of the action set, and its `score` is the model's own.
+
+    Attributes:
+        model: On the rows.
+        truth: Of those rows.
+        furthest: People who reach at least as far as any who will respond. Searches stop there.
+        seed: For a black box's search, and for guesses at a secret.
+        solver: In place of the search that suits the model.
+        verified: Columns that the rules let move, but that are checked, and so cannot.
+        secret: What people are not told, and how wrong they are about it.
+    """
+
+    model: LoweredModel
+    truth: Truth
+    furthest: Population
+    seed: int = 0
+    solver: Solver | None = None
+    verified: tuple[str, ...] = ()
+    secret: tuple[str, float] | None = None
+
+    def take(self, rows: np.ndarray) -> "Game":
+        return replace(self, model=self.model.take(rows), truth=self.truth.take(rows))
+
+    def at_most(self, count: int) -> "Game":
+        return self.take(evenly(len(self.favourable), count))
+
+    def at_threshold(self, threshold: float) -> "Game":
+        cutoff = self.model.cutoff.at_threshold(threshold)
+        return replace(self, model=replace(self.model, cutoff=cutoff))
+
+    def verifying(self, columns: Collection[str]) -> "Game":
+        return replace(self, verified=(*self.verified, *columns))
+
+    @property
+    def favourable(self) -> np.ndarray:
+        return self.truth.favourable
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """If nobody games."""
+        return self.model.margins >= 0
+
+    @cached_property
+    def actions(self) -> ActionSet:
+        return self.model.actions.allowed.holding(self.model.actions.mask(self.verified))
+
+    @cached_property
+    def perceived(self) -> PerceivedModel:
+        if self.secret is None:
+            return as_published(self.model)
+        name, amount = self.secret
+        return SECRETS[name](self.model, amount, np.random.default_rng(self.seed))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.solver is None and self.perceived.structure is not None
+
+    @cached_property
+    def _horizons(self) -> np.ndarray:
+        """For rejected rows and for accepted ones."""
+        return np.max([horizon([agent]) for agent in self.furthest.agents], axis=0).astype(float)
+
+    @cached_property
+    def ways_in(self) -> Cheapest:
+        """Of the rows that take themselves to be rejected."""
+        perceived = self.perceived
+        if self.is_exact:
+            strict = self.model.cutoff.strict
+            return exact_ways_in(perceived, self.actions, self._horizons[0], strict=strict)
+        if self.solver is None and self.model.network is None:
+            return search_black_box(self.actions, perceived.margins, perceived.standing, self.seed)
+        return solve_boundary(self.solver, self.model, perceived, self.verified, self.furthest)
+
+    @cached_property
+    def _boundary(self) -> Cheapest:
+        """With the accepted rows' ways out, which only an exact search leaves until now."""
+        if not self.is_exact:
+            return self.ways_in
+        actions = self.model.actions.unlimited.holding(self.model.actions.mask(self.verified))
+        ways_out = exact_ways_out(self.perceived, actions, self._horizons[1])
+        rejected = self.perceived.standing < 0
+        sides = zip(self.ways_in, ways_out, strict=True)
+        return Cheapest(*(np.where(rejected, way_in.T, way_out.T).T for way_in, way_out in sides))
+
+    def _signed(self, boundary: Cheapest) -> np.ndarray:
+        """The distance, which is above 0 exactly for the rows that take themselves as rejected."""
+        return np.where(self.perceived.standing < 0, boundary.cost.clip(1e-30), -boundary.cost)
+
+    def standing_still(self) -> Outcomes:
+        return without_moves(self.accepted)
+
+    def decisions(self, people: Population, checks: Checking | None = None) -> Outcomes:
+        """Outcomes for counting errors by. With no lever they need no moves, and so show none."""
+        if checks or self.secret or self.truth.outcome:
+            return self.outcomes(people, checks)
+        distance = self._signed(self.ways_in)
+        accepted = np.column_stack([ends_accepted(agent, distance) for agent in people.agents])
+        return without_moves(accepted @ np.array(people.shares, float))
+
+    def outcomes(self, people: Population, checks: Checking | None = None) -> Outcomes:
+        response = self.respond(people, checks)
+        labels = None if self.truth.outcome is None else self.labels_after(response)
+        return average_types(response, people.shares, labels)
+
+    def labels_after(self, response: Response) -> np.ndarray:
+        """For each row and type, the chance of the favourable label once it has moved."""
+        favourable, outcome, odds = self.truth
+        labels = np.repeat(favourable[:, np.newaxis] * 1.0, response.moved.shape[1], axis=1)
+        if outcome is not None and odds is not None:
+            rows, types = np.nonzero(response.moved)
+            rise = outcome.rise(
+                self.model.actions, rows, np.asarray(response.features)[rows, types]
+            )
+            labels[rows, types] = label_after(
+                labels[rows, types], odds[rows], odds[rows] + rise, np
+            )
+        return labels
+
+    def faked(self, points: np.ndarray | jax.Array) -> np.ndarray:
+        """Whether each of the (n, types) points changes a column that does not really improve."""
+        real = self.model.actions.mask(self.model.actions.encoder.book.improving)
+        return np.any((points != self.actions.home[:, np.newaxis]) & ~real, axis=2)
+
+    def respond(self, people: Population, checks: Checking | None = None) -> Response:
+        """Of every row as every type. The types are on axis 1 of each array."""
+        responses = []
+        for agent in people.agents:
+            key = type(agent), *map(float, jax.tree.leaves(agent))
+            if checks is None and key not in self._responses:
+                self._responses[key] = self._respond(agent)
+            responses.append(self._under_checks(agent, checks) if checks else self._responses[key])
+        return jax.tree.map(lambda *by_type: np.stack(by_type, axis=1), *responses)
+
+    @cached_property
+    def _responses(self) -> dict[tuple[object, ...], Response]:
+        """By type, since populations share their types."""
+        return {}
+
+    @cached_property
+    def _honest(self) -> "Game":
+        improving = self.model.actions.encoder.book.improving
+        return self.verifying([p.name for p in self.model.actions.parts if p.name not in improving])
+
+    def _under_checks(self, agent: Agent, checks: Checking) -> Response:
+        """The better of the best honest move and the best of any kind. A tie goes to honesty."""
+        response = self._respond(at_risk(agent, *checks))
+        if self.model.actions.encoder.book.improving:
+            honest = self._honest._respond(agent, judged_from=self._signed(self._boundary))
+            better = honest.moved & (honest.utility >= response.utility)
+            response = jax.tree.map(lambda a, b: np.where(better, a.T, b.T).T, honest, response)
+        caught: Any = checks.rate * self.faked(response.features[:, np.newaxis])[:, 0]
+        return replace(response, caught=caught)
+
+    def _respond(self, agent: Agent, judged_from: np.ndarray | None = None) -> Response:
+        is_rational = isinstance(agent, Rational)
+        boundary = self.ways_in if is_rational else self._boundary
+        distance = self._signed(boundary)
+        spend, utility, solved = spending(agent, distance, judged_from)
+        rows = np.flatnonzero((spend > 0) & np.isfinite(distance))
+        points = self.actions.home.copy()
+        points[rows] = boundary.points[rows] if is_rational else self._follow(rows, spend[rows])
+        moved = (points != self.actions.home).any(axis=1)
+        scores = self.model.scores_at(np.arange(len(points)), points)
+        accepted = self.model.cutoff.margin(scores) >= 0
+        if self.secret is None:  # A solver's own precision decides its moves to the boundary.
+            accepted |= moved & (spend >= distance) & (distance > 0)
+        limit = np.where(distance > 0, *self._horizons)
+        proved = boundary.bound >= (1 - OPTIMALITY_GAP) * np.minimum(boundary.cost, limit)
+        unasked = is_rational & (distance <= 0)
+        arrays: dict[str, Any] = {
+            "features": points,
+            "score": scores,
+            "accepted": accepted,
+            "moved": moved,
+            "cost": self.actions.cost(points),
+            "utility": utility,
+            "converged": (boundary.converged & solved) | unasked,
+            "certified": (proved & solved) | unasked,
+            "lower_bound": np.where(distance > 0, boundary.bound, 0.0),
+        }
+        return Response(**arrays)
+
+    def _follow(self, rows: np.ndarray, spend: np.ndarray) -> np.ndarray:
+        """Straight through the way in, or away from the way out, as the core's solvers go.
+
+        That line may leave the accepted region again. Someone who would end there stops at the way
+        in instead, or if accepted already, stays.
+        """
+        actions = self.actions.take(rows)
+        boundary = self._boundary.points[rows]
+        rejected = self.perceived.standing[rows, np.newaxis] < 0
+        away = actions.home - boundary
+        score = self.perceived.structure
+        if isinstance(score, AdditiveScore) and score.is_linear(actions):
+            slopes = score.take(rows).slopes
+            away = slopes / np.where(slopes > 0, actions.up, actions.down)
+        target = np.where(rejected, boundary, actions.home + away * ~actions.whole)
+        points = actions.spend_towards(target, spend)
+        enough = ~rejected[:, 0] | (spend >= self._boundary.cost[rows])
+        strays = enough & (self.perceived.margins(rows, points) < 0)
+        return np.where(strays[:, np.newaxis], np.where(rejected, boundary, actions.home), points)
+
+
+def evenly(total: int, most: int) -> np.ndarray:
+    """At most so many of a table's rows, spread evenly through it."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(int)
+
+
+def without_moves(accepted: np.ndarray) -> Outcomes:
+    """From each row's chance of acceptance."""
+    chance: Any = accepted.astype(float)
+    return Outcomes(chance, *[0 * chance] * 3)

@@ -1,0 +1,65 @@
+"""Choosing a model's cutoff for an aim, on rows that will not judge it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from prosf_jax.agents import Population
+from prosf_jax.learning.cutoff import Reachable, choose_cutoff
+from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.response.host.additive import AdditiveScore
+from prosf_jax.stress.game import Game, evenly
+from prosf_jax.tabular.aim import DecisionAim
+
+
+def best_threshold(
+    game: Game,
+    people: Population,
+    aim: DecisionAim,
+    *,
+    safe: bool = True,
+    sample_weight: np.ndarray | float = 1.0,
+) -> float:
+    """The threshold that best serves the aim on the rows of `game`, or on as many as is quick."""
+    model = game.model
+    most = 4000 if game.is_exact or model.network else 1000
+    most = 20_000 if game.is_exact and isinstance(model.structure, AdditiveScore) else most
+    rows = evenly(len(model.scores), most)
+    weight = (aim.weights(game.favourable) * sample_weight)[rows]
+    game = replace(game.take(rows), furthest=people)
+    threshold = choose_cutoff(
+        [_reachable(game, people)],
+        game.favourable,
+        weight,
+        safe=safe,
+        approval_rate=aim.approval_rate,
+    )
+    has_whole_points = model.card is not None and model.card.has_whole_points
+    return float(np.ceil(threshold)) if has_whole_points else threshold
+
+
+def _reachable(game: Game, people: Population) -> Reachable:
+    model = game.model
+    standing = model.cutoff.oriented(model.scores)
+    travels = np.tile(travels_of(people), (len(standing), 1))
+    if model.structure is not None and game.is_exact:
+        points, scores, _ = model.structure.best_within(game.actions, travels)
+        # A row that gains nothing keeps its own score, however the search has rounded that.
+        gains = scores > standing[:, np.newaxis] + model.structure.rounding
+        scores = np.where(gains, scores, standing[:, np.newaxis])
+        share = np.ones_like(travels)
+    else:
+        # A search is dear, so the score is taken to go on rising as it does on the way in.
+        ways = game.ways_in
+        known = ~game.accepted & np.isfinite(ways.cost) & (ways.cost > 0)
+        share = travels / np.where(known, ways.cost, np.inf)[:, np.newaxis]
+        gains = -model.margins[:, np.newaxis] * share
+        gains[game.accepted] = np.median(gains[known], axis=0) if known.any() else 0.0
+        scores = standing[:, np.newaxis] + gains
+        points = np.repeat(ways.points[:, np.newaxis], travels.shape[1], axis=1)
+    reachable = Reachable(scores, np.array(people.shares, float), standing)
+    if game.truth.outcome is None:
+        return reachable
+    rows = np.repeat(np.arange(len(standing)), travels.shape[1])
+    rise = game.truth.outcome.rise(model.actions, rows, points.reshape(len(rows), -1))
+    return reachable._replace(odds=game.truth.odds, rise=rise.reshape(travels.shape) * share)

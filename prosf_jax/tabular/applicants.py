@@ -1,0 +1,50 @@
+"""The people who apply, as populations at any reach."""
+
+from dataclasses import dataclass, replace
+
+from prosf_jax import _checks
+from prosf_jax.agents import Population, Prospect, Rational
+from prosf_jax.agents.population import REGIMES
+from prosf_jax.tabular.assumptions import Assumptions
+
+
+@dataclass(frozen=True)
+class Applicants:
+    """`regimes` has each of the three populations at the middle reach. `expected` names one."""
+
+    assumptions: Assumptions
+    regimes: dict[str, Population]
+    expected: str = "mixed"
+
+    @staticmethod
+    def of(assumptions: Assumptions, expected: str = "mixed") -> "Applicants":
+        _checks.count("seed", assumptions.seed, least=0)
+        _checks.choice("population", expected, REGIMES)
+        reach, noise = assumptions.reach, assumptions.noise
+        _checks.parameter("noise", noise)
+        regimes = {name: Population.regime(name, reach=reach, noise=noise) for name in REGIMES}
+        return Applicants(assumptions, regimes, expected)
+
+    def at(self, reach: float, regime: str | None = None) -> Population:
+        """The same people with another reach."""
+        people = self.regimes[regime or self.expected]
+        multiple = max(reach / self.assumptions.reach, 1e-9)
+        agents = []
+        for agent in people.agents:
+            assert isinstance(agent, Rational | Prospect)
+            exponent = agent.beta if isinstance(agent, Prospect) else 1
+            agents.append(replace(agent, cost_weight=agent.cost_weight / multiple**exponent))
+        return Population(zip(people.shares, agents, strict=True))
+
+    def population(self, regime: str | None = None) -> Population:
+        """At each of the assumed reaches, in equal shares."""
+        parts = [self.at(reach, regime) for reach in self.assumptions.reaches]
+        return mixture([(1 / len(parts), people) for people in parts])
+
+
+def mixture(parts: list[tuple[float, Population]]) -> Population:
+    return Population(
+        (part * share, agent)
+        for part, people in parts
+        for share, agent in zip(people.shares, people.agents, strict=True)
+    )
