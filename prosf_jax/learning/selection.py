@@ -91,8 +91,9 @@ class ModelSearch:
         is_quick = data.problem.solver.capabilities.closed_form
         tuning = data.at_most(_MOST_TO_TUNE if is_quick else _MOST_TO_SEARCH)
         for name, start in starts.items():
-            for reached, losses[name] in descend(name, start, data, schedule, self.step_key):
-                step = len(losses[name])
+            for reached, trace in descend(name, start, data, schedule, self.step_key):
+                losses[name] = trace
+                step = len(trace)
                 retuning = self.safeguard and step > 0
                 models = [self._retuned(reached, tuning, schedule) if retuning else reached]
                 if retuning and schedule.penalty is not None:

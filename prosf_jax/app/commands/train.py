@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
@@ -40,9 +40,7 @@ def demo(
     context: Context,
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
-    seed: _CARD_FILE = "scorecard.csv"
-
-Seed = 0,
+    seed: Seed = 0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -104,9 +102,7 @@ def train(
     ] = None,
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
-    seed: _CARD_FILE = "scorecard.csv"
-
-Seed = 0,
+    seed: Seed = 0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -143,12 +139,16 @@ Seed = 0,
         if file is None or target is None:
             cells = lambda _: (table.features, notation_of(table.features, "", ".", []))  # noqa: E731
         else:
-            cells = grid_reader(file, Labelling(target, favourable or (), undecided or ()), how(), [])
+            cells = grid_reader(
+                file, Labelling(target, favourable or (), undecided or ()), how(), []
+            )
         name = file or Path(table.name)
         in_use, frame, *_ = read_model_file(
             path, name, cells, target, notes, cutoff=cutoff, decimal=how().decimal, rules=rules_file
         )
-        return read_model(in_use, frame, cutoff=cutoff, accept_below=accept_below, rules=rules, notes=notes)
+        return read_model(
+            in_use, frame, cutoff=cutoff, accept_below=accept_below, rules=rules, notes=notes
+        )
 
     def read() -> tuple["Dataset", "ComparisonSettings"]:
         from prosf_jax.stress.comparison import ComparisonSettings
@@ -172,7 +172,9 @@ Seed = 0,
     _run(read, model, as_json, out, origin, incumbent)
 
 
-def _people(reach: str | None, noise: float | None, seed: int, behaviour: Path | None) -> "Applicants":
+def _people(
+    reach: str | None, noise: float | None, seed: int, behaviour: Path | None
+) -> "Applicants":
     from prosf_jax.tabular.applicants import Applicants
     from prosf_jax.tabular.assumptions import Assumptions
 
