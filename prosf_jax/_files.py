@@ -12,9 +12,9 @@ T = TypeVar("T")
 
 
 def write_together(contents: Mapping[Path, str | bytes]) -> None:
-    """Replace these files, in order, once every one is whole and on the disk; or else none."""
+    """Replace all these files, in order, once every one is complete on the disk; or else none."""
     drafts = {path: _beside(path, "new") for path in contents}
-    earlier: dict[Path, Path | None] = {}
+    backups: dict[Path, Path | None] = {}  # None where there was no file before.
     try:
         for path, content in contents.items():
             with drafts[path].open("wb") as file:
@@ -22,17 +22,17 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
-            copy = _beside(path, "old") if path.exists() else None
-            if copy is not None:
-                shutil.copy2(path, copy)
-            earlier[path] = copy
+            backup = _beside(path, "old") if path.exists() else None
+            if backup is not None:
+                shutil.copy2(path, backup)
+            backups[path] = backup
             draft.replace(path)
     except BaseException:
-        for path, copy in earlier.items():
-            if copy is None:
+        for path, backup in backups.items():
+            if backup is None:
                 path.unlink(missing_ok=True)
             else:
-                copy.replace(path)
+                backup.replace(path)
         raise
     finally:
         for path, draft in drafts.items():
@@ -59,16 +59,16 @@ def check_writable(paths: Iterable[Path]) -> None:
 def read_versioned(
     path: Path, name: str, newest: int, kind: str, build: Callable[[dict[str, Any]], T]
 ) -> T:
-    """`build` of a JSON file that has a "format". `path` may be a folder that has it as `name`."""
+    """Read a JSON file that has a "format", and `build` it. A folder stands for its file `name`."""
     path = path / name if path.is_dir() else path
     raw = path.read_bytes()
     try:
-        whole = json.loads(raw)
-        if whole["format"] in range(1, newest + 1):
-            return build(whole)
+        document = json.loads(raw)
+        if (version := document["format"]) in range(1, newest + 1):
+            return build(document)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged, or is not {kind}: {cause}") from None
     raise ValueError(
-        f"{path} has format {whole['format']!r}, but this release reads {newest}; upgrade prosf_jax"
+        f"{path} has format {version!r}, but this release reads {newest}; upgrade prosf_jax"
     )

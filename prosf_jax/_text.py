@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 EMPTY = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"))
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
@@ -27,29 +28,42 @@ def listing(values: Sequence[object], most: int = 10) -> str:
 
 def position(name: str) -> int | None:
     """The column that "3", "column 3", "-1" or "last" stands for."""
-    found = re.fullmatch(r"(?:column )?(-?[1-9]\d{0,3})", fold(name))
-    return -1 if fold(name) == "last" else int(found[1]) if found else None
+    if fold(name) == "last":
+        return -1
+    match = re.fullmatch(r"(?:column )?(-?[1-9]\d{0,3})", fold(name))
+    return int(match[1]) if match else None
 
 
 def named(columns: Sequence[str], name: str, verb: str) -> str:
-    """The column that a person means by `name`."""
+    """The column that a person means by `name`. An error says that we cannot `verb` it."""
     place = position(name)
     for spelling in fold(name), f"column {place}":
         for column in columns:
             if fold(column) == spelling:
                 return column
     if place is not None and abs(place) <= len(columns) and not fold(name).startswith("column"):
-        return columns[place - (place > 0)]
+        return columns[place - 1 if place > 0 else place]
     raise ValueError(f"cannot {verb} {name!r}; the columns are {listing(list(columns), 40)}")
 
 
 def column_called(columns: Iterable[str], name: str) -> str | None:
     """By exact spelling, or else regardless of case. LightGBM writes a space as an underscore."""
     names = list(columns)
-    loose = {fold(own.replace("_", " ")): own for own in names} | {fold(own): own for own in names}
-    return name if name in names else loose.get(fold(name), loose.get(fold(name.replace("_", " "))))
+    if name in names:
+        return name
+    loose = {fold(column.replace("_", " ")): column for column in names}
+    loose |= {fold(column): column for column in names}
+    return loose.get(fold(name), loose.get(fold(name.replace("_", " "))))
+
+
+@contextmanager
+def errors_prefixed(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source}{error}") from None
 
 
 def printable(text: str) -> str:
     """`text` without control characters, which a file could use to rewrite the screen."""
-    return "".join(mark if mark.isprintable() else " " for mark in text)
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -1,4 +1,4 @@
-"""The `fit-behaviour` job, and the file in which it hands its people to `train`."""
+"""The `fit-behaviour` job, and the file in which it hands the fitted populations to `train`."""
 
 import warnings
 from pathlib import Path
@@ -33,8 +33,10 @@ def fit_moves(
     reach = _checks.parameter("reach", assumptions.reach)
     if len(moves.before) < _LEAST_ROWS:
         raise ValueError(f"fitting needs at least {_LEAST_ROWS} rows; got {len(moves.before)}")
-    encoder, notes = Encoder.fit(moves.before, RuleBook(moves.movable)), list(moves.notes)
-    x, after = encoder.encode(moves.before), encoder.encode(moves.after)
+    notes = list(moves.notes)
+    encoder = Encoder.fit(moves.before, RuleBook(moves.movable))
+    x = encoder.encode(moves.before)
+    after = encoder.encode(moves.after)
     if isinstance(accepted, Threshold):
         model = from_scores(x, moves.verdicts, moves.notation, accepted, notes)
     else:
@@ -59,6 +61,7 @@ def fit_moves(
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
         notes.append(BehaviourRemark.POOR_FIT())
+    errors = {name: se if np.isfinite(se) else None for name, se in fit.standard_errors.items()}
     progress("Done", 1.0)
     return BehaviourSummary(
         format=_FORMAT,
@@ -67,7 +70,7 @@ def fit_moves(
         movable=list(moves.movable),
         assumptions=assumptions,
         estimates=fit.estimates,
-        standard_errors={n: e if np.isfinite(e) else None for n, e in fit.standard_errors.items()},
+        standard_errors=errors,
         unidentified=list(fit.unidentified),
         at_limit=list(fit.at_limit),
         comparison=fit.comparison,
@@ -79,16 +82,16 @@ def fit_moves(
 
 def load_behaviour(path: Path) -> tuple[float, float, dict[str, Population]]:
     """The reach, the noise and each regime's population, from a saved file or its folder."""
-    return read_versioned(path, BEHAVIOUR_FILE, _FORMAT, "from prosf fit-behaviour", _people)
+    return read_versioned(path, BEHAVIOUR_FILE, _FORMAT, "from prosf fit-behaviour", _populations)
 
 
-def _people(saved: dict) -> tuple[float, float, dict[str, Population]]:
-    values, noise = saved["estimates"], float(saved["assumptions"]["noise"])
+def _populations(saved: dict) -> tuple[float, float, dict[str, Population]]:
+    estimates = saved["estimates"]
+    noise = float(saved["assumptions"]["noise"])
     reach = float(_checks.parameter("reach", saved["assumptions"]["reach"]))
     usual = Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
     kinds = {"rational": "rational", "behavioural": "prospect", "mixed": "mixture"}
-    return (
-        reach,
-        noise,
-        {regime: Behaviour(kind, True, usual).population(values) for regime, kind in kinds.items()},
-    )
+    regimes = {
+        regime: Behaviour(kind, True, usual).population(estimates) for regime, kind in kinds.items()
+    }
+    return reach, noise, regimes

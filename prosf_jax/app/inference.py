@@ -25,60 +25,64 @@ class Threshold(NamedTuple):
 
 
 def from_scores(
-    x: np.ndarray, text: pd.Series, notation: Notation, threshold: Threshold, notes: list[Note]
+    x: np.ndarray, cells: pd.Series, notation: Notation, threshold: Threshold, notes: list[Note]
 ) -> Linear:
     """Regress the scores on the rows, or their log-odds if that fits better."""
     _checks.require_finite("threshold", threshold.value)
-    numbers = as_numbers(text, notation)
+    numbers = as_numbers(cells, notation)
     if numbers is None:
-        raise ValueError(f"{text.name!r} holds text, not scores; for decisions, use --target")
+        raise ValueError(f"{cells.name!r} holds text, not scores; for decisions, use --target")
     if numbers.isna().any():
-        raise ValueError(f"line {numbers.isna().idxmax()} has no score in {text.name!r}")
-    scores, low, high = numbers.to_numpy(), numbers.min(), numbers.max()
+        raise ValueError(f"line {numbers.isna().idxmax()} has no score in {cells.name!r}")
+    scores = numbers.to_numpy()
+    low, high = scores.min(), scores.max()
     if not low <= threshold.value <= high or low == high:
         raise ValueError(
-            f"the threshold {threshold.value:g} does not divide {text.name!r}, which runs from "
+            f"the threshold {threshold.value:g} does not divide {cells.name!r}, which runs from "
             f"{low:g} to {high:g}"
         )
     if len(x) < 2 * (x.shape[1] + 1):
         raise ValueError(f"{len(x)} rows are too few to recover a score of {x.shape[1]} features")
-    fits = {BehaviourRemark.LINEAR_SCORE: _regress(x, scores - threshold.value, np.ones(len(x)))}
+    kind = BehaviourRemark.LINEAR_SCORE
+    weights, error = _regress(x, scores - threshold.value, np.ones(len(x)))
     if low >= 0 and high <= 1 and 0 < threshold.value < 1:
         # Rounding a probability blurs its log-odds most near 0 and 1, so those count least.
         odds = logit(scores.clip(1e-9, 1 - 1e-9)) - logit(threshold.value)
-        fits[BehaviourRemark.LINEAR_LOG_ODDS] = _regress(x, odds, scores * (1 - scores))
-    shape = min(fits, key=lambda name: fits[name][1])
-    weights, error = fits[shape]
+        odds_weights, odds_error = _regress(x, odds, scores * (1 - scores))
+        if odds_error < error:
+            kind = BehaviourRemark.LINEAR_LOG_ODDS
+            weights = odds_weights
+            error = odds_error
     if not error <= _MOST_ERROR:
         raise ValueError(
-            f"{text.name!r} is not a linear function of the other columns (a regression misses by "
+            f"{cells.name!r} is not a linear function of the other columns (a regression misses by "
             f"{error:.2f} standard deviations); include every column that it uses, or call "
             "fit_behaviour from Python with the model itself"
         )
-    notes.append(shape(name=text.name, error=error))
+    notes.append(kind(name=cells.name, error=error))
     weights = -weights if threshold.accept_below else weights
     return Linear(weights[:-1], weights[-1])
 
 
-def _regress(x: np.ndarray, scores: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
+def _regress(x: np.ndarray, scores: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, float]:
     """The weights and then the bias, and the share of the scores' spread that they miss."""
-    design = np.column_stack([x, np.ones(len(x))]) * trust[:, np.newaxis]
-    weights = np.linalg.lstsq(design, scores * trust, rcond=1e-7)[0]
-    spread = np.linalg.norm((scores - scores.mean()) * trust)
-    miss = np.linalg.norm(design @ weights - scores * trust)
+    design = np.column_stack([x, np.ones(len(x))]) * precision[:, np.newaxis]
+    weights = np.linalg.lstsq(design, scores * precision, rcond=1e-7)[0]
+    spread = np.linalg.norm((scores - scores.mean()) * precision)
+    miss = np.linalg.norm(design @ weights - scores * precision)
     return weights, float(miss / spread) if spread > 0 else np.inf
 
 
-def from_decisions(x: np.ndarray, text: pd.Series, favourable: str, notes: list[Note]) -> Linear:
+def from_decisions(x: np.ndarray, cells: pd.Series, favourable: str, notes: list[Note]) -> Linear:
     """A boundary between the accepted rows and the rest, by barely penalised regression."""
-    accepted = read_labels(text, [favourable], notes) == 1
+    accepted = read_labels(cells, [favourable], notes) == 1
     model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)
     agreement = float(np.mean((np.asarray(model(x)) >= 0) == accepted))
     if agreement < _LEAST_AGREEMENT:
         raise ValueError(
-            f"a linear rule reproduces only {agreement:.1%} of {text.name!r}; it must hold the "
+            f"a linear rule reproduces only {agreement:.1%} of {cells.name!r}; it must hold the "
             "decisions that people faced, not their true outcomes, and every column that the "
             "classifier uses must be there"
         )
-    notes.append(BehaviourRemark.INFERRED_BOUNDARY(name=text.name, agreement=agreement))
+    notes.append(BehaviourRemark.INFERRED_BOUNDARY(name=cells.name, agreement=agreement))
     return model

@@ -1,7 +1,7 @@
 """`prosf simulate`: one setting, a sweep or a policy, as a summary and a picture."""
 
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from prosf_jax.report.summaries import SimulationSummary
 from prosf_jax.society import Applicants, Estimate, Setting, one_run, simulate
 from prosf_jax.society.setting import NUMBERS
 
+OptionValue: TypeAlias = Any  # A number or a switch, as the field of `Setting` takes it.
 _MOST_RESULTS = 20_000_000  # Settings times runs; their counts then take about 1 GB.
 _RISES = ("delta_fp", "delta_tp")
 
@@ -59,10 +60,10 @@ def run_simulation(
     limit: float | None,
     runs: int,
     seed: int,
-    **options: Any,  # noqa: ANN401
+    **options: OptionValue,
 ) -> tuple[SimulationSummary, Figure]:
-    """The arguments are the command's options, among which are `Setting`'s own."""
-    used = {item.name: options[item.name] for item in fields(Setting) if item.name in options}
+    """The arguments are the command's options, among which are the fields of `Setting`."""
+    used = {field.name: options[field.name] for field in fields(Setting) if field.name in options}
     sweeps = dict(map(parse_sweep, sweep or ()))
     if len(sweeps) != len(sweep or ()) or len(sweeps) > 2:
         raise ValueError("--sweep takes one parameter, or two different ones")
@@ -79,17 +80,18 @@ def run_simulation(
 
     policy = None
     if least is not None and limit is not None:
-        found = society.least(key, setting, lever=least, limit=limit, runs=runs, applicants=people)
-        policy = {"lever": least, "limit": limit, "value": found.value, "lowest": found.lowest}
-        policy |= {"confidence": found.confidence, "answer": str(found)}
+        answer = society.least(key, setting, lever=least, limit=limit, runs=runs, applicants=people)
+        policy = {"lever": least, "limit": limit, "value": answer.value, "lowest": answer.lowest}
+        policy |= {"confidence": answer.confidence, "answer": str(answer)}
         axes = figure.subplots()
-        draw_curve(axes, found.values, found.delta_fp, "mean")
+        draw_curve(axes, answer.values, answer.delta_fp, "mean")
         axes.axhline(limit, color="black", ls="--", lw=1, label="limit")
-        if found.value is not None:
-            axes.axvline(found.value, color="#d55e00", label=f"{least} = {found.value:g}")
-            used[least] = found.value
+        if answer.value is not None:
+            axes.axvline(answer.value, color="#d55e00", label=f"{least} = {answer.value:g}")
+            used[least] = answer.value
+            setting = replace(setting, **{least: used[least]})
             # The counts that are reported come from draws that had no part in the choice.
-            setting, key = replace(setting, **{least: used[least]}), jax.random.split(key)[1]
+            _, key = jax.random.split(key)
         axes.set(xlabel=label(least), ylabel=label("delta_fp"))
         axes.legend(frameon=False)
 
@@ -102,25 +104,26 @@ def run_simulation(
         title = "How the individuals of one run move"
     figure.suptitle(title)
     used = {name: value for name, value in used.items() if name not in sweeps}
-    return SimulationSummary(
+    summary = SimulationSummary(
         setting=used | {"prospect": prospect, "dataset": dataset},
         sweeps={name: values.tolist() for name, values in sweeps.items()},
         runs=runs,
         seed=seed,
-        results={
-            name: {
-                part: np.asarray(a, float).round(4).tolist() for part, a in own._asdict().items()
-            }
-            for name, own in results.items()
-        },
+        results={name: _as_lists(estimate) for name, estimate in results.items()},
         policy=policy,
-    ), figure
+    )
+    return summary, figure
+
+
+def _as_lists(estimate: Estimate) -> dict[str, object]:
+    parts = estimate._asdict()
+    return {name: np.asarray(part, float).round(4).tolist() for name, part in parts.items()}
 
 
 def _draw_sweeps(
     figure: Figure, sweeps: dict[str, np.ndarray], results: dict[str, Estimate]
 ) -> None:
-    names, values = list(sweeps), list(sweeps.values())
+    names, values = zip(*sweeps.items(), strict=True)
     if len(sweeps) == 2:
         for axes, rise in zip(figure.subplots(1, 2), _RISES, strict=True):
             draw_map(axes, names, values, results[rise].mean, label(rise))

@@ -62,8 +62,8 @@ class Dataset:
     ignored: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     _book: RuleBook = field(default_factory=lambda: RuleBook({}), repr=False)
-    _clipped: bool = field(default=False, repr=False)  # Whether training tames its outliers.
-    _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)  # Not as features.
+    _clipped: bool = field(default=False, repr=False)  # Whether training clips its outliers.
+    _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)  # "date" and "group".
 
     @property
     def columns(self) -> dict[str, str]:
@@ -104,10 +104,10 @@ class Dataset:
         return replace(self, features=book.typed(self.features), _book=book)
 
     def _without(self, names: Sequence[str]) -> Dataset:
-        gone = [named(list(self.features), name, "ignore") for name in names]
-        features = self.features.drop(columns=gone)
+        dropped = [named(list(self.features), name, "ignore") for name in names]
+        features = self.features.drop(columns=dropped)
         book = self._book.of_columns(list(features))
-        return replace(self, features=features, ignored=(*self.ignored, *gone), _book=book)
+        return replace(self, features=features, ignored=(*self.ignored, *dropped), _book=book)
 
     def _grouped(self, name: str | None) -> Dataset:
         if name is None:
@@ -139,13 +139,13 @@ def hold_out(
     mostly_favourable = np.bincount(group, labels) > sizes / 2
     order = np.random.default_rng(seed).permutation(len(sizes))
     held = np.zeros(len(sizes), bool)
-    for side in False, True:
-        members = order[mostly_favourable[order] == side]
-        room = share * sizes[members].sum()
+    for favourable in False, True:
+        members = order[mostly_favourable[order] == favourable]
+        wanted = float(share * sizes[members].sum())
         for member, size in zip(members.tolist(), sizes[members].tolist(), strict=True):
-            # A group is taken if that brings the count closer to its target.
-            if size < 2 * room:
-                held[member], room = True, room - size
+            if size < 2 * wanted:  # Taking this group brings the count closer to its target.
+                held[member] = True
+                wanted -= size
     rows = held[group]
     if not rows.any() or len(np.unique(labels[~rows])) < 2:
         raise ValueError(

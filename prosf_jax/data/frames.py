@@ -1,38 +1,40 @@
 """Data frames and labels that come from Python rather than from a file."""
 
 from numbers import Number
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax._text import listing
-from prosf_jax.data.schema.columns import is_number
-from prosf_jax.data.schema.defaults import is_compact_date, is_free_text, is_identifier
+from prosf_jax.data.schema.columns import frame_of, is_number, numbers_of
+from prosf_jax.data.schema.defaults import why_unusable
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
 
-def as_frame(given: Any) -> pd.DataFrame:  # noqa: ANN401
+def as_frame(table: object) -> pd.DataFrame:
     """With a plain index, and columns named by text: "column 1" and so on for an array."""
-    if not isinstance(given, pd.DataFrame):
-        array = np.asarray(given)
+    if not isinstance(table, pd.DataFrame):
+        array = np.asarray(table)
         if array.ndim != 2:
             raise ValueError(f"the table must have rows and columns; got shape {array.shape}")
         names = [f"column {place + 1}" for place in range(array.shape[1])]
-        given = pd.DataFrame(array, columns=names).infer_objects()
-    frame = given.rename(columns=str).reset_index(drop=True)
+        table = pd.DataFrame(array, columns=names).infer_objects()
+    frame = table.rename(columns=str).reset_index(drop=True)
     if frame.empty:
         raise ValueError(f"the table is empty; its shape is {frame.shape}")
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"the table has two columns called {twice!r}")
-    for name in frame:
-        if _holds_boxed_numbers(frame[name]):
-            frame[name] = frame[name].astype(object).fillna(np.nan).astype(float)
-        if is_number(frame[name]) and np.isinf(frame[name].to_numpy(float, na_value=0)).any():
-            raise ValueError(f"{name!r} holds an infinity; make that cell a number, or empty")
-    return frame
+    return frame_of({name: _checked(cells) for name, cells in frame.items()})
+
+
+def _checked(cells: pd.Series) -> pd.Series:
+    if _holds_boxed_numbers(cells):
+        cells = cells.astype(object).fillna(np.nan).astype(float)
+    if is_number(cells) and np.isinf(numbers_of(cells)).any():
+        raise ValueError(f"{cells.name!r} holds an infinity; make that cell a number, or empty")
+    return cells
 
 
 def _holds_boxed_numbers(cells: pd.Series) -> bool:
@@ -44,23 +46,24 @@ def _holds_boxed_numbers(cells: pd.Series) -> bool:
 
 
 def features_of(frame: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
-    """Without dates, identifiers and free text, which are neither quantities nor categories."""
+    """Without dates, identifiers and free text, which are neither quantities nor categories.
 
-    def is_unusable(cells: pd.Series) -> bool:
-        if cells.dtype.kind in "mM" or is_identifier(cells):
-            return True
-        return is_compact_date(cells.astype(float)) if is_number(cells) else is_free_text(cells)
-
-    if unused := [name for name, cells in frame.items() if is_unusable(cells)]:
+    What looks like a row number stays if it is a column of an array, or if nothing else is left.
+    """
+    of_array = frame.columns.str.fullmatch(r"column \d+").all()
+    unused = [name for name in frame if why_unusable(frame[name], row_numbers=not of_array)]
+    if len(unused) == frame.shape[1]:
+        unused = [name for name in frame if why_unusable(frame[name], row_numbers=False)]
+    if unused:
         notes.append(TableRemark.SET_ASIDE(names=unused))
     if len(unused) == frame.shape[1]:
         raise ValueError(f"every column holds dates, identifiers or free text: {listing(unused)}")
     return frame.drop(columns=unused)
 
 
-def as_labels(given: Any, favourable: object, count: int) -> tuple[object, np.ndarray]:  # noqa: ANN401
+def as_labels(outcomes: object, favourable: object, count: int) -> tuple[object, np.ndarray]:
     """The favourable label, and a mask of the rows that have it."""
-    labels = np.asarray(given)
+    labels = np.asarray(outcomes)
     if labels.shape != (count,):
         raise ValueError(f"labels must have shape ({count},), one per row; got {labels.shape}")
     if pd.isna(labels).any():

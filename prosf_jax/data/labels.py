@@ -23,20 +23,22 @@ class Labelling(NamedTuple):
         return f"{self.column} = {' or '.join(self.favourable)}"
 
 
-def decided_rows(cells: pd.Series, undecided: Sequence[str], notes: list[Note]) -> np.ndarray:
-    """A mask of the rows whose label is not one of `undecided`, in which "" is an empty cell."""
-    labels = _Labels.of(cells)
-    left_out = labels.among(undecided)
+def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[Note]) -> pd.DataFrame:
+    """Without the rows whose label is undecided. Among those labels, "" is an empty cell."""
+    undecided = list(labelling.undecided)
+    if not undecided:
+        return grid
+    if both := set(map(as_label, labelling.favourable)) & set(map(as_label, undecided)):
+        raise ValueError(f"{min(both)!r} cannot be both favourable and undecided")
+    left_out = _Labels(grid[labelling.column]).among(undecided)
     if left_out.all():
-        raise ValueError(f"every value of {cells.name!r} is undecided")
-    if undecided:
-        count = int(left_out.sum())
-        notes.append(TableRemark.UNDECIDED(count=count, rows=len(cells), values=list(undecided)))
-    return ~left_out
+        raise ValueError(f"every value of {labelling.column!r} is undecided")
+    notes.append(TableRemark.UNDECIDED(count=left_out.sum(), rows=len(grid), values=undecided))
+    return grid[~left_out]
 
 
 def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[Note]) -> np.ndarray:
-    labels = _Labels.of(cells)
+    labels = _Labels(cells)
     if (empty := labels.places < 0).any():
         raise ValueError(
             f"line {cells.index[empty.argmax()]} has no value for {cells.name!r} ({empty.sum()} in "
@@ -47,40 +49,33 @@ def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[Note]) 
         raise ValueError(
             f"{cells.name!r} is {listing(favourable)} in every row; both kinds are needed"
         )
-    repeated = np.array([own == as_label(cells.name) for own in labels.same])[labels.places]
+    repeated = np.array([label == as_label(cells.name) for label in labels.distinct])[labels.places]
     if 0 < repeated.sum() < 0.05 * len(cells):
         raise ValueError(
             f"line {cells.index[repeated.argmax()]} repeats the column names; remove it"
         )
     wanted = set(map(as_label, favourable))
-    others = [value for same, value in labels.values.items() if same not in wanted]
+    others = [spelling for label, spelling in labels.spellings.items() if label not in wanted]
     if len(others) > 1:
         notes.append(TableRemark.SEVERAL_UNFAVOURABLE(values=others))
     return chosen.astype(np.int32)
 
 
-class _Labels(NamedTuple):
-    """A column's distinct spellings, each as a label, and each row's index into them, or -1."""
+class _Labels:
+    """A column's `distinct` values as labels, and each row's place among them, or -1 if empty."""
 
-    name: str
-    spellings: list[str]
-    same: list[str]
-    places: np.ndarray
+    def __init__(self, cells: pd.Series) -> None:
+        self.name = cells.name
+        self.places, values = pd.factorize(as_levels(cells))
+        self.distinct = list(map(as_label, values))
+        self.spellings = dict(zip(self.distinct, values, strict=True))
 
-    @staticmethod
-    def of(cells: pd.Series) -> "_Labels":
-        places, spellings = pd.factorize(as_levels(cells))
-        return _Labels(cells.name, list(spellings), list(map(as_label, spellings)), places)
-
-    @property
-    def values(self) -> dict[str, str]:
-        return dict(zip(self.same, self.spellings, strict=True))
-
-    def among(self, given: Sequence[str]) -> np.ndarray:
-        """Which rows have one of these values. A value that none has is a slip."""
-        for value in given:
-            if fold(value) not in EMPTY and as_label(value) not in self.same:
-                found = listing(list(self.values.values()))
-                raise ValueError(f"{self.name!r} is never {value!r}; its values are {found}")
-        wanted, empty = set(map(as_label, given)), any(fold(value) in EMPTY for value in given)
-        return np.array([*(own in wanted for own in self.same), empty])[self.places]
+    def among(self, values: Sequence[str]) -> np.ndarray:
+        """Which rows have one of these values. A value that no row has is an error."""
+        for value in values:
+            if fold(value) not in EMPTY and as_label(value) not in self.distinct:
+                present = listing(list(self.spellings.values()))
+                raise ValueError(f"{self.name!r} is never {value!r}; its values are {present}")
+        wanted = set(map(as_label, values))
+        empty_wanted = any(fold(value) in EMPTY for value in values)
+        return np.array([*(label in wanted for label in self.distinct), empty_wanted])[self.places]

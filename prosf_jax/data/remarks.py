@@ -1,5 +1,7 @@
 """What a user should know of a table before trusting a result on it."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
@@ -15,33 +17,32 @@ _SAMPLE = 10_000
 
 def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[Note]:
     """On outliers, likely codes and what was frozen. The index of `frame` counts in `unit`s."""
-    notes, frozen, few = [], dict[TableRemark, list[str]](), []
-    numbers = [
-        cells for name, cells in frame.items() if is_number(cells) and name not in book.codes
-    ]
-    profiles = map_columns(lambda own: Profile.of(own, book.special.get(own.name, ())), numbers)
-    for cells, profile in zip(numbers, profiles, strict=True):
-        name = cells.name
-        if profile.outliers.any():
-            first = int(profile.outliers.argmax())
-            notes.append(
-                TableWarning.OUTLIERS(
-                    name=name,
-                    count=profile.outliers.sum(),
-                    value=cells.iloc[first],
-                    unit=unit,
-                    row=frame.index[first],
-                )
-            )
-        if profile.codes:
-            notes.append(TableWarning.SPECIAL_CODES(name=name, codes=profile.codes))
-        if book.guessed and name not in book.movable and (reason := why_frozen(cells)):
+    names = [name for name in frame if is_number(frame[name]) and name not in book.codes]
+    columns = [frame[name] for name in names]
+    warnings = map_columns(lambda cells: _odd_values(cells, book, unit), columns)
+    notes = list(chain.from_iterable(warnings))
+    if not book.guessed:
+        return notes
+    frozen: dict[TableRemark, list[str]] = {}
+    for name in names:
+        if name not in book.movable and (reason := why_frozen(frame[name])):
             frozen.setdefault(reason, []).append(name)
-        elif book.guessed and may_be_codes(cells):
-            few.append(name)
-    notes += [reason(names=names) for reason, names in frozen.items()]
-    if few:
-        notes.append(TableRemark.FEW_VALUES(names=few))
+    notes += [reason(names=alike) for reason, alike in frozen.items()]
+    if counts := [name for name in names if name in book.movable and may_be_codes(frame[name])]:
+        notes.append(TableRemark.FEW_VALUES(names=counts))
+    return notes
+
+
+def _odd_values(cells: pd.Series, book: RuleBook, unit: str) -> list[Note]:
+    profile = Profile.of(cells, book.special.get(cells.name, ()))
+    notes = []
+    if count := profile.outliers.sum():
+        row, value = next(cells[profile.outliers].items())
+        notes.append(
+            TableWarning.OUTLIERS(name=cells.name, count=count, value=value, unit=unit, row=row)
+        )
+    if profile.codes:
+        notes.append(TableWarning.SPECIAL_CODES(name=cells.name, codes=profile.codes))
     return notes
 
 
@@ -51,23 +52,25 @@ def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[Note]:
     good = labels[rows] == 1
     if good.all() or not good.any():
         return []
-    balanced = np.where(good, 0.5 / good.sum(), -0.5 / (~good).sum())
-    plain, rarer = np.where(good, 1, -1) / len(good), min(good.mean(), 1 - good.mean())
+    equal_labels = np.where(good, 0.5 / good.sum(), -0.5 / (~good).sum())
+    equal_rows = np.where(good, 1, -1) / len(good)
+    rarer_share = min(good.mean(), 1 - good.mean())
     notes = []
     for name, cells in frame.items():
         levels, _ = pd.factorize(cells.iloc[rows], sort=is_number(cells))
-        even, right = (_best_accuracy(levels, own, is_number(cells)) for own in (balanced, plain))
-        if even >= _GIVEAWAY or (right >= _GIVEAWAY and 1 - right <= rarer / 3):
-            notes.append(TableWarning.GIVEAWAY(name=name, accuracy=right))
+        balanced = _best_accuracy(levels, equal_labels, ordered=is_number(cells))
+        accuracy = _best_accuracy(levels, equal_rows, ordered=is_number(cells))
+        if balanced >= _GIVEAWAY or (accuracy >= _GIVEAWAY and 1 - accuracy <= rarer_share / 3):
+            notes.append(TableWarning.GIVEAWAY(name=name, accuracy=accuracy))
     return notes
 
 
-def _best_accuracy(levels: np.ndarray, favour: np.ndarray, ordered: bool) -> float:
+def _best_accuracy(levels: np.ndarray, weights: np.ndarray, ordered: bool) -> float:
     """From one threshold on ordered levels, or else a decision for each. Empty cells are level -1.
 
-    `favour` has the rows' weights, which are negative for unfavourable ones.
+    The rows' `weights` are negative for unfavourable ones.
     """
-    (empty,), by_level = np.split(np.bincount(levels + 1, favour), [1])
+    (empty,), by_level = np.split(np.bincount(levels + 1, weights), [1])
     gain = np.abs(by_level).sum()
     if ordered:
         below = np.cumsum(by_level)
@@ -80,8 +83,9 @@ def independent_rows(frame: pd.DataFrame, notes: list[Note]) -> np.ndarray:
     first = ~frame.duplicated().to_numpy()
     if first.all():
         return first
+    # How many copies a row would have if the columns were independent.
     shares = (cells.value_counts(normalize=True, dropna=False) for _, cells in frame.items())
-    by_chance = len(frame) * np.prod([(own**2).sum() for own in shares])
+    by_chance = len(frame) * np.prod([(share**2).sum() for share in shares])
     if by_chance > 0.5 * (1 - first.mean()):
         return np.ones(len(frame), bool)
     notes.append(TableRemark.REPEATS(distinct=first.sum(), rows=len(frame)))

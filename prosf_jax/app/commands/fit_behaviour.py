@@ -52,8 +52,8 @@ def fit_behaviour(
     ] = None,
 ) -> None:
     """Learn how people behave from their rows before and after they met your classifier."""
-    by_score = score is not None and threshold is not None and target is favourable is None
-    by_decision = target is not None and favourable is not None and score is threshold is None
+    by_score = None not in (score, threshold) and target is None and favourable is None
+    by_decision = None not in (target, favourable) and score is None and threshold is None
     if not (by_score or (by_decision and not accept_below)):
         refuse(
             "say which classifier people faced: --score COL with --threshold, or else --target "
@@ -71,7 +71,6 @@ def fit_behaviour(
             verdict = str(score if by_score else target)
             how = reading(None, decimal, sheet)
             moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or (), how)
-            rule = Threshold(threshold, accept_below) if threshold is not None else None
-            assumptions = Assumptions(reach, noise, seed)
-            summary = fit_moves(moves, rule or str(favourable), assumptions, progress)
+            accepted = str(favourable) if threshold is None else Threshold(threshold, accept_below)
+            summary = fit_moves(moves, accepted, Assumptions(reach, noise, seed), progress)
         deliver(summary, terminal.show_behaviour, as_json, paths, {})

@@ -54,13 +54,13 @@ def simulate(
     ] = Path(),
 ) -> None:
     """Simulate what feedback, detection and imitation do to false positives, and draw it."""
-    paths, image = common.result_paths(out, "simulation.png", "simulation.json"), BytesIO()
+    paths = common.result_paths(out, "simulation.png", "simulation.json")
+    image = BytesIO()
     with refusals():
         with working(paths.values(), "Simulating"):
             from prosf_jax.app.simulation import run_simulation
 
             summary, figure = run_simulation(**context.params)
             figure.savefig(image, format="png", dpi=120)
-        deliver(
-            summary, terminal.show_simulation, as_json, paths, {"simulation.png": image.getvalue()}
-        )
+        contents = {"simulation.png": image.getvalue()}
+        deliver(summary, terminal.show_simulation, as_json, paths, contents)

@@ -11,24 +11,30 @@ import pandas as pd
 from prosf_jax import _checks
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.named.files import File, locate
-from prosf_jax.data.schema.columns import Column, is_number
+from prosf_jax.data.schema.columns import Column, frame_of, is_number
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
-_OLD = "ml/machine-learning-databases"
+_CHECKSUMS = {
+    "adult.data": "5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
+    "adult.test": "a2a9044bc167a35b2361efbabec64e89d69ce82d9790d2980119aac5fd7e9c05",
+    "german.data": "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871",
+    "spambase.data": "b1ef93de71f97714d3d7d4f58fc9f718da7bbc8ac8a150eff2778616a8097b12",
+}
 
 
 @dataclass(frozen=True)
 class _Source:
     """`labels` maps each value of the target to 1 if it is favourable, and to 0 if not."""
 
-    files: tuple[File, ...]
+    file: File
     read: Callable[[Path], pd.DataFrame]
     target: str
     labels: Mapping[object, int]
     favourable: str
     credit: str
+    second_file: File | None = None  # With more rows.
     caveats: tuple[Note, ...] = ()
     movable: Mapping[str, Column] = field(default_factory=dict)
     others: Column | None = None  # The rule for every column that `movable` does not name.
@@ -36,7 +42,12 @@ class _Source:
     ignored: tuple[str, ...] = ()
 
 
-def _headless(path: Path, names: list[str], **options: object) -> pd.DataFrame:
+def _uci_file(path: str) -> File:
+    *_, folder, name = path.split("/")
+    return File(folder, (name,), f"ml/machine-learning-databases/{path}", _CHECKSUMS[name])
+
+
+def _read_without_header(path: Path, names: list[str], **options: object) -> pd.DataFrame:
     frame = pd.read_csv(path, header=None, **options)
     if frame.shape[1] != len(names):
         raise ValueError(f"it has {frame.shape[1]} columns, not {len(names)}")
@@ -66,14 +77,9 @@ def _read_credit(path: Path) -> pd.DataFrame:
 
 _SOURCES = {
     "adult": _Source(
-        files=tuple(
-            File("adult", (name,), f"{_OLD}/adult/{name}", sha256)
-            for name, sha256 in (
-                ("adult.data", "5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d"),
-                ("adult.test", "a2a9044bc167a35b2361efbabec64e89d69ce82d9790d2980119aac5fd7e9c05"),
-            )
-        ),
-        read=lambda path: _headless(
+        file=_uci_file("adult/adult.data"),
+        second_file=_uci_file("adult/adult.test"),
+        read=lambda path: _read_without_header(
             path, _ADULT.split(), comment="|", skipinitialspace=True, na_values="?"
         ),
         target="income",
@@ -92,14 +98,12 @@ _SOURCES = {
         ignored=("fnlwgt", "education"),
     ),
     "credit": _Source(
-        files=(
-            File(
-                "credit_default",
-                ("default_of_credit_card_clients.csv", "default of credit card clients.xls"),
-                "static/public/350/default+of+credit+card+clients.zip",
-                "56c885f84457f6680f8438f02bfcdac9579323d8a94465ee5f26e32baa727602",
-                member="default of credit card clients.xls",
-            ),
+        file=File(
+            "credit_default",
+            ("default_of_credit_card_clients.csv", "default of credit card clients.xls"),
+            "static/public/350/default+of+credit+card+clients.zip",
+            "56c885f84457f6680f8438f02bfcdac9579323d8a94465ee5f26e32baa727602",
+            member="default of credit card clients.xls",
         ),
         read=_read_credit,
         target="default payment next month",
@@ -113,15 +117,8 @@ _SOURCES = {
         ignored=("ID",),
     ),
     "german": _Source(
-        files=(
-            File(
-                "german",
-                ("german.data",),
-                f"{_OLD}/statlog/german/german.data",
-                "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871",
-            ),
-        ),
-        read=lambda path: _headless(path, _GERMAN.split(), sep=r"\s+"),
+        file=_uci_file("statlog/german/german.data"),
+        read=lambda path: _read_without_header(path, _GERMAN.split(), sep=r"\s+"),
         target="risk",
         labels={1: 1, 2: 0},
         favourable="a good credit risk",
@@ -137,15 +134,8 @@ _SOURCES = {
         },
     ),
     "spambase": _Source(
-        files=(
-            File(
-                "spambase",
-                ("spambase.data",),
-                f"{_OLD}/spambase/spambase.data",
-                "b1ef93de71f97714d3d7d4f58fc9f718da7bbc8ac8a150eff2778616a8097b12",
-            ),
-        ),
-        read=lambda path: _headless(path, [*_SPAM_SHARES, *_SPAM_RUNS, "spam"]),
+        file=_uci_file("spambase/spambase.data"),
+        read=lambda path: _read_without_header(path, [*_SPAM_SHARES, *_SPAM_RUNS, "spam"]),
         target="spam",
         labels={0: 1, 1: 0},
         favourable="not spam",
@@ -155,13 +145,11 @@ _SOURCES = {
         | dict.fromkeys(_SPAM_RUNS, Column(1, log=True)),
     ),
     "diabetes": _Source(
-        files=(
-            File(
-                "cdc_diabetes",
-                ("data.csv",),
-                "static/public/891/data.csv",
-                "9f71fda9d4ae5f4878c99b9233b6a16accfa9a17c194116a6b78100540934964",
-            ),
+        file=File(
+            "cdc_diabetes",
+            ("data.csv",),
+            "static/public/891/data.csv",
+            "9f71fda9d4ae5f4878c99b9233b6a16accfa9a17c194116a6b78100540934964",
         ),
         read=pd.read_csv,
         target="Diabetes_binary",
@@ -177,13 +165,11 @@ _SOURCES = {
         ignored=("ID",),
     ),
     "paysim": _Source(
-        files=(
-            File(
-                "paysim",
-                ("PS_20174392719_1491204439457_log.csv", "paysim_sample.csv"),
-                advice="PaySim needs a login, so download it from "
-                "https://www.kaggle.com/datasets/ealaxi/paysim1 and unzip it there",
-            ),
+        file=File(
+            "paysim",
+            ("PS_20174392719_1491204439457_log.csv", "paysim_sample.csv"),
+            advice="PaySim needs a login, so download it from "
+            "https://www.kaggle.com/datasets/ealaxi/paysim1 and unzip it there",
         ),
         read=pd.read_csv,
         target="isFraud",
@@ -199,14 +185,12 @@ _SOURCES = {
         ignored=("nameOrig", "nameDest", "isFlaggedFraud"),
     ),
     "tuandromd": _Source(
-        files=(
-            File(
-                "tuandromd",
-                ("TUANDROMD.csv",),
-                "static/public/855/tuandromd+(tezpur+university+android+malware+dataset).zip",
-                "441d2005b97f3816e8b64e692c5e5a0b629685091638aad9e67fd81f40a5cf5f",
-                member="TUANDROMD.csv",
-            ),
+        file=File(
+            "tuandromd",
+            ("TUANDROMD.csv",),
+            "static/public/855/tuandromd+(tezpur+university+android+malware+dataset).zip",
+            "441d2005b97f3816e8b64e692c5e5a0b629685091638aad9e67fd81f40a5cf5f",
+            member="TUANDROMD.csv",
         ),
         read=lambda path: pd.read_csv(path).dropna(how="all"),
         target="Label",
@@ -234,12 +218,13 @@ def load(name: str) -> Dataset:
     name = name.lower() if isinstance(name, str) else name
     _checks.choice("the data set", name, NAMES)
     source = _SOURCES[name]
-    frame = pd.concat([_read(name, locate(file)) for file in source.files], ignore_index=True)
+    files = filter(None, [source.file, source.second_file])
+    frame = pd.concat([_read(name, locate(file)) for file in files], ignore_index=True)
     features = frame.drop(columns=[source.target, *source.ignored])
     rest = dict.fromkeys(features, source.others) if source.others else {}
     return Dataset(
         name=name,
-        features=features.astype(dict.fromkeys(source.codes, "string")),
+        features=frame_of(dict(features.astype(dict.fromkeys(source.codes, "string")))),
         labels=frame[source.target].map(source.labels).to_numpy(np.int32),
         favourable=source.favourable,
         ignored=source.ignored,
@@ -256,11 +241,12 @@ def _read(name: str, path: Path) -> pd.DataFrame:
             if column not in frame:
                 raise ValueError(f"it has no column {column!r}")
             rule = source.movable.get(column, Column())
-            if rule != Column(fillable=rule.fillable) and not is_number(frame[column]):
+            needs_numbers = rule != Column(fillable=rule.fillable)
+            if needs_numbers and not is_number(frame[column]):
                 raise ValueError(f"its column {column!r} holds text")
-        strange = frame[source.target][~frame[source.target].isin(list(source.labels))]
-        if len(strange):
-            raise ValueError(f"its row {strange.index[0] + 1} has the label '{strange.iloc[0]}'")
+        unknown = frame[source.target][~frame[source.target].isin(list(source.labels))]
+        if len(unknown):
+            raise ValueError(f"its row {unknown.index[0] + 1} has the label '{unknown.iloc[0]}'")
     except (ValueError, OSError, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is damaged, or is not the {name} data set: {error}") from error
     return frame

@@ -97,7 +97,7 @@ def _linqs(name: str, nodes: Path, edges: Path) -> tuple[np.ndarray, np.ndarray,
     if unlisted > len(papers) / 100:
         raise ValueError(f"{unlisted} of the cited papers are not listed")
     x = np.pad(papers.iloc[:, 1:-1].to_numpy(np.float32), ((0, unlisted), (0, 0)))
-    _checks.require("a word's flag", x, "0 or 1", lambda v: (v == 0) | (v == 1))
+    _checks.require("a word's flag", x, "0 or 1", lambda flag: (flag == 0) | (flag == 1))
     return x, np.r_[topics, [-1] * unlisted], numbers[len(papers) :].reshape(-1, 2)
 
 

@@ -4,41 +4,33 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
+import platformdirs
 
 _PUBLISHER = "https://archive.ics.uci.edu"
 
 
 @dataclass(frozen=True)
 class File:
-    """One file of a data set.
+    """One file of a data set."""
 
-    Attributes:
-        folder: Its folder under `PROSF_DATA` and in the cache.
-        names: What it may be called there, best first, each with or without `.gz`.
-        address: Its path at the publisher, or None if it cannot be fetched without a login.
-        sha256: The checksum of that download.
-        member: The file to take out, if the download is a zip archive.
-        advice: Where a person can get it, if it cannot be fetched.
-    """
-
-    folder: str
-    names: tuple[str, ...]
-    address: str | None = None
-    sha256: str = ""
-    member: str | None = None
-    advice: str = ""
+    folder: str  # Under PROSF_DATA, and in the cache.
+    names: tuple[str, ...]  # What it may be called there, best first, each with or without .gz.
+    address: str | None = None  # Its path at the publisher, or None if that needs a login.
+    sha256: str = ""  # Of the download.
+    member: str | None = None  # The file to take out, if the download is a zip archive.
+    advice: str = ""  # Where a person can get it, if it cannot be fetched.
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("PROSF_CACHE") or pooch.os_cache("prosf_jax")).expanduser()
+    folder = os.environ.get("PROSF_CACHE") or platformdirs.user_cache_dir("prosf_jax")
+    return Path(folder).expanduser()
 
 
 def locate(file: File) -> Path:
     """A local copy of `file`, downloaded if need be."""
-    given = os.environ.get("PROSF_DATA")
-    folder = (Path(given).expanduser() if given else cache_folder()) / file.folder
-    if file.address is not None and not given:
+    data_folder = os.environ.get("PROSF_DATA")
+    folder = (Path(data_folder).expanduser() if data_folder else cache_folder()) / file.folder
+    if file.address is not None and not data_folder:
         return _download(file, file.address, folder)
     for name in file.names:
         for path in folder / name, folder / f"{name}.gz":
@@ -49,16 +41,18 @@ def locate(file: File) -> Path:
 
 
 def _download(file: File, address: str, folder: Path) -> Path:
+    import pooch  # Only now, since it is slow to import.
+
     url = f"{os.environ.get('PROSF_MIRROR', _PUBLISHER).rstrip('/')}/{address}"
     unzip = None if file.member is None else pooch.Unzip([file.member])
     name = file.names[0] if unzip is None else f"{file.folder}.zip"
     instead = f"or put the file at {file.folder}/{file.names[0]} in a folder named by PROSF_DATA"
     try:
-        found = pooch.retrieve(url, f"sha256:{file.sha256}", name, folder, processor=unzip)
+        fetched = pooch.retrieve(url, f"sha256:{file.sha256}", name, folder, processor=unzip)
     except OSError as error:
         raise OSError(f"could not download {url} ({error}); try again, {instead}") from error
     except ValueError as error:
         raise OSError(
             f"{url} does not match its checksum, so it was discarded; try again, {instead}"
         ) from error
-    return Path(found if unzip is None else found[0])
+    return Path(fetched if unzip is None else fetched[0])

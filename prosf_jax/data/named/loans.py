@@ -29,19 +29,18 @@ def loans(seed: int, size: int = 6000) -> Dataset:
             "housing": np.array(["other", "rent", "own"])[np.digitize(signal(0.45), [-1.2, 0.2])],
         }
     )
+    movable = {
+        "stated income": Column(0, log=True),
+        "savings": Column(0, log=True),
+        "card utilisation": Column(0, 1),
+        "open cards": Column(0, 12, whole=True),
+        "housing": Column(),
+    }
     return Dataset(
         name="simulated loans",
         features=features,
         labels=(signal(0.96) > 0).astype(np.int32),
         favourable="repays the loan",
         notes=(TableRemark.SIMULATED(),),
-        _book=RuleBook(
-            {
-                "stated income": Column(0, log=True),
-                "savings": Column(0, log=True),
-                "card utilisation": Column(0, 1),
-                "open cards": Column(0, 12, whole=True),
-                "housing": Column(),
-            }
-        ),
+        _book=RuleBook(movable),
     )

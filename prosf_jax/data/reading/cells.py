@@ -4,6 +4,8 @@ A column holds text, numbers, or as objects both. The work is done on its distin
 """
 
 from collections.abc import Callable
+from decimal import Decimal
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,9 +16,11 @@ from prosf_jax._text import EMPTY, fold
 from prosf_jax.data.schema.columns import is_number
 
 TEXT = pd.ArrowDtype(pa.string())
+Texts: TypeAlias = pa.Array | pa.ChunkedArray
 
 _MONTH = r"(?:jan|feb|m\S{1,2}r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
-_DAY, _TIME = r"\d{1,2}(?:st|nd|rd|th|\.)?", r"\d{1,2}:\d\d.*"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_TIME = r"\d{1,2}:\d\d.*"
 _DATE = (
     rf"^(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){{1,2}}"
     rf"|{_DAY}[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH} {_DAY},? \d{{4}})(?:,?[ t]{_TIME})?$"
@@ -30,84 +34,93 @@ def is_stored_number(cell: object) -> bool:
 
 def spelt(cell: object) -> str:
     text = "" if cell is None else str(cell)
-    return text.removesuffix(".0") if is_stored_number(cell) else text
+    return _in_full(text).removesuffix(".0") if is_stored_number(cell) else text
+
+
+def _in_full(number: str) -> str:
+    """Without an exponent, which would spoil an identifier such as 12345678901."""
+    return f"{Decimal(number):f}" if "e" in number.lower() else number
 
 
 def is_readable(cells: pd.Series) -> bool:
     """Whether it holds numbers or text, and not durations, bytes or lists."""
-    return (
-        is_number(cells) or cells.dtype in (object, TEXT) or isinstance(cells.dtype, pd.StringDtype)
-    )
+    is_text = cells.dtype in (object, TEXT) or isinstance(cells.dtype, pd.StringDtype)
+    return is_text or is_number(cells)
 
 
 def is_blank(cells: pd.Series) -> np.ndarray:
     if is_number(cells) or not is_readable(cells):
         return cells.isna().to_numpy()
-    return pc.equal(strings(cells), "").to_numpy(zero_copy_only=False)
+    return np.asarray(pc.equal(strings(cells), ""))
 
 
-def strings(cells: pd.Series) -> pa.Array | pa.ChunkedArray:
+def strings(cells: pd.Series) -> Texts:
     """As text, with "" for an empty cell."""
     if not is_readable(cells):
         raise ValueError(f"{cells.name!r} holds durations, bytes or lists, not numbers or text")
     array = pa.array(cells.map(spelt) if cells.dtype == object else cells, from_pandas=True)
-    return pc.fill_null(array.cast(pa.string()), "")
+    text = pc.fill_null(array.cast(pa.string()), "")
+    return map_matching(_in_full, text, r"\d[eE]") if is_number(cells) else text
 
 
 def as_text(cells: pd.Series) -> pd.Series:
-    return pd.Series(pd.arrays.ArrowExtensionArray(strings(cells)), cells.index, name=cells.name)
+    return pd.Series(strings(cells), cells.index, TEXT, cells.name)
 
 
-def whole(text: pa.Array | pa.ChunkedArray) -> pa.Array:
+def _unchunked(text: Texts) -> pa.Array:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def distinct(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def distinct(text: Texts) -> tuple[pa.Array, np.ndarray]:
     """The distinct values in order of appearance, and each cell's index into them, or -1."""
-    encoded = whole(text).dictionary_encode()
+    encoded = _unchunked(text).dictionary_encode()
     return encoded.dictionary, pc.fill_null(encoded.indices, -1).to_numpy()
+
+
+def map_matching(function: Callable[[str], str], text: Texts, pattern: str) -> pa.Array:
+    """With `function` applied where `pattern` matches, so that few cells go through Python."""
+    text = _unchunked(text)
+    chosen = pc.match_substring_regex(text, pattern)
+    mapped = pa.array(map(function, text.filter(chosen).to_pylist()), pa.string())
+    return pc.replace_with_mask(text, chosen, mapped)
 
 
 def fold_all(text: pa.Array) -> pa.Array:
     """`fold` of each, and null where that is empty."""
-    irregular = pc.match_substring_regex(text, r"[^ -~]|  |^ | $")
-    same = pa.array(map(fold, text.filter(irregular).to_pylist()), pa.string())
-    same = pc.replace_with_mask(pc.ascii_lower(text), irregular, same)
-    return pc.if_else(pc.is_in(same, pa.array(sorted(EMPTY))), None, same)
-
-
-def map_distinct(function: Callable[[pa.Array], pa.Array], cells: pd.Series) -> pd.Series:
-    values, places = distinct(strings(cells))
-    mapped = pd.array(function(values).take(places), "string[pyarrow]")
-    return pd.Series(mapped, cells.index, name=cells.name)
+    lowered = pc.ascii_lower(map_matching(fold, text, r"[^ -~]|  |^ | $"))
+    return pc.if_else(pc.is_in(lowered, pa.array(sorted(EMPTY))), None, lowered)
 
 
 def folded(cells: pd.Series) -> pd.Series:
     """Cells without their differences of case and spacing, and missing where they are empty."""
-    return map_distinct(fold_all, cells)
+    values, places = distinct(strings(cells))
+    return pd.Series(fold_all(values).take(places), cells.index, "string[pyarrow]", cells.name)
 
 
 def as_levels(cells: pd.Series) -> pd.Series:
     """In the commonest spelling of each level, and missing where they are empty."""
     values, places = distinct(strings(cells))
-    same = fold_all(values)
-    if (errors := matches(same, _ERROR)).any():
-        line = cells.index[np.argmax(errors[places])]
-        raise ValueError(
-            f"line {line}, column {cells.name!r}: {cells[line]!r} is a spreadsheet's error; "
-            "correct or empty that cell, or leave the column out"
-        )
-    _, level = distinct(pc.utf8_rtrim(same, "."))
-    order = np.argsort(-np.bincount(places), kind="stable")
-    levels, first = np.unique(level[order], return_index=True)
-    commonest = pa.array(order[first][np.searchsorted(levels, level)], mask=level < 0)
-    spellings = values.take(commonest).take(places)
-    return pd.Series(pd.array(spellings, "string[pyarrow]"), cells.index, name=cells.name)
+    keys = fold_all(values)
+    if (errors := matches(keys, _ERROR)).any():
+        advice = "correct or empty that cell, or leave the column out"
+        raise bad_cell(cells, errors[places], f"is a spreadsheet's error; {advice}")
+    _, level_of_value = distinct(pc.utf8_rtrim(keys, "."))
+    commonest_first = np.argsort(-np.bincount(places), kind="stable")
+    levels, first = np.unique(level_of_value[commonest_first], return_index=True)
+    commonest = commonest_first[first][np.searchsorted(levels, level_of_value)]
+    spellings = values.take(pa.array(commonest, mask=level_of_value < 0))
+    return pd.Series(spellings.take(places), cells.index, "string[pyarrow]", cells.name)
 
 
-def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
-    found = pc.fill_null(pc.match_substring_regex(text, pattern), False)
-    return found.to_numpy(zero_copy_only=False)
+def bad_cell(cells: pd.Series, rows: np.ndarray, fault: str) -> ValueError:
+    """An error that names the first cell in the mask `rows`."""
+    line = cells.index[rows.argmax()]
+    cell = cells[line] if isinstance(cells[line], str) else float(cells[line])
+    return ValueError(f"line {line}, column {cells.name!r}: {cell!r} {fault}")
+
+
+def matches(text: Texts, pattern: str) -> np.ndarray:
+    return np.asarray(pc.fill_null(pc.match_substring_regex(text, pattern), False))
 
 
 def is_date(cells: pd.Series) -> bool:

@@ -32,24 +32,23 @@ class Delimited:
 
     def __init__(self, path: Path, raw: bytes, notes: list[Note]) -> None:
         # The library's own ranking can prefer Windows-1252 to valid UTF-8 that has many symbols.
-        found = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=np.inf)
-        decoded = min(found, key=lambda own: _ENCODINGS.index(own.encoding), default=None)
+        decodings = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=np.inf)
+        decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if decoded is None or str(decoded).count("\0", 0, 1000) > 50:
             raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-        self._path, self._text = (
-            path,
-            raw if decoded.encoding == "utf_8" and not decoded.bom else decoded.output(),
-        )
-        self._text = self._text.rstrip(b"\x1a")
+        self._path = path
+        text = raw if decoded.encoding == "utf_8" and not decoded.bom else decoded.output()
+        self._text = text.rstrip(b"\x1a")  # DOS marks the end of a file so.
         if decoded.encoding == "cp1252":
             notes.append(FileRemark.NOT_UTF8())
         head = self._text[:131_072].rpartition(b"\n")[0] or self._text[:131_072]
         self.delimiter = max(_DELIMITERS, key=lambda mark: _regularity(head, mark))
         if head[:4].lower() == b"sep=" and (hint := head[4:5].decode("latin-1")) in _DELIMITERS:
-            self.delimiter, self._text = hint, self._text[5:]  # Excel's own way to say so.
+            self.delimiter = hint  # Excel states it in a first line such as "sep=;".
+            self._text = self._text[5:]
         if self.delimiter != ",":
             notes.append(FileRemark.DELIMITER(delimiter=_DELIMITERS[self.delimiter]))
-        filled = (pair for pair in _records(self._text, self.delimiter) if any(pair[1]))
+        filled = ((line, row) for line, row in _records(self._text, self.delimiter) if any(row))
         self.sample = dict(islice(filled, SAMPLE))
         check_size(path, columns=max(map(len, self.sample.values()), default=0))
 
@@ -59,15 +58,18 @@ class Delimited:
             end -= 1
         lines = 1 + (self._text.count(b"\n", 0, end) or self._text.count(b"\r", 0, end))
         check_size(self._path, cells=(lines - first + 1) * len(names))
-        numeric, index = self._bare(first) - set(verbatim), pd.RangeIndex(first, lines + 1)
+        numeric = self._numeric_columns(first) - set(verbatim)
+        index = pd.RangeIndex(first, lines + 1)
         table = self._regular(len(names), first, end, numeric)
         if table is None and numeric:
             table = self._regular(len(names), first, end, set())
         if table is None or table.num_rows != len(index):
             table, index = self._line_by_line(names, first)
-        columns, self._text, table = table.columns, b"", None
+        # Dropping these, and converting in place, keeps few columns in memory twice.
+        columns = table.columns
+        del table, self._text
 
-        def convert(place: int) -> None:  # In place, so that few are held twice.
+        def convert(place: int) -> None:
             if columns[place].type == pa.string():
                 trimmed = pc.utf8_trim_whitespace(columns[place])
                 columns[place] = pd.arrays.ArrowExtensionArray(trimmed)
@@ -77,29 +79,25 @@ class Delimited:
         map_columns(convert, range(len(columns)))
         return pd.DataFrame(dict(enumerate(columns)), index=index, copy=False)
 
-    def _bare(self, first: int) -> set[int]:
+    def _numeric_columns(self, first: int) -> set[int]:
         """The columns whose first cells are plain digits, unless decimal commas are likely."""
         rows = [cells for line, cells in self.sample.items() if line >= first]
-        if (
-            any(re.search(r"\d,\d", cell) for cells in rows for cell in cells)
-            or self.delimiter == ";"
-        ):
+        has_commas = any(re.search(r"\d,\d", cell) for cells in rows for cell in cells)
+        if has_commas or self.delimiter == ";":
             return set()
         columns = enumerate(zip(*rows, strict=False))
-        return {
-            place for place, cells in columns if any(cells) and all(map(_BARE.fullmatch, cells))
-        }
+        return {i for i, cells in columns if any(cells) and all(map(_BARE.fullmatch, cells))}
 
     def _regular(self, width: int, first: int, end: int, numeric: set[int]) -> pa.Table | None:
         """None unless every line up to byte `end` is one row of this width, with these numbers."""
-        quoted, names = b'"' in self._text, list(map(str, range(width)))
+        quoted = b'"' in self._text
         if self.delimiter == " " or (quoted and b' "' in self._text):
             return None  # pyarrow does not skip the spaces before a cell.
-        types = {n: pa.float64() if int(n) in numeric else pa.string() for n in names}
+        types = {str(i): pa.float64() if i in numeric else pa.string() for i in range(width)}
         try:
             return arrow_csv.read_csv(
                 pa.BufferReader(memoryview(self._text)[:end]),
-                arrow_csv.ReadOptions(skip_rows=first - 1, column_names=names),
+                arrow_csv.ReadOptions(skip_rows=first - 1, column_names=list(types)),
                 arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted),
                 arrow_csv.ConvertOptions(column_types=types, null_values=USUAL_EMPTY),
             )
@@ -107,21 +105,26 @@ class Delimited:
             return None
 
     def _line_by_line(self, names: list[str], first: int) -> tuple[pa.Table, pd.Index]:
-        width, lines, parts = len(names), list[int](), []
-        rows = self._fitted(names, first, lines)
-        while chunk := list(islice(rows, _CELLS_AT_ONCE // width)):
-            parts.append([pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)])
-        columns = [pa.chunked_array([part[i] for part in parts], pa.string()) for i in range(width)]
-        return pa.table(columns, list(map(str, range(width)))), pd.Index(lines, int)
+        width = len(names)
+        schema = pa.schema((str(i), pa.string()) for i in range(width))
+        rows = self._checked_rows(names, first)
+        lines: list[int] = []
+        batches = []
+        while chunk := dict(islice(rows, _CELLS_AT_ONCE // width)):
+            lines.extend(chunk)
+            batches.append(pa.record_batch(list(zip(*chunk.values(), strict=True)), schema))
+        return pa.Table.from_batches(batches, schema), pd.Index(lines, int)
 
-    def _fitted(self, names: list[str], first: int, lines: list[int]) -> Iterator[list[str]]:
-        """Each row at the header's width. Its line number is appended to `lines`."""
-        width, last = len(names), 0
+    def _checked_rows(self, names: list[str], first: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number, and its cells at the header's width."""
+        width = len(names)
+        previous = 0
         for line, cells in _records(self._text, self.delimiter):
-            spans, last = line > last + 1, line
+            multiline = line > previous + 1
+            previous = line
             if line < first or (len(cells) < max(width, 2) and not any(cells)):
                 continue
-            if spans and any("\n" in c and c.count(self.delimiter) >= width - 1 for c in cells):
+            if multiline and any("\n" in c and c.count(self.delimiter) >= width - 1 for c in cells):
                 raise ValueError(
                     f"{self._path}: a stray quote runs rows together, up to line {line}"
                 )
@@ -130,8 +133,7 @@ class Delimited:
                     f"{self._path}, line {line}: {len(cells)} cells, but the header has {width}; "
                     "complete or remove that line, or quote any cell that holds a separator"
                 )
-            lines.append(line)
-            yield cells if len(cells) == width else (cells + [""] * width)[:width]
+            yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
 
 
 def _records(text: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -146,7 +148,7 @@ def _records(text: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _regularity(head: bytes, delimiter: str) -> tuple[bool, bool, int, int]:
-    """How well `delimiter` cuts the first lines into a table. Spaces are the last resort."""
+    """A sort key for how well `delimiter` cuts the first lines up. Spaces are the last resort."""
     widths = [len(cells) for _, cells in islice(_records(head, delimiter), 200) if any(cells)]
     width, times = Counter(widths or [0]).most_common(1)[0]
     return width > 1, delimiter != " ", times, width

@@ -7,18 +7,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import fold, named, position
+from prosf_jax._text import fold, named
 from prosf_jax.data.reading.cells import is_blank
 from prosf_jax.data.reading.delimited import Delimited
 from prosf_jax.data.reading.layout import Reading, find_header
 from prosf_jax.data.reading.numbers import Notation, notation_of
-from prosf_jax.data.reading.parquet import read_parquet
-from prosf_jax.data.reading.sources import Source, unpacked
+from prosf_jax.data.reading.parquet import Parquet
+from prosf_jax.data.reading.sources import unpacked
 from prosf_jax.data.reading.workbooks import Workbook
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import FileRemark
 
 GUESSED = Reading()
+
+Source = Delimited | Workbook | Parquet
+"""Its `body` gives the rows from line `first` on, indexed by line, with a numbered column for each
+name. The `verbatim` columns keep their digits, even if they hold only numbers."""
 
 
 def read_grid(
@@ -38,36 +42,32 @@ def read_grid(
     spelling.
     """
     source = _open(path, reading.sheet, notes)
-    if isinstance(source, tuple):
-        (names, frame), delimiter = source, ""
+    if isinstance(source, Parquet):
+        names = source.names
+        first = 2  # Rows count from line 2, as they would in a CSV file.
     else:
-        rows, delimiter = source.sample, source.delimiter
-        if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
-            raise ValueError(f"{path} needs a line of column names, and rows of data below it")
-        names, first = find_header(path, rows, wanted, reading, notes)
-        shown = [name or f"column {place + 1}" for place, name in enumerate(names)]
-        spelt = [shown.index(named(shown, name, "keep")) for name in verbatim]
-        frame = source.body(names, first, range(len(names)) if reading.decimal == "," else spelt)
-    frame = _without_empty_rows(frame, notes, keep_empty, padded=not isinstance(source, tuple))
+        names, first = find_header(path, source.sample, wanted, reading, notes)
+    shown = [name or f"column {place + 1}" for place, name in enumerate(names)]
+    kept = [shown.index(named(shown, name, "keep")) for name in verbatim]
+    frame = source.body(names, first, range(len(names)) if reading.decimal == "," else kept)
+    frame = _without_empty_rows(frame, notes, keep_empty, padded=not isinstance(source, Parquet))
     if frame.empty:
         raise ValueError(f"{path} has no rows below its column names")
     frame = frame[[i for i, name in enumerate(names) if name or not is_blank(frame[i]).all()]]
-    frame.columns = [names[i] or f"column {i + 1}" for i in frame.columns]
+    frame.columns = [shown[i] for i in frame.columns]
     for name, times in Counter(map(fold, frame.columns)).items():
         if times > 1:
             raise ValueError(f"{path} has {times} columns called {name!r}; rename or remove one")
-    return frame, notation_of(frame, delimiter, reading.decimal, notes)
+    return frame, notation_of(frame, source.delimiter, reading.decimal, notes)
 
 
-def _open(
-    path: Path, sheet: str | None, notes: list[Note]
-) -> Source | tuple[list[str], pd.DataFrame]:
+def _open(path: Path, sheet: str | None, notes: list[Note]) -> Source:
     raw = unpacked(path)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return Workbook(path, raw, sheet, notes)
     if sheet is not None:
         raise ValueError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
-    return read_parquet(path, raw) if raw.startswith(b"PAR1") else Delimited(path, raw, notes)
+    return Parquet(path, raw) if raw.startswith(b"PAR1") else Delimited(path, raw, notes)
 
 
 def _without_empty_rows(
@@ -79,8 +79,9 @@ def _without_empty_rows(
         if not empty.any():
             break
     if keep:
-        before, after = (np.logical_and.accumulate(empty[::way])[::way] for way in (1, -1))
-        padding = (before | after) & padded
+        leading = np.logical_and.accumulate(empty)
+        trailing = np.logical_and.accumulate(empty[::-1])[::-1]
+        padding = (leading | trailing) & padded
         if (kept := empty & ~padding).any():
             line = frame.index[kept.argmax()]
             notes.append(FileRemark.EMPTY_ROWS(count=kept.sum(), line=line))

@@ -28,21 +28,22 @@ def find_header(
     path: Path, rows: Lines, wanted: Sequence[str], reading: Reading, notes: list[Note]
 ) -> tuple[list[str], int]:
     """The column names, and the line on which the data begin."""
-    given = reading.header
+    if not rows or (len(rows) < 2 and reading.header is not False and not position(wanted[0])):
+        raise ValueError(f"{path} needs a line of column names, and rows of data below it")
     filled = {line: sum(map(bool, cells)) for line, cells in islice(rows.items(), _PREAMBLE)}
     wide = [line for line, count in filled.items() if 2 * count > max(filled.values())]
     # A number among the data must not be taken for a column's name.
     words = {fold(name) for name in wanted if not is_numeral(fold(name))}
     matches = {line: len(words & set(map(fold, rows[line]))) for line in wide}
     top = max(wide, key=matches.__getitem__)
-    if given is False or not matches[top]:
+    if reading.header is False or not matches[top]:
         top = wide[0]
-        if given is None and not all(map(position, wanted)):
+        if reading.header is None and not all(map(position, wanted)):
             raise ValueError(
                 f"{path} has no column {wanted[0]!r}; line {top}, which should name the columns, "
                 f"has {listing(rows[top], 40)}. If it has no names, give a column by its number"
             )
-        if not (_is_heading(rows, top, first=True) if given is None else given):
+        if not (_is_heading(rows, top, first=True) if reading.header is None else reading.header):
             kind = FileRemark.NO_HEADER if top == min(rows) else FileRemark.NO_HEADER_LATE_START
             notes.append(kind(line=top))
             return [f"column {place + 1}" for place in range(len(rows[top]))], top
@@ -63,14 +64,15 @@ def find_header(
 def _is_heading(rows: Lines, line: int, *, first: bool) -> bool:
     """Whether a line has words where those below have numbers, and nothing that they repeat."""
     cells = list(map(fold, rows[line]))
-    below = list(islice((row for at, row in rows.items() if at > line), 200))
+    below = list(islice((row for number, row in rows.items() if number > line), 200))
     columns = [{fold(row[i]) for row in below if i < len(row)} - EMPTY for i in range(len(cells))]
     if not below:
         return first and not any(map(is_numeral, cells))
-    if first and cells[-2:] == [str(len(set(cells) - {""}) - back) for back in (2, 1)]:
-        return cells[:2] in (["0", "1"], ["", "0"])  # As pandas numbers its columns.
-    pairs = [(c, column) for c, column in zip(cells, columns, strict=True) if c not in EMPTY]
-    if any(cell in column for cell, column in pairs):
+    count = len(set(cells) - {""})
+    if first and cells[-2:] == [str(count - 2), str(count - 1)]:  # As pandas numbers its columns.
+        return cells[:2] in (["0", "1"], ["", "0"])
+    pairs = [(cell, rest) for cell, rest in zip(cells, columns, strict=True) if cell not in EMPTY]
+    if any(cell in rest for cell, rest in pairs):
         return False
-    numeric = [is_numeral(c) for c, column in pairs if column and all(map(is_numeral, column))]
-    return not any(numeric) and (first or bool(numeric))
+    above_numbers = [cell for cell, rest in pairs if rest and all(map(is_numeral, rest))]
+    return not any(map(is_numeral, above_numbers)) and (first or bool(above_numbers))

@@ -1,14 +1,11 @@
-"""A file's bytes, unpacked and within the limits, and what each kind of file has to offer."""
+"""A file's bytes, unpacked and within the limits."""
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Collection
 from pathlib import Path
-from typing import Protocol
-
-import pandas as pd
 
 MOST_BYTES = 2**30  # Once unpacked.
 MOST_COLUMNS = 5_000
@@ -19,27 +16,10 @@ Lines = dict[int, list[str]]
 """The stripped cells of lines that are not empty, by their numbers."""
 
 
-class Source(Protocol):
-    """Its first lines as text, and the `delimiter` between its cells, or "" if there is none."""
-
-    sample: Lines
-    delimiter: str
-
-    def body(self, names: list[str], first: int, verbatim: Collection[int]) -> pd.DataFrame:
-        """The rows from line `first` on, indexed by line, with a numbered column for each name.
-
-        Text in the `verbatim` columns stays text, even if it is all numbers.
-        """
-
-
 def check_size(path: Path, columns: int = 0, cells: int = 0, size: int = 0) -> None:
-    limits = (
-        (size, MOST_BYTES, "bytes"),
-        (columns, MOST_COLUMNS, "columns"),
-        (cells, MOST_CELLS, "cells"),
-    )
-    for found, most, unit in limits:
-        if found > most:
+    limits = {"bytes": MOST_BYTES, "columns": MOST_COLUMNS, "cells": MOST_CELLS}
+    for (unit, most), count in zip(limits.items(), (size, columns, cells), strict=True):
+        if count > most:
             raise ValueError(f"{path} has more than the limit of {most:,} {unit}; use a part of it")
 
 
@@ -64,7 +44,7 @@ def _unzipped(path: Path, raw: bytes) -> bytes:
         names = archive.namelist()
         if "mimetype" in names or any(name.lower().startswith("xl/") for name in names):
             return raw
-        files = [n for n in names if not n.endswith(("/", ".DS_Store")) and "__MACOSX" not in n]
+        files = [name for name in names if not re.search(r"/$|\.DS_Store$|__MACOSX", name)]
         if len(files) != 1:
             raise ValueError(f"{path} holds {files[:10]}; unpack it, and pass the table itself")
         inner = archive.read(files[0])

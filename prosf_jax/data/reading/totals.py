@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
-from prosf_jax.data.reading.cells import is_readable, matches, strings
-from prosf_jax.data.schema.columns import is_number, numbers_of
+from prosf_jax.data.reading.cells import distinct, is_readable, matches, strings
+from prosf_jax.data.schema.columns import is_number, known_values, numbers_of
 
 _LABEL = r"(?i)^(?:.* )?(?:(?:sub-?)?totals?|sum|summe|gesamt\S*|average|avg|mean|median)\W*$"
 _MOST_LABELLED = 200
@@ -21,22 +20,19 @@ def refuse_totals(grid: pd.DataFrame, columns: pd.DataFrame) -> None:
     labelled = np.zeros(count, bool)
     for name, cells in grid.items():
         if name not in numbers and is_readable(cells) and not is_number(cells):
-            values = pc.unique(strings(cells))
-            if (found := matches(values, _LABEL)).any():
-                labelled |= np.asarray(pc.is_in(strings(cells), values.filter(found)))
+            values, places = distinct(strings(cells))
+            labelled |= matches(values, _LABEL)[places]
     if labelled.sum() > count / 4:  # So common a word is a level.
         labelled[:] = False
-    marked = np.flatnonzero(labelled)[:_MOST_LABELLED].tolist()
+    suspects = np.flatnonzero(labelled)[:_MOST_LABELLED].tolist()
     ends = [*range(_ENDS), *range(count - _ENDS, count)]
-    inner = ~labelled
-    for row in sorted({*marked, *ends}):
-        spans: list[slice | np.ndarray]
+    for row in sorted({*suspects, *ends}):
+        # The sets of rows that this one could be the total of.
+        spans: list[slice | np.ndarray] = [slice(row + 1, None) if row < _ENDS else slice(row)]
         if labelled[row]:
-            start = max([place + 1 for place in marked if place < row], default=0)
-            spans = [slice(start, row), *([inner] if row in ends else [])]
-        else:
-            spans = [slice(row + 1, None) if row < _ENDS else slice(row)]
-        if any(_sums_up(numbers, row, span, bool(labelled[row])) for span in spans):
+            start = max([place + 1 for place in suspects if place < row], default=0)
+            spans = [slice(start, row), ~labelled] if row in ends else [slice(start, row)]
+        if any(_sums_up(numbers, row, span, labelled[row]) for span in spans):
             raise ValueError(
                 f"line {grid.index[row]} is a total or an average of other rows, not a person; "
                 "remove it"
@@ -47,21 +43,20 @@ def _sums_up(
     numbers: dict[str, np.ndarray], row: int, span: slice | np.ndarray, labelled: bool
 ) -> bool:
     """Whether most of the row's numbers are sums or means, and too many for a coincidence."""
-    filled = [own for own in numbers.values() if own[row] and not np.isnan(own[row])]
+    filled = [column for column in numbers.values() if column[row] and not np.isnan(column[row])]
     sums = means = rows = 0
-    for index, own in enumerate(filled):
-        if 2 * (index - sums - means) > len(filled):
+    for seen, column in enumerate(filled):
+        if 2 * (seen - sums - means) > len(filled):  # Most are already neither.
             return False
-        value, others = own[row], own[span]
-        if np.isnan(total := others.sum()):
-            others = others[~np.isnan(others)]
-            total = others.sum()
+        value = column[row]
+        others = known_values(column[span])
         if len(others) < (2 if labelled else 4):
             continue
         rows = len(others)
+        total = others.sum()
         if abs(value - total) <= 1e-3 * abs(value) and abs(value) > np.abs(others).max():
             sums += 1
         elif abs(value * rows - total) <= 1e-3 * abs(total) and value not in others:
             means += 1
-    least = 1 if labelled or rows >= 20 else 2
-    return 2 * (sums + means) > len(filled) and (sums >= least or sums + means >= 3 - 2 * labelled)
+    convincing = labelled or sums >= (1 if rows >= 20 else 2) or sums + means >= 3
+    return convincing and 2 * (sums + means) > len(filled)

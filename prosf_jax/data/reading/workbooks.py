@@ -3,11 +3,10 @@
 import io
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,7 @@ from prosf_jax.data.reading.sources import MOST_CELLS, SAMPLE, check_size
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import FileRemark
 
-Cells = dict[int, Sequence[Any]]
-"""Each row that is not empty, by its number."""
+_Rows = Iterable[Sequence[object]]
 
 
 class Workbook:
@@ -30,10 +28,11 @@ class Workbook:
     def __init__(self, path: Path, raw: bytes, sheet: str | None, notes: list[Note]) -> None:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-            seen = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            sheets = book.sheets_metadata
+            visible = [tab.name for tab in sheets if tab.visible == SheetVisibleEnum.Visible]
             named = [name for name in book.sheet_names if name.casefold() == str(sheet).casefold()]
-            read = _stream(path, raw) if _needs_streaming(raw) else _whole(path, book)
-            filled = {name: rows for name in named or seen if (rows := read(name))}
+            read = _openpyxl_reader(raw) if _needs_openpyxl(raw) else _calamine_reader(book)
+            filled = {tab: rows for tab in named or visible if (rows := _filled(path, read(tab)))}
         except (CalamineError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not a workbook that can be read: {error}") from None
         if len(filled) != 1 or (sheet is not None and not named):
@@ -41,10 +40,10 @@ class Workbook:
             raise ValueError(
                 f"{path} has the filled sheets {list(filled)}{wanted}; pass --sheet NAME"
             )
-        ((name, self._rows),) = filled.items()
+        name, self._rows = filled.popitem()
         notes.append(FileRemark.SHEET(name=name))
         width = max(map(len, self._rows.values()))
-        check_size(path, width, width * max(self._rows))
+        check_size(path, columns=width, cells=width * max(self._rows))
         self.sample = {
             line: [*map(spelt, row), *[""] * (width - len(row))]
             for line, row in islice(self._rows.items(), SAMPLE)
@@ -56,9 +55,8 @@ class Workbook:
         for line, row in self._rows.items():
             if line >= first:
                 cells[line - first, : len(row)] = row
-        return pd.DataFrame(
-            {place: _typed(pd.Series(own, lines, object)) for place, own in enumerate(cells.T)}
-        )
+        columns = (_typed(pd.Series(column, lines, object)) for column in cells.T)
+        return pd.DataFrame(dict(enumerate(columns)))
 
 
 def _typed(cells: pd.Series) -> pd.Series:
@@ -72,38 +70,40 @@ def _typed(cells: pd.Series) -> pd.Series:
     return pd.Series(mixed, cells.index, object if kinds & {int, float} else TEXT)
 
 
-def _filled(path: Path, rows: Iterable[Sequence[Any]]) -> Cells:
-    """With None for an empty cell, and none of those at the end of a row."""
-    filled, count = Cells(), 0
+def _filled(path: Path, rows: _Rows) -> dict[int, list[object]]:
+    """The rows that are not empty, by number. Empty cells are None, or dropped from a row's end."""
+    filled = {}
+    count = 0
     for line, row in enumerate(rows, start=1):
         cells = [(cell.strip() or None) if isinstance(cell, str) else cell for cell in row]
         while cells and cells[-1] is None:
             cells.pop()
         if cells:
-            filled[line], count = cells, count + len(cells)
-            check_size(path, len(cells), count)
+            filled[line] = cells
+            count += len(cells)
+            check_size(path, columns=len(cells), cells=count)
     return filled
 
 
-def _whole(path: Path, book: CalamineWorkbook) -> Any:  # noqa: ANN401
-    return lambda name: _filled(path, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+def _calamine_reader(book: CalamineWorkbook) -> Callable[[str], _Rows]:
+    return lambda name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
-def _stream(path: Path, raw: bytes) -> Any:  # noqa: ANN401
+def _openpyxl_reader(raw: bytes) -> Callable[[str], _Rows]:
     import openpyxl  # Only now, since it is slow to import and to read.
 
     book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
 
-    def read(name: str) -> Cells:
+    def read(name: str) -> _Rows:
         if name not in [sheet.title for sheet in book.worksheets]:
-            return {}  # A chart.
+            return []  # A chart.
         book[name].reset_dimensions()
-        return _filled(path, book[name].iter_rows(values_only=True))
+        return book[name].iter_rows(values_only=True)
 
     return read
 
 
-def _needs_streaming(raw: bytes) -> bool:
+def _needs_openpyxl(raw: bytes) -> bool:
     """calamine reads an error as an empty cell, and allocates the whole rectangle of a sheet."""
     if not raw.startswith(b"PK"):
         return False
@@ -112,7 +112,8 @@ def _needs_streaming(raw: bytes) -> bool:
         if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             xml = archive.read(name)
             last = re.match(rb'<row [^>]*?r="(\d+)', xml[xml.rfind(b"<row ") :][:200])
-            far = last is not None and 702 * int(last[1]) > MOST_CELLS / 4
-            if b't="e"' in xml or re.search(rb' r="[A-Z]{%d}' % (2 if far else 3), xml):
+            # Columns from AAA on are too many, and in a long sheet so are those from AA to ZZ.
+            is_long = last is not None and 702 * int(last[1]) > MOST_CELLS / 4
+            if b't="e"' in xml or re.search(rb' r="[A-Z]{%d}' % (2 if is_long else 3), xml):
                 return True
     return False

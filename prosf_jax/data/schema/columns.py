@@ -1,6 +1,6 @@
 """A table's columns, and the rule by which each may move."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import cpu_count
@@ -12,42 +12,27 @@ import pandas as pd
 from prosf_jax._text import as_label
 
 T = TypeVar("T")
-_MOST_THREADS = 4  # Each holds a column or two of its own.
+_MOST_THREADS = 4  # Each one holds a copy of a column or two.
+_MOST_BLOCKS = 90  # From 100 separate arrays on, pandas warns whenever a column is added.
 
 
 @dataclass(frozen=True)
 class Column:
-    """How a column may move, in its own units. A column without one is frozen.
-
-    Attributes:
-        lower: The least value that anyone moves to.
-        upper: The greatest.
-        increase_only: Whether it cannot fall.
-        decrease_only: Whether it cannot rise.
-        whole: Whether it moves by whole numbers.
-        log: Whether it is modelled as `log(1 + value)`, which suits heavy tails.
-        cost: Of one unit, step or switch; by default a standard deviation or a switch costs 1.
-        fillable: Whether an empty cell of a category may be filled in.
-        cost_down: Of one unit or step down, if that is not `cost`.
-        max_change: The most units or steps that it moves by.
-        max_relative_change: The same as a share of its size.
-        order: A category's levels from lowest to highest, if they have an order.
-        improving: Whether a change in it is real, and so changes the outcome and passes a check.
-    """
+    """How a column may move, in its own units. A column without one is frozen."""
 
     lower: float = -np.inf
     upper: float = np.inf
     increase_only: bool = False
     decrease_only: bool = False
-    whole: bool = False
-    log: bool = False
-    cost: float | None = None
-    fillable: bool = False
-    cost_down: float | None = None
-    max_change: float = np.inf
-    max_relative_change: float = np.inf
-    order: tuple[str, ...] = ()
-    improving: bool = False
+    whole: bool = False  # Whether it moves by whole numbers.
+    log: bool = False  # Whether it is modelled as log(1 + value), which suits heavy tails.
+    cost: float | None = None  # Of a unit, step or switch. None: 1 a standard deviation or switch.
+    fillable: bool = False  # Whether an empty cell of a category may be filled in.
+    cost_down: float | None = None  # Of a unit or step down, if that is not `cost`.
+    max_change: float = np.inf  # The most units or steps that it moves by.
+    max_relative_change: float = np.inf  # The same as a share of its size.
+    order: tuple[str, ...] = ()  # A category's levels from lowest to highest, if it is ordered.
+    improving: bool = False  # Whether a change is real, so changes the outcome and passes a check.
 
     @property
     def capped(self) -> bool:
@@ -60,6 +45,11 @@ def map_columns(function: Callable[[Any], T], columns: Iterable[Any]) -> list[T]
         return list(pool.map(function, columns))
 
 
+def frame_of(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """A narrow frame shares its columns' memory. A wide one is copied into a few arrays."""
+    return pd.DataFrame(columns, copy=len(columns) > _MOST_BLOCKS)
+
+
 def is_number(cells: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(cells))
 
@@ -68,13 +58,20 @@ def numbers_of(cells: pd.Series) -> np.ndarray:
     return cells.to_numpy() if cells.dtype == np.float64 else cells.to_numpy(float, na_value=np.nan)
 
 
+def known_values(values: np.ndarray, codes: Sequence[float] = ()) -> np.ndarray:
+    """Without empty cells or these codes. Most columns have neither, and are not copied."""
+    if codes or np.isnan(values.sum()):
+        return values[~np.isnan(values) & ~np.isin(values, codes)]
+    return values
+
+
 def places_among(cells: pd.Series, levels: Sequence[object], empty: float = np.nan) -> np.ndarray:
     """Each cell's index among `levels`, by exact spelling or else regardless of case; or NaN."""
     exact = {str(level): place for place, level in enumerate(levels)}
     loose = {as_label(level): place for level, place in exact.items()}
-    which, found = pd.factorize(cells)
-    places = [exact.get(str(own), loose.get(as_label(str(own)), np.nan)) for own in found]
-    return np.array([*places, empty])[which]
+    value_of_cell, values = pd.factorize(cells)
+    places = [exact.get(text, loose.get(as_label(text), np.nan)) for text in map(str, values)]
+    return np.array([*places, empty])[value_of_cell]
 
 
 def warp(values: np.ndarray, rule: Column | None) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from prosf_jax._text import listing
 from prosf_jax.data.schema.columns import Column, is_number
-from prosf_jax.data.schema.defaults import Profile, rule_from
+from prosf_jax.data.schema.defaults import Profile, default_rule
 from prosf_jax.data.schema.rulebook import RuleBook
 
 _PREFACE = """\
@@ -40,13 +40,12 @@ def starter(frame: pd.DataFrame, book: RuleBook) -> str:
         heading = f"[{json.dumps(name, ensure_ascii=not str(name).isprintable())}]"
         lines = [f"frozen = {json.dumps(name not in book.movable)}"]
         if is_number(cells):
-            profile = Profile.of(cells)
-            rule = book.movable.get(name) or rule_from(profile)
+            rule = book.movable.get(name) or default_rule(cells)
             for key in "lower", "upper", "whole", "cost":
                 if (value := getattr(rule, key)) is not None:
                     lines.append(f"{key} = {json.dumps(value).removesuffix('.0')}")
-            if profile.codes:
-                lines.append(f"# special = {profile.codes}")
+            if codes := Profile.of(cells).codes:
+                lines.append(f"# special = {codes}")
         else:
             heading += f"  # {listing(list(cells.dropna().unique()), 5)}"
             lines.append("cost = 1")
@@ -61,31 +60,31 @@ def in_words(rule: Column | None, *, numeric: bool) -> str:
     if not numeric and not rule.order:
         return f"switches, at a cost of {cost:.3g}{'; may be filled in' if rule.fillable else ''}"
     way = "rises only" if rule.increase_only else "falls only" if rule.decrease_only else "moves"
-    clauses = {
-        f"along {' < '.join(rule.order)}": rule.order,
-        f"at least {rule.lower:,.10g}": np.isfinite(rule.lower),
-        f"at most {rule.upper:,.10g}": np.isfinite(rule.upper),
-        f"by no more than {rule.max_change:,.10g}": np.isfinite(rule.max_change),
-        f"by no more than {100 * rule.max_relative_change:.3g}%": np.isfinite(
-            rule.max_relative_change
-        ),
-        "whole numbers": rule.whole,
-    }
+    clauses = [way]
+    if rule.order:
+        clauses.append(f"along {' < '.join(rule.order)}")
+    limits = [
+        ("at least {:,.10g}", rule.lower),
+        ("at most {:,.10g}", rule.upper),
+        ("by no more than {:,.10g}", rule.max_change),
+        ("by no more than {:.3g}%", 100 * rule.max_relative_change),
+    ]
+    clauses += [clause.format(limit) for clause, limit in limits if np.isfinite(limit)]
+    if rule.whole:
+        clauses.append("whole numbers")
 
-    def priced(change: str, price: float) -> str:
+    def priced(change: str, step: str, price: float) -> str:
         if rule.order:
-            return f"a step{ {'rise': ' up', 'fall': ' down'}.get(change, '') } costs {price:.3g}"
-        size = (
-            f"by a factor of about {np.exp(1 / price):.3g}"
-            if rule.log
-            else f"of {rounded(1 / price)}"
-        )
-        return f"a {change} {size} costs 1"
+            return f"a {step} costs {price:.3g}"
+        if rule.log:
+            return f"a {change} by a factor of about {np.exp(1 / price):.3g} costs 1"
+        return f"a {change} of {rounded(1 / price)} costs 1"
 
-    prices = priced("change", cost)
+    prices = priced("change", "step", cost)
     if rule.cost_down is not None:
-        prices = f"{priced('rise', cost)}, and {priced('fall', rule.cost_down)}"
-    return f"{', '.join([way, *(text for text, holds in clauses.items() if holds)])}; {prices}"
+        rise = priced("rise", "step up", cost)
+        prices = f"{rise}, and {priced('fall', 'step down', rule.cost_down)}"
+    return f"{', '.join(clauses)}; {prices}"
 
 
 def rounded(value: float, digits: int = 3) -> str:

@@ -3,6 +3,7 @@
 import ast
 import operator
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,9 @@ import pandas as pd
 from prosf_jax.data.schema.columns import numbers_of
 
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_SYNTAX = ast.BinOp, ast.UnaryOp, ast.USub, ast.UAdd, ast.Name, ast.Load, ast.Div, ast.Pow
 _LONGEST = 500
+_MOST_OPERATORS = 100  # More would nest too deeply for Python to walk through.
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Formula:
         """The expression, and the column that each of its names stands for."""
         quoted: dict[str, str] = {}
 
-        def stand_in(found: re.Match[str]) -> str:
-            quoted[f"__{len(quoted)}"] = found[1].replace("``", "`")
+        def stand_in(match: re.Match[str]) -> str:
+            quoted[f"__{len(quoted)}"] = match[1].replace("``", "`")
             return f" __{len(quoted) - 1} "
 
         try:
@@ -42,28 +45,34 @@ class Formula:
                 f"cannot read the formula {self.text!r} ({error.args[0]}); put `backticks` around "
                 "a name that has spaces"
             ) from None
-        allowed = *_OPERATORS, ast.Div, ast.Pow, ast.USub, ast.UAdd, ast.BinOp, ast.UnaryOp
-        for node in ast.walk(tree):
-            number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
-            if not number and not isinstance(node, (*allowed, ast.Name, ast.Load)):
-                raise ValueError(
-                    f"the formula {self.text!r} may have only numbers, columns, brackets and "
-                    "+ - * / **"
-                )
+        self._check(list(ast.walk(tree)))
         names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
         return tree, {name: quoted.get(name, name) for name in names}
 
+    def _check(self, nodes: list[ast.AST]) -> None:
+        shown = f"the formula {self.text!r}"
+        for node in nodes:
+            if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+                if node.value > sys.float_info.max:  # type: ignore[operator]
+                    raise ValueError(f"{shown} has a number that is too large")
+            elif not isinstance(node, (*_SYNTAX, *_OPERATORS)):
+                raise ValueError(f"{shown} may have only numbers, columns, brackets and + - * / **")
+        if sum(isinstance(node, ast.BinOp | ast.UnaryOp) for node in nodes) > _MOST_OPERATORS:
+            raise ValueError(f"{shown} has more than {_MOST_OPERATORS} operators")
+
     @property
     def inputs(self) -> list[str]:
-        return list(dict.fromkeys(self._parsed[1].values()))
+        _, columns = self._parsed
+        return list(dict.fromkeys(columns.values()))
 
     def renamed(self, column: Callable[[str], str]) -> "Formula":
         """With each name replaced by `column(name)`."""
         tree, names = self._parsed
 
-        def quote(found: re.Match[str]) -> str:
-            known = found[0] in names
-            return "`{}`".format(column(names[found[0]]).replace("`", "``")) if known else found[0]
+        def quote(match: re.Match[str]) -> str:
+            if match[0] not in names:
+                return match[0]
+            return "`{}`".format(column(names[match[0]]).replace("`", "``"))
 
         return Formula(re.sub(r"(?<![\w.])[^\W\d]\w*", quote, ast.unparse(tree)))
 
@@ -91,10 +100,10 @@ def quantities(
     frame: pd.DataFrame, names: Sequence[str], special: Mapping[str, Sequence[float]]
 ) -> dict[str, np.ndarray]:
     """These columns, with NaN for their special codes."""
-    columns = {name: numbers_of(frame[name]) for name in names}
-    return {
-        n: np.where(np.isin(own, special.get(n, ())), np.nan, own) for n, own in columns.items()
-    }
+    columns = {name: numbers_of(frame[name]).copy() for name in names}
+    for name, values in columns.items():
+        values[np.isin(values, special.get(name, ()))] = np.nan
+    return columns
 
 
 def with_derived(
@@ -105,9 +114,9 @@ def with_derived(
 ) -> pd.DataFrame:
     """With each derived cell changed by as much as its formula, if that is known at both ends."""
     for name, formula in formulas.items():
-        old, new = (formula(quantities(own, formula.inputs, special)) for own in (before, moved))
+        old, new = (formula(quantities(rows, formula.inputs, special)) for rows in (before, moved))
         with np.errstate(invalid="ignore"):
             change = np.nan_to_num(new - old, posinf=0, neginf=0)
         known = ~np.isnan(quantities(before, [name], special)[name])
-        moved = moved.assign(**{name: numbers_of(before[name]) + change * known})
+        moved = moved.assign(**{name: numbers_of(before[name]) + np.where(known, change, 0)})
     return moved

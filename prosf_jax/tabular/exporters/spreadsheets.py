@@ -9,16 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prosf_jax._text import printable
-from prosf_jax.data.reading.cells import strings, whole
+from prosf_jax.data.reading.cells import map_matching, strings
 
 
 def as_csv(kept: Sequence[pd.Series], scores: np.ndarray, after: Sequence[pd.Series] = ()) -> bytes:
     """In UTF-8: the kept columns, each row's `score` and `decision`, and the columns `after`."""
-    first, last = ([_cell(cells.name) for cells in own] for own in (kept, after))
-    heading = ",".join([*first, "score", "decision", *last])
-    before, behind = ([_cells(whole(strings(cells))) for cells in own] for own in (kept, after))
-    decided = pa.array(scores).cast(pa.string()), pc.if_else(pa.array(scores >= 0), "1", "0")
-    lines = pc.binary_join_element_wise(*before, *decided, *behind, ",")
+    names = [*(cells.name for cells in kept), "score", "decision", *(cells.name for cells in after)]
+    heading = ",".join(map(_cell, names))
+    score = pa.array(scores).cast(pa.string())
+    decision = pc.if_else(pa.array(scores >= 0), "1", "0")
+    columns = [*map(_cells, kept), score, decision, *map(_cells, after)]
+    lines = pc.binary_join_element_wise(*columns, ",")
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
     return b"\n".join([heading.encode(), joined[0].as_buffer().to_pybytes(), b""])
 
@@ -29,11 +30,8 @@ def points_as_csv(points: Sequence[Mapping[str, Any]]) -> str:
     return "feature,value,points\n" + "".join(lines)
 
 
-def _cells(text: pa.Array) -> pa.Array:
-    """Only those that need any care go through Python."""
-    unusual = pc.match_substring_regex(text, r'[^ -~]|[,"]|^[=+@ -]')
-    safe = pa.array(map(_cell, text.filter(unusual).to_pylist()), pa.string())
-    return pc.replace_with_mask(text, unusual, safe)
+def _cells(column: pd.Series) -> pa.Array:
+    return map_matching(_cell, strings(column), r'[^ -~]|[,"]|^[=+@ -]')
 
 
 def _cell(text: str) -> str:

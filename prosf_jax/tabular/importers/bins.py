@@ -18,18 +18,20 @@ _QUOTED = r"'[^']*'|\"[^\"]*\""
 
 def with_bins(card: Scorecard, grid: pd.DataFrame) -> Scorecard:
     """The card as it applies to this text. A label that the table holds as it is stays a level."""
-    columns, terms = {fold(name): cells for name, cells in grid.items()}, dict(card.terms)
+    columns = {fold(name): cells for name, cells in grid.items()}
+    terms = dict(card.terms)
     for name, term in card.terms.items():
         if not isinstance(term, PerLevel) or fold(name) not in columns:
             continue
-        held = set(folded(columns[fold(name)]).dropna())
-        spelt, points = set(map(as_label, held)), dict[str, float]()
+        values = set(folded(columns[fold(name)]).dropna())
+        levels = set(map(as_label, values))
+        points: dict[str, float] = {}
         for label, worth in term.points.items():
-            for member in [label] if label in spelt else _members(label):
+            for member in [label] if label in levels else _members(label):
                 if points.setdefault(member, worth) != worth:
                     raise ValueError(f"the scorecard has {member!r} in two bins of {name!r}")
         ranges = {label for label in points if _range(label)}
-        ranged = ranges and not ranges & spelt and (not held or any(map(is_numeral, held)))
+        ranged = ranges and not ranges & levels and (not values or any(map(is_numeral, values)))
         terms[name] = _per_range(name, points) if ranged else PerLevel(points)
     return replace(card, terms=terms)
 
@@ -49,37 +51,38 @@ def _range(label: str) -> tuple[float, float] | None:
     text = label.translate(_SYMBOLS)
     if ";" in text:
         text = text.replace(",", ".").replace(";", ",")
-    if found := re.fullmatch(rf"(<|>)(=?){_END}", text):
-        lower, upper = "[" if found[2] else "(", "]" if found[2] else ")"
-        text = f"(-inf,{found[3]}{upper}" if found[1] == "<" else f"{lower}{found[3]},inf)"
-    elif found := re.fullmatch(rf"{_END}(?:to|-|\u2013){_END}", text):
-        text = f"[{found[1]},{found[2]}]"
-    if not (found := re.fullmatch(rf"([\[(]){_END},{_END}([\])])", text)):
+    if match := re.fullmatch(rf"<(=?){_END}", text):
+        text = f"(-inf,{match[2]}]" if match[1] else f"(-inf,{match[2]})"
+    elif match := re.fullmatch(rf">(=?){_END}", text):
+        text = f"[{match[2]},inf)" if match[1] else f"({match[2]},inf)"
+    elif match := re.fullmatch(rf"{_END}(?:to|-|\u2013){_END}", text):
+        text = f"[{match[1]},{match[2]}]"
+    if not (match := re.fullmatch(rf"[\[(]{_END},{_END}[\])]", text)):
         return None
-    ends = (float(found[2]), found[1] == "("), (float(found[3]), found[4] == "]")
-    low, high = (
-        np.nextafter(end, np.inf) if past and np.isfinite(end) else end for end, past in ends
-    )
+    low, high = map(float, match.groups())
+    if text.startswith("(") and np.isfinite(low):
+        low = np.nextafter(low, np.inf)
+    if text.endswith("]") and np.isfinite(high):
+        high = np.nextafter(high, np.inf)
     return low, high
 
 
 def _per_range(name: str, points: dict[str, float]) -> PerRange:
-    missing, unlisted = points.pop("", np.nan), points.pop("special", np.nan)
-    ranges, codes = [], {}
+    missing = points.pop("", np.nan)
+    unlisted = points.pop("special", np.nan)
+    ranges = {label: ends for label in points if (ends := _range(label))}
+    codes = {}
     for label, worth in points.items():
-        if own := _range(label):
-            ranges.append((own, label, worth))
-        elif re.fullmatch(_END, label):
+        if re.fullmatch(_END, label):
             codes[float(label)] = worth
-        else:
+        elif label not in ranges:
             raise ValueError(f"the scorecard's {name!r} has ranges, but {label!r} is not one")
-    ends, worths = [-np.inf], list[float]()
-    for (low, high), label, worth in sorted(ranges):
-        if low < ends[-1] or high <= low:
+    from_edge = {-np.inf: np.nan}  # The points from each edge up. A gap between ranges has NaN.
+    for label in sorted(ranges, key=lambda label: (ranges[label], label)):
+        low, high = ranges[label]
+        if low < max(from_edge) or high <= low:
             raise ValueError(f"the scorecard's range {label!r} of {name!r} overlaps, or is empty")
-        if low > ends[-1]:
-            ends, worths = [*ends, low], [*worths, np.nan]
-        ends, worths = [*ends, high], [*worths, worth]
-    if ends[-1] < np.inf:
-        ends, worths = [*ends, np.inf], [*worths, np.nan]
-    return PerRange(tuple(ends[1:-1]), tuple(worths), missing, codes, unlisted)
+        from_edge[low] = points[label]
+        from_edge[high] = np.nan
+    from_edge.pop(np.inf, None)
+    return PerRange(tuple(from_edge)[1:], tuple(from_edge.values()), missing, codes, unlisted)

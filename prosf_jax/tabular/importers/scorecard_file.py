@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import as_label, fold, listing
+from prosf_jax._text import as_label, errors_prefixed, fold, listing
 from prosf_jax.data.reading.cells import as_text
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.reading.layout import Reading
@@ -21,54 +21,60 @@ _HEADINGS = {
     "value": ("value", "level", "category", "attribute", "bin", "range"),
     "points": ("points", "weight", "coefficient", "coef", "estimate"),
 }
+_Entry = dict[str | None, float]  # A feature's points by level: "" if missing, None for per unit.
 _INTERCEPTS = ("intercept", "(intercept)", "bias", "constant", "const", "base", "basepoints")
 
 
 def read_scorecard(path: Path, decimal: str | None, notes: list[Note]) -> Scorecard:
     """From a table of `feature`, `points` and perhaps `value`. Empty cells have no points yet."""
+    entries = _read_entries(path, decimal)
+    if "intercept" not in entries:
+        notes.append(TableRemark.NO_INTERCEPT())
+    intercept = sum(entries.pop("intercept", {}).values())
+    if not entries:
+        raise ValueError(f"{path} gives points to no feature")
+    return Scorecard(intercept, {name: _term(path, name, entry) for name, entry in entries.items()})
+
+
+def _read_entries(path: Path, decimal: str | None) -> dict[str, _Entry]:
     wanted = [*_HEADINGS["points"], *_HEADINGS["feature"]]
     grid, notation = read_grid(path, wanted, [], Reading(decimal=decimal, subheadings=False))
-    own = {fold(name): grid[name] for name in grid}
-    columns = {role: [own[n] for n in names if n in own] for role, names in _HEADINGS.items()}
+    by_heading = {fold(name): cells for name, cells in grid.items()}
+    columns = {
+        role: [by_heading[heading] for heading in headings if heading in by_heading]
+        for role, headings in _HEADINGS.items()
+    }
     if not columns["feature"] or not columns["points"]:
         raise ValueError(
             f"{path} needs the columns 'feature' and 'points'; it has {listing(list(grid))}"
         )
-    try:
+    with errors_prefixed(f"{path}, "):
         points = read_column(columns["points"][0], notation, numeric=True)
-    except ValueError as error:
-        raise ValueError(f"{path}, {error}") from None
     values = as_text(columns["value"][0]) if columns["value"] else [""] * len(grid)
-    entries: dict[str, dict[str | None, float]] = {}
+    names = as_text(columns["feature"][0])
+    entries: dict[str, _Entry] = {}
     spellings: dict[str, str] = {}
-    for line, name, value, worth in zip(
-        grid.index, as_text(columns["feature"][0]), values, points, strict=True
-    ):
+    for line, name, value, worth in zip(grid.index, names, values, points, strict=True):
         # A spreadsheet needs an apostrophe before text that looks like a formula.
-        name, value = (re.sub(r"^'(?=\s*[=+@-])", "", own) for own in (name, value))
+        name, value = (re.sub(r"^'(?=\s*[=+@-])", "", text) for text in (name, value))
         name = "intercept" if fold(name) in _INTERCEPTS else spellings.setdefault(fold(name), name)
         level = "" if fold(value) == "missing" else as_label(value) if value else None
         if not name or np.isnan(worth) or level in entries.setdefault(name, {}):
             raise ValueError(f"{path}, line {line} repeats an entry, or lacks a feature or points")
         entries[name][level] = worth
-    if "intercept" not in entries:
-        notes.append(TableRemark.NO_INTERCEPT())
-    intercept, terms = sum(entries.pop("intercept", {}).values()), dict[str, Term]()
-    for name, entry in entries.items():
-        slope = [key for key in (None, "log") if key in entry]
-        codes = {key: worth for key, worth in entry.items() if key and re.fullmatch(r"-?\d+", key)}
-        if slope and set(entry) - {"", *codes} == {slope[0]}:
-            special = {float(code): worth for code, worth in codes.items()}
-            terms[name] = PerUnit(
-                entry[slope[0]], entry.get("", np.nan), slope[0] == "log", special
-            )
-        elif None in entry:
-            raise ValueError(f"{path}: {name!r} has points both per unit and for values")
-        else:
-            terms[name] = PerLevel({str(level): worth for level, worth in entry.items()})
-    if not terms:
-        raise ValueError(f"{path} gives points to no feature")
-    return Scorecard(intercept, terms)
+    return entries
+
+
+def _term(path: Path, name: str, entry: _Entry) -> Term:
+    codes = [level for level in entry if level and re.fullmatch(r"-?\d+", level)]
+    others = set(entry) - {"", *codes}
+    if others in ({None}, {"log"}):
+        slope = others.pop()
+        special = {float(code): entry[code] for code in codes}
+        return PerUnit(entry[slope], entry.get("", np.nan), log=slope == "log", special=special)
+    if None in entry:
+        raise ValueError(f"{path}: {name!r} has points both per unit and for values")
+    return PerLevel({str(level): worth for level, worth in entry.items()})
 
 
 def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[Note]) -> Scorecard:
@@ -77,9 +83,8 @@ def fill_missing_points(card: Scorecard, frame: pd.DataFrame, notes: list[Note])
     for name, term in terms.items():
         cells = frame[name].dropna()
         if isinstance(term, PerUnit) and np.isnan(term.missing):
-            terms[name] = replace(
-                term, missing=float(np.median(term.score(cells))) if len(cells) else 0.0
-            )
+            median = float(np.median(term.score(cells))) if len(cells) else 0.0
+            terms[name] = replace(term, missing=median)
             if len(cells) < len(frame):
                 notes.append(TableRemark.MEDIAN_POINTS(name=name))
         elif isinstance(term, PerLevel) and len(cells) and term.look_up(cells).isna().all():

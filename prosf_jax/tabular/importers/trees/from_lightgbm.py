@@ -3,28 +3,28 @@
 import json
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from prosf_jax.models.nodes import Nodes
-from prosf_jax.tabular.importers.trees.model import TreeModel, by_code, routes, with_missing_between
+from prosf_jax.tabular.importers.trees import model as common
+from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small as zero.
-_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # In `decision_type`.
+_CATEGORICAL = 1  # This and the next three are the bits of `decision_type`.
+_DEFAULT_LEFT = 2
+_ZERO_IS_MISSING = 4
+_NAN_IS_MISSING = 8
 
 
-def from_fitted_lightgbm(fitted: Any) -> TreeModel:  # noqa: ANN401
+def from_fitted_lightgbm(fitted: Foreign) -> TreeModel:
     """Its text ends at the best round, as its `predict` does."""
     return read_lightgbm((fitted.booster_ if hasattr(fitted, "fit") else fitted).model_to_string())
 
 
 def read_lightgbm(text: str) -> TreeModel:
     body, ended, rest = text.partition("\nend of trees")
-    header, *trees = (
-        dict(line.partition("=")[::2] for line in block.splitlines())
-        for block in re.split(r"\n(?=Tree=)", body)
-    )
+    header, *trees = map(_fields, re.split(r"\n(?=Tree=)", body))
     if not ended or not trees:
         raise ValueError("it is cut short, or has no trees")
     objective, *options = header.get("objective", "custom").split()
@@ -39,18 +39,19 @@ def read_lightgbm(text: str) -> TreeModel:
     kinds = np.concatenate([_by_node(tree, "decision_type") for tree in trees]).astype(int)
     branchings = {}
     for node in np.flatnonzero(kinds & _CATEGORICAL).tolist():
-        tree, (left, right, _) = trees[np.sum(nodes.roots <= node) - 1], nodes.children[node]
+        tree = trees[np.sum(nodes.roots <= node) - 1]
+        left, right, _ = nodes.children[node]
         listed = dict.fromkeys(_categories(tree, int(nodes.threshold[node])), left)
         branchings[node] = by_code(nodes.input[node], listed, right)
     zeros = kinds & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING
-    nodes = with_missing_between(nodes, zeros, np.nextafter(-_ZERO, -1), _ZERO)
+    nodes = common.with_missing_between(nodes, zeros, np.nextafter(-_ZERO, -1), _ZERO)
 
     stated = re.search(r"^\[categorical_feature: ([\d,]+)\]", rest, re.MULTILINE)
     coded = {int(split.input) for split in branchings.values()}
     coded |= set(map(int, stated[1].split(","))) if stated else set()
-    spelt = re.search(r"^pandas_categorical:(.*)", rest, re.MULTILINE)
-    levels = (json.loads(spelt[1]) if spelt else None) or []
-    leaves = [[0] * (int(t["num_leaves"]) - 1) + t["leaf_value"].split() for t in trees]
+    level_lists = re.search(r"^pandas_categorical:(.*)", rest, re.MULTILINE)
+    levels = (json.loads(level_lists[1]) if level_lists else None) or []
+    leaves = [[0] * (int(tree["num_leaves"]) - 1) + tree["leaf_value"].split() for tree in trees]
     names = header["feature_names"].split(" ")
     return TreeModel(
         replace(nodes.branched(branchings), coded=tuple(sorted(coded))),
@@ -61,20 +62,24 @@ def read_lightgbm(text: str) -> TreeModel:
     )
 
 
+def _fields(block: str) -> dict[str, str]:
+    return {name: text for name, _, text in (line.partition("=") for line in block.splitlines())}
+
+
 def _by_node(tree: dict[str, str], field: str, for_leaves: int = 0) -> np.ndarray:
     """A field of the splits. The leaves are numbered after them."""
     return np.array(tree[field].split() + [for_leaves] * int(tree["num_leaves"]), float)
 
 
-def _structure(tree: dict[str, str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    splits, threshold = int(tree["num_leaves"]) - 1, _by_node(tree, "threshold")
+def _structure(tree: dict[str, str]) -> Structure:
+    splits = int(tree["num_leaves"]) - 1
+    threshold = _by_node(tree, "threshold")
     sides = _by_node(tree, "left_child"), _by_node(tree, "right_child")
     left, right = (np.where(side < 0, splits - 1 - side, side) for side in sides)
     kind = _by_node(tree, "decision_type").astype(int)
     # A split that has met no missing value takes one as zero.
-    goes_left = np.where(
-        kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING), kind & _DEFAULT_LEFT > 0, threshold >= 0
-    )
+    has_default = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)
+    goes_left = np.where(has_default, kind & _DEFAULT_LEFT > 0, threshold >= 0)
     children = routes(left, right, goes_left & (kind & _CATEGORICAL == 0))
     return _by_node(tree, "split_feature", -1), threshold, children
 

@@ -9,41 +9,35 @@ import numpy as np
 from scipy.special import logit
 
 from prosf_jax.models.nodes import Nodes
-from prosf_jax.tabular.importers.trees.model import (
-    TreeModel,
-    after_single_precision,
-    by_code,
-    routes,
-    with_missing_code,
-)
+from prosf_jax.tabular.importers.trees import model as common
+from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
 
 
-def from_fitted_xgboost(fitted: Any) -> TreeModel:  # noqa: ANN401
+def from_fitted_xgboost(fitted: Foreign) -> TreeModel:
     """As its own `predict`: an `XGBClassifier` stops at its best round, and a `Booster` doesn't."""
     wrapped = hasattr(fitted, "get_booster")
     booster = fitted.get_booster() if wrapped else fitted
     model = read_xgboost(json.loads(booster.save_raw("json")), stop_early=wrapped)
     if wrapped and fitted.missing is not None and not np.isnan(fitted.missing):
-        return replace(model, nodes=with_missing_code(model.nodes, fitted.missing))
+        return replace(model, nodes=common.with_missing_code(model.nodes, fitted.missing))
     return model
 
 
 def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeModel:
     learner = document["learner"]
-    booster, settings = learner["gradient_booster"], learner["learner_model_param"]
+    booster = learner["gradient_booster"]
+    settings = learner["learner_model_param"]
     objective = learner["objective"]["name"]
-    if (
-        objective not in ("binary:logistic", "reg:logistic")
-        or int(settings.get("num_target", 1)) > 1
-    ):
+    outcomes = int(settings.get("num_target", 1))
+    if objective not in ("binary:logistic", "reg:logistic") or outcomes > 1:
         raise ValueError(f"its objective is {objective}, and not one binary:logistic outcome")
     if booster["name"] not in ("gbtree", "dart"):
         raise ValueError(f"its booster is {booster['name']}, which has no trees")
     model = booster.get("gbtree", booster)["model"]
-    trees, best = model["trees"], learner["attributes"].get("best_iteration")
-    if stop_early and best is not None:
-        each_round = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-        trees = trees[: (int(best) + 1) * each_round]
+    trees = model["trees"]
+    if stop_early and (best := learner["attributes"].get("best_iteration")) is not None:
+        trees_per_round = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+        trees = trees[: (int(best) + 1) * trees_per_round]
     if not trees:
         raise ValueError("it has no trees")
 
@@ -65,26 +59,27 @@ def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeMo
         np.concatenate(values),
         float(logit(float(settings["base_score"].strip("[]")))),
         names=learner.get("feature_names", ()),
-        levels={j: own for j in coded if spellings and (own := _levels(spellings[j]))},
+        levels={j: levels for j in coded if spellings and (levels := _levels(spellings[j]))},
         sparse_is_missing=True,
     )
 
 
-def _structure(tree: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _structure(tree: dict[str, Any]) -> Structure:
     """XGBoost goes left where a value is below the condition, both in single precision."""
-    left, conditions = np.array(tree["left_children"]), np.float32(tree["split_conditions"])
+    left = np.array(tree["left_children"])
+    conditions = np.float32(tree["split_conditions"])
     return (
         np.where(left < 0, -1, tree["split_indices"]),
-        after_single_precision(np.nextafter(conditions, np.float32(-np.inf))),
+        common.after_single_precision(np.nextafter(conditions, np.float32(-np.inf))),
         routes(left, tree["right_children"], list(tree["default_left"])),
     )
 
 
-def _levels(spelling: dict[str, Any]) -> list[Any]:
+def _levels(spelling: dict[str, Any]) -> list[object]:
     """Numbers are listed, and words are run together. XGBoost garbles any that are not ASCII."""
     if "offsets" not in spelling:
         return list(spelling["values"])
     text = bytes(byte % 256 for byte in spelling["values"])
-    return [
-        text[start:end].decode() for start, end in pairwise(spelling["offsets"]) if text.isascii()
-    ]
+    if not text.isascii():
+        return []
+    return [text[start:end].decode() for start, end in pairwise(spelling["offsets"])]

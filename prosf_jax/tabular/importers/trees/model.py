@@ -2,46 +2,41 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from prosf_jax.data.schema.columns import is_number, places_among
 from prosf_jax.models.nodes import Branching, Nodes, just_below
 from prosf_jax.models.stepwise import round_down
 
+Foreign: TypeAlias = Any  # An object of a library that need not be installed.
+Structure = tuple[np.ndarray, np.ndarray, np.ndarray]  # A tree's inputs, thresholds and children.
+
 
 @dataclass(frozen=True, eq=False)
 class TreeModel:
-    """`bias` plus one leaf of each tree is the log-odds of class 1.
-
-    Attributes:
-        nodes: The trees.
-        values: Of the leaves, by node.
-        bias: Added to every sum.
-        averaged: Whether the sum is instead the probability itself, as in a random forest.
-        names: Of the features, if the model knows them.
-        levels: For a categorical feature, what its codes 0, 1, ... stand for, if the model knows.
-        sparse_is_missing: Whether it takes the zeros of a sparse matrix as missing values.
-    """
+    """`bias` plus one leaf of each tree is the log-odds of class 1."""
 
     nodes: Nodes
-    values: np.ndarray
+    values: np.ndarray  # Of the leaves, by node.
     bias: float
-    averaged: bool = False
-    names: Sequence[str] = ()
-    levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
-    sparse_is_missing: bool = False
+    averaged: bool = False  # Whether the sum is instead the probability, as in a random forest.
+    names: Sequence[str] = ()  # Of the features, if the model knows them.
+    # What a categorical feature's codes 0, 1, ... stand for, if the model knows.
+    levels: Mapping[int, Sequence[object]] = field(default_factory=dict)
+    sparse_is_missing: bool = False  # Whether it takes a sparse matrix's zeros as missing values.
 
-    def inputs(self, table: Any) -> np.ndarray:  # noqa: ANN401
+    def inputs(self, table: Foreign) -> np.ndarray:
         """The numbers that the trees read, from a frame or a matrix of the model's features."""
         if table.shape[1] != self.nodes.width:
             raise ValueError(
                 f"the model takes {self.nodes.width} features, but the table has {table.shape[1]}"
             )
         frame = pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
-        return np.column_stack([self._input(j, own) for j, (_, own) in enumerate(frame.items())])
+        return np.column_stack([self._input(j, frame.iloc[:, j]) for j in range(frame.shape[1])])
 
     def _input(self, feature: int, cells: pd.Series) -> np.ndarray:
         if feature in self.levels and not is_number(cells):
@@ -51,7 +46,7 @@ class TreeModel:
         return cells.to_numpy(float, na_value=np.nan)
 
 
-def routes(left: Any, right: Any, missing_goes_left: Any) -> np.ndarray:  # noqa: ANN401
+def routes(left: ArrayLike, right: ArrayLike, missing_goes_left: ArrayLike) -> np.ndarray:
     """The `children` of one tree."""
     return np.column_stack([left, right, np.where(missing_goes_left, left, right)]).astype(int)
 
@@ -71,10 +66,10 @@ def by_code(feature: int, targets: Mapping[int, int], other: int) -> Branching:
     return Branching(feature, edges, [other, *(targets.get(start, other) for start in starts)])
 
 
-def with_missing_between(nodes: Nodes, which: np.ndarray, low: float, high: float) -> Nodes:
+def with_missing_between(nodes: Nodes, chosen: np.ndarray, low: float, high: float) -> Nodes:
     """With these nodes taking any value above `low` and up to `high` as missing."""
     branchings = {}
-    for node in np.flatnonzero(which & (nodes.input >= 0)).tolist():
+    for node in np.flatnonzero(chosen & (nodes.input >= 0)).tolist():
         edges = np.unique([low, high, nodes.threshold[node]])
         ends = np.append(edges, np.inf)
         targets = nodes.targets(node, np.where((ends > low) & (ends <= high), np.nan, ends))

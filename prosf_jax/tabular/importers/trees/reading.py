@@ -3,22 +3,18 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import ubjson
 
 from prosf_jax.tabular.importers.trees.from_lightgbm import from_fitted_lightgbm, read_lightgbm
 from prosf_jax.tabular.importers.trees.from_xgboost import from_fitted_xgboost, read_xgboost
-from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.model import Foreign, TreeModel
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
-_INSTEAD = (
-    "Where you trust it, load it in Python and pass the model to prosf_jax.audit; or save it with "
-    'XGBoost\'s save_model("model.json") or LightGBM\'s booster_.save_model("model.txt")'
-)
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")  # Protocols 2 to 5.
 
 
-def reader_for(fitted: object) -> Callable[[Any], TreeModel] | None:
+def reader_for(fitted: object) -> Callable[[Foreign], TreeModel] | None:
     """None if it is not a tree model of a library that we know. None of them need be installed."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(fitted).__mro__}
     if "xgboost" in libraries:
@@ -27,9 +23,8 @@ def reader_for(fitted: object) -> Callable[[Any], TreeModel] | None:
         return from_fitted_lightgbm
     if "sklearn" not in libraries:
         return None
-    from prosf_jax.tabular.importers.trees import (
-        from_sklearn,  # Only now, since it is slow to import.
-    )
+    # Only now, since scikit-learn is slow to import.
+    from prosf_jax.tabular.importers.trees import from_sklearn
 
     known = isinstance(fitted, from_sklearn.SKLEARN_TREES)
     return from_sklearn.from_fitted_sklearn if known else None
@@ -38,14 +33,11 @@ def reader_for(fitted: object) -> Callable[[Any], TreeModel] | None:
 def read_tree_file(path: Path) -> TreeModel | None:
     """None if the file is neither XGBoost's nor LightGBM's."""
     content = path.read_bytes()
-    if path.suffix.lower() in _PICKLES or content[:2] in (
-        b"\x80\x02",
-        b"\x80\x03",
-        b"\x80\x04",
-        b"\x80\x05",
-    ):
+    if path.suffix.lower() in _PICKLES or content.startswith(_PICKLE_STARTS):
         raise ValueError(
-            f"{path} is a pickle, which can run any code, so it is not loaded. {_INSTEAD}"
+            f"{path} is a pickle, which can run any code, so it is not loaded. Where you trust it, "
+            "load it in Python and pass the model to prosf_jax.audit; or save it with XGBoost's "
+            'save_model("model.json") or LightGBM\'s booster_.save_model("model.txt")'
         )
     try:
         if content.startswith(b"{L"):
