@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -20,16 +21,24 @@ SAVED = Path(__file__).parent / "saved/behaviour-1.json"
 BY_SCORE = "--score", "Points", "--threshold", 600
 
 
+class People(NamedTuple):
+    before: pd.DataFrame
+    after: pd.DataFrame
+    standardised: np.ndarray
+    score: np.ndarray
+
+
 @pytest.fixture(scope="module")
 def people():
-    """Tables in original units, and the standardised rows with their scores."""
     random = np.random.default_rng(0)
     z = random.normal(size=(1000, 3))
     z = ((z - z.mean(axis=0)) / z.std(axis=0)).astype(np.float32)
-    model, rules = psf.Linear([1.0, -0.7, 0.3], -0.2), psf.Rules(frozen=[False, False, True])
+    model = psf.Linear([1.0, -0.7, 0.3], -0.2)
+    rules = psf.Rules(frozen=[False, False, True])
     prospect = psf.Prospect(cost_weight=3**-0.7, noise=0.05, **TRUTH)
     mixed = psf.Population([(0.3, psf.Rational(cost_weight=1.5)), (0.7, prospect)])
-    cost, key = psf.Mahalanobis(np.ones(3)), jax.random.key(0)
+    cost = psf.Mahalanobis(np.ones(3))
+    key = jax.random.key(0)
     moved = psf.best_response(model, z, mixed, cost, rules=rules, key=key).features
     names = [f"P{number}" for number in range(len(z))]
     before, after = (
@@ -42,7 +51,7 @@ def people():
         for rows in (z, moved)
     )
     score = np.asarray(model(z), float)
-    return before.assign(points=(600 + 50 * score).round(1)), after, z, score
+    return People(before.assign(points=(600 + 50 * score).round(1)), after, z, score)
 
 
 def write(folder, before, after):
@@ -54,7 +63,7 @@ def write(folder, before, after):
 
 @pytest.mark.optimised
 def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path):
-    before, after = people[:2]
+    before, after = people.before, people.after
     files = write(tmp_path, before, after.sample(frac=1, random_state=0))
     result = prosf("fit-behaviour", *files, *BY_SCORE, "--id", "person", "--out", tmp_path / "fit")
     assert result.exit_code == 0, result.output
@@ -74,9 +83,10 @@ def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path
             "train", *labelled, "--behaviour", tmp_path / "fit", "--json", "--out", tmp_path
         ).stdout
     )
-    share, ours = saved["estimates"]["rational_share"], trained["accuracy"]["prosf"]
-    expected = share * ours["rational"] + (1 - share) * ours["behavioural"]
-    assert ours["mixed"] == pytest.approx(expected, abs=1e-5)
+    share = saved["estimates"]["rational_share"]
+    accuracy = trained["accuracy"]["prosf"]
+    expected = share * accuracy["rational"] + (1 - share) * accuracy["behavioural"]
+    assert accuracy["mixed"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_file_of_format_1_still_opens():
@@ -106,7 +116,8 @@ def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
 
 
 def test_the_classifier_is_found_from_probabilities_and_from_decisions(people):
-    z, score = people[2:]
+    z = people.standardised
+    score = people.score
     risk = pd.Series(expit(-score).round(4).astype(str), name="risk")
     model = inference.from_scores(z, risk, Notation(), inference.Threshold(0.5, True), [])
     np.testing.assert_allclose(model(z), score, atol=1e-3)
@@ -170,6 +181,7 @@ def same(before, after):
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(people, tmp_path, change, options, message):
-    result = prosf("fit-behaviour", *write(tmp_path, *change(*people[:2])), *options)
+    files = write(tmp_path, *change(people.before, people.after))
+    result = prosf("fit-behaviour", *files, *options)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr

@@ -101,13 +101,13 @@ def publisher(tmp_path, monkeypatch):
 
     def publish(name, content, expected=None):
         source = catalogue._SOURCES[name]
-        path = tmp_path / "site" / source.files[0].address
+        path = tmp_path / "site" / source.file.address
         path.parent.mkdir(parents=True)
         path.write_bytes(content)
         file = dataclasses.replace(
-            source.files[0], sha256=hashlib.sha256(expected or content).hexdigest()
+            source.file, sha256=hashlib.sha256(expected or content).hexdigest()
         )
-        monkeypatch.setitem(catalogue._SOURCES, name, dataclasses.replace(source, files=(file,)))
+        monkeypatch.setitem(catalogue._SOURCES, name, dataclasses.replace(source, file=file))
         return requests
 
     yield publish
@@ -154,7 +154,7 @@ def test_credit_arrives_as_a_zipped_workbook_with_two_header_rows(publisher):
         for row, cell in enumerate([f"X{column}", name, 1, 0]):
             sheet.write(row, column, cell)
     book.save(content)
-    publisher("credit", zipped(source.files[0].member, content.getvalue()))
+    publisher("credit", zipped(source.file.member, content.getvalue()))
     dataset = load("credit")
     assert dataset.labels.tolist() == [0, 1]
     assert (dataset.columns["SEX"], dataset.columns["PAY_AMT1"]) == ("category", "number")
@@ -167,11 +167,9 @@ def test_both_versions_of_tuandromd_load(publisher, rows):
 
 
 def test_paysim_says_where_to_put_it(publisher, tmp_path):
-    with pytest.raises(FileNotFoundError, match="needs a login") as shift_threshold:
+    with pytest.raises(FileNotFoundError, match="needs a login") as error:
         load("paysim")
-    assert str(tmp_path / "cache/paysim/PS_20174392719_1491204439457_log.csv") in str(
-        shift_threshold.value
-    )
+    assert str(tmp_path / "cache/paysim/PS_20174392719_1491204439457_log.csv") in str(error.value)
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,19 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.schema.defaults import default_rule
+from prosf_jax.data.schema.rulebook import amend, guess
 from prosf_jax.data.table import read_table
+from prosf_jax.tabular.exporters.spreadsheets import as_csv
 from tests.support.tables import applicants
 
-TABLE, REPAID = applicants(), Labelling("repaid", ["yes"])
+TABLE = applicants()
+REPAID = Labelling("repaid", ["yes"])
 
 
 @pytest.fixture
@@ -34,7 +38,8 @@ def read(tmp_path):
 
 
 def workbook(frame, edit=lambda book: None):
-    book, file = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    file = io.BytesIO()
     for row in [list(frame), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]:
         book.active.append(row)
     edit(book)
@@ -211,3 +216,70 @@ def test_too_many_cells_are_refused_before_they_are_parsed(read, monkeypatch):
     monkeypatch.setattr(sources, "MOST_CELLS", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 cells"):
         read(TABLE.to_csv(index=False) + '1,2\n"')
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_feature"),
+    [
+        ("Unnamed: 0", np.arange(300), False),
+        ("Unnamed: 0", np.random.default_rng(0).permutation(900)[:300], False),
+        ("row", np.arange(300, 0, -1), False),
+        ("loan_id", np.arange(300) // 2, False),
+        ("opened", 202301 + np.arange(300) % 12, False),
+        ("comment", [f"person {n}" for n in range(300)], False),
+        ("pay", np.linspace(-4, 4, 300), True),
+        ("pay", np.arange(0, 3000, 10), True),
+    ],
+)
+def test_a_frame_and_a_file_set_aside_the_same_columns(read, name, values, is_feature):
+    table = TABLE.assign(**{name: values})
+    from_frame = features_of(as_frame(table.drop(columns="repaid")), [])
+    assert list(from_frame) == list(read(table).features)
+    assert (name in from_frame) == is_feature
+
+
+def test_an_array_and_a_lone_column_have_no_row_numbers():
+    array = as_frame(np.column_stack([np.arange(300), TABLE.income]))
+    assert list(features_of(array, [])) == ["column 1", "column 2"]
+    lone = pd.DataFrame({"pay": np.arange(300), "id": np.arange(300)})
+    assert list(features_of(lone, [])) == ["pay"]
+
+
+@pytest.mark.parametrize(
+    ("save", "texts", "dtype"),
+    [
+        (workbook, ["12345678901", "123456789012345", "-7"], int),
+        (workbook, ["12345678901.5", "0.0000001", "0.1"], float),
+        (workbook, ["12345678901", "A7", "0.0000001"], object),
+        (pd.DataFrame.to_parquet, ["12345678901", "9007199254740993", "-7"], int),
+        (pd.DataFrame.to_parquet, ["12345678901", "12345678901.5", "0.0000001"], float),
+        (pd.DataFrame.to_parquet, ["0.1", "2.7", "3"], np.float32),
+        (pd.DataFrame.to_parquet, ["12345678901234567890.10", "1.50", "0.00"], Decimal),
+    ],
+)
+def test_a_kept_column_comes_out_as_it_went_in(tmp_path, save, texts, dtype):
+    convert = float if dtype is object else dtype
+    cells = pd.Series([text if text[0].isalpha() else convert(text) for text in texts])
+    (tmp_path / "rows").write_bytes(save(TABLE[:3].assign(ref=cells)))
+    grid, _ = read_grid(tmp_path / "rows", ["debt"], [], verbatim=["ref"])
+    lines = as_csv([grid["ref"]], np.zeros(3)).decode().splitlines()
+    assert lines == ["ref,score,decision", *(f"{text},0,1" for text in texts)]
+
+
+def test_a_column_can_be_added_to_a_wide_table_without_a_warning(read):
+    random = np.random.default_rng(0)
+    wide = pd.DataFrame(random.poisson(5, (300, 220))).add_prefix("x")
+    text = wide.assign(id=range(300), repaid=TABLE.repaid).to_csv(index=False)
+    frame = as_frame(pd.read_csv(io.StringIO(text)))
+    features = features_of(frame, [])
+    book = amend(
+        guess(features), {name: {"category": True} for name in wide.columns[::2]}, features
+    )
+    for table in read(text).features, frame, features, book.typed(features):
+        assert "label" in table.assign(label=1)  # Any warning fails a test.
+
+
+def test_rules_for_some_columns_say_nothing_of_the_others():
+    rules = {"income": {"monotone": "increasing"}, "debt": {"monotone": "decreasing"}}
+    book = amend(guess(TABLE), rules, TABLE).of_columns(["debt"])
+    assert (book.monotone, list(book.movable)) == ({"debt": -1}, ["debt"])

@@ -15,6 +15,7 @@ from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.table import read_table
+from prosf_jax.report.table_notes import TableWarning
 
 LINES = ["id,income,cards,town,repaid"] + [
     f"{100 + 7 * i},{1000.25 + 37.5 * i},{i % 3},{['Zürich', 'Bern'][i % 2]},"
@@ -183,8 +184,8 @@ def test_columns_without_names_go_by_number(read, target):
     ids=range(8),
 )
 def test_numbers_as_people_write_them(cells, values):
-    found = as_numbers(pd.Series(cells, dtype="string"), Notation())
-    assert (found if found is None else found.tolist()) == values
+    numbers = as_numbers(pd.Series(cells, dtype="string"), Notation())
+    assert (None if numbers is None else numbers.tolist()) == values
 
 
 def test_a_column_that_gives_the_label_away_is_kept_with_a_warning(read):
@@ -192,7 +193,7 @@ def test_a_column_that_gives_the_label_away_is_kept_with_a_warning(read):
     good = frame["repaid"] == "yes"
     frame = frame.assign(fee=frame["income"].mask(good), state=good.map({True: "a", False: "b"}))
     dataset = read(frame.assign(paid=frame["income"] * good).to_csv(index=False))
-    warned = [note.split("'")[1] for note in dataset.notes if note.startswith("Warning")]
+    warned = [note.facts["name"] for note in dataset.notes if note.kind is TableWarning.GIVEAWAY]
     assert warned == ["fee", "state", "paid"]
     assert set(warned) < set(dataset.features)
 
@@ -210,7 +211,8 @@ def test_a_file_beyond_the_limit_is_refused_before_it_is_unpacked(read, monkeypa
 
 
 def test_the_starter_states_the_guess_and_rules_are_in_the_tables_units(read, tmp_path):
-    text, path = CLEAN.replace("town", '"to""wn.[1]"'), tmp_path / "rules.toml"
+    text = CLEAN.replace("town", '"to""wn.[1]"')
+    path = tmp_path / "rules.toml"
     dataset = read(text)
     path.write_text(starter(dataset.features, dataset._book), "utf-8-sig")
     assert read(text, rules=path)._book.movable == dataset._book.movable
@@ -257,8 +259,13 @@ def test_the_starter_states_the_guess_and_rules_are_in_the_tables_units(read, tm
         ("[income]\nderived = 'open cards'", "backticks"),
         ("[income]\nderived = '__import__(\"os\").getcwd()'", "may have only numbers"),
         ("[income]\nderived = 'cards'\ncost = 1", "takes no 'cost'"),
+        (f"[income]\nderived = '{'-' * 490}cards'", "more than 100 operators"),
+        (f"[income]\nderived = '{'-' * 500}'", "cannot read the formula"),
+        (f"[income]\nderived = '{'(' * 240}cards{')' * 240}'", "cannot read the formula"),
+        (f"[income]\nderived = 'cards * {'9' * 400}'", "a number that is too large"),
+        ("[income]\nderived = 'cards * 1e999'", "a number that is too large"),
     ],
-    ids=range(23),
+    ids=range(28),
 )
 def test_bad_rules_name_the_file_and_the_column(read, tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
