@@ -12,7 +12,7 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
 
-def as_frame(table: object) -> pd.DataFrame:
+def as_frame(table: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     """With a plain index, and columns named by text: "column 1" and so on for an array."""
     if not isinstance(table, pd.DataFrame):
         array = np.asarray(table)
