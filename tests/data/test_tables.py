@@ -14,6 +14,7 @@ from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.layout import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.describing import starter
+from prosf_jax.data.schema.formulas import Formula
 from prosf_jax.data.table import read_table
 from prosf_jax.report.table_notes import TableWarning
 
@@ -271,6 +272,11 @@ def test_bad_rules_name_the_file_and_the_column(read, tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(ValueError, match=f"rules.toml.*{message}"):
         read(CLEAN, rules=tmp_path / "rules.toml")
+
+
+def test_a_formula_is_arithmetic_in_which_dividing_by_zero_is_unknown():
+    columns = {"a": np.array([3.0, 1.0]), "b c": np.array([2.0, 0.0])}
+    np.testing.assert_array_equal(Formula("-a ** 2 / `b c` + 2 * +a - 1")(columns), [0.5, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,26 @@
 """A column that is arithmetic on others. Its formula is parsed, and never executed."""
 
 import ast
-import operator
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.columns import numbers_of
 
-_OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
-_SYNTAX = ast.BinOp, ast.UnaryOp, ast.USub, ast.UAdd, ast.Name, ast.Load, ast.Div, ast.Pow
+_SIGNS: dict[type, Callable] = {ast.USub: np.negative, ast.UAdd: np.positive}
+_OPERATORS: dict[type, Callable] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: lambda left, right: np.where(right == 0, np.nan, np.divide(left, right)),
+    ast.Pow: np.power,
+}
+_SYNTAX = ast.BinOp, ast.UnaryOp, ast.Name, ast.Load, *_SIGNS, *_OPERATORS
 _LONGEST = 500
 _MOST_OPERATORS = 100  # More would nest too deeply for Python to walk through.
 
@@ -55,7 +60,7 @@ class Formula:
             if isinstance(node, ast.Constant) and type(node.value) in (int, float):
                 if node.value > sys.float_info.max:  # type: ignore[operator]
                     raise ValueError(f"{shown} has a number that is too large")
-            elif not isinstance(node, (*_SYNTAX, *_OPERATORS)):
+            elif not isinstance(node, _SYNTAX):
                 raise ValueError(f"{shown} may have only numbers, columns, brackets and + - * / **")
         if sum(isinstance(node, ast.BinOp | ast.UnaryOp) for node in nodes) > _MOST_OPERATORS:
             raise ValueError(f"{shown} has more than {_MOST_OPERATORS} operators")
@@ -76,21 +81,18 @@ class Formula:
 
         return Formula(re.sub(r"(?<![\w.])[^\W\d]\w*", quote, ast.unparse(tree)))
 
-    def __call__(self, columns: Mapping[str, Any], xp: Any = np) -> Any:  # noqa: ANN401
-        """In NumPy, or JAX's as `xp`. Dividing by 0 gives NaN, but no NaN in a gradient."""
+    def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Dividing by 0 gives NaN."""
         tree, names = self._parsed
 
-        def value(node: Any) -> Any:  # noqa: ANN401
-            if isinstance(node, ast.Constant | ast.Name):
-                return columns[names[node.id]] if isinstance(node, ast.Name) else float(node.value)  # type: ignore[arg-type]
+        def value(node: ast.expr) -> np.ndarray:
+            if isinstance(node, ast.BinOp):
+                return _OPERATORS[type(node.op)](value(node.left), value(node.right))
             if isinstance(node, ast.UnaryOp):
-                return (
-                    -value(node.operand) if isinstance(node.op, ast.USub) else value(node.operand)
-                )
-            left, right = value(node.left), value(node.right)
-            if isinstance(node.op, ast.Div):
-                return xp.where(right == 0, np.nan, left / xp.where(right == 0, 1.0, right))
-            return _OPERATORS.get(type(node.op), xp.power)(left, right)
+                return _SIGNS[type(node.op)](value(node.operand))
+            if isinstance(node, ast.Name):
+                return columns[names[node.id]]
+            return np.array(ast.literal_eval(node), float)
 
         with np.errstate(all="ignore"):
             return value(tree)
