@@ -125,7 +125,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         candidates = Candidates(
             features, good, everyone, book, people, aim, self.model, sample_weight=weight
         )
-        model, history = candidates.defended(self.steps)
+        model, history = candidates.defended(_checks.count("steps", self.steps))
         labels = sorted(classes.tolist(), key=lambda label: label == wanted)
         self._adopt(replace(model, labels=tuple(labels)))
         self.notes_ = [*notes, ModelRemark.TRAINING(history=str(history))]

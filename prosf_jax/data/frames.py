@@ -1,5 +1,6 @@
 """Data frames and labels that come from Python rather than from a file."""
 
+from collections.abc import Collection
 from numbers import Number
 
 import numpy as np
@@ -45,13 +46,14 @@ def _holds_boxed_numbers(cells: pd.Series) -> bool:
     return len(known) > 0 and all(isinstance(c, Number) and not isinstance(c, bool) for c in known)
 
 
-def features_of(frame: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+def features_of(frame: pd.DataFrame, notes: list[Note], kept: Collection[str] = ()) -> pd.DataFrame:
     """Without dates, identifiers and free text, which are neither quantities nor categories.
 
-    What looks like a row number stays if it is a column of an array, or if nothing else is left.
+    What looks like a row number stays if it is to be `kept`, if it is a column of an array, or if
+    nothing else is left.
     """
-    of_array = frame.columns.str.fullmatch(r"column \d+").all()
-    unused = [name for name in frame if why_unusable(frame[name], row_numbers=not of_array)]
+    kept = frame.columns if frame.columns.str.fullmatch(r"column \d+").all() else kept
+    unused = [name for name in frame if why_unusable(frame[name], row_numbers=name not in kept)]
     if len(unused) == frame.shape[1]:
         unused = [name for name in frame if why_unusable(frame[name], row_numbers=False)]
     if unused:

@@ -48,7 +48,7 @@ class _TableResult:
 
     def to_html(self) -> str:
         """The report, as one self-contained page."""
-        from prosf_jax.report.html import render  # Only now, since it is slow to import.
+        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
 
         return render(f"{type(self).__name__.lower()}.html", self)
 

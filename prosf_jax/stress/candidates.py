@@ -109,12 +109,12 @@ class Candidates:
         return model.shifted(self._threshold(model, people, safe=False))
 
     def defended(
-        self, steps: int = STEPS, progress: Callable[[float], object] | None = None
+        self, steps: int | None = None, progress: Callable[[float], object] | None = None
     ) -> tuple[TabularModel, History]:
         expected = self._people.population()
         never_game = Population([(1.0, Rational(cost_weight=1e30))])
         people = mixture([(_NEVER_GAME, never_game), (1 - _NEVER_GAME, expected)])
-        options = TrainingOptions(steps=steps, progress=progress)
+        options = TrainingOptions(steps=steps or STEPS, progress=progress)
         model, history = self._trainer.defended(people, options, safe=True)
         if isinstance(model.card, Scorecard) and model.card.binned:
             model = replace(model, card=model.card.knowing(self._features))

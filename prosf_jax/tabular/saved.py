@@ -16,12 +16,9 @@ from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 
 MODEL_FILE = "model.json"
-_FORMAT = 3
-_FIRST_FORMAT = {
-    **dict.fromkeys(["special", "derived", "cost_down", "max_change", "max_relative_change"], 2),
-    **dict.fromkeys(["order", "trees", "binned", "reach_range", "improving"], 2),
-    "monotone": 3,
-}
+_FORMAT = 2
+_SINCE_FORMAT_2 = {"special", "derived", "cost_down", "max_change", "max_relative_change", "order"}
+_SINCE_FORMAT_2 |= {"trees", "binned", "reach_range", "improving", "monotone"}
 
 Json = dict[str, Any]
 
@@ -61,7 +58,7 @@ def model_text(saved: TabularModel) -> str:
         model |= {"typical": saved.typical, "fingerprints": fingerprints}
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
     keys = {key for column in columns for key in (*column, *(column["rule"] or ()))}
-    version = max(_FIRST_FORMAT.get(key, 1) for key in (*keys, *model, *assumptions))
+    version = 2 if _SINCE_FORMAT_2 & {*keys, *model, *assumptions} else 1
     whole = {"format": version, "sha256": _checksum(model), "model": model}
     return json.dumps(whole, indent=2) + "\n"
 

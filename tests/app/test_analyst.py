@@ -107,7 +107,7 @@ def test_an_interrupted_or_failed_run_leaves_all_the_previous_files(
         return fail() if path.name.endswith("new.model.json") else replace(path, target)
 
     broken = {
-        "training": (TableTrainer, "train", fail),
+        "training": (TableTrainer, "defended", fail),
         "writing": (os, "fsync", fail),
         "replacing": (Path, "replace", all_but_the_model),
     }
@@ -234,7 +234,7 @@ def test_the_pages_in_a_browser(work, audited):
             assert page.locator("#assumptions").bounding_box()["y"] < 800
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_the_raw_german_file_trains(real_data, tmp_path):
     options = "--target", "last", "--favourable", 1, "--json", "--out", tmp_path
     check_summary(

@@ -27,7 +27,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert "Gaming report" in (tmp_path / "prosf-report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_the_readme_shows_what_adult_really_gives(real_data, tmp_path):
     result = prosf("train", "--dataset", "adult", "--json", "--out", tmp_path)
     summary = json.loads(result.stdout)

@@ -15,9 +15,8 @@ import prosf_jax as psf
 from prosf_jax.data.dates import latest_rows
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.table import read_table
-from prosf_jax.learning.threshold import nearest_safe_cut
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions
+from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.saved import load_model
 from prosf_jax.tabular.trainer import TableTrainer
 from tests.support.commands import prosf, python
@@ -56,7 +55,7 @@ def test_every_figure_in_the_table_of_options(run):
         folder / "loans.csv", Labelling("repaid", ["yes"]), rules=folder / "rules.toml"
     )._book
     setting = book, Assumptions(), DecisionAim((1.5, 1.0)), summary["model"]
-    frozen = TableTrainer(FRAME[~HELD], GOOD[~HELD], *setting).ordinary()["frozen"]
+    frozen = TableTrainer(FRAME[~HELD], GOOD[~HELD], *setting).ordinary(frozen=True)
     scores = {"defended": load_model(folder).score, "frozen": frozen.score}
 
     def incumbent(rows):
@@ -171,12 +170,6 @@ def test_saved_models_of_the_newer_kinds_open_whole(name, scores, tmp_path):
     assert model.decision_function(rows).tolist() == scores
     model.save(tmp_path)
     assert (tmp_path / "model.json").read_text() == (SAVED / f"model-2-{name}.json").read_text()
-
-
-def test_an_unsafe_cutoff_moves_by_the_least_that_makes_it_safe():
-    scores, good = np.array([-5.0, -4, -3, -2, -1, 1]), np.array([0, 1, 1, 1, 1, 1], bool)
-    assert nearest_safe_cut(scores, good, np.ones(6)) == -3.5
-    assert nearest_safe_cut(scores + 3.2, good, np.ones(6)) == 0
 
 
 @pytest.mark.parametrize(

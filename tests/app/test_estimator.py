@@ -8,9 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prosf_jax as psf
+from tests.support.games import moves
 
 
 def unequal(_):
@@ -18,8 +19,8 @@ def unequal(_):
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
-@pytest.mark.research
-@parametrize_with_checks([psf.StrategicClassifier()], expected_failed_checks=unequal)
+@pytest.mark.slow
+@parametrize_with_checks([psf.StrategicClassifier(steps=20)], expected_failed_checks=unequal)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -35,7 +36,7 @@ RULES = {"claimed": {"cost": 0.2}, "checked": {"frozen": True}}
 OPTIONS = {"favourable": "approved", "rules": RULES}
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_grid_search_prefers_the_true_reach_and_beats_logistic_regression():
     scorer = psf.gamed_scorer(**OPTIONS)
     grid = {"reach": [0.01, 3.0]}
@@ -81,17 +82,13 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     )
     assert clone(loaded).rules["claimed"]["cost"] == float(f"{1 / frame.claimed.std(ddof=0):.3g}")
 
-    encoded = psf.stress.models.encode(loaded, frame, "approved", 2.0, 1, None, 0, [])
-    found = encoded.respond(psf.Population([(1, psf.Rational(cost_weight=1e-3))]), features=True)
-    before, after = encoded.decode(encoded.x), encoded.decode(found.response.features[:, 0])
+    (moved,), _ = moves(loaded, frame, cutoff=2.0, favourable="approved")
     for name in "claimed", "home":
-        moved = before[name] != after[name]
-        assert moved.any()
-        assert not moved[frame[name].isna()].any()
-    assert (after["home"] == "").sum() == 100
+        assert (moved[name] != frame[name])[frame[name].notna()].any()
+        assert moved[name].isna().equals(frame[name].isna())
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
     frame, labels = people(0)
     fit = lambda *given, **options: psf.StrategicClassifier(**OPTIONS, **options).fit(*given)  # noqa: E731
@@ -102,9 +99,3 @@ def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
     np.testing.assert_array_equal(weighted, priced)
     first, second = (fit(frame, labels, random_state=None).scorecard_ for _ in range(2))
     assert not first.equals(second)
-
-
-@pytest.mark.slow
-def test_scikit_learns_checks_of_the_interface():
-    """The others compile for many shapes, and take ten minutes."""
-    check_estimator(psf.StrategicClassifier(), legacy=False)

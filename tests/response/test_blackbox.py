@@ -10,20 +10,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-import prosf_jax as psf
-from prosf_jax.stress.models import encode
 from tests.support import oracle
-
-DETERMINED = psf.Rational(cost_weight=1e-6)
+from tests.support.games import game_of
 
 
 def searched(model, frame, rules, cutoff=None):
-    """The cost of each row's way in, the columns that it moves to, and which rows need one."""
-    encoded = encode(model, frame, 1, cutoff, 1, rules, 0, [])
-    people = psf.Population([(1, DETERMINED)])
-    response = encoded.respond(people, features=True).response
-    distance = np.where(response.accepted, response.cost, np.inf)[:, 0].astype(float)
-    return distance, pd.DataFrame(encoded.decode(response.features[:, 0])), ~encoded.accepted
+    """The cost of each row's way in, the table after those moves, and which rows need one."""
+    game = game_of(model, frame, rules=rules, cutoff=cutoff)
+    moved = game.model.actions.moved(np.arange(len(frame)), game.ways_in.points)
+    return game.ways_in.cost, moved, ~game.accepted
 
 
 def share_within_5_percent(found, cheapest):
@@ -34,7 +29,7 @@ def share_within_5_percent(found, cheapest):
     return share
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize("told", ["scores", "decisions"])
 @pytest.mark.parametrize("bounded", [False, True], ids=["free", "bounded"])
 def test_a_linear_model_as_a_black_box(told, bounded):
@@ -72,9 +67,8 @@ def test_a_linear_model_as_a_black_box(told, bounded):
     assert share_within_5_percent(distance[rejected], np.array(cheapest)) >= 0.95
     if bounded:
         low, high = np.moveaxis(ends, 1, 0)[..., 1:]
-        moved = target[rejected].to_numpy() / units[1:]
-        # These are read back from single precision. The model itself sees exact bounds, as below.
-        assert ((moved >= low - 1e-6) & (moved <= high + 1e-6)).all()
+        moved = target[rejected].to_numpy()[:, 1:] / units[1:]
+        assert ((moved >= low - 1e-12) & (moved <= high + 1e-12)).all()
 
 
 def applicants(random, count):
@@ -112,7 +106,7 @@ def enumerated(model, frame, cuts):
     return np.array(cheapest)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_small_tree_against_enumeration(seed):
     random = np.random.default_rng(seed)
@@ -136,7 +130,7 @@ def test_a_small_tree_against_enumeration(seed):
     assert share_within_5_percent(distance[rejected], cheapest) >= 0.95
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_linear_model_with_counts_and_categories_against_enumeration():
     frame = applicants(np.random.default_rng(0), 300)
     rules = RULES | {"debt": {"frozen": True}}

@@ -9,8 +9,8 @@ import pytest
 
 import prosf_jax as psf
 from prosf_jax.response.distances import check_instance
+from prosf_jax.response.solvers.hosted import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.beam import Beam
-from prosf_jax.response.solvers.knapsack.host import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from tests.support.integer_programs import choices_of, counts_and_categories, least_terms
 

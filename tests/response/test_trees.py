@@ -10,7 +10,7 @@ from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 import prosf_jax as psf
-from prosf_jax.response.solvers.trees.solver import TreeSolver
+from prosf_jax.response.solvers.hosted import TreeSolver
 from tests.support.integer_programs import cheapest_by_enumeration
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")

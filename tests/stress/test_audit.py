@@ -102,7 +102,7 @@ def test_a_black_box_agrees_with_the_exact_answer_at_any_cutoff(found):
     assert scorer(LINE, FRAME, GOOD) == pytest.approx(1 - lost)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_network_on_an_array_agrees_with_the_gradient_search():
     x, model = (
         (FRAME - FRAME.mean()).to_numpy() / FRAME.std(ddof=0).to_numpy(),
@@ -127,7 +127,7 @@ def test_nullable_and_boolean_columns_and_a_cutoff_that_nobody_reaches():
     assert "all on one side of the cutoff." in str(found)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_boosted_pipeline_on_adult(real_data):
     adult = load("adult")
     frame, labels = adult.features, adult.labels

@@ -102,7 +102,7 @@ def test_secrecy_keeps_fakers_out_and_fails_the_deserving_whatever_the_model():
     assert plain.errors == exact.errors
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_training_a_scorecard_with_every_lever(tmp_path):
     borrowers(900).to_csv(tmp_path / "loans.csv", index=False)
     options = ["--rules", write_rules(tmp_path / "rules.toml", RULES | REAL), "--out", tmp_path]

@@ -16,15 +16,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import prosf_jax as psf
-from prosf_jax.app.audited import grid_reader, read_audited
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.layout import Reading
-from prosf_jax.stress.models import encode
+from prosf_jax.tabular.importers.files import grid_reader, read_model_file
+from prosf_jax.tabular.importers.reader import read_model
 from tests.support.commands import prosf
+from tests.support.games import TIRELESS, game_of, moves
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 REPAID = Labelling("repaid", ["1"])
-EVERYONE = psf.Population([(1, psf.Rational(cost_weight=1e-4))])
 RULES = {"home": {"cost": 0.8}, "open cards": {"whole": True, "lower": 0}, "age": {"frozen": True}}
 
 
@@ -71,9 +71,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_trees_are_recognised_and_accept_every_move(name):
     model, notes = MODELS[name]().fit(FRAME, Y), []
-    encoded = encode(model, FRAME, 1, None, 1, RULES, 0, notes)
-    found = encoded.respond(EVERYONE, features=True).response
-    moved = FRAME.assign(**encoded.decode(found.features[:, 0])).astype({"home": FRAME.home.dtype})
+    (moved,), found = moves(model, FRAME, RULES, notes=notes)
     assert not notes
     assert found.certified.all()
     assert found.moved.mean() > 0.3
@@ -81,19 +79,14 @@ def test_trees_are_recognised_and_accept_every_move(name):
     assert np.array_equal(model.predict(moved), found.accepted[:, 0])
 
     # No move that the black-box search finds is cheaper.
-    hidden = encode(lambda t: model.predict(t) * 1.0, FRAME[:60], 1, 0.5, 1, RULES, 0, [])
-    tried = hidden.respond(EVERYONE, features=True).response
-    points = hidden.decode(tried.features[:, 0])
-    steps = [
-        rule.cost
-        * np.nan_to_num(points[n] != FRAME[n][:60] if n == "home" else points[n] - FRAME[n][:60])
-        for n, rule in encoded.encoder.priced.items()
-    ]
-    dearer = np.linalg.norm(steps, axis=0) >= 0.999 * found.cost[:60, 0] - 1e-5
-    assert dearer[tried.accepted[:, 0]].all()
+    rules = RULES | {"pay": {"cost": float(f"{1 / FRAME.pay.std(ddof=0):.3g}")}}
+    rules["open cards"] = RULES["open cards"] | {"cost": 0.3}
+    _, exact = moves(model, FRAME[:60], rules)
+    _, tried = moves(lambda t: model.predict(t) * 1.0, FRAME[:60], rules, 0.5)
+    assert (tried.cost >= 0.999 * exact.cost)[tried.accepted].all()
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_files_boosters_and_classifiers_give_one_audit(tmp_path):
     FRAME.assign(good=Y).to_csv(tmp_path / "people.csv", index=False)
     for name, file in ("xgboost", "m.json"), ("xgboost", "m.ubj"), ("lightgbm", "m.txt"):
@@ -124,30 +117,63 @@ def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
         for rate, (low, high) in bounds.items():
             assert low - 1e-6 <= exact.errors[people][rate] <= high + 1e-6
     notes = []
-    encode(make_pipeline(PCA(), trees).fit(frame, Y[:200]), frame, 1, None, 1, None, 0, notes)
+    read_model(make_pipeline(PCA(), trees).fit(frame, Y[:200]), frame, notes=notes)
     assert "black box, since its PCA is not" in notes[0]
 
 
 def read(card, table, notes):
     cells = grid_reader(table, REPAID, Reading(), notes)
-    return read_audited(card, table, cells, REPAID.column, notes, has_cutoff=True)
+    return read_model_file(card, table, cells, REPAID.column, notes, cutoff=0.0)
 
 
 def scored(card, table, rules=None, notes=None):
     notes = [] if notes is None else notes
-    given = read(card, table, notes)
-    return encode(given.model, given.frame, 1, 0.0, 1, rules, 0, notes).score
+    model, frame, *_ = read(card, table, notes)
+    return read_model(model, frame, cutoff=0.0, rules=rules, notes=notes).scores
 
 
-@pytest.mark.parametrize("export", ["optbinning", "optbinning_detailed", "scorecardpy"])
-def test_exports_score_as_their_own_libraries_do(export, real_data):
-    folder, notes = real_data.parent / "cases" / "scorecards", []
-    files = folder / f"{export}.csv", folder / "applicants.csv"
-    expected = pd.read_csv(folder / "scores.csv")[export.removesuffix("_detailed")]
-    if export == "scorecardpy":
-        # Its card gives -9 one point, but it scored those rows by the range [-inf,30), at -61.
-        expected += 62 * (pd.read_csv(files[1])["months_on_file"] == -9)
-    assert np.array_equal(scored(*files, {"months_on_file": {"special": [-9]}}), expected)
+EXPORTS = {
+    "optbinning": """,Variable,Bin,Points
+0,months,"(-inf, 30.00)",10.5
+1,months,"[30.00, inf)",40.25
+2,months,Special,3
+3,months,Missing,7
+0,home,['rent' 'other'],1
+1,home,['own'],22
+2,home,Special,0
+3,home,Missing,5
+""",
+    "optbinning, detailed": """,Variable,Bin id,Bin,Count,Count (%),WoE,IV,Coefficient,Points
+0,months,0,"(-inf, 30.00)",50,0.5,-0.4,0.1,-0.8,10.5
+1,months,1,"[30.00, inf)",40,0.4,0.5,0.1,-0.8,40.25
+2,months,2,Special,5,0.05,0.0,0.0,-0.8,3
+3,months,3,Missing,5,0.05,0.0,0.0,-0.8,7
+0,home,0,['rent' 'other'],60,0.6,-0.3,0.1,-0.6,1
+1,home,1,['own'],40,0.4,0.4,0.1,-0.6,22
+2,home,2,Special,0,0.0,0.0,0.0,-0.6,0
+3,home,3,Missing,0,0.0,0.0,0.0,-0.6,5
+""",
+    "scorecardpy": """variable,bin,points
+basepoints,,0
+months,-9,3
+months,missing,7
+months,"[-inf,30.0)",10.5
+months,"[30.0,inf)",40.25
+home,"rent%,%other",1
+home,own,22
+home,missing,5
+""",
+}
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_the_layouts_that_libraries_export(export, tmp_path):
+    months = [29, 30, -9, None, 4, 12, 55, 70]
+    table = pd.DataFrame({"months": months, "home": ["own", "rent", "other", None] * 2})
+    files = write(tmp_path, EXPORTS[export], table.assign(repaid=[0, 1] * 4).to_csv(index=False))
+    expected = [32.5, 41.25, 4, 12, 32.5, 11.5, 41.25, 45.25]
+    assert scored(*files, {"months": {"special": [-9]}}).tolist() == expected
+    notes = []
     scored(*files, notes=notes)
     assert any("special = [-9]" in note for note in notes) == (export != "scorecardpy")
 
@@ -171,14 +197,13 @@ def write(folder, card=CARD, table=TABLE):
     return folder / "card.csv", folder / "table.csv"
 
 
-@pytest.mark.slow
 def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
     given = read(*write(tmp_path), [])
     free = {"lower": -np.inf, "upper": np.inf, "whole": False}
     rules = {"pay": {"cost": 1} | free, "home": {"cost": 3}, "debt": {"cost": 0.25} | free}
-    encoded = encode(given.model, given.frame, 1, 8.0, 1, rules, 0, [])
-    assert encoded.score.tolist() == [2, 5, 5, 5]
-    found = encoded.respond(EVERYONE).response
+    game = game_of(given.model, given.frame, cutoff=8.0, rules=rules)
+    assert game.model.scores.tolist() == [2, 5, 5, 5]
+    found = game.respond(TIRELESS)
     np.testing.assert_allclose(found.cost[:, 0], [0.5**0.5, 0, 1.5, 1.5], atol=1e-4)
     assert found.accepted.all()
 
@@ -203,7 +228,7 @@ def test_numbers_that_a_pipeline_takes_as_codes_are_not_certified_as_quantities(
     frame, notes = FRAME[["open cards"]], []
     levels = prep.OneHotEncoder(handle_unknown="ignore")
     model = make_pipeline(levels, RandomForestClassifier(2, random_state=0)).fit(frame, Y)
-    encode(model, frame, 1, None, 1, {"open cards": {"category": True}}, 0, notes)
+    read_model(model, frame, rules={"open cards": {"category": True}}, notes=notes)
     assert not notes
-    encode(model, frame, 1, None, 1, None, 0, notes)
+    read_model(model, frame, notes=notes)
     assert "takes 'open cards' as codes" in notes[0]

@@ -9,7 +9,8 @@ from sklearn.metrics import roc_auc_score
 import prosf_jax as psf
 from prosf_jax.data.dataset import hold_out
 from prosf_jax.data.schema.rulebook import guess
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, Scorecard
 from tests.support.enumeration import RULES, SHARES, borrowers, distances, gets_in
 from tests.support.options import chances, check_options

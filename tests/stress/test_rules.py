@@ -15,25 +15,15 @@ from sklearn.preprocessing import OneHotEncoder
 
 import prosf_jax as psf
 from prosf_jax.data.schema.rulebook import guess
-from prosf_jax.stress.models import encode
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.saved import load_model, save_model
 from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard
 from tests.support import ROOT
+from tests.support.games import moves
 from tests.support.tables import applicants
 
-EVERYONE = psf.Population([(1, psf.Rational(cost_weight=1e-4))])
 
-
-def moves(model, frame, rules=None, cutoff=None, people=EVERYONE):
-    """The table after every type has moved, and the responses."""
-    encoded = encode(model, frame, 1, cutoff, 1, rules, 0, [])
-    found = encoded.respond(people, features=True).response
-    kinds = range(found.cost.shape[1])
-    return [frame.assign(**encoded.decode(found.features[:, kind])) for kind in kinds], found
-
-
-@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.integers(0, 10**6), st.sampled_from([1.0, 1e-3, 1e5]), st.booleans())
 def test_default_moves_stay_within_the_range_seen_and_whole(seed, unit, boxed):
@@ -52,8 +42,7 @@ def test_default_moves_stay_within_the_range_seen_and_whole(seed, unit, boxed):
     tables, found = moves(model, frame, None, cutoff, psf.Population.regime("mixed"))
     assert found.moved.any()
     for moved in tables:
-        slack = 1e-5 * frame.std()  # Of decoding single precision.
-        assert ((moved >= frame.min() - slack) & (moved <= frame.max() + slack)).all(axis=None)
+        assert ((moved >= frame.min()) & (moved <= frame.max())).all(axis=None)
         assert (moved[["inquiries", "limit"]] % 1 == 0).all(axis=None)
 
 
@@ -88,7 +77,6 @@ def cheapest(score, row):
     return costs[score(tried) >= 0].min(initial=np.inf)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["scorecard", "trees", "black box"])
 def test_codes_orders_caps_and_two_prices_give_the_cheapest_allowed_move(kind):
     model, score, cutoff = TabularModel(CARD, guess(FRAME), Assumptions()), CARD.score, 0.0
@@ -111,7 +99,7 @@ def with_ratio(rows=200):
     return frame.drop(columns="repaid"), (frame.repaid == "yes") * 1, rules
 
 
-@pytest.mark.parametrize("kind", ["black box", pytest.param("linear", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["black box", "linear"])
 def test_a_derived_column_follows_the_others(kind):
     frame, good, rules = with_ratio()
     rules["amount owed"] = {"cost": 1e-4, "lower": 0}
@@ -124,7 +112,6 @@ def test_a_derived_column_follows_the_others(kind):
     np.testing.assert_allclose(found.cost[:, 0], expected, rtol=0.01, atol=1e-3)
 
 
-@pytest.mark.research
 def test_training_knows_that_a_derived_column_can_be_gamed(tmp_path):
     frame, good, rules = with_ratio(1500)
     blind = {"amount owed": {"frozen": True}, "debt": {"frozen": True}, "income": {"frozen": True}}

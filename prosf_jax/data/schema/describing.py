@@ -2,11 +2,10 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 
 from prosf_jax._text import listing
-from prosf_jax.data.schema.columns import Column, is_number
+from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.defaults import Profile, default_rule
 from prosf_jax.data.schema.rulebook import RuleBook
 
@@ -51,40 +50,6 @@ def starter(frame: pd.DataFrame, book: RuleBook) -> str:
             lines.append("cost = 1")
         parts.append("\n".join([heading, *lines]) + "\n")
     return "\n".join(parts)
-
-
-def in_words(rule: Column | None, *, numeric: bool) -> str:
-    if rule is None:
-        return "frozen"
-    cost = rule.cost or 1.0
-    if not numeric and not rule.order:
-        return f"switches, at a cost of {cost:.3g}{'; may be filled in' if rule.fillable else ''}"
-    way = "rises only" if rule.increase_only else "falls only" if rule.decrease_only else "moves"
-    clauses = [way]
-    if rule.order:
-        clauses.append(f"along {' < '.join(rule.order)}")
-    limits = [
-        ("at least {:,.10g}", rule.lower),
-        ("at most {:,.10g}", rule.upper),
-        ("by no more than {:,.10g}", rule.max_change),
-        ("by no more than {:.3g}%", 100 * rule.max_relative_change),
-    ]
-    clauses += [clause.format(limit) for clause, limit in limits if np.isfinite(limit)]
-    if rule.whole:
-        clauses.append("whole numbers")
-
-    def priced(change: str, step: str, price: float) -> str:
-        if rule.order:
-            return f"a {step} costs {price:.3g}"
-        if rule.log:
-            return f"a {change} by a factor of about {np.exp(1 / price):.3g} costs 1"
-        return f"a {change} of {rounded(1 / price)} costs 1"
-
-    prices = priced("change", "step", cost)
-    if rule.cost_down is not None:
-        rise = priced("rise", "step up", cost)
-        prices = f"{rise}, and {priced('fall', 'step down', rule.cost_down)}"
-    return f"{', '.join(clauses)}; {prices}"
 
 
 def rounded(value: float, digits: int = 3) -> str:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import as_label, errors_prefixed, listing, named
+from prosf_jax._text import as_label, column_called, errors_prefixed, listing, named
 from prosf_jax.data.schema.columns import Column, frame_of, is_number, map_columns, numbers_of
 from prosf_jax.data.schema.defaults import default_rule, is_whole, why_frozen
 from prosf_jax.data.schema.formulas import Formula, quantities
@@ -191,6 +191,13 @@ def _order(stated: list[object], cells: pd.Series) -> tuple[str, ...]:
     if left_out := [level for level in present if as_label(level) not in labels]:
         raise ValueError(f"the order of {cells.name!r} leaves out {listing(left_out)}")
     return levels
+
+
+def ruled_columns(rules: Given, columns: list[str]) -> list[str]:
+    """Those that these rules do anything with but freeze."""
+    entries = {} if rules is None else _entries(rules)
+    names = [name for name, entry in entries.items() if entry != {"frozen": True}]
+    return [column for name in names if (column := column_called(columns, str(name)))]
 
 
 def formula_inputs(given: Given, columns: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._text import column_called, fold, named
-from prosf_jax.data.labels import Labelling
+from prosf_jax.data.labels import Labelling, only_decided
 from prosf_jax.data.reading.cells import folded
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.reading.layout import Reading
@@ -16,7 +16,6 @@ from prosf_jax.data.reading.numbers import Notation
 from prosf_jax.data.reading.selection import scored_columns
 from prosf_jax.data.schema.columns import is_number, places_among
 from prosf_jax.data.schema.rulebook import Given, formula_inputs, guess
-from prosf_jax.data.table import only_decided
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.assumptions import Assumptions

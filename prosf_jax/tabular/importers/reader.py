@@ -253,7 +253,7 @@ class _Reader:
         """For the columns that a model reads, under the default rules and then the given ones."""
         read = self._with_inputs(names)
         codes = tuple(names[index] for index in coded)
-        features = RuleBook({}, codes).typed(features_of(read, self.notes))
+        features = RuleBook({}, codes).typed(features_of(read, self.notes, kept=read.columns))
         book = self._amended(
             replace(guess(features), codes=codes), features, set(read) - set(features)
         )
