@@ -1,7 +1,7 @@
 """Argument checks. Shapes are always checked, values only where they are not being traced."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from contextlib import suppress
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from prosf_jax._execution.devices import is_key, own_rows
+from prosf_jax._execution.devices import is_key, local_rows
+from prosf_jax._pytree import AnyArray
 
 Parameter = float | Array | np.ndarray
 """One number for everybody, or an array with one entry per agent."""
@@ -18,7 +19,7 @@ Parameter = float | Array | np.ndarray
 def concrete(value: object) -> np.ndarray | None:
     """The value on the host, or None inside a JAX transformation."""
     try:
-        return own_rows(value)
+        return local_rows(value)
     except jax.errors.TracerArrayConversionError:
         return None
 
@@ -31,42 +32,36 @@ def floats(name: str, value: object) -> Array:
     return array if isinstance(array, Array) else jax.device_put(array, may_alias=False)
 
 
-def host_floats(name: str, value: object) -> Any:  # noqa: ANN401
+def host_floats(name: str, value: object) -> AnyArray:
     """As `floats`, but a NumPy array unless it is being traced."""
-    known = _rectangular(name, value)
+    try:
+        known = concrete(value)
+    except ValueError:
+        if isinstance(value, Array):
+            raise
+        raise ValueError(f"{name} must be a rectangular array; its rows differ in length") from None
     if known is None:
         return _floating(jnp.asarray(value))
-    if known.dtype.kind not in "biuf" and not jnp.issubdtype(known.dtype, jnp.floating):
-        try:
-            if known.dtype.kind != "O" or value is None:
-                raise TypeError
+    if known.dtype == object and value is not None:
+        with suppress(TypeError, ValueError):
             known = known.astype(float)
-        except (TypeError, ValueError):
-            raise TypeError(f"{name} must hold real numbers; got {_brief(value)}") from None
+    if known.dtype.kind not in "biuf" and not jnp.issubdtype(known.dtype, jnp.floating):
+        raise TypeError(f"{name} must hold real numbers; got {_short_repr(value)}")
     return _floating(known)
 
 
-def _floating(array: Any) -> Any:  # noqa: ANN401
+def _floating(array: AnyArray) -> AnyArray:
     dtype = array.dtype if jnp.issubdtype(array.dtype, jnp.floating) else np.dtype(float)
     dtype = jax.dtypes.canonicalize_dtype(dtype if dtype.itemsize >= 4 else np.float32)
     return array if array.dtype == dtype else array.astype(dtype)
 
 
-def _rectangular(name: str, value: object) -> np.ndarray | None:
-    try:
-        return concrete(value)
-    except ValueError:
-        if isinstance(value, Array):
-            raise
-        raise ValueError(f"{name} must be a rectangular array; its rows differ in length") from None
-
-
-def _brief(value: object) -> str:
+def _short_repr(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 60 else f"a {type(value).__name__}"
 
 
-def require(name: str, value: object, allowed: str, holds: Callable[[Any], ArrayLike]) -> None:
+def require(name: str, value: object, allowed: str, holds: Callable[[AnyArray], ArrayLike]) -> None:
     """Refuse `value` unless `holds` is true of every entry, naming the first that fails."""
     known = concrete(value)
     if known is None:
@@ -86,11 +81,9 @@ def parameter(
     name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
 ) -> Parameter:
     """A scalar or per-agent number in (low, high], or in [low, high] if `closed`."""
-    array = host_floats(name, value)
-    if array.ndim > 1:
+    if len(shape := host_floats(name, value).shape) > 1:
         raise ValueError(
-            f"{name} must be a number or have one entry per agent, shape (n,); "
-            f"got shape {array.shape}"
+            f"{name} must be a number or have one entry per agent, shape (n,); got shape {shape}"
         )
     return bounded(name, value, low=low, high=high, closed=closed)
 
@@ -99,8 +92,8 @@ def bounded(
     name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
 ) -> Parameter:
     """As `parameter`, in any shape."""
-    plain = isinstance(value, int | float | np.number)
-    array: Any = value if plain else floats(name, value)
+    is_number = isinstance(value, int | float | np.number)
+    array: AnyArray = value if is_number else floats(name, value)
     if high < np.inf:
         allowed = f"in {'[' if closed else '('}{low:g}, {high:g}]"
     else:
@@ -108,7 +101,7 @@ def bounded(
     above = np.greater_equal if closed else np.greater
     require(name, array, allowed, lambda v: np.isfinite(v) & above(v, low) & (v <= high))
     # A Python float prints well and takes the precision of whatever it meets.
-    return float(np.asarray(value)) if plain else array
+    return float(array) if is_number else array
 
 
 def number(name: str, value: object, *, high: float = np.inf) -> Parameter:
@@ -129,9 +122,9 @@ def choice(name: str, value: object, options: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
 
 
-def mask(name: str, given: object) -> np.ndarray:
+def mask(name: str, value: object) -> np.ndarray:
     """True or False for each feature."""
-    known = concrete(given)
+    known = concrete(value)
     if known is None:
         raise TypeError(f"{name} chooses the solver and cannot be traced; build it outside jit")
     if known.ndim != 1 or known.dtype.kind not in "biuf" or not np.isin(known, (0, 1)).all():
@@ -147,28 +140,29 @@ def rows(x: object, *, on_host: bool = False) -> Array:
     return array
 
 
-def labels(y: object, num_rows: int, name: str = "y") -> Array:
-    """`y` as a boolean array, true where the label is favourable; on the host unless traced."""
-    array = host_floats(name, y)
+def _one_per_row(name: str, value: object, num_rows: int, noun: str) -> AnyArray:
+    array = host_floats(name, value)
     if array.shape != (num_rows,):
         raise ValueError(
-            f"{name} must have shape ({num_rows},), one label per row; got {array.shape}"
+            f"{name} must have shape ({num_rows},), one {noun} per row; got {array.shape}"
         )
+    return array
+
+
+def labels(y: object, num_rows: int, name: str = "y") -> Array:
+    """`y` as a boolean array, true where the label is favourable; on the host unless traced."""
+    array = _one_per_row(name, y, num_rows, "label")
     if num_rows == 0:
         raise ValueError(f"the data and {name} have no rows")
     require(name, array, "1 (favourable) or 0", lambda v: (v == 0) | (v == 1))
     return array == 1
 
 
-def weights(sample_weight: object, num_rows: int) -> Any:  # noqa: ANN401
+def weights(sample_weight: object, num_rows: int) -> AnyArray | None:
     """One number for each row, on the host unless traced; or None."""
     if sample_weight is None:
         return None
-    array = host_floats("sample_weight", sample_weight)
-    if array.shape != (num_rows,):
-        raise ValueError(
-            f"sample_weight must have shape ({num_rows},), one weight per row; got {array.shape}"
-        )
+    array = _one_per_row("sample_weight", sample_weight, num_rows, "weight")
     require("sample_weight", array, "finite and at least 0", lambda v: np.isfinite(v) & (v >= 0))
     if isinstance(array, np.ndarray) and not array.any():
         raise ValueError("sample_weight is zero for every row")
@@ -188,5 +182,5 @@ def random_key(key: object, purpose: str) -> Array:
         if key.dtype == jnp.uint32 and key.ndim == 1:
             return jax.random.wrap_key_data(key)
     raise ValueError(
-        f"key must be one PRNG key, such as jax.random.key(0), {purpose}; got {_brief(key)}"
+        f"key must be one PRNG key, such as jax.random.key(0), {purpose}; got {_short_repr(key)}"
     )

@@ -1,4 +1,4 @@
-"""Operations that stay finite, with their gradients, at the zero where every stayer sits.
+"""Operations that stay finite, with their gradients, at zero: the cost of a row that stays.
 
 Each masks its input: masking only the output would still send 0 * inf through the gradient.
 """
@@ -42,10 +42,8 @@ def sums(*vectors: Array) -> tuple[Array, ...]:
 
 
 @sums.defjvp
-def _sums_jvp(
-    vectors: tuple[Array, ...], changes: tuple[Array, ...]
-) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
-    return sums(*vectors), tuple(change.sum() for change in changes)
+def _sums_jvp(vectors: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[tuple, tuple]:
+    return sums(*vectors), tuple(tangent.sum() for tangent in tangents)
 
 
 def with_slope(function: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:

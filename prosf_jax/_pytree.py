@@ -1,5 +1,6 @@
 """Frozen dataclasses that are pytrees and check their arguments only when a person builds them."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, dataclass_transform
@@ -10,6 +11,11 @@ import numpy as np
 from jax.typing import DTypeLike
 
 T = TypeVar("T")
+PyTree = Any
+"""A pytree whose type the caller chooses, such as a model."""
+AnyArray = Any
+"""A NumPy or a JAX array. Which one often depends on whether it is being traced."""
+ArrayMap = Callable[[AnyArray], Any]
 
 STATIC = {"static": True}
 """Field metadata for a value that shapes the compiled program instead of flowing through it."""
@@ -30,21 +36,18 @@ def record(cls: type[T]) -> type[T]:
     `jax.tree_util.register_dataclass` calls the constructor on every unflatten, so a range check
     would refuse a gradient (a negative `kappa`) or an `in_axes` tree. This one bypasses it.
     """
-    made: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
-    fields = dataclasses.fields(made)
+    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
     static = [field.name for field in fields if field.metadata.get("static")]
-    leaves = [field.name for field in fields if field.name not in static]
+    dynamic = [field.name for field in fields if field.name not in static]
 
-    def flatten(self: T) -> tuple[list[tuple[Hashable, object]], tuple[Hashable, ...]]:
-        children: list[tuple[Hashable, object]] = [
-            (jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in leaves
-        ]
+    def flatten(self: T) -> tuple[list[tuple[Any, PyTree]], tuple[Hashable, ...]]:
+        children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in dynamic]
         return children, tuple(_hashable(getattr(self, name)) for name in static)
 
-    def unflatten(fixed: tuple[Hashable, ...], children: Iterable[object]) -> T:
+    def unflatten(hashables: tuple[Hashable, ...], children: Iterable[PyTree]) -> T:
         self = object.__new__(cls)
-        thawed = [np.array(value) if isinstance(value, _Mask) else value for value in fixed]
-        assign(self, **dict(zip(leaves + static, [*children, *thawed], strict=True)))
+        constants = [np.array(value) if isinstance(value, _Mask) else value for value in hashables]
+        assign(self, **dict(zip(dynamic + static, [*children, *constants], strict=True)))
         return self
 
     jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
@@ -55,6 +58,13 @@ def assign(self: object, **values: object) -> None:
     """Set fields of a frozen record while it is being built."""
     for name, value in values.items():
         object.__setattr__(self, name, value)
+
+
+def with_fields(original: T, /, **values: object) -> T:
+    """As `dataclasses.replace`, but without calling the constructor and so without its checks."""
+    changed = copy.copy(original)
+    assign(changed, **values)
+    return changed
 
 
 def cast(tree: T, dtype: DTypeLike) -> T:
@@ -70,7 +80,7 @@ def cast(tree: T, dtype: DTypeLike) -> T:
     return jax.tree.map(convert, tree)
 
 
-def map_vectors(function: Callable[[Any], Any], tree: T) -> T:
+def map_vectors(function: ArrayMap, tree: T) -> T:
     """Apply `function` to the leaves that are not scalars, and so have one entry per row."""
     return jax.tree.map(lambda leaf: function(leaf) if getattr(leaf, "ndim", 0) else leaf, tree)
 
@@ -89,14 +99,15 @@ def as_pytree(name: str, function: T) -> T:
     """A callable in a form that passes through `jit`: as it is, if it is a pytree already."""
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"{name} must be a function or a callable pytree; got {function!r}")
-    opaque = any(leaf is function for leaf in jax.tree.leaves(function))
-    wrapped: Any = jax.tree_util.Partial(function) if opaque else function
-    return wrapped
+    return jax.tree_util.Partial(function) if is_leaf(function) else function  # type: ignore[return-value]
+
+
+def is_leaf(value: object) -> bool:
+    """Whether JAX cannot see inside it, as with a plain function or an unregistered class."""
+    return any(leaf is value for leaf in jax.tree.leaves(value))
 
 
 def require_pytree(value: object) -> None:
-    if any(leaf is value for leaf in jax.tree.leaves(value)):
-        raise TypeError(
-            f"{type(value).__name__} must be a pytree; decorate it with "
-            "jax.tree_util.register_dataclass"
-        )
+    if is_leaf(value):
+        advice = "decorate it with jax.tree_util.register_dataclass"
+        raise TypeError(f"{type(value).__name__} must be a pytree; {advice}")

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+from prosf_jax._pytree import ArrayMap, PyTree
 
 T = TypeVar("T")
 
@@ -15,27 +17,27 @@ class RowWise(ABC):
     """A pytree that holds one value for each of n rows, all of the same structure."""
 
     @abstractmethod
-    def _of(self, index: Array | int) -> Any:  # noqa: ANN401
+    def _of(self, index: Array | int) -> PyTree:
         """One row's value."""
 
     @abstractmethod
-    def _map_rows(self, function: Callable[[Any], Any]) -> Self:
+    def _map_rows(self, function: ArrayMap) -> Self:
         """With `function` applied to every array that has one entry per row."""
 
 
-def of_row(value: object, index: Array | int = 0) -> Any:  # noqa: ANN401
+def of_row(value: object, index: Array | int = 0) -> PyTree:
     """That row's value, or `value` itself if all share it. Any row will do to ask its structure."""
     return value._of(index) if isinstance(value, RowWise) else value
 
 
-def map_own_rows(function: Callable[[Any], Any], value: T) -> T:
+def map_own_rows(function: ArrayMap, value: T) -> T:
     return value._map_rows(function) if isinstance(value, RowWise) else value
 
 
-def vmap_rows(function: Callable[..., T], values: tuple[object, ...], *arrays: Any) -> T:  # noqa: ANN401
-    """For each row, `function(*its own values, *its entries of arrays)`."""
+def vmap_rows(function: Callable[..., T], values: tuple[object, ...], *arrays: PyTree) -> T:
+    """Call `function` for each row, on that row's `values` and then its entries of `arrays`."""
 
-    def one(index: Array, *entries: object) -> T:
+    def for_row(index: Array, *entries: object) -> T:
         return function(*(of_row(value, index) for value in values), *entries)
 
-    return jax.vmap(one)(jnp.arange(len(arrays[0])), *arrays)
+    return jax.vmap(for_row)(jnp.arange(len(arrays[0])), *arrays)

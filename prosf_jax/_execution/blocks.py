@@ -13,8 +13,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from prosf_jax._execution.devices import DeviceMesh, is_traced, own_rows
-from prosf_jax._pytree import STATIC, record
+from prosf_jax._execution.devices import DeviceMesh, is_traced, local_rows
+from prosf_jax._pytree import STATIC, AnyArray, ArrayMap, PyTree, record
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ SEARCH_BLOCK = 512
 
 
 def block_size(width: int, chunk: int | None = None, *, rows: int = 0) -> int:
-    """For rows of `width` numbers; if they are searched `chunk` at a time, a multiple of that.
+    """How many rows of `width` numbers a block holds: whole chunks, if a search takes chunks.
 
     Where each takes little work, give the number of `rows`: a long table gets longer blocks.
     """
@@ -37,7 +37,7 @@ def block_size(width: int, chunk: int | None = None, *, rows: int = 0) -> int:
 
 
 def block_indices(count: int, size: int, until: int = 0) -> Iterator[Any]:
-    """Indices for blocks that cover `count` rows, and go on `until` that many. The last pads."""
+    """Blocks that cover `count` rows, or `until` if that is more, padded with the last row."""
     for start in range(0, max(count, until), size):
         stop = start + size
         yield slice(start, stop) if stop <= count else np.arange(start, stop).clip(max=count - 1)
@@ -45,11 +45,12 @@ def block_indices(count: int, size: int, until: int = 0) -> Iterator[Any]:
 
 def join_blocks(results: Iterator[T], order: np.ndarray | slice) -> T:
     """The blocks' results on the host, end to end, and then indexed by `order`."""
-    fetched, waiting = [], next(results)
+    fetched = []
+    pending = next(results)
     for result in results:  # One block is computed while the one before it is fetched.
-        fetched.append(jax.tree.map(own_rows, waiting))
-        waiting = result
-    fetched.append(jax.tree.map(own_rows, waiting))
+        fetched.append(jax.tree.map(local_rows, pending))
+        pending = result
+    fetched.append(jax.tree.map(local_rows, pending))
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[order], *fetched)
 
 
@@ -60,7 +61,7 @@ class Rows:
     x: Array
     mesh: DeviceMesh = field(metadata=STATIC)
 
-    def map_rows(self, function: Callable[[Any], Any]) -> Self:
+    def map_rows(self, function: ArrayMap) -> Self:
         """With `function` applied to every array that has one entry per row."""
         return replace(self, x=function(self.x))
 
@@ -72,13 +73,13 @@ class Rows:
         """The number of rows in the whole table."""
         return self.mesh.span(len(self.x))[1]
 
-    def own(self, values: Any) -> Any:  # noqa: ANN401
+    def own(self, values: AnyArray) -> AnyArray:
         """This process's entries of an array over the whole table."""
         first, _ = self.mesh.span(len(self.x))
         return values[first : first + len(self.x)]
 
-    def gather(self, values: Any) -> np.ndarray:  # noqa: ANN401
-        """The array over the whole table of which these are this process's entries."""
+    def gather(self, values: AnyArray) -> np.ndarray:
+        """The array over the whole table, from each process's entries of it."""
         values = np.asarray(values)
         if self.mesh.processes == 1:
             return values
@@ -86,22 +87,26 @@ class Rows:
         parts = self.mesh.all_gather(np.resize(values, (counts.max(), *values.shape[1:])))
         return np.concatenate([part[:count] for part, count in zip(parts, counts, strict=True)])
 
-    def total(self, subtotal: Any) -> np.ndarray:  # noqa: ANN401
+    def total(self, subtotal: AnyArray) -> np.ndarray:
         """A sum over the whole table, from that over this process's rows."""
         return self.mesh.total(subtotal)
 
     def pick(self, places: np.ndarray) -> Self:
         """This process's part of the rows at these rising places in the whole table."""
-        first, _ = self.mesh.span(len(self.x))
-        own = places[slice(*np.searchsorted(places, [first, first + len(self.x)]))] - first
-        self.mesh.span(len(own))  # Refuses, on every process, to leave one with nothing.
-        return self.take(own)
+        index, is_local = self._locate(places)
+        self.mesh.span(int(is_local.sum()))  # Refuses, on every process, to leave one with nothing.
+        return self.take(index[is_local])
 
     def fetch(self, places: np.ndarray) -> np.ndarray:
         """The features at these places in the whole table, whichever process has them."""
+        index, is_local = self._locate(places)
+        local = self.x[np.where(is_local, index, 0)]
+        return self.total(np.where(is_local[:, np.newaxis], local, 0))
+
+    def _locate(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Places in the whole table as indices into this process's rows, and which are valid."""
         index = places - self.mesh.span(len(self.x))[0]
-        mine = (index >= 0) & (index < len(self.x))
-        return self.total(np.where(mine[:, np.newaxis], self.x[np.where(mine, index, 0)], 0))
+        return index, (index >= 0) & (index < len(self.x))
 
     def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """`function(model, rows)`, whose results have one entry per row, on the host.
@@ -125,20 +130,20 @@ class Rows:
             return jax.device_put(self.in_blocks(function, model))
         return function(model, self)
 
-    def divide(self, model: Any) -> tuple[np.ndarray | slice, Iterator[Self]]:  # noqa: ANN401
+    def divide(self, model: PyTree) -> tuple[np.ndarray | slice, Iterator[Self]]:
         """Where each row's results will be among the blocks', and the blocks."""
         return slice(len(self.x)), self.blocks(block_size(self.x.shape[1]))
 
     def blocks(self, size: int) -> Iterator[Self]:
         """With `size` rows on each device. Every process gets equally many."""
-        mesh, rows = self.mesh, self.mesh.to_host(self.map_rows(np.asarray))
-        longest = int(mesh.all_gather(len(self.x)).max())
-        for index in block_indices(len(self.x), size * mesh.local_devices, longest):
-            yield rows.take(index).map_rows(mesh.shard)
+        rows = self.mesh.to_host(self.map_rows(np.asarray))
+        longest = int(self.mesh.all_gather(len(self.x)).max())
+        for index in block_indices(len(self.x), size * self.mesh.local_devices, longest):
+            yield rows.take(index).map_rows(self.mesh.shard)
 
     def on_each_device(self, function: Callable[[Any, Self], T], shared: object) -> T:
         """Inside a program, `function(shared, rows)` on each device's rows, joined on axis 0."""
-        return self.mesh.shard_map(function, shared, self, self.map_rows)
+        return self.mesh.shard_map(function, shared, self)
 
     def _run(self, function: Callable[[Any, Self], T], model: object) -> T:
         if not self.mesh.devices:

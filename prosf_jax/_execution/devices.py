@@ -1,15 +1,17 @@
-"""Sharing rows among devices, and among processes that each hold their own."""
+"""Sharing rows among devices, and among processes that each hold a part of the table."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from prosf_jax._pytree import AnyArray, PyTree
 
 T = TypeVar("T")
 Devices = Sequence[Any]
@@ -62,41 +64,41 @@ class DeviceMesh:
         """How many of the devices are this process's."""
         return len(self.devices) // self.processes or 1
 
-    def all_gather(self, own: Any) -> np.ndarray:  # noqa: ANN401
+    def all_gather(self, local: AnyArray) -> np.ndarray:
         """Every process's array, stacked. They must agree in shape."""
-        own = np.asarray(own)
+        local = np.asarray(local)
         if self.processes == 1:
-            return own[np.newaxis]
+            return local[np.newaxis]
         from jax.experimental.multihost_utils import process_allgather
 
         # Sent as bytes, since JAX would round double precision; padded, since each size compiles.
-        sent = np.zeros(bucket(own.nbytes, 1 << 14), np.uint8)
-        sent[: own.nbytes] = np.frombuffer(own.tobytes(), np.uint8)
-        received = np.ascontiguousarray(process_allgather(sent)[:, : own.nbytes])
-        return received.view(own.dtype).reshape(self.processes, *own.shape)
+        sent = np.zeros(bucket(local.nbytes, 1 << 14), np.uint8)
+        sent[: local.nbytes] = np.frombuffer(local.tobytes(), np.uint8)
+        received = np.ascontiguousarray(process_allgather(sent)[:, : local.nbytes])
+        return received.view(local.dtype).reshape(self.processes, *local.shape)
 
-    def total(self, own: Any) -> np.ndarray:  # noqa: ANN401
-        return self.all_gather(own).sum(axis=0)
+    def total(self, subtotal: AnyArray) -> np.ndarray:
+        return self.all_gather(subtotal).sum(axis=0)
 
     def span(self, count: int) -> tuple[int, int]:
-        """The place of this process's first row among everybody's, and how many there are."""
-        counts = self.all_gather(count)
+        """Where this process's `count` rows start in the whole table, and that table's length."""
         if self.processes == 1:
             return 0, count
+        counts = self.all_gather(count)
         if not counts.all():
             raise ValueError(
                 f"process {np.argmin(counts)} is left with no rows; give it more of the data"
             )
         return int(counts[: jax.process_index()].sum()), int(counts.sum())
 
-    def shard(self, own: np.ndarray, axis: int = 0) -> Array:
-        """This process's part of an array whose `axis` is divided among the devices."""
+    def shard(self, local: np.ndarray, axis: int = 0) -> Array:
+        """The array, divided among the devices along `axis`, of which this process has `local`."""
         if not self.devices:
-            return jax.device_put(own)
+            return jax.device_put(local)
         sharding = NamedSharding(_mesh(self), PartitionSpec(*[None] * axis, _ROWS))
         if self.processes == 1:
-            return jax.device_put(own, sharding)
-        return jax.make_array_from_process_local_data(sharding, own)
+            return jax.device_put(local, sharding)
+        return jax.make_array_from_process_local_data(sharding, local)
 
     def to_host(self, tree: T) -> T:
         """`tree`, free of any placement that would clash with the mesh's."""
@@ -107,19 +109,18 @@ class DeviceMesh:
         with jax.set_mesh(_mesh(self)) if self.devices else nullcontext():
             return program(*self.to_host(shared))
 
-    def shard_map(
-        self, function: Callable[[Any, Any], T], shared: object, rows: object, map_rows: Callable
-    ) -> T:
-        """`function(shared, rows)` on each device, dividing the leaves that `map_rows` reaches."""
+    def shard_map(self, function: Callable[[Any, Any], T], shared: PyTree, rows: PyTree) -> T:
+        """`function(shared, rows)` on each device, dividing what `rows.map_rows` reaches."""
         if not self.devices:
             return function(shared, rows)
-        everywhere, divided = PartitionSpec(), PartitionSpec(_ROWS)
-        marked = map_rows(lambda _: _ROWS)
-        layout = jax.tree.map(lambda leaf: divided if leaf is _ROWS else everywhere, marked)
-        specs: dict[str, Any] = {"in_specs": (everywhere, layout), "out_specs": divided}
-        return jax.shard_map(function, mesh=_mesh(self), check_vma=False, **specs)(shared, rows)
+        replicated = PartitionSpec()
+        divided = PartitionSpec(_ROWS)
+        marked = rows.map_rows(lambda _: _ROWS)
+        layout = jax.tree.map(lambda leaf: divided if leaf is _ROWS else replicated, marked)
+        on_mesh = partial(jax.shard_map, mesh=_mesh(self), check_vma=False)
+        return on_mesh(function, in_specs=(replicated, layout), out_specs=divided)(shared, rows)
 
-    def with_automatic_axes(self, function: Callable[[Array], T], x: Any) -> T:  # noqa: ANN401
+    def with_automatic_axes(self, function: Callable[[Array], T], x: AnyArray) -> T:
         """`function(x)`, leaving the layout to the compiler even if `x` is on explicit axes."""
         sharding = jax.typeof(x).sharding if isinstance(x, Array) else None
         if self.devices or sharding is None or not any(sharding.spec):
@@ -135,7 +136,7 @@ class DeviceMesh:
         if is_traced(arguments):
             return [term.mean() for term in terms(*arguments)]
         sums = []
-        for term in terms(*jax.device_get(arguments)):
+        for term in terms(*jax.device_get(arguments)):  # One at a time, to bound memory.
             sums.append(term.sum(dtype=float))
         *totals, count = self.total([*sums, len(term)])
         return [(total / count).astype(term.dtype) for total in totals]
@@ -155,17 +156,16 @@ def runs_on_host() -> bool:
 
 
 def is_traced(*trees: object) -> bool:
-    """Whether a JAX transformation is following any of their leaves, or is staging all work out."""
+    """Whether any of their leaves is a tracer, or the call is inside `jit`, where all would be."""
     arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, Array)]
-    plain = (jax.random.key_data(leaf) if is_key(leaf) else leaf for leaf in arrays)
-    return not all(map(_is_placed, [jax.device_put(0), *plain]))
+    unwrapped = (jax.random.key_data(leaf) if is_key(leaf) else leaf for leaf in arrays)
+    return not all(map(_is_placed, [jax.device_put(0), *unwrapped]))
 
 
 def call_on_host(name: str, function: Callable[..., T], *arguments: object) -> T:
     """Call something that cannot be traced, or say why not."""
-    refuse_traced(
-        f"{name} runs on the host, so not under jit, vmap or grad, or on devices", arguments
-    )
+    message = f"{name} runs on the host, so not under jit, vmap or grad, or on devices"
+    refuse_traced(message, arguments)
     return function(*arguments)
 
 
@@ -194,7 +194,7 @@ def _placed_type() -> type:
         return type(jax.device_put(0))
 
 
-def own_rows(array: Any) -> np.ndarray:  # noqa: ANN401
+def local_rows(array: AnyArray) -> np.ndarray:
     """On the host, the rows of a sharded array that this process holds: all, if it is alone."""
     if not _is_placed(array) or array.is_fully_addressable or array.is_fully_replicated:
         return np.asarray(array)

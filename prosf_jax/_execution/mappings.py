@@ -6,7 +6,6 @@ On a CPU each compiled program holds hundreds, and XLA crashes when it cannot ge
 import gc
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 import jax
 
@@ -16,17 +15,8 @@ MOST_MAPPINGS = 20_000
 """Linux allows 65,530 by default, and one training against a search can add over 10,000."""
 
 _INTERVAL = 1.0  # Seconds between counts, each of which takes some milliseconds.
-
-
-@dataclass
-class _Watch:
-    """When to count next, and how many mappings were left after the last release."""
-
-    due: float = 0.0
-    left: int = 0
-
-
-_watch = _Watch()
+_next_count = 0.0  # When it is due, by `time.monotonic`.
+_left_after_release = 0
 
 
 def count_mappings() -> int:
@@ -37,12 +27,13 @@ def count_mappings() -> int:
 
 def release_programs(most: int | None = None) -> None:
     """Drop JAX's compiled programs if there are many. Those still in use are compiled again."""
-    if time.monotonic() < _watch.due or is_traced():
+    global _next_count, _left_after_release
+    if time.monotonic() < _next_count or is_traced():
         return
     most = most or MOST_MAPPINGS
     # Mappings that are not JAX's stay, and must not set off a release at every call.
-    if count_mappings() > max(most, _watch.left + most // 2):
+    if count_mappings() > max(most, _left_after_release + most // 2):
         jax.clear_caches()
         gc.collect()
-        _watch.left = count_mappings()
-    _watch.due = time.monotonic() + _INTERVAL
+        _left_after_release = count_mappings()
+    _next_count = time.monotonic() + _INTERVAL

@@ -45,14 +45,14 @@ def take(agents: T, index: Array | np.ndarray) -> T:
 
 
 def map_agents(function: Callable[..., T], agent: object, *arrays: object) -> T:
-    """Map `function(agent, *entries)` over rows, giving each row its own parameters."""
+    """Map `function(agent, *entries)` over rows, giving each row its entry of each parameter."""
     leaves, structure = jax.tree.flatten(agent)
+
+    def for_row(parameters: list[Array], entries: tuple[object, ...]) -> T:
+        return function(jax.tree.unflatten(structure, parameters), *entries)
+
     axes = [0 if jnp.ndim(leaf) else None for leaf in leaves]
-    mapped = jax.vmap(
-        lambda own, entries: function(jax.tree.unflatten(structure, own), *entries),
-        in_axes=(axes, 0),
-    )
-    return mapped(leaves, arrays)
+    return jax.vmap(for_row, in_axes=(axes, 0))(leaves, arrays)
 
 
 def check_rows(agent: Agent, num_rows: int) -> None:

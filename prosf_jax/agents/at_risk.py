@@ -1,5 +1,7 @@
 """Agents whose every move risks being caught, rejected and made to pay a penalty."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -15,7 +17,7 @@ _LEAST = 1e-30  # Keeps the log-odds of a chance of 0 or 1 finite.
 
 
 def at_risk(agent: Agent, rate: Parameter, penalty: Parameter) -> Agent:
-    """`penalty` is a multiple of what acceptance is worth."""
+    """`agent`, caught at this `rate`. `penalty` is a multiple of what acceptance is worth."""
     if type(agent) is Rational:
         return _RationalAtRisk(rate, penalty, cost_weight=agent.cost_weight)
     if isinstance(agent, Prospect):
@@ -52,14 +54,14 @@ class _ProspectAtRisk:
         return self.agent.noise
 
     def utility(self, belief_before: Array, belief_after: Array, cost: Array) -> Array:
-        agent, stake = self.agent, reference_point(belief_before, bins=self.agent.bins)
-        caught, missed = (jnp.log(jnp.maximum(own, _LEAST)) for own in (self.rate, 1 - self.rate))
-        passing, failing = jax.nn.log_sigmoid(belief_after), jax.nn.log_sigmoid(-belief_after)
-        accepted = passing + missed - jnp.logaddexp(failing, passing + caught)
-        free = jnp.zeros_like(cost)
-        fined, unfined = (
-            agent._gamble(missed - caught, 0.0, loss, free)
-            for loss in (stake + self.penalty, stake)
-        )
-        risky = agent._gamble(accepted, 1 - stake, stake, cost) + fined - unfined
+        agent = self.agent
+        stake = reference_point(belief_before, bins=agent.bins)
+        log_caught = jnp.log(jnp.maximum(self.rate, _LEAST))
+        log_missed = jnp.log(jnp.maximum(1 - self.rate, _LEAST))
+        log_passing = jax.nn.log_sigmoid(belief_after)
+        log_rejected = jnp.logaddexp(jax.nn.log_sigmoid(-belief_after), log_passing + log_caught)
+        gamble = agent._gamble(log_passing + log_missed - log_rejected, 1 - stake, stake, cost)
+        # Being caught is the worst outcome, so only its weight applies to the further loss.
+        losing = partial(agent._gamble, log_missed - log_caught, 0.0, cost=jnp.zeros_like(cost))
+        risky = gamble + losing(stake + self.penalty) - losing(stake)
         return jnp.where(cost > 0, risky, agent.utility(belief_before, belief_after, cost))

@@ -1,8 +1,7 @@
 """Mixtures of agent types, and the paper's three regimes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import field, replace
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
-from prosf_jax._pytree import as_pytree, assign, map_vectors, record
+from prosf_jax._pytree import ArrayMap, PyTree, as_pytree, assign, map_vectors, record, with_fields
 from prosf_jax._rowwise import RowWise, map_own_rows
 from prosf_jax.agents.agent import Agent
 from prosf_jax.agents.prospect import Prospect
@@ -20,7 +19,7 @@ from prosf_jax.agents.rational import Rational
 REGIMES = ("rational", "behavioural", "mixed")
 _GROUPS = ((2.0, 0.70), (2.25, 0.75), (1.8, 0.65))  # (kappa, gamma), from Appendix G.3
 
-Member = tuple[Parameter, Agent] | tuple[Parameter, Agent, Any]
+Member = tuple[Parameter, Agent] | tuple[Parameter, Agent, PyTree]
 
 
 @record
@@ -41,27 +40,27 @@ class Population:
     shares: tuple[Parameter, ...]
     agents: tuple[Agent, ...]
     move_noise: Parameter | None
-    _costs: tuple[Any, ...] = field(repr=False)
+    _costs: tuple[PyTree, ...] = field(repr=False)
 
     def __init__(self, members: Iterable[Member], *, move_noise: Parameter | None = None) -> None:
         try:
             triples = [(*member, None) if len(member) == 2 else member for member in members]
-            pairs = [(share, agent) for share, agent, _ in triples]
+            shares, agents, costs = zip(*triples, strict=True)
         except (TypeError, ValueError):
-            pairs = []
-        if not pairs or not all(hasattr(agent, "utility") for _, agent in pairs):
+            agents = ()
+        if not agents or not all(hasattr(agent, "utility") for agent in agents):
             raise ValueError(
                 "a Population needs a list of one or more (share, agent) pairs, "
                 "or of (share, agent, cost)"
             )
-        assign(self, _costs=tuple(_own_cost(member[-1]) for member in triples))
-        shares = tuple(_checks.number("share", s, high=1.0) for s, _ in pairs)
+        costs = tuple(map(_checked_cost, costs))
+        shares = tuple(_checks.number("share", share, high=1.0) for share in shares)
         _checks.require("the sum of the shares", sum(shares), "1", lambda v: abs(v - 1) < 1e-5)
         if move_noise is not None:
             move_noise = _checks.number("move_noise", move_noise)
             if isinstance(move_noise, float) and move_noise == 0:
                 move_noise = None
-        assign(self, shares=shares, agents=tuple(a for _, a in pairs), move_noise=move_noise)
+        assign(self, shares=shares, agents=agents, move_noise=move_noise, _costs=costs)
 
     @classmethod
     def regime(
@@ -92,18 +91,14 @@ class Population:
             members += [((1 - share) / len(groups), group) for group in groups]
         return cls(members, move_noise=move_noise)
 
-    def _map_rows(self, function: Callable[[Any], Any]) -> "Population":
-        """With `function` applied to every array that has one entry per row."""
+    def _map_rows(self, function: ArrayMap) -> "Population":
         costs = tuple(map_own_rows(function, cost) for cost in self._costs)
-        return self._with(agents=map_vectors(function, self.agents), _costs=costs)
+        return with_fields(self, agents=map_vectors(function, self.agents), _costs=costs)
 
-    def _with(self, **fields: object) -> "Population":
-        copy = object.__new__(Population)
-        assign(copy, **vars(self) | fields)
-        return copy
+    _with = with_fields
 
 
-def _own_cost(cost: object) -> object:
+def _checked_cost(cost: object) -> object:
     return cost if cost is None or isinstance(cost, RowWise) else as_pytree("a type's cost", cost)
 
 

@@ -8,9 +8,12 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
+from prosf_jax._numerics import power
 from prosf_jax._pytree import STATIC, assign, record
-from prosf_jax.agents.valuation import felt_gain, felt_loss, reference_point
+from prosf_jax.agents.valuation import felt_loss, reference_point
 from prosf_jax.agents.weighting import LEAST_GAMMA, prelec, tversky_kahneman_pair
+
+_OPTIONAL = ("noise", "gamma_loss", "cost_exponent")
 
 
 @record
@@ -61,21 +64,18 @@ class Prospect:
         _checks.choice("weighting", self.weighting, ("tversky-kahneman", "prelec"))
         if not isinstance(self.cost_is_loss, bool):
             raise TypeError(f"cost_is_loss must be True or False; got {self.cost_is_loss!r}")
-        normalised = self.weighting == "tversky-kahneman"
-        least = LEAST_GAMMA if normalised else 0.0
-        checked = {}
-        for name in "cost_weight", "kappa", "eta":
-            checked[name] = _checks.parameter(name, getattr(self, name))
-        for name in ("alpha", "beta", "cost_exponent")[: 2 if self.cost_exponent is None else 3]:
-            checked[name] = _checks.parameter(name, getattr(self, name), high=1.0)
-        for name in ("gamma",) if self.gamma_loss is None else ("gamma", "gamma_loss"):
-            given = getattr(self, name)
-            checked[name] = _checks.parameter(name, given, low=least, high=1.0, closed=normalised)
-        if self.noise is not None:
-            checked["noise"] = _checks.parameter("noise", self.noise)
-        if normalised:
+        is_prelec = self.weighting == "prelec"
+        at_most_one = partial(_checks.parameter, high=1.0)
+        gamma = at_most_one if is_prelec else partial(at_most_one, low=LEAST_GAMMA, closed=True)
+        checks = dict.fromkeys(("cost_weight", "kappa", "eta", "noise"), _checks.parameter)
+        checks |= dict.fromkeys(("alpha", "beta", "cost_exponent"), at_most_one)
+        checks |= dict.fromkeys(("gamma", "gamma_loss"), gamma)
+        for name, check in checks.items():
+            if name not in _OPTIONAL or getattr(self, name) is not None:
+                assign(self, **{name: check(name, getattr(self, name))})
+        if not is_prelec:
             _checks.require("eta", self.eta, "1 unless weighting='prelec'", lambda v: v == 1)
-        assign(self, bins=_checks.count("bins", self.bins), **checked)
+        assign(self, bins=_checks.count("bins", self.bins))
 
     def utility(self, belief_before: Array, belief_after: Array, cost: Array) -> Array:
         """The utility of paying `cost` to go from one belief, a logit, to another."""
@@ -84,12 +84,14 @@ class Prospect:
 
     def _gamble(self, belief: Array, prize: Parameter, stake: Parameter, cost: Array) -> Array:
         """The utility of paying `cost` to win `prize` at these log-odds, and else lose `stake`."""
-        price, exponent = self._effort()
-        effort = felt_loss(cost, exponent, price)
-        return self._prospect(belief, *self._stakes(prize, stake)) + self.cost_weight * effort
+        gain, loss = self._stakes(prize, stake)
+        loss_aversion, exponent = self._effort()
+        effort = felt_loss(cost, exponent, loss_aversion)
+        return self._prospect(belief, gain, loss) + self.cost_weight * effort
 
     def _stakes(self, prize: Parameter, stake: Parameter) -> tuple[Array, Array]:
-        return felt_gain(prize, self.alpha), felt_loss(stake, self.beta, self.kappa)
+        """The values of winning `prize` and of losing `stake` (Eq. 9)."""
+        return power(prize, self.alpha), felt_loss(stake, self.beta, self.kappa)
 
     def _effort(self) -> tuple[Parameter, Parameter]:
         """The loss aversion and the curvature that a cost is felt with."""
@@ -97,10 +99,10 @@ class Prospect:
         return self.kappa if self.cost_is_loss else 1.0, exponent
 
     def _prospect(self, belief: Array, gain: Array, loss: Array) -> Array:
-        hope, fear = self._weights(belief, self.gamma)
+        gain_weight, loss_weight = self._weights(belief, self.gamma)
         if self.gamma_loss is not None:
-            _, fear = self._weights(belief, self.gamma_loss)
-        return hope * gain + fear * loss
+            _, loss_weight = self._weights(belief, self.gamma_loss)
+        return gain_weight * gain + loss_weight * loss
 
     def _weights(self, belief: Array, gamma: Parameter) -> tuple[Array, Array]:
         """The decision weights of acceptance and of rejection."""

@@ -1,4 +1,4 @@
-"""How outcomes feel: the value function, and the reference point that they are judged from."""
+"""The value function of prospect theory, and the reference point that outcomes are judged from."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,11 +21,7 @@ def value(
     for name, curvature in ("alpha", alpha), ("beta", beta):
         _checks.require(name, curvature, "in (0, 1]", lambda v: (v > 0) & (v <= 1))
     _checks.require("kappa", kappa, "above 0", lambda v: v > 0)
-    return felt_gain(outcome, alpha) + felt_loss(jnp.negative(outcome), beta, kappa)
-
-
-def felt_gain(size: ArrayLike, alpha: ArrayLike) -> Array:
-    return power(size, alpha)
+    return power(outcome, alpha) + felt_loss(jnp.negative(outcome), beta, kappa)
 
 
 def felt_loss(size: ArrayLike, beta: ArrayLike, kappa: ArrayLike) -> Array:
@@ -38,12 +34,6 @@ def bin_edges(bins: int) -> np.ndarray:
     return np.log(steps / (bins - steps))
 
 
-def bin_index(belief: ArrayLike, bins: int) -> Array:
-    # Comparing logits, not probabilities, means that a saturated sigmoid cannot reach `bins`.
-    passed = (jnp.greater_equal(belief, float(edge)).astype(jnp.int32) for edge in bin_edges(bins))
-    return sum(passed, jnp.zeros(jnp.shape(belief), jnp.int32))
-
-
 def reference_point(belief: ArrayLike, *, bins: int = 5) -> Array:
     """Eq. 11: `floor(bins * p) / bins` for the belief `logit(p)`, at most `1 - 1 / bins`.
 
@@ -51,5 +41,8 @@ def reference_point(belief: ArrayLike, *, bins: int = 5) -> Array:
         >>> float(reference_point(0.1, bins=4))
         0.5
     """
-    index = bin_index(belief, _checks.count("bins", bins))
+    # Comparing logits, not probabilities, means that a saturated sigmoid cannot reach `bins`.
+    edges = bin_edges(_checks.count("bins", bins))
+    passed = (jnp.greater_equal(belief, float(edge)).astype(jnp.int32) for edge in edges)
+    index = sum(passed, jnp.zeros(jnp.shape(belief), jnp.int32))
     return index.astype(jnp.result_type(belief, float)) / bins

@@ -1,4 +1,4 @@
-"""How odds feel. Probabilities come in as logits, which keeps both tails exact."""
+"""Probability weighting. Probabilities come in as logits, which keeps both tails exact."""
 
 import jax
 import jax.numpy as jnp
@@ -18,14 +18,13 @@ def tversky_kahneman(belief: ArrayLike, *, gamma: ArrayLike = 0.7) -> Array:
         >>> round(float(tversky_kahneman(jax.scipy.special.logit(0.05), gamma=0.6)), 4)
         0.1341
     """
-    _checks.require(
-        "gamma", gamma, f"in [{LEAST_GAMMA}, 1]", lambda v: (v >= LEAST_GAMMA) & (v <= 1)
-    )
+    allowed = f"in [{LEAST_GAMMA}, 1]"
+    _checks.require("gamma", gamma, allowed, lambda v: (v >= LEAST_GAMMA) & (v <= 1))
     return tversky_kahneman_pair(belief, gamma)[0]
 
 
 def tversky_kahneman_pair(belief: ArrayLike, gamma: ArrayLike) -> tuple[Array, Array]:
-    """The weights of p and of 1 - p, for the price of one."""
+    """The weights of p and of 1 - p, which share most of their work."""
     # Dividing through by the larger of p and 1 - p leaves terms in |belief| alone.
     likely = jnp.greater_equal(belief, 0)
     size = jnp.where(likely, belief, jnp.negative(belief))
@@ -39,14 +38,11 @@ def tversky_kahneman_slopes(belief: Array, gamma: ArrayLike) -> tuple[Array, Arr
     likely = belief >= 0
     size = jnp.where(likely, belief, -belief)
     # The chance of the less likely outcome, and the same at log-odds that are scaled by gamma.
-    rare, bent = (odds / (1 + odds) for odds in (jnp.exp(-size), jnp.exp(-size * gamma)))
-    larger = bent - (1 - gamma) * rare
-    bend = (1 - gamma) * rare * (1 - rare) - gamma * bent * (1 - bent)
-    return (
-        jnp.where(likely, larger, gamma - larger),
-        jnp.where(likely, gamma - larger, larger),
-        bend,
-    )
+    rare, scaled = (odds / (1 + odds) for odds in (jnp.exp(-size), jnp.exp(-size * gamma)))
+    slope = scaled - (1 - gamma) * rare  # That of the larger weight.
+    rise = jnp.where(likely, slope, gamma - slope)
+    fall = jnp.where(likely, gamma - slope, slope)
+    return rise, fall, (1 - gamma) * rare * (1 - rare) - gamma * scaled * (1 - scaled)
 
 
 def prelec(belief: ArrayLike, *, gamma: ArrayLike = 0.7, eta: ArrayLike = 1.0) -> Array:
