@@ -52,23 +52,23 @@ def box_around(row: Array, rules: Rules) -> Box:
         low = jnp.where(masks.discrete, jnp.ceil(low), low)
         high = jnp.where(masks.discrete, jnp.floor(high), high)
     if rules._locks:
-        flags, has_flag = np.zeros(len(row), int), np.zeros(len(row), bool)
-        for feature, flag in rules._locks:
-            flags[feature], has_flag[feature] = flag, True
-        low, high = (jnp.where(has_flag & (row[flags] > 0), row, end) for end in (low, high))
-    frozen, rising, falling = (
-        shared if own is None else shared | own
-        for shared, own in zip((masks.frozen, masks.rising, masks.falling), rules._own, strict=True)
-    )
+        features, flags = np.transpose(rules._locks)
+        flag_of = np.zeros(len(row), int)
+        flag_of[features] = flags
+        locked = np.isin(np.arange(len(row)), features) & (row[flag_of] > 0)
+        low, high = (jnp.where(locked, row, end) for end in (low, high))
+    frozen = _either(masks.frozen, rules._row_masks.frozen)
+    rising = _either(masks.rising, rules._row_masks.increase_only)
+    falling = _either(masks.falling, rules._row_masks.decrease_only)
+    low = jnp.where(frozen | rising | (row < low), row, low)
+    high = jnp.where(frozen | falling | (row > high), row, high)
     bounded = is_bounded(rules, len(row))
-    only_frozen = rules._own.frozen is not None and not bounded
-    return Box(
-        jnp.where(frozen | rising | (row < low), row, low),
-        jnp.where(frozen | falling | (row > high), row, high),
-        ~masks.frozen,
-        bounded or only_frozen,
-        only_frozen,
-    )
+    only_frozen = rules._row_masks.frozen is not None and not bounded
+    return Box(low, high, ~masks.frozen, bounded or only_frozen, only_frozen)
+
+
+def _either(shared: np.ndarray, per_row: Array | None) -> Array | np.ndarray:
+    return shared if per_row is None else shared | per_row
 
 
 def crossing_box(row: Array, rules: Rules, rejected: Array | bool) -> Box:
@@ -77,18 +77,24 @@ def crossing_box(row: Array, rules: Rules, rejected: Array | bool) -> Box:
     if not box.bounded:
         return box
     loose = box_around(row, without_bounds(rules))
-    low, high = jnp.where(rejected, box.low, loose.low), jnp.where(rejected, box.high, loose.high)
-    return replace(box, low=low, high=high)
+    low = jnp.where(rejected, box.low, loose.low)
+    return replace(box, low=low, high=jnp.where(rejected, box.high, loose.high))
 
 
 def obeys(row: Array, point: Array, rules: Rules) -> Array:
     """Whether the rules let `row` move to `point`."""
-    masks, missing = feature_masks(rules, len(row)), jnp.isnan(row) & jnp.isnan(point)
-    row, point = jnp.where(missing, 0.0, row), jnp.where(missing, 0.0, point)
+    masks = feature_masks(rules, len(row))
+    row, point = zero_missing(row, point)
     allowed = box_around(row, rules).holds(point)
     if masks.discrete.any():  # Otherwise XLA spends seconds folding a batch of constant masks.
         allowed &= jnp.all(~masks.discrete | (point == jnp.round(point)))
     for group in map(np.array, masks.groups):
-        one = jnp.all(point[group] >= 0) & (point[group].sum() == 1)
-        allowed &= one | jnp.all(point[group] == row[group])
+        one_set = jnp.all(point[group] >= 0) & (point[group].sum() == 1)
+        allowed &= one_set | jnp.all(point[group] == row[group])
     return allowed
+
+
+def zero_missing(row: Array, point: Array) -> tuple[Array, Array]:
+    """Both, with 0 wherever both are NaN: a value that stays missing has not moved."""
+    missing = jnp.isnan(row) & jnp.isnan(point)
+    return jnp.where(missing, 0.0, row), jnp.where(missing, 0.0, point)

@@ -18,7 +18,7 @@ _FEW = 12  # Up to this many features, trying every leg of a path beats a loop.
 
 
 class _Leg(NamedTuple):
-    """A stretch of a path: what its stopped features add up to, and the others' share."""
+    """A straight part of a path: the stopped features' gain and squared cost, the others' share."""
 
     gain: Array
     square: Array
@@ -29,7 +29,7 @@ class _Leg(NamedTuple):
         return (total - (self.square if squared else self.gain)) * divide(1.0, self.share)
 
 
-def _level(value: Array, squared: bool) -> Array:
+def _as_level(value: Array, squared: bool) -> Array:
     return root(value) if squared else jnp.where(value < 0, 0.0, value)
 
 
@@ -45,7 +45,7 @@ class ClippedPath:
         kept: The features that the arrays below cover, which include all that may move.
         start: Where each of them starts.
         end: Where it stops, which is infinite if it has no bound.
-        last: The level at which it does.
+        stop_level: The level at which it does.
         velocity: How far it moves per level.
         share: What it gains per level, in `unit`s, and costs per squared level.
         unit: The scale taken out of the weights, so that squares neither overflow nor vanish.
@@ -55,19 +55,21 @@ class ClippedPath:
     kept: np.ndarray = field(metadata=STATIC)
     start: Array
     end: Array
-    last: Array
+    stop_level: Array
     velocity: Array
     share: Array
     unit: Array
 
     @classmethod
     def build(cls, row: Array, weights: Array, metric: Array, box: Box) -> "ClippedPath":
-        parts, kept = [row, weights, metric, box.low, box.high], box.free
+        kept = box.free
+        arrays = (row, weights, metric, box.low, box.high)
         if not kept.all() and kept.sum() <= max(_FEW, len(row) / 2):
-            parts = [part[np.flatnonzero(kept)] for part in parts]
+            start, weights, metric, low, high = (array[np.flatnonzero(kept)] for array in arrays)
         else:  # Picking out most of the columns would cost more than it saves.
-            parts[1], kept = jnp.where(kept, weights, 0.0), np.ones_like(kept)
-        start, weights, metric, low, high = parts
+            start, low, high = row, box.low, box.high
+            weights = jnp.where(kept, weights, 0.0)
+            kept = np.ones_like(kept)
         worth = jax.lax.stop_gradient(jnp.abs(weights) / jnp.sqrt(metric))
         unit = jnp.where(worth.max() > 0, worth.max(), 1.0)
         # A feature worth less than the rounding of the best one would overflow the level.
@@ -76,14 +78,14 @@ class ClippedPath:
         velocity = weights / metric
         end = jnp.where(useful, jnp.where(weights > 0, high, low), start)
         endless = jnp.isinf(end)
-        last = (jnp.where(endless, start, end) - start) * divide(1.0, velocity)
-        last = jnp.where(endless, jnp.inf, last)
-        return cls(row, kept, start, end, last, velocity, weights * velocity, unit)
+        stop_level = (jnp.where(endless, start, end) - start) * divide(1.0, velocity)
+        stop_level = jnp.where(endless, jnp.inf, stop_level)
+        return cls(row, kept, start, end, stop_level, velocity, weights * velocity, unit)
 
     @property
     def limit(self) -> Array:
-        whole = self._leg(self.last < jnp.inf)
-        return jnp.where(whole.share > 0, jnp.inf, self.unit * whole.gain)
+        last_leg = self._leg(self.stop_level < jnp.inf)
+        return jnp.where(last_leg.share > 0, jnp.inf, self.unit * last_leg.gain)
 
     def for_gain(self, gain: Array) -> PathPoint:
         # Rounding must not leave a feature just short of its bound at the end of the path.
@@ -97,44 +99,42 @@ class ClippedPath:
 
     def _reach(self, total: Array, finished: Array | bool, *, squared: bool) -> PathPoint:
         """Raise the level until the gain, or the squared cost, is `total`."""
-        fixed, target = jax.lax.stop_gradient((self, total))
-        find = fixed._try_all if len(self.last) <= _FEW else fixed._stop_in_rounds
-        found = jnp.where(finished, jnp.inf, find(target, squared))
-        leg = self._leg(self._stopped(found))
+        path, target = jax.lax.stop_gradient((self, total))
+        find_level = path._try_all if len(self.start) <= _FEW else path._stop_in_rounds
+        level = jnp.where(finished, jnp.inf, find_level(target, squared))
+        leg = self._leg(self._stopped(level))
         # The leg gives the gradient only: at a kink, rounding can put its own level far too low.
-        level = _level(leg.level_for(total, squared), squared)
-        level = jnp.where(leg.share > 0, found, 0.0) + (level - jax.lax.stop_gradient(level))
+        leg_level = _as_level(leg.level_for(total, squared), squared)
+        level = jnp.where(leg.share > 0, level, 0.0)
+        level += leg_level - jax.lax.stop_gradient(leg_level)
         moving = self.start + level * self.velocity
-        arrived = (leg.share == 0) | jnp.where(
-            self.velocity > 0, moving >= self.end, moving <= self.end
-        )
-        return PathPoint(
-            embed(jnp.where(arrived, self.end, moving), self.kept, self.row),
-            self.unit * (leg.gain + leg.share * level),
-            root(leg.square + leg.share * level * level),
-        )
+        at_bound = jnp.where(self.velocity > 0, moving >= self.end, moving <= self.end)
+        point = embed(jnp.where((leg.share == 0) | at_bound, self.end, moving), self.kept, self.row)
+        gain = self.unit * (leg.gain + leg.share * level)
+        return PathPoint(point, gain, root(leg.square + leg.share * level * level))
 
     def _stopped(self, level: Array) -> Array:
-        return self.last <= jnp.minimum(level, jnp.finfo(level.dtype).max)
+        return self.stop_level <= jnp.minimum(level, jnp.finfo(level.dtype).max)
 
     def _leg(self, stopped: Array) -> _Leg:
-        last = jnp.where(stopped, self.last, 0.0)
-        gain = self.share * last
-        return _Leg(*sums(gain, gain * last, jnp.where(stopped, 0.0, self.share)))
+        levels = jnp.where(stopped, self.stop_level, 0.0)
+        gain = self.share * levels
+        return _Leg(*sums(gain, gain * levels, jnp.where(stopped, 0.0, self.share)))
 
     def _try_all(self, total: Array, squared: bool) -> Array:
         """Any wrong leg underestimates the level, so the right one gives the highest."""
-        legs = jax.vmap(lambda own: self._leg(self.last < own))(self.last)
+        legs = jax.vmap(lambda level: self._leg(self.stop_level < level))(self.stop_level)
         # Leg by leg, this fuses into one vectorised loop over many totals; `max` would not.
         levels = (leg.level_for(total, squared) for leg in map(_Leg, *legs))
-        return _level(reduce(jnp.maximum, levels), squared)
+        return _as_level(reduce(jnp.maximum, levels), squared)
 
     def _stop_in_rounds(self, total: Array, squared: bool) -> Array:
         """Each round underestimates the level, so the stopped set only grows: d rounds at most."""
 
         def grow(levels: tuple[Array, Array]) -> tuple[Array, Array]:
-            value = self._leg(self._stopped(levels[1])).level_for(total, squared)
-            return levels[1], jnp.maximum(levels[1], _level(value, squared))
+            _, level = levels  # The previous one, and the latest.
+            value = self._leg(self._stopped(level)).level_for(total, squared)
+            return level, jnp.maximum(level, _as_level(value, squared))
 
-        start = jnp.full_like(total, -1), _level(total * divide(1.0, self.share.sum()), squared)
+        start = jnp.full_like(total, -1), _as_level(total * divide(1.0, self.share.sum()), squared)
         return jax.lax.while_loop(lambda levels: levels[1] > levels[0], grow, start)[1]

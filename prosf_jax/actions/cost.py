@@ -10,7 +10,7 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._numerics import divide, dot
-from prosf_jax.actions.box import Box
+from prosf_jax.actions.box import Box, zero_missing
 from prosf_jax.actions.paths import Path, StraightPath
 
 Cost = Callable[[Array, Array], Array]
@@ -30,15 +30,11 @@ class BuiltInCost(ABC):
 
 
 def cost_of_move(cost: Cost, row: Array, point: Array) -> Array:
-    """`cost(row, point)`, with a gradient of zero at rest, where a norm has none.
-
-    A value that is missing from both is no part of it.
-    """
+    """`cost(row, point)`, with a gradient of zero at rest, where a norm has none."""
     chex.assert_equal_shape([row, point])
-    missing = jnp.isnan(row) & jnp.isnan(point)
-    row, point = jnp.where(missing, 0.0, row), jnp.where(missing, 0.0, point)
+    row, point = zero_missing(row, point)
     moved = jnp.any(point != row)
-    elsewhere = row + 1 + jnp.abs(row) / 1024
+    elsewhere = row + 1 + jnp.abs(row) / 1024  # Differs from `row`, however large that is.
     return jnp.where(moved, cost(row, jnp.where(moved, point, elsewhere)), 0.0)
 
 
@@ -64,5 +60,4 @@ def check_cost(cost: Cost, row: Array, *, at_rest: bool = True) -> None:
     if shape != ():
         raise ValueError(f"cost(row, moved_row) must be one number; got shape {shape}")
     if at_rest:
-        resting = cost(row, row)
-        _checks.require("cost(row, row)", resting, "0", lambda v: abs(v) < 1e-5)
+        _checks.require("cost(row, row)", cost(row, row), "0", lambda v: abs(v) < 1e-5)

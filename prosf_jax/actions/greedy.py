@@ -58,10 +58,9 @@ class GreedyPath:
 
     def _room(self) -> tuple[Array, Array]:
         """Which features have no bound, and how far the others may move."""
-        endless = jnp.isinf(self._end())
-        return endless, jnp.sign(self.weights) * (
-            jnp.where(endless, self.row, self._end()) - self.row
-        )
+        end = self._end()
+        endless = jnp.isinf(end)
+        return endless, jnp.sign(self.weights) * (jnp.where(endless, self.row, end) - self.row)
 
     def _before(self, rates: Array) -> Array:
         """How much of `rates` the earlier features use up before each one starts."""
@@ -70,14 +69,14 @@ class GreedyPath:
         return jnp.concatenate([jnp.zeros_like(used[:1]), jnp.cumsum(used[:-1])])[self.rank]
 
     def _fill(self, rates: Array, total: Array, finished: Array) -> PathPoint:
-        (endless, room), before = self._room(), self._before(rates)
+        """Move features in order until the sum of `rates` times their steps is `total`."""
+        endless, room = self._room()
+        before = self._before(rates)
         left = jnp.where(total > before, total - jnp.where(total > before, before, 0.0), 0.0)
         amount = divide(left, rates)
         full = ~endless & (finished | (amount >= room))
         amount = jnp.where(full, room, amount)
         point = self.box.clip(self.row + jnp.sign(self.weights) * amount)
-        return PathPoint(
-            jnp.where(full, self._end(), point),
-            jnp.sum(jnp.abs(self.weights) * amount),
-            jnp.sum(self.prices * amount),
-        )
+        point = jnp.where(full, self._end(), point)
+        gain = jnp.sum(jnp.abs(self.weights) * amount)
+        return PathPoint(point, gain, jnp.sum(self.prices * amount))

@@ -77,9 +77,9 @@ class Mahalanobis(BuiltInCost):
 
     def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
         if box.bounded and not box.only_frozen:
-            return (
-                None if self.metric.ndim == 2 else ClippedPath.build(row, weights, self.metric, box)
-            )
+            if self.metric.ndim == 2:
+                return None
+            return ClippedPath.build(row, weights, self.metric, box)
         free = box.high > box.low if box.only_frozen else box.free
         weights = jnp.where(free, weights, 0.0)
         # Squaring very large or very small weights would leave the floating-point range.

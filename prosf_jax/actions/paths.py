@@ -34,8 +34,10 @@ class Path(Protocol):
 
 def embed(part: Array, mask: np.ndarray, row: Array) -> Array:
     """`row` with the entries in `mask` replaced by `part`. Unlike a scatter, this gather fuses."""
-    if mask.all() or not mask.any():
-        return part if mask.all() else row
+    if mask.all():
+        return part
+    if not mask.any():
+        return row
     return jnp.where(mask, part[np.maximum(np.cumsum(mask) - 1, 0)], row)
 
 

@@ -18,8 +18,8 @@ from prosf_jax.actions.paths import Path
 from prosf_jax.actions.rules import check_groups, index_groups
 
 
-def _price_list(name: str, given: ArrayLike) -> Array:
-    prices = _checks.floats(name, given)
+def _price_list(name: str, value: ArrayLike) -> Array:
+    prices = _checks.floats(name, value)
     if prices.ndim != 1:
         raise ValueError(f"{name} must be a list of prices; got shape {prices.shape}")
     _checks.require(name, prices, "finite and above 0", lambda v: np.isfinite(v) & (v > 0))
@@ -51,8 +51,8 @@ class WeightedL1(BuiltInCost):
     def __call__(self, row: Array, moved_row: Array) -> Array:
         """The cost of moving one row."""
         step = jnp.subtract(moved_row, row)
-        rise, fall = jnp.where(step > 0, step, 0.0), jnp.where(step < 0, -step, 0.0)
-        return dot(rise, self.prices) + dot(fall, self._down)
+        rise = dot(jnp.where(step > 0, step, 0.0), self.prices)
+        return rise + dot(jnp.where(step < 0, -step, 0.0), self._down)
 
     def _check(self, num_features: int) -> None:
         if len(self.prices) != num_features:
@@ -80,10 +80,11 @@ class Switching(BuiltInCost):
     prices: Array
 
     def __init__(self, base: Cost, *, one_hot: Iterable[Iterable[int]], prices: ArrayLike) -> None:
-        groups, listed = index_groups(one_hot), _price_list("prices", prices)
-        if len(groups) != len(listed):
-            raise ValueError(f"one_hot has {len(groups)} groups, but prices has {len(listed)}")
-        assign(self, base=as_pytree("base", base), one_hot=groups, prices=listed)
+        groups = index_groups(one_hot)
+        fees = _price_list("prices", prices)
+        if len(groups) != len(fees):
+            raise ValueError(f"one_hot has {len(groups)} groups, but prices has {len(fees)}")
+        assign(self, base=as_pytree("base", base), one_hot=groups, prices=fees)
 
     def __call__(self, row: Array, moved_row: Array) -> Array:
         """The cost of moving one row."""
@@ -105,5 +106,5 @@ class Switching(BuiltInCost):
         check_cost(self.base, jnp.zeros(num_features, self.prices.dtype), at_rest=False)
 
     def _path(self, row: Array, weights: Array, box: Box) -> Path | None:
-        held = not (self._members(len(row)).any(axis=0) & box.free).any()
-        return path_of(self.base, row, weights, box) if held else None
+        can_switch = np.any(self._members(len(row)) & box.free)
+        return None if can_switch else path_of(self.base, row, weights, box)

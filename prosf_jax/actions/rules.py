@@ -5,26 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, field
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._pytree import STATIC, assign, record
+from prosf_jax._pytree import STATIC, assign, record, with_fields
 
 _MASKS = ("frozen", "increase_only", "decrease_only", "integer")
+INWARD = {"lower": 1, "upper": -1}
+"""The direction from each bound towards the values that it allows."""
 
 
-class OwnMasks(NamedTuple):
+class RowMasks(NamedTuple):
     """Masks that only one row has, which are arrays and so cannot be static."""
 
     frozen: Array | None = None
     increase_only: Array | None = None
     decrease_only: Array | None = None
-
-
-_NO_MASKS = OwnMasks()
 
 
 @record
@@ -63,50 +61,49 @@ class Rules:
     integer: np.ndarray | None = field(default=None, metadata=STATIC)
     one_hot: Sequence[Sequence[int]] = field(default=(), metadata=STATIC)
     _locks: tuple[tuple[int, int], ...] = field(default=(), repr=False, metadata=STATIC)
-    _own: OwnMasks = field(default=_NO_MASKS, repr=False)
+    _row_masks: RowMasks = field(default_factory=RowMasks, repr=False)
     _spans: tuple[float, ...] | None = field(default=None, init=False, repr=False, metadata=STATIC)
 
     def __post_init__(self) -> None:
-        given = {name: getattr(self, name) for name in ("lower", "upper")}
-        assign(self, lower=_bound("lower", self.lower, 1), upper=_bound("upper", self.upper, -1))
+        low, high = self.lower, self.upper  # The checks use them as given, before rounding.
+        assign(self, lower=_bound("lower", low), upper=_bound("upper", high))
         assign(self, **{name: _mask(name, getattr(self, name)) for name in _MASKS})
         assign(self, one_hot=index_groups(() if self.one_hot is None else self.one_hot))
         sizes = _sizes(self)
         if len(set(sizes.values())) > 1:
-            found = ", ".join(f"{name} has {size}" for name, size in sizes.items())
-            raise ValueError(f"every rule needs one entry per feature, but {found}")
-        if self.lower is not None and self.upper is not None:
-            low, high = _checks.concrete(given["lower"]), _checks.concrete(given["upper"])
-            if low is not None and high is not None:
-                _refuse(low > high, "has its lower bound above its upper bound")
-                self._check_whole(low, high)
+            listed = ", ".join(f"{name} has {size}" for name, size in sizes.items())
+            raise ValueError(f"every rule needs one entry per feature, but {listed}")
         if self.increase_only is not None and self.decrease_only is not None:
             both = self.increase_only & self.decrease_only
             _refuse(both, "is both increase_only and decrease_only; mark it frozen instead")
-        for name, side, test in ("lower", "above", np.greater), ("upper", "below", np.less):
-            bound = None if given[name] is None else _checks.concrete(given[name])
-            if bound is not None:
-                check_features(self, len(bound))
-                level = 0 if name == "lower" else 1
-                clash = feature_masks(self, len(bound)).grouped & test(bound, level)
-                _refuse(clash, f"is one_hot, but has its {name} bound {side} {level}")
+        self._check_bounds(*(None if end is None else _checks.concrete(end) for end in (low, high)))
 
-    def _check_whole(self, low: np.ndarray, high: np.ndarray) -> None:
-        if self.integer is not None:
-            spans = np.where(self.integer, np.floor(high) - np.ceil(low), 0)
-            _refuse(spans < 0, "is integer, but has no whole number between its bounds")
-            # The solver tries every value of a short range, so it must know the range statically.
-            assign(self, _spans=tuple(spans.tolist()))
+    def _check_bounds(self, low: np.ndarray | None, high: np.ndarray | None) -> None:
+        """A bound is None if it is absent or traced."""
+        if low is not None and high is not None:
+            _refuse(low > high, "has its lower bound above its upper bound")
+            if self.integer is not None:
+                spans = np.where(self.integer, np.floor(high) - np.ceil(low), 0)
+                _refuse(spans < 0, "is integer, but has no whole number between its bounds")
+                # The solver tries every value of a short range, so the range must be static.
+                assign(self, _spans=tuple(spans.tolist()))
+        if low is not None:
+            self._refuse_one_hot(low > 0, "is one_hot, but has its lower bound above 0")
+        if high is not None:
+            self._refuse_one_hot(high < 1, "is one_hot, but has its upper bound below 1")
+
+    def _refuse_one_hot(self, broken: np.ndarray, reason: str) -> None:
+        check_groups(self.one_hot, len(broken))
+        _refuse(broken & feature_masks(self, len(broken)).grouped, reason)
 
 
-def index_groups(given: Iterable[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
+def index_groups(one_hot: Iterable[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
     """Disjoint groups of feature indices."""
     try:
-        groups = tuple(tuple(map(operator.index, group)) for group in given)
+        groups = tuple(tuple(map(operator.index, group)) for group in one_hot)
     except TypeError:
-        raise ValueError(
-            f"one_hot must be a list of index groups, as [(3, 4, 5)]; got {given!r}"
-        ) from None
+        message = f"one_hot must be a list of index groups, as [(3, 4, 5)]; got {one_hot!r}"
+        raise ValueError(message) from None
     seen: set[int] = set()
     for group in groups:
         if len(group) < 2 or min(group) < 0:
@@ -118,29 +115,30 @@ def index_groups(given: Iterable[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
     return groups
 
 
-def _bound(name: str, given: object, inward: int) -> Array | None:
-    if given is None:
+def _bound(name: str, value: object) -> Array | None:
+    if value is None:
         return None
-    bound = _checks.floats(name, given)
+    bound = _checks.floats(name, value)
     if bound.ndim != 1:
         raise ValueError(f"{name} must have shape (d,); got shape {bound.shape}")
-    allowed = f"a number, or {-inward * np.inf} for no bound"
-    _checks.require(name, bound, allowed, lambda v: v * inward < np.inf)
-    return round_inwards(name, given, inward)
+    allowed = f"a number, or {-INWARD[name] * np.inf} for no bound"
+    _checks.require(name, bound, allowed, lambda v: v * INWARD[name] < np.inf)
+    return round_inwards(name, value)
 
 
-def round_inwards(name: str, given: object, inward: int) -> Array:
-    """Bounds in the working precision, none of which is past the value that was asked for."""
-    bound = _checks.floats(name, given)
-    exact, stored = _checks.concrete(given), _checks.concrete(bound)
+def round_inwards(name: str, value: object) -> Array:
+    """The "lower" or "upper" bounds in the working precision, none of them wider than `value`."""
+    bound = _checks.floats(name, value)
+    exact, stored = _checks.concrete(value), _checks.concrete(bound)
     if exact is None or stored is None:
         return bound
+    inward = INWARD[name]
     inner = np.nextafter(stored, np.asarray(inward * np.inf, stored.dtype))
     return jnp.asarray(np.where(inward * stored < inward * exact.astype(float), inner, stored))
 
 
-def _mask(name: str, given: object) -> np.ndarray | None:
-    return None if given is None else _checks.mask(name, given)
+def _mask(name: str, value: object) -> np.ndarray | None:
+    return None if value is None else _checks.mask(name, value)
 
 
 def _refuse(broken: np.ndarray, reason: str) -> None:
@@ -213,27 +211,30 @@ def feature_masks(rules: Rules, num_features: int) -> FeatureMasks:
 def without_bounds(rules: Rules) -> Rules:
     """The rules for an accepted row's distance: all but bounds and directions."""
     kept = {name: getattr(rules, name) for name in ("frozen", "integer", "one_hot", "_locks")}
-    return Rules(**kept, _own=OwnMasks(rules._own.frozen))
+    return Rules(**kept, _row_masks=RowMasks(frozen=rules._row_masks.frozen))
 
 
 def with_frozen(rules: Rules, features: Array) -> Rules:
     """With this mask frozen as well. It is not static, so another one compiles nothing."""
-    copy, own = jax.tree.map(lambda leaf: leaf, rules), rules._own.frozen
-    assign(copy, _own=rules._own._replace(frozen=features if own is None else own | features))
-    return copy
+    masks = rules._row_masks
+    frozen = features if masks.frozen is None else masks.frozen | features
+    return with_fields(rules, _row_masks=masks._replace(frozen=frozen))
 
 
 def with_integers(rules: Rules, whole: np.ndarray) -> Rules:
-    copy = jax.tree.map(lambda leaf: leaf, rules)
-    assign(copy, integer=whole if rules.integer is None else whole | rules.integer)
-    if rules._spans is not None and rules.integer is not None:
-        assign(copy, _spans=tuple(np.where(whole & ~rules.integer, np.inf, rules._spans).tolist()))
-    return copy
+    """With the features in this mask kept whole as well."""
+    if rules.integer is None:
+        return with_fields(rules, integer=whole)
+    spans = rules._spans
+    if spans is not None:
+        spans = tuple(np.where(whole & ~rules.integer, np.inf, spans).tolist())
+    return with_fields(rules, integer=whole | rules.integer, _spans=spans)
 
 
 def is_bounded(rules: Rules, num_features: int) -> bool:
     """Whether any feature that can move has a bound or a direction."""
     masks = feature_masks(rules, num_features)
-    limits = rules.lower, rules.upper, rules._own.increase_only, rules._own.decrease_only
+    per_row = rules._row_masks
+    limits = rules.lower, rules.upper, per_row.increase_only, per_row.decrease_only
     limited = any(limit is not None for limit in limits) or bool(rules._locks)
     return bool(np.any((limited | masks.rising | masks.falling) & ~masks.frozen))

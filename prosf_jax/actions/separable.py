@@ -51,20 +51,22 @@ class Separable:
         self, category: int, features: np.ndarray, row: Array, box: Box
     ) -> tuple[Array, Array, Array]:
         """For each level: the term and the fee of switching to it, and whether that is allowed."""
-        own, fee = row[features], self.fees[category]
-        allowed = (box.high[features] >= 1) & (own == 0) & ~jnp.any(box.low[features] > 0)
-        if fee is None:
-            return self.up[features] + own @ self.down[features], jnp.zeros_like(own), allowed
-        price = jnp.full_like(own, fee)
-        return (0 * price, price, allowed) if self.rooted else (price, 0 * price, allowed)
+        levels = row[features]
+        allowed = (box.high[features] >= 1) & (levels == 0) & ~jnp.any(box.low[features] > 0)
+        zeros = jnp.zeros_like(levels)
+        if (fee := self.fees[category]) is None:
+            return self.up[features] + levels @ self.down[features], zeros, allowed
+        fees = jnp.full_like(levels, fee)
+        # Unless the terms are under a root, a fee is just another term.
+        return (zeros, fees, allowed) if self.rooted else (fees, zeros, allowed)
 
     def path(self, row: Array, weights: Array, box: Box, features: np.ndarray) -> Path:
         """The cheapest path of these features alone. Its cost is the sum of their terms."""
-        up, down, free = self.up[features], self.down[features], np.ones(len(features), bool)
+        up, down = self.up[features], self.down[features]
         along = jnp.where(weights[features] > 0, up, down)
         cost = WeightedL1(up, down=down) if self.power == 1 else Squared(along)
-        own = Box(box.low[features], box.high[features], free, box.bounded)
-        path = cost._path(row[features], weights[features], own)
+        part = Box(box.low[features], box.high[features], np.ones(len(features), bool), box.bounded)
+        path = cost._path(row[features], weights[features], part)
         assert path is not None
         return path
 
@@ -73,18 +75,18 @@ def as_separable(cost: Cost, masks: FeatureMasks) -> Separable | None:
     """None if the cost of changing one column may depend on the others."""
     no_fees = (None,) * len(masks.groups)
     if isinstance(cost, WeightedL1):
-        return Separable(cost.prices, cost._down, no_fees, 1, False)
+        return Separable(cost.prices, cost._down, no_fees, power=1, rooted=False)
     if isinstance(cost, Mahalanobis | Squared) and cost.metric.ndim == 1:
-        return Separable(cost.metric, cost.metric, no_fees, 2, isinstance(cost, Mahalanobis))
+        return Separable(cost.metric, cost.metric, no_fees, 2, rooted=isinstance(cost, Mahalanobis))
     if isinstance(cost, Asymmetric):
-        return Separable(cost.up, cost.down, no_fees, 2, True)
+        return Separable(cost.up, cost.down, no_fees, power=2, rooted=True)
     if not isinstance(cost, Switching) or isinstance(cost.base, Switching):
         return None
-    places = {frozenset(group): place for place, group in enumerate(cost.one_hot)}
-    movable = {group for group in places if not masks.frozen[list(group)].all()}
-    groups, base = list(map(frozenset, masks.groups)), as_separable(cost.base, masks)
+    priced = {frozenset(group): index for index, group in enumerate(cost.one_hot)}
+    movable = {group for group in priced if not masks.frozen[list(group)].all()}
+    groups = list(map(frozenset, masks.groups))
+    base = as_separable(cost.base, masks)
     if base is None or not movable <= set(groups):
         return None
-    return replace(
-        base, fees=tuple(cost.prices[places[g]] if g in places else None for g in groups)
-    )
+    fees = tuple(cost.prices[priced[group]] if group in priced else None for group in groups)
+    return replace(base, fees=fees)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,8 +11,8 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import STATIC, assign, record
-from prosf_jax.models.model import shift_threshold
+from prosf_jax._pytree import STATIC, assign, record, with_fields
+from prosf_jax.models.model import check_width, shift_threshold
 from prosf_jax.models.stepwise import Stepwise
 
 
@@ -39,12 +38,12 @@ class Binned(Stepwise):
 
     bias: Array
     missing: Array | None
-    _edges: Array
+    _edges: Array  # Those of all features, end to end, as are the points.
     _points: Array
     _special_points: Array
     _slopes: Array | None  # Points per unit, for features that have no edges.
-    _counts: tuple[int, ...] = field(metadata=STATIC)
-    _codes: tuple[tuple[int, float], ...] = field(metadata=STATIC)
+    _counts: tuple[int, ...] = field(metadata=STATIC)  # How many edges each feature has.
+    _codes: tuple[tuple[int, float], ...] = field(metadata=STATIC)  # Pairs of feature and code.
 
     def __init__(
         self,
@@ -55,33 +54,35 @@ class Binned(Stepwise):
         missing: ArrayLike | Sequence[float] | None = None,
         special: Iterable[Mapping[float, Any]] | None = None,
     ) -> None:
-        cuts, values = _lists("edges", edges), _lists("points", points)
-        codes = [{}] * len(cuts) if special is None else list(special)
-        if not len(cuts) == len(values) == len(codes) or not cuts:
+        edge_lists = _per_feature("edges", edges)
+        point_lists = _per_feature("points", points)
+        tables = [{}] * len(edge_lists) if special is None else list(special)
+        if not len(edge_lists) == len(point_lists) == len(tables) or not edge_lists:
             raise ValueError(
                 "edges, points and special need one entry per feature; "
-                f"got {len(cuts)}, {len(values)} and {len(codes)}"
+                f"got {len(edge_lists)}, {len(point_lists)} and {len(tables)}"
             )
-        for index, (own, worth) in enumerate(zip(cuts, values, strict=True)):
-            if len(worth) != len(own) + 1:
+        for index, (cuts, values) in enumerate(zip(edge_lists, point_lists, strict=True)):
+            if len(values) != len(cuts) + 1:
                 raise ValueError(
-                    f"feature {index} has {len(own)} edges, so it needs {len(own) + 1} points; "
-                    f"got {len(worth)}"
+                    f"feature {index} has {len(cuts)} edges, so it needs {len(cuts) + 1} points; "
+                    f"got {len(values)}"
                 )
-            _checks.require(
-                f"edges[{index}]", own, "rising", lambda v: np.diff(v, prepend=-np.inf) > 0
-            )
-        flat, offset = jnp.concatenate(values), _checks.floats("bias", bias)
-        empty = None if missing is None else _checks.floats("missing", missing).astype(flat.dtype)
-        if offset.ndim or (empty is not None and empty.shape != (len(cuts),)):
+            name = f"edges[{index}]"
+            _checks.require(name, cuts, "rising", lambda v: np.diff(v, prepend=-np.inf) > 0)
+        assign(self, _points=jnp.concatenate(point_lists), _slopes=None)
+        dtype = self._points.dtype
+        bias = _checks.floats("bias", bias)
+        missing = None if missing is None else _checks.floats("missing", missing).astype(dtype)
+        if bias.ndim or (missing is not None and missing.shape != (len(edge_lists),)):
             raise ValueError("bias must be a single number, and missing one for each feature")
-        coded = jnp.asarray([worth for own in codes for worth in own.values()], flat.dtype)
-        for name, numbers in ("bias", offset), ("missing", empty), ("special", coded):
+        coded = jnp.asarray([value for table in tables for value in table.values()], dtype)
+        for name, numbers in ("bias", bias), ("missing", missing), ("special", coded):
             _checks.require_finite(name, 0 if numbers is None else numbers)
-        assign(self, bias=offset.astype(flat.dtype), missing=empty, _slopes=None)
-        assign(self, _edges=jnp.concatenate(cuts).astype(flat.dtype), _points=flat)
-        places = tuple((index, float(code)) for index, own in enumerate(codes) for code in own)
-        assign(self, _special_points=coded, _counts=tuple(map(len, cuts)), _codes=places)
+        codes = tuple((index, float(code)) for index, table in enumerate(tables) for code in table)
+        assign(self, bias=bias.astype(dtype), missing=missing, _special_points=coded, _codes=codes)
+        assign(self, _edges=jnp.concatenate(edge_lists).astype(dtype))
+        assign(self, _counts=tuple(map(len, edge_lists)))
 
     @property
     def edges(self) -> list[Array]:
@@ -94,25 +95,22 @@ class Binned(Stepwise):
     def __call__(self, row: ArrayLike) -> Array:
         """The score of one row, or of each row of a matrix."""
         row = jnp.asarray(row)
-        self._check_width(row)
+        check_width(row, self._width)
         return jnp.vectorize(self._score, signature="(d)->()")(row.astype(self.bias.dtype))
 
-    def _with(self, **fields: object) -> "Binned":
-        copy = jax.tree.map(lambda leaf: leaf, self)
-        assign(copy, **fields)
-        return copy
+    _with = with_fields
 
     def _score(self, row: Array) -> Array:
         linear = 0.0 if self._slopes is None else dot(jnp.nan_to_num(row), self._slopes)
         return self._feature_points(row).sum() + linear + self.bias
 
     def _feature_points(self, row: Array) -> Array:
-        edges, points = self._table(np.arange(self._width))
+        edges, table = self._table(np.arange(self._width))
         bins = jnp.sum(row[:, np.newaxis] >= edges, axis=1)
-        own = jnp.take_along_axis(points, bins[:, np.newaxis], axis=1, mode="clip")[:, 0]
-        for (index, code), worth in zip(self._codes, self._special_points, strict=True):
-            own = jnp.where((np.arange(self._width) == index) & (row == code), worth, own)
-        return jnp.where(jnp.isnan(row), jnp.nan if self.missing is None else self.missing, own)
+        points = jnp.take_along_axis(table, bins[:, np.newaxis], axis=1, mode="clip")[:, 0]
+        for (index, code), value in zip(self._codes, self._special_points, strict=True):
+            points = jnp.where((np.arange(self._width) == index) & (row == code), value, points)
+        return jnp.where(jnp.isnan(row), jnp.nan if self.missing is None else self.missing, points)
 
     def _table(self, features: np.ndarray) -> tuple[Array, Array]:
         """These features' edges, padded with infinity, and their points, padded with the last."""
@@ -134,18 +132,18 @@ class Binned(Stepwise):
         return held
 
 
-def _lists(name: str, given: Iterable[Any]) -> list[Array]:
+def _per_feature(name: str, lists: Iterable[object]) -> list[Array]:
     try:
-        lists = [_checks.host_floats(f"{name}[{index}]", own) for index, own in enumerate(given)]
+        arrays = [_checks.host_floats(f"{name}[{i}]", numbers) for i, numbers in enumerate(lists)]
     except TypeError as error:
         raise TypeError(f"{name} must have a list of numbers for each feature: {error}") from None
-    for index, own in enumerate(lists):
-        if own.ndim != 1:
-            raise ValueError(f"{name}[{index}] must be a list of numbers; got shape {own.shape}")
-        _checks.require_finite(f"{name}[{index}]", own)
-    return lists
+    for index, array in enumerate(arrays):
+        if array.ndim != 1:
+            raise ValueError(f"{name}[{index}] must be a list of numbers; got shape {array.shape}")
+        _checks.require_finite(f"{name}[{index}]", array)
+    return arrays
 
 
 @shift_threshold.register
 def _shift_bias(model: Binned, shift: float) -> Binned:
-    return model._with(bias=model.bias - shift)
+    return with_fields(model, bias=model.bias - shift)

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax._pytree import STATIC, record
-from prosf_jax.models.model import shift_threshold
+from prosf_jax.models.model import check_width, shift_threshold
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.models.stepwise import Stepwise, round_down
 
@@ -28,15 +28,14 @@ class Ensemble(Stepwise):
     def __call__(self, row: ArrayLike) -> Array:
         """The score of one row, or of each row of a matrix."""
         row = jnp.asarray(row)
-        self._check_width(row)
+        check_width(row, self._width)
         return _score(self, row.astype(jnp.result_type(row, self.values)))
 
     def _rounding(self, dtype: np.dtype) -> float:
         """More than the error of any order of summation. A move must clear 0 by this much."""
-        nodes, sizes = self._nodes, np.abs(np.asarray(self.values, float))
-        largest = np.maximum.reduceat(
-            np.where(nodes.input[: len(sizes)] < 0, sizes, 0), nodes.roots
-        )
+        sizes = np.abs(np.asarray(self.values, float))
+        is_leaf = self._nodes.input[: len(sizes)] < 0
+        largest = np.maximum.reduceat(np.where(is_leaf, sizes, 0), self._nodes.roots)
         return float(4 * np.finfo(dtype).eps * (largest.sum() + np.abs(self.bias).max()))
 
     @property
@@ -51,29 +50,30 @@ class Ensemble(Stepwise):
 @jax.jit
 def _score(model: Ensemble, rows: Array) -> Array:
     nodes = model._nodes
-    reads, children = jnp.asarray(np.maximum(nodes.input, 0)), jnp.asarray(nodes.children)
+    input_of = jnp.asarray(np.maximum(nodes.input, 0))
+    children = jnp.asarray(nodes.children)
+    limits = round_down(nodes.threshold, rows.dtype)
     # XLA takes numbers below the smallest normal one as 0, which must stay above a negative one.
-    limits, tiny = round_down(nodes.threshold, rows.dtype), np.finfo(rows.dtype).tiny
+    tiny = np.finfo(rows.dtype).tiny
     thresholds = jnp.asarray(np.where(limits < 0, np.minimum(limits, -tiny), limits))
 
-    def one(row: Array) -> Array:
+    def score_row(row: Array) -> Array:
         inputs = with_levels(row, nodes.groups)
 
-        def descend(_: Array, at: Array) -> Array:
-            value = inputs[reads[at]]
-            return children[at, jnp.where(jnp.isnan(value), 2, value > thresholds[at])]
+        def descend(_: Array, node: Array) -> Array:
+            value = inputs[input_of[node]]
+            return children[node, jnp.where(jnp.isnan(value), 2, value > thresholds[node])]
 
         leaves = jax.lax.fori_loop(0, nodes.depth, descend, jnp.asarray(nodes.roots))
         return model.values[leaves].sum() + model.bias
 
-    return jnp.vectorize(one, signature="(d)->()")(jax.lax.stop_gradient(rows))
+    return jnp.vectorize(score_row, signature="(d)->()")(jax.lax.stop_gradient(rows))
 
 
 def with_levels(row: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
     """The row, and then for each group of one-hot features the index of the one set, or -1."""
-    levels = [
-        jnp.where(own.any(), own.argmax(), -1) for own in (row[np.array(g)] > 0 for g in groups)
-    ]
+    indicators = (row[np.array(group)] > 0 for group in groups)
+    levels = [jnp.where(is_set.any(), is_set.argmax(), -1) for is_set in indicators]
     return jnp.concatenate([row, jnp.asarray(levels, row.dtype)])
 
 

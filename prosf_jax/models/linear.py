@@ -19,15 +19,15 @@ class Affine:
     bias: Array
 
     def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
-        slopes, offset = _checks.floats("weights", weights), _checks.floats("bias", bias)
-        if slopes.ndim != 1 or slopes.size == 0:
-            raise ValueError(f"weights must have shape (d,); got shape {slopes.shape}")
-        if offset.ndim != 0:
-            raise ValueError(f"bias must be a single number; got shape {offset.shape}")
-        offset = offset.astype(slopes.dtype)
-        _checks.require_finite("weights", slopes)
-        _checks.require_finite("bias", offset)
-        assign(self, weights=slopes, bias=offset)
+        weights = _checks.floats("weights", weights)
+        bias = _checks.floats("bias", bias).astype(weights.dtype)
+        if weights.ndim != 1 or weights.size == 0:
+            raise ValueError(f"weights must have shape (d,); got shape {weights.shape}")
+        if bias.ndim != 0:
+            raise ValueError(f"bias must be a single number; got shape {bias.shape}")
+        _checks.require_finite("weights", weights)
+        _checks.require_finite("bias", bias)
+        assign(self, weights=weights, bias=bias)
 
 
 @record

@@ -13,7 +13,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.models.model import ignoring, shift_threshold
+from prosf_jax._pytree import PyTree
+from prosf_jax.models.model import check_width, ignoring, shift_threshold
 
 
 def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
@@ -30,13 +31,17 @@ class PicklableModule(nnx.Module):
 
     def __reduce__(self) -> tuple[Any, ...]:
         weights = [np.asarray(leaf) for leaf in jax.tree.leaves(self)]
-        members = ((home.__name__, *pair) for home in (jnp, jax.nn) for pair in vars(home).items())
-        names = ((home, name) for home, name, member in members if member is self.activation)
-        activation = next(names, self.activation)
+        names = [
+            (module.__name__, name)
+            for module in (jnp, jax.nn)
+            for name, member in vars(module).items()
+            if member is self.activation
+        ]
+        activation = names[0] if names else self.activation
         return _unpickle, (type(self), self._widths, activation, weights)
 
 
-def _unpickle(kind: Any, widths: tuple[int, ...], activation: Any, weights: list[Any]) -> Any:  # noqa: ANN401
+def _unpickle(kind: type, widths: tuple[int, ...], activation: object, weights: PyTree) -> PyTree:
     if isinstance(activation, tuple):
         activation = getattr(import_module(activation[0]), activation[1])
     blank = kind(widths[0], hidden=widths[1:], key=jax.random.key(0), activation=activation)
@@ -66,19 +71,15 @@ class MLP(PicklableModule):
         widths = [*self._widths, 1]
         rngs = nnx.Rngs(_checks.random_key(key, "to draw the weights"))
         exact = jax.lax.Precision.HIGHEST  # Accelerators would round a mover back over the line.
-        self.layers = nnx.List(
-            nnx.Linear(*ends, precision=exact, rngs=rngs) for ends in pairwise(widths)
-        )
+        layers = [nnx.Linear(*ends, precision=exact, rngs=rngs) for ends in pairwise(widths)]
+        self.layers = nnx.List(layers)
         self.activation = activation
 
     def __call__(self, row: ArrayLike) -> Array:
         """The score of one row, or of each row of a matrix."""
         *inner, last = self.layers
-        signal, expected = jnp.asarray(row), self.layers[0].in_features
-        if signal.shape[-1:] != (expected,):
-            raise ValueError(
-                f"the model takes {expected} features, but its input has shape {signal.shape}"
-            )
+        signal = jnp.asarray(row)
+        check_width(signal, self.layers[0].in_features)
         for layer in inner:
             signal = self.activation(layer(signal))
         return last(signal)[..., 0]

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from prosf_jax._pytree import STATIC, record
+from prosf_jax._pytree import STATIC, AnyArray, PyTree, record
 
 Model = Callable[[Array], Array]
 
@@ -32,9 +32,9 @@ class BlackBox(BatchedModel):
     `shift` is taken from the scores, and may differ by row.
     """
 
-    function: Callable[[np.ndarray], Any] = field(metadata=STATIC)
+    function: Callable[[np.ndarray], AnyArray] = field(metadata=STATIC)
     seed: int = field(metadata=STATIC)
-    shift: Any = 0.0
+    shift: AnyArray = 0.0
 
     def __call__(self, rows: Array) -> Array:
         return (self.function(np.asarray(rows)) - np.asarray(self.shift)).astype(rows.dtype)
@@ -44,23 +44,27 @@ class Wrapper(ABC):
     """Holds a caller's model in a form that the core can use."""
 
     @abstractmethod
-    def _unwrapped(self) -> Any:  # noqa: ANN401
+    def _unwrapped(self) -> PyTree:
         """The model, of the kind that the caller gave."""
 
 
-def unwrapped(model: Any) -> Any:  # noqa: ANN401
+def unwrapped(model: PyTree) -> PyTree:
     """`model`, with every `Wrapper` in it replaced by what it holds."""
 
     def is_wrapper(node: object) -> bool:
         return isinstance(node, Wrapper)
 
+    def unwrap(node: PyTree) -> PyTree:
+        return unwrapped(node._unwrapped()) if is_wrapper(node) else node
+
     if not any(map(is_wrapper, jax.tree.leaves(model, is_leaf=is_wrapper))):
         return model
-    return jax.tree.map(
-        lambda node: unwrapped(node._unwrapped()) if is_wrapper(node) else node,
-        model,
-        is_leaf=is_wrapper,
-    )
+    return jax.tree.map(unwrap, model, is_leaf=is_wrapper)
+
+
+def check_width(row: Array, width: int) -> None:
+    if row.shape[-1:] != (width,):
+        raise ValueError(f"the model takes {width} features, but its input has shape {row.shape}")
 
 
 def score_rows(model: Model, rows: Array) -> Array:
@@ -68,14 +72,15 @@ def score_rows(model: Model, rows: Array) -> Array:
 
 
 @singledispatch
-def shift_threshold(model: Any, shift: float) -> Any:  # noqa: ANN401
+def shift_threshold(model: PyTree, shift: float) -> PyTree:
     """`model`, accepting only from a score of `shift` upwards.
 
     A model with a bias registers a way to move that, so that it keeps its type.
     """
-    if isinstance(model, Partial) and model.func is _less:
-        return Partial(_less, model.args[0], model.args[1] + shift)
-    return Partial(_less, model, shift)
+    if isinstance(model, Partial) and model.func is _shifted:
+        inner, earlier_shift = model.args
+        return Partial(_shifted, inner, earlier_shift + shift)
+    return Partial(_shifted, model, shift)
 
 
 @shift_threshold.register
@@ -83,12 +88,12 @@ def _shift_scores(model: BlackBox, shift: float) -> BlackBox:
     return replace(model, shift=model.shift + shift)
 
 
-def _less(model: Model, shift: Array, *inputs: Array) -> Array:
+def _shifted(model: Model, shift: Array, *inputs: Array) -> Array:
     return model(*inputs) - shift
 
 
 @singledispatch
-def ignoring(model: Any, features: np.ndarray) -> Any:  # noqa: ANN401
+def ignoring(model: PyTree, features: np.ndarray) -> PyTree:
     """`model`, reading the features in this mask as 0. A model may register to keep its type."""
     return Partial(_masked, model, features)
 

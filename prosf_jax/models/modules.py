@@ -13,12 +13,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.tree_util import Partial
+from jax.tree_util import Partial, PyTreeDef
 
-from prosf_jax._pytree import STATIC, as_pytree, record
+from prosf_jax._pytree import STATIC, PyTree, as_pytree, record
 from prosf_jax.models.model import BatchedModel, Wrapper, is_registered, shift_threshold
 
 Role = Literal["parameter", "state"]
+_ArraysByRole = dict[Role, list[Array]]
+_PROBES = (-64, 64)  # How far a parameter is moved, to see whether the scores follow it.
 
 
 @record
@@ -41,20 +43,22 @@ class WrappedModule(Wrapper):
         score = self._build(inference=True)(x, *others)
         return score[..., 0] if getattr(score, "shape", None) == (*x.shape[:-1], 1) else score
 
-    def _unwrapped(self) -> Any:  # noqa: ANN401
+    def _unwrapped(self) -> PyTree:
         return self._build(inference=False)
 
-    def _build(self, *, inference: bool) -> Any:  # noqa: ANN401
+    def _build(self, *, inference: bool) -> PyTree:
         arrays = {"parameter": iter(self.parameters), "state": iter(self.state)}
         return self.recipe.build(arrays, inference)
 
     def _raised(self, index: int, amount: float) -> "WrappedModule":
-        parameters, bias = list(self.parameters), jnp.asarray(self.parameters[index])
+        """With `amount` added to the last entry of that parameter."""
+        parameters = list(self.parameters)
+        bias = jnp.asarray(parameters[index])
         parameters[index] = bias.ravel().at[-1].add(amount).reshape(bias.shape)
         return replace(self, parameters=parameters)
 
 
-def as_model(model: Any, *inputs: object) -> Any:  # noqa: ANN401
+def as_model(model: PyTree, *inputs: object) -> PyTree:
     """`model` as a pytree of arrays that gives one score per row of `inputs[0]`."""
     if is_registered(shift_threshold, model) or isinstance(model, BatchedModel | Wrapper):
         return model
@@ -65,40 +69,39 @@ def as_model(model: Any, *inputs: object) -> Any:  # noqa: ANN401
     if not _holds_module(model):
         model = as_pytree("model", model)
         if all(map(_is_floating, jax.tree.leaves(model))):
-            score = jax.eval_shape(lambda model, *given: model(*given), model, *inputs)
+            score = jax.eval_shape(lambda model, inputs: model(*inputs), model, inputs)
+            # A graph network has an axis of nodes first. Only a further axis of 1 needs a wrapper.
             if getattr(score, "shape", ())[len(inputs) - 1 :] != (1,):
                 return model
     if not callable(model):
-        raise TypeError(
-            f"model must be a function or a callable pytree; got {type(model).__name__}"
-        )
-    arrays: dict[str, list[Array]] = {"parameter": [], "state": []}
+        kind = type(model).__name__
+        raise TypeError(f"model must be a function or a callable pytree; got {kind}")
+    arrays: _ArraysByRole = {"parameter": [], "state": []}
     recipe = _describe(model, "parameter", arrays, in_equinox=False)
     return WrappedModule(arrays["parameter"], arrays["state"], recipe)
 
 
-def with_output_bias(model: Any, score: Callable[[Any], Array]) -> Any:  # noqa: ANN401
+def with_output_bias(model: PyTree, score: Callable[[PyTree], Array]) -> PyTree:
     """With a module's `bias` found, so that it keeps its type when its threshold is shifted."""
     if not isinstance(model, WrappedModule):
         return model
     # Initial values are no test: a scale of 1 or a weight of 0 can make anything look like a bias.
     random = np.random.default_rng(0)
-    jittered = [
-        own + random.uniform(0.05, 0.1, own.shape).astype(own.dtype) for own in model.parameters
-    ]
-    probe, score = replace(model, parameters=jittered), jax.jit(score)
+    jittered = [p + random.uniform(0.05, 0.1, p.shape).astype(p.dtype) for p in model.parameters]
+    probe = replace(model, parameters=jittered)
+    score = jax.jit(score)
     before = np.asarray(score(probe))
-    for index in reversed([i for i, own in enumerate(jittered) if own.size and own.ndim <= 1]):
-        changes = (np.asarray(score(probe._raised(index, by))) - before - by for by in (-64, 64))
-        if all(
-            np.allclose(change, 0, atol=1e-4 * (64 + np.abs(before).max())) for change in changes
-        ):
+    tolerance = 1e-4 * (max(_PROBES) + np.abs(before).max())
+    vectors = [index for index, array in enumerate(jittered) if array.size and array.ndim <= 1]
+    for index in reversed(vectors):
+        errors = (np.asarray(score(probe._raised(index, by))) - before - by for by in _PROBES)
+        if all(np.allclose(error, 0, atol=tolerance) for error in errors):
             return replace(model, bias=index)
     return model
 
 
 @shift_threshold.register
-def _shift_output_bias(model: WrappedModule, shift: float) -> Any:  # noqa: ANN401
+def _shift_output_bias(model: WrappedModule, shift: float) -> PyTree:
     if model.bias is None:
         return shift_threshold.dispatch(object)(model, shift)
     return model._raised(model.bias, -shift)
@@ -106,85 +109,77 @@ def _shift_output_bias(model: WrappedModule, shift: float) -> Any:  # noqa: ANN4
 
 @dataclass(frozen=True)
 class _Recipe:
-    """A node: `assemble(fixed, its children, inference)`, or else the next array of a role."""
+    """How to rebuild one node of a module, as `assemble(static, rebuilt children, inference)`.
 
-    assemble: Callable[[Any, list[Any], bool], Any] | None
-    fixed: Any
+    With no `assemble`, the node is the next array of the role that `static` names.
+    """
+
+    assemble: Callable[[Any, list[PyTree], bool], PyTree] | None
+    static: Any
     children: tuple["_Recipe", ...] = ()
 
-    def build(self, arrays: Mapping[str, Iterator[Array]], inference: bool) -> Any:  # noqa: ANN401
+    def build(self, arrays: Mapping[str, Iterator[Array]], inference: bool) -> PyTree:
         if self.assemble is None:
-            return next(arrays[self.fixed])
+            return next(arrays[self.static])
         children = [child.build(arrays, inference) for child in self.children]
-        return self.assemble(self.fixed, children, inference)
+        return self.assemble(self.static, children, inference)
 
 
-def _describe(
-    node: Any,  # noqa: ANN401
-    role: Role,
-    arrays: dict[str, list[Array]],
-    *,
-    in_equinox: bool,
-) -> _Recipe:
+def _describe(node: PyTree, role: Role, arrays: _ArraysByRole, *, in_equinox: bool) -> _Recipe:
     """The recipe for `node`. Its arrays are appended to those of their role."""
-
-    def child(value: object, role: Role = role) -> _Recipe:
-        inside = in_equinox or _is_a(node, "equinox", "Module")
-        return _describe(value, role, arrays, in_equinox=inside)
-
+    is_equinox = _is_a(node, "equinox", "Module")
+    describe = functools.partial(_describe, arrays=arrays, in_equinox=in_equinox or is_equinox)
     if _is_a(node, "flax.nnx", "Module"):
         nnx = sys.modules["flax.nnx"]
         graph, parameters, rest = nnx.split(node, nnx.Param, ...)
-        return _Recipe(_merge_nnx, graph, (child(parameters), child(rest, "state")))
+        return _Recipe(_merge_nnx, graph, (describe(parameters, role), describe(rest, "state")))
     if _is_a(node, "flax.linen", "Module") and node.scope is not None:
         module, variables = node.unbind()
-        return _Recipe(_bind_linen, module, (child(variables),))
+        return _Recipe(_bind_linen, module, (describe(variables, role),))
     if _is_linen_variables(node):
-        parts = (child(own, role if name == "params" else "state") for name, own in node.items())
-        return _Recipe(_collect, (type(node), tuple(node)), tuple(parts))
+        parts = tuple(describe(node[name], role if name == "params" else "state") for name in node)
+        return _Recipe(_collect, (type(node), tuple(node)), parts)
+    is_array = isinstance(node, Array | np.ndarray | np.floating)
     # In equinox a Python number is a setting, such as a rate of dropout.
-    if isinstance(node, Array | np.ndarray | np.floating) or (
-        _is_floating(node) and not in_equinox
-    ):
-        own = role if _is_floating(node) else "state"
-        arrays[own].append(node)
-        return _Recipe(None, own)
+    if is_array or (isinstance(node, float) and not in_equinox):
+        role = role if _is_floating(node) else "state"
+        arrays[role].append(node)
+        return _Recipe(None, role)
     children, structure = jax.tree.flatten(node, is_leaf=lambda other: other is not node)
-    if any(other is node for other in children):
+    if any(child is node for child in children):
         return _Recipe(_constant, node)
     if _is_a(node, "equinox.nn", "State") or _is_a(node, "equinox.nn", "StateIndex"):
         role = "state"
-    outermost = _is_a(node, "equinox", "Module") and not in_equinox
-    parts = (child(own, role) for own in children)
-    return _Recipe(_unflatten_equinox if outermost else _unflatten, structure, tuple(parts))
+    assemble = _unflatten_equinox if is_equinox and not in_equinox else _unflatten
+    return _Recipe(assemble, structure, tuple(describe(child, role) for child in children))
 
 
 def _constant(value: object, *_: object) -> object:
     return value
 
 
-def _unflatten(structure: Any, children: list[Any], _: bool) -> object:  # noqa: ANN401
+def _unflatten(structure: PyTreeDef, children: list[PyTree], _: bool) -> object:
     return jax.tree.unflatten(structure, children)
 
 
-def _unflatten_equinox(structure: Any, children: list[Any], inference: bool) -> object:  # noqa: ANN401
+def _unflatten_equinox(structure: PyTreeDef, children: list[PyTree], inference: bool) -> object:
     module = jax.tree.unflatten(structure, children)
     return sys.modules["equinox"].nn.inference_mode(module) if inference else module
 
 
-def _merge_nnx(graph: object, states: list[Any], inference: bool) -> object:
+def _merge_nnx(graph: object, states: list[PyTree], inference: bool) -> object:
     module = sys.modules["flax.nnx"].merge(graph, *states)
     if inference:
         module.eval()
     return module
 
 
-def _bind_linen(module: Any, children: list[Any], _: bool) -> object:  # noqa: ANN401
+def _bind_linen(module: PyTree, children: list[PyTree], _: bool) -> object:
     return module.bind(*children)
 
 
-def _collect(fixed: tuple[type, tuple[str, ...]], collections: list[Any], _: bool) -> object:
-    kind, names = fixed
+def _collect(static: tuple[type, tuple[str, ...]], collections: list[PyTree], _: bool) -> object:
+    kind, names = static
     return kind(dict(zip(names, collections, strict=True)))
 
 
@@ -203,15 +198,15 @@ def _is_linen_variables(value: object) -> bool:
 
 
 def _is_floating(leaf: object) -> bool:
-    numeric = isinstance(leaf, Array | np.ndarray | np.floating)
-    return isinstance(leaf, float) or (numeric and jnp.issubdtype(leaf.dtype, jnp.floating))  # type: ignore[attr-defined]
+    if isinstance(leaf, Array | np.ndarray | np.floating):
+        return jnp.issubdtype(leaf.dtype, jnp.floating)
+    return isinstance(leaf, float)
 
 
 def _holds_module(tree: object) -> bool:
     def is_module(node: object) -> bool:
-        kinds = (_is_a(node, own, "Module") for own in ("flax.nnx", "flax.linen", "equinox"))
-        return (any(kinds) and not is_registered(shift_threshold, node)) or _is_linen_variables(
-            node
-        )
+        if any(_is_a(node, library, "Module") for library in ("flax.nnx", "flax.linen", "equinox")):
+            return not is_registered(shift_threshold, node)
+        return _is_linen_variables(node)
 
     return any(map(is_module, jax.tree.leaves(tree, is_leaf=is_module)))

@@ -15,7 +15,7 @@ def just_below(edge: float) -> float:
 
 
 class Branching(NamedTuple):
-    """It sends values up to `edges[i]` to `targets[i]`, and the rest to the last target."""
+    """A split many ways: values up to `edges[i]` go to `targets[i]`, and the rest to the last."""
 
     input: int
     edges: Sequence[float] | np.ndarray
@@ -26,8 +26,8 @@ class Branching(NamedTuple):
 class Nodes:
     """Node i sends `input[i] <= threshold[i]` to `children[i, 0]`, NaN to 2, and the rest to 1.
 
-    Any other split is spelt as several such nodes, which may share their children. A leaf has an
-    input of -1, and is all its own children.
+    Any other split is written as several such nodes, which may share their children. A leaf has an
+    input of -1, and all three of its children are the leaf itself.
 
     Attributes:
         input: Below `width`, a feature. From there on, the index of the level that is set in one of
@@ -49,13 +49,11 @@ class Nodes:
     coded: tuple[int, ...] = ()
 
     @classmethod
-    def join(
-        cls, trees: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]], width: int
-    ) -> "Nodes":
+    def join(cls, trees: Iterable[Sequence[np.ndarray]], width: int) -> "Nodes":
         """From each tree's inputs, thresholds and children, numbered from its own root at 0."""
         inputs, thresholds, children = zip(*trees, strict=True)
         roots = np.cumsum([0, *map(len, inputs)])[:-1]
-        shifted = np.concatenate([own + root for own, root in zip(children, roots, strict=True)])
+        shifted = np.concatenate(list(map(np.add, children, roots)))
         joined = np.maximum(np.concatenate(inputs), -1).astype(np.int32)
         leaves = np.flatnonzero(joined < 0)
         shifted[leaves] = leaves[:, np.newaxis]
@@ -64,26 +62,30 @@ class Nodes:
 
     def branched(self, branchings: Mapping[int, Branching]) -> "Nodes":
         """With these nodes replaced by binary searches. Their routes for NaN stay as they are."""
-        inputs, threshold, children = self.input.copy(), self.threshold.copy(), self.children.copy()
+        inputs = self.input.copy()
+        threshold = self.threshold.copy()
+        children = self.children.copy()
         added: list[tuple[int, float, int, int]] = []
 
-        def search(own: int, edges: np.ndarray, targets: np.ndarray) -> tuple[int, float, int, int]:
-            middle, sides = len(edges) // 2, []
-            for part in slice(middle), slice(middle + 1, len(edges)):
-                if part.stop > (part.start or 0):
-                    added.append(search(own, edges[part], targets[part.start : part.stop + 1]))
-                sides.append(
-                    len(inputs) + len(added) - 1 if len(edges[part]) else targets[part.stop]
-                )
-            return own, edges[middle], sides[0], sides[1]
+        def split(index: int, edges: np.ndarray, targets: np.ndarray) -> tuple:
+            """The input, the threshold and the two children of a node at the middle edge."""
+            middle = len(edges) // 2
+            left = subtree(index, edges[:middle], targets[: middle + 1])
+            right = subtree(index, edges[middle + 1 :], targets[middle + 1 :])
+            return index, edges[middle], left, right
 
-        for node, (own, edges, targets) in branchings.items():
-            changes = np.flatnonzero(np.diff(targets))
-            cuts = np.asarray(edges, float)[changes] if len(changes) else np.array([np.inf])
-            ends = np.asarray(targets)[[*(changes if len(changes) else [0]), -1]]
-            inputs[node], threshold[node], children[node, 0], children[node, 1] = search(
-                own, cuts, ends
-            )
+        def subtree(index: int, edges: np.ndarray, targets: np.ndarray) -> int:
+            if len(edges) == 0:
+                return targets[0]
+            added.append(split(index, edges, targets))
+            return len(inputs) + len(added) - 1
+
+        for node, (index, edges, targets) in branchings.items():
+            needed = np.flatnonzero(np.diff(targets))  # The edges between different targets.
+            cuts = np.asarray(edges, float)[needed] if len(needed) else np.array([np.inf])
+            ends = np.asarray(targets)[np.append(needed if len(needed) else 0, -1)]
+            inputs[node], threshold[node], left, right = split(index, cuts, ends)
+            children[node, :2] = left, right
         new = np.reshape(added, (-1, 4))
         return replace(
             self,
@@ -98,20 +100,23 @@ class Nodes:
 
     def total(self, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """For each row of inputs, the sum of the `values` of the leaves that it reaches."""
-        sums, rows = np.zeros(len(inputs)), np.arange(len(inputs))
+        sums = np.zeros(len(inputs))
+        rows = np.arange(len(inputs))
         for root in self.roots:
-            at = np.full(len(inputs), root)
+            nodes = np.full(len(inputs), root)
             for _ in range(self.depth):
-                at = self.targets(at, inputs[rows, self.input[at]])
-            sums += values[at]
+                nodes = self.targets(nodes, inputs[rows, self.input[nodes]])
+            sums += values[nodes]
         return sums
 
     @cached_property
     def depth(self) -> int:
         """The most splits between a root and a leaf."""
-        level, depth = self.roots, 0
-        while len(level := level[self.input[level] >= 0]):
-            level, depth = np.unique(self.children[level]), depth + 1
+        nodes = self.roots
+        depth = 0
+        while len(splits := nodes[self.input[nodes] >= 0]):
+            nodes = np.unique(self.children[splits])
+            depth += 1
         return depth
 
     @cached_property

@@ -1,12 +1,11 @@
 """Classifiers that look different from each row, as one on a graph does from each node."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 from jax import Array
 
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import record
+from prosf_jax._pytree import ArrayMap, record
 from prosf_jax._rowwise import RowWise, vmap_rows
 from prosf_jax.models.linear import Linear
 from prosf_jax.models.model import BatchedModel
@@ -19,9 +18,17 @@ class NodeModel(BatchedModel, RowWise):
         """The score of each of the n rows, by its own agent's function."""
         return vmap_rows(lambda model, row: model(row), (self,), rows)
 
-    def _parts(self) -> "list[tuple[Array | bool, NodeModel, int | None]]":
-        """Agents who are best solved apart: a mask, a model that suits them, and how many."""
-        return [(True, self, None)]
+    def _parts(self) -> list["NodePart"]:
+        """Groups of agents who are best solved apart. The first holds most of them."""
+        return [NodePart(members=True, model=self, size=None)]
+
+
+class NodePart(NamedTuple):
+    """A mask of agents, a model that suits them, and their number if it is known."""
+
+    members: Array | bool
+    model: NodeModel
+    size: int | None
 
 
 @record
@@ -35,7 +42,7 @@ class NodeLinear(NodeModel):
     def _of(self, index: Array | int) -> Linear:
         return Linear(self.self_weight[index] * self.weights, self.bias[index])
 
-    def _map_rows(self, function: Callable[[Any], Any]) -> "NodeLinear":
+    def _map_rows(self, function: ArrayMap) -> "NodeLinear":
         return NodeLinear(self.weights, function(self.self_weight), function(self.bias))
 
     def __call__(self, rows: Array) -> Array:

@@ -27,24 +27,17 @@ class Stepwise(ABC):
         """The entries of a row that are not quantities, and so cannot move."""
         return jnp.isnan(row)
 
-    def _check_width(self, row: Array) -> None:
-        if row.shape[-1:] != (self._width,):
-            raise ValueError(
-                f"the model takes {self._width} features, but its input has shape {row.shape}"
-            )
-
 
 def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """The greatest numbers of this precision that do not exceed `values`."""
     with np.errstate(over="ignore"):
         rounded = np.asarray(values).astype(dtype)
-        return np.where(
-            rounded > values, np.nextafter(rounded, rounded.dtype.type(-np.inf)), rounded
-        )
+        below = np.nextafter(rounded, rounded.dtype.type(-np.inf))
+        return np.where(rounded > values, below, rounded)
 
 
 def round_within(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """In single precision, with each value still at most, or still above, each sorted threshold."""
+    """`values` in single precision, each on the same side as before of each sorted threshold."""
     last = round_down(np.r_[-np.inf, thresholds, np.inf], np.dtype(np.float32))
     cell = np.searchsorted(thresholds, values)
     first = np.nextafter(last[cell], np.float32(np.inf))
