@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import field, replace
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,8 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.mappings import release_programs
-from prosf_jax._pytree import STATIC, cast, record
+from prosf_jax._pytree import STATIC, ArrayMap, PyTree, cast, record, with_fields
+from prosf_jax.graph.conv import LinearConv
 from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.structure import Graph
 from prosf_jax.models import shift_threshold
@@ -26,7 +26,7 @@ _MOST_AT_ONCE = 2**14  # Nodes and edges, over all the agents who search at the 
 class CustomGNN(GraphModel, Wrapper):
     """`network(x, graph)`. Trying a move scores the whole graph."""
 
-    network: Any
+    network: PyTree
     hops: int | None = field(metadata=STATIC)
 
     @property
@@ -36,14 +36,13 @@ class CustomGNN(GraphModel, Wrapper):
     def __call__(self, x: ArrayLike, graph: Graph) -> Array:
         return self.network(x, graph)
 
-    def _unwrapped(self) -> Any:  # noqa: ANN401
+    def _unwrapped(self) -> PyTree:
         return self.network
 
     def _node_model(self, x: Array, graph: Graph) -> "_Rescored":
         size = 1 + jnp.abs(jax.lax.stop_gradient(self(x, graph))).max()
-        return _Rescored(
-            self, x, graph, ROUNDING * jnp.finfo(x.dtype).eps * size, jnp.arange(len(x))
-        )
+        slack = ROUNDING * jnp.finfo(x.dtype).eps * size
+        return _Rescored(self, x, graph, slack, nodes=jnp.arange(len(x)))
 
 
 @shift_threshold.register
@@ -64,15 +63,15 @@ class _Rescored(NodeModel):
     def _of(self, index: Array | int) -> Callable[[Array], Array]:
         return jax.tree_util.Partial(_Rescored._score, self, self.nodes[index])
 
-    def _map_rows(self, function: Callable[[Any], Any]) -> "_Rescored":
+    def _map_rows(self, function: ArrayMap) -> "_Rescored":
         return replace(self, nodes=function(self.nodes))
 
     def _score(self, node: Array, row: Array) -> Array:
         return self.model(self.x.at[node].set(row), self.graph)[node] - self.slack
 
     def __call__(self, rows: Array) -> Array:
-        pairs, size = (self.nodes, rows), min(32 * agents_at_once(self.graph), len(rows))
-        return jax.lax.map(lambda pair: self._score(*pair), pairs, batch_size=size)
+        size = min(32 * agents_at_once(self.graph), len(rows))
+        return jax.lax.map(lambda pair: self._score(*pair), (self.nodes, rows), batch_size=size)
 
 
 def agents_at_once(graph: Graph) -> int:
@@ -80,7 +79,7 @@ def agents_at_once(graph: Graph) -> int:
     return min(max(_MOST_AT_ONCE // (graph.num_nodes + len(graph.senders)), 1), 64)
 
 
-def check_graph_model(model: Any, x: object, graph: Graph) -> tuple[Any, Array, Graph]:  # noqa: ANN401
+def check_graph_model(model: PyTree, x: object, graph: Graph) -> tuple[PyTree, Array, Graph]:
     """The model, rows and graph, checked against each other and in one precision."""
     release_programs()
     rows = node_rows(x, graph)
@@ -94,12 +93,14 @@ def check_graph_model(model: Any, x: object, graph: Graph) -> tuple[Any, Array, 
                 f"got {type(model).__name__}"
             )
         model = CustomGNN(as_model(model, rows, graph), hops)
-    score = jax.eval_shape(lambda model, *nodes: model(*nodes), model, rows, graph)
-    if getattr(score, "shape", None) != (len(rows),) or not jnp.issubdtype(
-        score.dtype, jnp.floating
-    ):
+    score = jax.eval_shape(lambda model, x, graph: model(x, graph), model, rows, graph)
+    one_per_node = getattr(score, "shape", None) == (len(rows),)
+    if not one_per_node or not jnp.issubdtype(score.dtype, jnp.floating):
         raise ValueError(
             f"model(x, graph) must be one floating-point score for each node; got {score}"
         )
+    if isinstance(model, LinearConv | CustomGNN):
+        # Only a GNN needs the pairs, whose static sizes would make each graph compile again.
+        graph = with_fields(graph, _mutual=None)
     dtype = jnp.promote_types(rows.dtype, score.dtype)
     return cast(model, dtype), rows.astype(dtype), cast(graph, dtype)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -15,14 +15,14 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import record
+from prosf_jax._pytree import ArrayMap, record
 from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
 from prosf_jax.graph.mutual import Mutual, Partners
 from prosf_jax.graph.structure import Graph, received, self_weights
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.mlp import PicklableModule, layer_widths
 from prosf_jax.models.model import ignoring
-from prosf_jax.models.per_node import NodeModel
+from prosf_jax.models.per_node import NodeModel, NodePart
 
 
 class GNN(PicklableModule, GraphModel):
@@ -81,19 +81,21 @@ class GNN(PicklableModule, GraphModel):
     def _node_model(self, x: Array, graph: Graph) -> "_NodeScores":
         first = self._first(x, graph)
         embedded = self._embed(first)
-        own, sent = (
-            dot(jnp.abs(embedded) + 1, jnp.abs(layer.kernel[...][:, 0]))
-            for layer in (self.last_own, self.last_sent)
-        )
-        size = own + received(graph, sent, jnp.abs(graph.weights))
+        from_self, from_senders = (dot(jnp.abs(embedded) + 1, jnp.abs(w)) for w in self._outputs())
+        size = from_self + received(graph, from_senders, jnp.abs(graph.weights))
         slack = jax.lax.stop_gradient(ROUNDING * jnp.finfo(x.dtype).eps * size)
-        score, mutual = self._scores(embedded, graph) - slack, graph._mutual
-        edges = self_weights(graph), mutual, mutual.totals(graph.weights)
-        return _NodeScores(self, x, first, score, *edges, jnp.arange(len(x)))
+        score = self._scores(embedded, graph) - slack
+        totals = graph._mutual.totals(graph.weights)
+        nodes = jnp.arange(len(x))
+        return _NodeScores(self, x, first, score, self_weights(graph), graph._mutual, totals, nodes)
+
+    def _outputs(self) -> tuple[Array, Array]:
+        """The last layer's weights on a node's embedding, and on the sum of its senders'."""
+        return self.last_own.kernel[...][:, 0], self.last_sent.kernel[...][:, 0]
 
 
 @shift_threshold.register
-def _shift_own_bias(model: GNN, shift: float) -> GNN:
+def _shift_last_bias(model: GNN, shift: float) -> GNN:
     copy = jax.tree.map(jnp.asarray, model)
     copy.last_own.bias[...] -= shift
     return copy
@@ -112,7 +114,7 @@ class _NodeScore:
     """One node's score as a function of its row.
 
     `first` holds the first layer's sums at the node and then its partners, while it is at `row`.
-    `rest` is the part of the score that no move of its own can change.
+    `loop` is the weight of its self-loop, and `rest` the part of the score that it cannot change.
     """
 
     network: GNN
@@ -123,15 +125,16 @@ class _NodeScore:
     rest: Array
 
     def __call__(self, row: Array) -> Array:
-        network, step = self.network, row - self.row
-        sent, (_, inward, outward) = network.first_sent(step), self.partners
-        own = dot(step, network.first_own.kernel[...]) + self.loop * sent
-        mine = network._embed(self.first[0] + own)
-        theirs = network._embed(self.first[1:] + jnp.outer(outward, sent))
+        network = self.network
+        step = row - self.row
+        message = network.first_sent(step)
+        change = dot(step, network.first_own.kernel[...]) + self.loop * message
+        at_node = network._embed(self.first[0] + change)
+        at_partners = network._embed(self.first[1:] + jnp.outer(self.partners.outward, message))
         # Products and sums fuse, where a batch of tiny matrix products would not.
-        kept, heard = (layer.kernel[...][:, 0] for layer in (network.last_own, network.last_sent))
-        returned = jnp.sum(theirs * jnp.outer(inward, heard))
-        return self.rest + jnp.sum(mine * (kept + self.loop * heard)) + returned
+        on_self, on_senders = network._outputs()
+        returned = jnp.sum(at_partners * jnp.outer(self.partners.inward, on_senders))
+        return self.rest + jnp.sum(at_node * (on_self + self.loop * on_senders)) + returned
 
 
 @record
@@ -150,20 +153,18 @@ class _NodeScores(NodeModel):
     def _of(self, index: Array | int) -> _NodeScore:
         node = self.nodes[index]
         partners = self.mutual.around(node, self.totals)
-        first, score = self.first[jnp.append(node, partners.nodes)], self.score[node]
-        view = _NodeScore(self.network, self.x[node], first, self.loops[node], partners, 0 * score)
-        return replace(view, rest=score - view(view.row))
+        first = self.first[jnp.append(node, partners.nodes)]
+        zero = jnp.zeros((), self.score.dtype)
+        view = _NodeScore(self.network, self.x[node], first, self.loops[node], partners, rest=zero)
+        return replace(view, rest=self.score[node] - view(view.row))
 
-    def _map_rows(self, function: Callable[[Any], Any]) -> "_NodeScores":
+    def _map_rows(self, function: ArrayMap) -> "_NodeScores":
         return replace(self, nodes=function(self.nodes))
 
-    def _parts(self) -> list[tuple[Array | bool, NodeModel, int | None]]:
-        mutual = self.mutual
-        if not mutual.hubs:
+    def _parts(self) -> list[NodePart]:
+        if not self.mutual.hubs:
             return NodeModel._parts(self)
-        hub = mutual.is_hub(self.nodes)
-        narrow, wide = (replace(mutual, width=w, hubs=0) for w in (mutual.usual, mutual.width))
-        return [
-            (~hub, replace(self, mutual=narrow), None),
-            (hub, replace(self, mutual=wide), mutual.hubs),
-        ]
+        is_hub = self.mutual.is_hub(self.nodes)
+        narrow = replace(self, mutual=replace(self.mutual, width=self.mutual.usual, hubs=0))
+        wide = replace(self, mutual=replace(self.mutual, hubs=0))
+        return [NodePart(~is_hub, narrow, None), NodePart(is_hub, wide, self.mutual.hubs)]

@@ -1,4 +1,4 @@
-"""The joint response of agents on a graph (Eqs. 61 to 63), and how well a model stands it."""
+"""The joint response of agents on a graph (Eqs. 61 to 63), and a model's metrics after it."""
 
 from dataclasses import field
 
@@ -12,14 +12,15 @@ from prosf_jax import _checks
 from prosf_jax._execution.devices import ONE_DEVICE
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.actions import Cost, PerRow, Rules
-from prosf_jax.agents import Agent, Population, Rational
+from prosf_jax.agents import Agent, Population, Rational, take
 from prosf_jax.agents.population import as_population, sample_types
 from prosf_jax.evaluation import Metrics
 from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import Needs, Outcomes, needs, unmoved
 from prosf_jax.graph.custom import CustomGNN, agents_at_once, check_graph_model
-from prosf_jax.graph.dynamics import DYNAMICS, TOLERANCE, GraphGame, play_rounds
+from prosf_jax.graph.dynamics import DYNAMICS, TOLERANCE, play_rounds
 from prosf_jax.graph.model import GraphModel
+from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, indices
 from prosf_jax.response import Batch, ProjectedGradient, validate
 
@@ -109,9 +110,8 @@ def respond(
         ([True, False], [False, True])
     """
     model, rows, graph = check_graph_model(model, x, graph)
-    return run_dynamics(
-        model, graph_game(model, rows, graph, agent, cost, dynamics, key, rules, rounds, solver)
-    )
+    game = graph_game(model, rows, graph, agent, cost, dynamics, key, rules, rounds, solver)
+    return run_dynamics(model, game)
 
 
 def graph_game(
@@ -144,8 +144,10 @@ def graph_game(
 @jax.jit
 def run_dynamics(model: GraphModel, game: GraphGame) -> Joint:
     state = play_rounds(model, game)
-    features, score = state.position.features, model(state.position.features, game.graph)
-    moved, regret = state.position.cost > 0, jnp.maximum(state.reply.utility - state.utility, 0)
+    features = state.position.features
+    score = model(features, game.graph)
+    moved = state.position.cost > 0
+    regret = jnp.maximum(state.reply.utility - state.utility, 0)
     solved = state.reply.solved & jnp.isfinite(regret)
     return Joint(
         features=features,
@@ -190,53 +192,52 @@ def evaluate(
     """
     model, rows, graph = check_graph_model(model, x, graph)
     chosen, favourable = labelled(y, nodes, len(rows))
-    draws = _checks.optional_key(key, "to draw a population's types and turns")
+    key = _checks.optional_key(key, "to draw a population's types and turns")
+
+    def game_of(agents: Agent | Population) -> GraphGame:
+        return graph_game(model, rows, graph, agents, cost, dynamics, key, rules, rounds, solver)
 
     def after(agents: Agent | Population | None) -> Outcomes:
         if agents is None:
             return unmoved(model(rows, graph)[chosen])
-        game = graph_game(model, rows, graph, agents, cost, dynamics, draws, rules, rounds, solver)
-        return outcomes_at(run_dynamics(model, game), chosen)
+        return outcomes_at(run_dynamics(model, game_of(agents)), chosen)
 
     real = after(population)
-    expected, needed = real if anticipated is None else after(anticipated), None
-    if cost is not None:
-        anyone = population or Rational(cost_weight=1.0)
-        game = graph_game(model, rows, graph, anyone, cost, dynamics, draws, rules, rounds, solver)
-        needed = _needs_at(model, game, chosen)
+    expected = real if anticipated is None else after(anticipated)
+    anyone = population or Rational(cost_weight=1.0)
+    needed = None if cost is None else _needs_at(model, game_of(anyone), chosen)
     return summarise(real, expected, favourable, needed)
 
 
 @jax.jit
 def _needs_at(model: GraphModel, game: GraphGame, nodes: Array) -> Needs:
-    """While everybody else stands still."""
-    found = needs(
-        model._node_model(game.x, game.graph), Batch(game.x, ONE_DEVICE, game.problem, None)
-    )
-    return Needs(*(own[nodes] for own in found))
+    """What these nodes need to be accepted, while everybody else stands still."""
+    node_model = model._node_model(game.x, game.graph)
+    return take(needs(node_model, Batch(game.x, ONE_DEVICE, game.problem, None)), nodes)
 
 
 @jax.jit
 def outcomes_at(joint: Joint, nodes: Array) -> Outcomes:
-    events = joint.accepted, joint.moved, joint.cost, ~joint.solved | (joint.gain > TOLERANCE)
-    accepted, moved, cost, failed = (event[nodes].astype(joint.cost.dtype) for event in events)
-    return Outcomes(accepted, moved, cost, failed)
+    unconverged = ~joint.solved | (joint.gain > TOLERANCE)
+    outcomes = Outcomes(joint.accepted, joint.moved, joint.cost, unconverged)
+    return jax.tree.map(lambda values: values[nodes].astype(joint.cost.dtype), outcomes)
 
 
 def labelled(y: ArrayLike, nodes: ArrayLike | None, num_nodes: int) -> tuple[Array, Array]:
     """The chosen nodes and their labels. No other label is looked at."""
-    labels, given = _checks.floats("y", y), np.arange(num_nodes) if nodes is None else nodes
+    labels = _checks.floats("y", y)
     if labels.shape != (num_nodes,):
         raise ValueError(f"y must have shape ({num_nodes},), one per node; got {labels.shape}")
-    mask = _checks.concrete(given)
+    mask = np.ones(num_nodes, bool) if nodes is None else _checks.concrete(nodes)
     if mask is not None and mask.dtype == bool:
         if mask.shape != (num_nodes,):
             raise ValueError(f"a mask of nodes must have shape ({num_nodes},); got {mask.shape}")
-        given = np.flatnonzero(mask)
-    chosen = indices("nodes", given, num_nodes)
+        nodes = np.flatnonzero(mask)
+    chosen = indices("nodes", nodes, num_nodes)
     if len(chosen) == 0:
         raise ValueError("nodes is empty")
     if len(np.unique(chosen)) < len(chosen):
         raise ValueError("nodes lists a node twice; a mask must hold True and False, not 1 and 0")
+    # Checked at full length, so that an error gives the index into `y`.
     visible = jnp.zeros_like(labels).at[chosen].set(labels[chosen])
-    return jnp.asarray(chosen), _checks.labels(visible, num_nodes)[np.asarray(chosen)]
+    return jnp.asarray(chosen), _checks.labels(visible, num_nodes)[chosen]

@@ -36,10 +36,8 @@ class GraphModel(ABC):
 
 def node_rows(x: object, graph: Graph, num_features: int | None = None) -> Array:
     if not isinstance(graph, Graph):
-        raise TypeError(
-            f"graph must be a Graph, as from Graph.from_edges or Graph.from_sparse; "
-            f"got {type(graph).__name__}"
-        )
+        wanted = "a Graph, as from Graph.from_edges or Graph.from_sparse"
+        raise TypeError(f"graph must be {wanted}; got {type(graph).__name__}")
     rows = _checks.rows(x)
     if len(rows) != graph.num_nodes:
         raise ValueError(f"the graph has {graph.num_nodes} nodes, but x has {len(rows)} rows")

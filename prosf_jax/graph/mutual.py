@@ -10,7 +10,7 @@ from jax import Array
 
 from prosf_jax._pytree import STATIC, record
 
-_OWN_WORK = 8  # What a node with no pairs costs to solve, in pairs.
+_BASE_WORK = 8  # What a node with no pairs costs to solve, in pairs.
 
 
 class Partners(NamedTuple):
@@ -51,23 +51,29 @@ class Mutual:
             return node.astype(np.int64) * num_nodes + other
 
         links = np.flatnonzero(senders != receivers)
-        codes, which = np.unique(code(receivers[links], senders[links]), return_inverse=True)
+        codes, code_of = np.unique(code(receivers[links], senders[links]), return_inverse=True)
         node, other = np.divmod(codes, num_nodes)
-        _, kept, back = np.intersect1d(
+        # A pair is a code whose reverse is there too.
+        _, paired, reverse = np.intersect1d(
             codes, code(other, node), assume_unique=True, return_indices=True
         )
         size = len(senders) + 1
-        place = np.full(len(codes), size, np.int32)
-        place[kept] = np.arange(len(kept))
-        pair = np.full(len(senders), size, np.int32)
-        pair[links] = place[which]
-        counts = np.bincount(node[kept], minlength=num_nodes)
-        padded = (np.pad(part, (0, size - len(kept))) for part in (other[kept], place[back]))
-        arrays = (np.r_[0, counts.cumsum()], *padded, pair)
-        first, partner, mirror, pair_of = (jnp.asarray(part, jnp.int32) for part in arrays)
+        pair_of_code = np.full(len(codes), size)
+        pair_of_code[paired] = np.arange(len(paired))
+        pair = np.full(len(senders), size)
+        pair[links] = pair_of_code[code_of]
+        counts = np.bincount(node[paired], minlength=num_nodes)
         usual = _usual_width(counts)
-        sizes = int(counts.max()), usual, int(np.sum(counts > usual))
-        return Mutual(first, partner, mirror, pair_of, *sizes)
+        padding = 0, size - len(paired)
+        return Mutual(
+            first=jnp.asarray(np.r_[0, counts.cumsum()], jnp.int32),
+            partner=jnp.asarray(np.pad(other[paired], padding), jnp.int32),
+            mirror=jnp.asarray(np.pad(pair_of_code[reverse], padding), jnp.int32),
+            pair=jnp.asarray(pair, jnp.int32),
+            width=int(counts.max()),
+            usual=usual,
+            hubs=int(np.sum(counts > usual)),
+        )
 
     def is_hub(self, nodes: Array) -> Array:
         return self.first[nodes + 1] - self.first[nodes] > self.usual
@@ -85,9 +91,9 @@ class Mutual:
 
 
 def _usual_width(counts: np.ndarray) -> int:
-    """Where to part the nodes, if each is padded to the most pairs in its part."""
+    """The width that best separates hubs from the rest, if each part is padded to its widest."""
     widths, nodes = np.unique(counts, return_counts=True)
     within = nodes.cumsum()
-    work = within * (widths + _OWN_WORK) + (len(counts) - within) * (widths[-1] + _OWN_WORK)
+    work = within * (widths + _BASE_WORK) + (len(counts) - within) * (widths[-1] + _BASE_WORK)
     # A second part is a second program to compile, so it has to save most of the work.
     return int(widths[work.argmin() if 2 * work.min() < work[-1] else -1])

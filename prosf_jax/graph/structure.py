@@ -1,7 +1,6 @@
 """A weighted, directed graph as a list of edges."""
 
 from dataclasses import field
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._pytree import STATIC, assign, record
+from prosf_jax._pytree import STATIC, AnyArray, assign, record
 from prosf_jax.graph.mutual import Mutual
 
 
@@ -36,16 +35,18 @@ class Graph:
         self, senders: ArrayLike, receivers: ArrayLike, weights: ArrayLike, num_nodes: int
     ) -> None:
         num_nodes = _checks.count("num_nodes", num_nodes)
-        ends = indices("senders", senders, num_nodes), indices("receivers", receivers, num_nodes)
-        strengths = _checks.floats("weights", weights)
-        if not ends[0].shape == ends[1].shape == strengths.shape:
+        senders = indices("senders", senders, num_nodes)
+        receivers = indices("receivers", receivers, num_nodes)
+        weights = _checks.floats("weights", weights)
+        if not senders.shape == receivers.shape == weights.shape:
             raise ValueError(
                 "senders, receivers and weights must each have one entry per edge; got shapes "
-                f"{ends[0].shape}, {ends[1].shape} and {strengths.shape}"
+                f"{senders.shape}, {receivers.shape} and {weights.shape}"
             )
-        _checks.require_finite("weights", strengths)
-        assign(self, senders=jnp.asarray(ends[0]), receivers=jnp.asarray(ends[1]))
-        assign(self, weights=strengths, num_nodes=num_nodes, _mutual=Mutual.of(*ends, num_nodes))
+        _checks.require_finite("weights", weights)
+        mutual = Mutual.of(senders, receivers, num_nodes)
+        assign(self, senders=jnp.asarray(senders), receivers=jnp.asarray(receivers))
+        assign(self, weights=weights, num_nodes=num_nodes, _mutual=mutual)
 
     @classmethod
     def from_edges(
@@ -61,17 +62,17 @@ class Graph:
         pairs = pairs.reshape(0, 2) if pairs.size == 0 else pairs
         if pairs.ndim != 2 or pairs.shape[1] != 2:
             raise ValueError(f"edges must have shape (m, 2), a pair per edge; got {pairs.shape}")
-        strengths = np.ones(len(pairs)) if weights is None else np.asarray(weights)
-        if strengths.shape != (len(pairs),):
+        weights = np.ones(len(pairs)) if weights is None else np.asarray(weights)
+        if weights.shape != (len(pairs),):
             raise ValueError(
-                f"weights must have shape ({len(pairs)},), one per edge; got {strengths.shape}"
+                f"weights must have shape ({len(pairs)},), one per edge; got {weights.shape}"
             )
-        back = (pairs[:, 0] != pairs[:, 1]) & (not directed)
-        senders, receivers = np.concatenate([pairs, pairs[back, ::-1]]).T
-        return cls(senders, receivers, np.r_[strengths, strengths[back]], num_nodes)
+        mirrored = (pairs[:, 0] != pairs[:, 1]) & (not directed)
+        senders, receivers = np.concatenate([pairs, pairs[mirrored, ::-1]]).T
+        return cls(senders, receivers, np.r_[weights, weights[mirrored]], num_nodes)
 
     @classmethod
-    def from_sparse(cls, matrix: Any) -> "Graph":  # noqa: ANN401
+    def from_sparse(cls, matrix: AnyArray) -> "Graph":
         """From a square SciPy sparse matrix, whose entry [j, i] is the edge from j to i."""
         if not hasattr(matrix, "tocoo"):
             raise TypeError(f"matrix must be a SciPy sparse matrix; got {type(matrix).__name__}")
@@ -101,9 +102,9 @@ class Graph:
         By default it counts as one more sender of average weight. With no senders it keeps all.
         """
         _checks.require("weights", self.weights, "at least 0 to be averaged", lambda v: v >= 0)
-        edges = tuple(map(np.asarray, (self.senders, self.receivers, self.weights)))
-        links = (edges[0] != edges[1]) & (edges[2] > 0)
-        senders, receivers, weights = (part[links] for part in edges)
+        senders, receivers, weights = map(np.asarray, (self.senders, self.receivers, self.weights))
+        is_link = (senders != receivers) & (weights > 0)
+        senders, receivers, weights = senders[is_link], receivers[is_link], weights[is_link]
         degree = np.bincount(receivers, minlength=self.num_nodes)
         kept = 1 / (degree + 1)
         if self_weight is not None:
@@ -145,15 +146,16 @@ def self_weights(graph: Graph) -> Array:
     return jax.ops.segment_sum(loops, graph.receivers, graph.num_nodes)
 
 
-def least_upstream(graph: Graph, values: Array, hops: int | None, none: Array) -> Array:
-    """For each node, the least value that reaches it from 1 to `hops` links away, or `none`.
+def least_upstream(graph: Graph, values: Array, hops: int | None, default: ArrayLike) -> Array:
+    """For each node, the least value that reaches it from 1 to `hops` links away, or `default`.
 
     With no `hops`, every value reaches every node.
     """
     if hops is None:
         return jnp.full_like(values, values.min())
-    linked, least = link_weights(graph) != 0, jnp.full_like(values, none)
+    is_link = link_weights(graph) != 0
+    least = jnp.full_like(values, default)
     for _ in range(hops):
-        sent = jnp.where(linked, jnp.minimum(values, least)[graph.senders], none)
+        sent = jnp.where(is_link, jnp.minimum(values, least)[graph.senders], default)
         least = least.at[graph.receivers].min(sent)
     return least

@@ -1,4 +1,4 @@
-"""Training on a graph: others' exact moves are held while each own response is followed."""
+"""Training on a graph. A step follows each node's response, with the others' moves held fixed."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,15 +16,15 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._execution.devices import refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
-from prosf_jax._pytree import record
+from prosf_jax._pytree import PyTree, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.graph.conv import LinearConv
 from prosf_jax.graph.custom import CustomGNN, check_graph_model
-from prosf_jax.graph.dynamics import GraphGame
 from prosf_jax.graph.joint import graph_game, labelled, outcomes_at, run_dynamics
 from prosf_jax.graph.model import GraphModel
+from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
 from prosf_jax.learning.comparison import first_rational, fit_baselines
@@ -51,9 +51,9 @@ class NodeSet(TrainingSet):
 
     def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """In one, since each block would have to score the whole graph."""
-        return _whole(function, model, self)
+        return _in_one_block(function, model, self)
 
-    def for_training(self, model: Any, solver: Solver | None) -> Self:  # noqa: ANN401
+    def for_training(self, model: PyTree, solver: Solver | None) -> Self:
         data = TrainingSet.for_training(self, model, solver)
         problem = replace(self.game.problem, solvers=data.problem.solvers)
         return replace(data, game=replace(self.game, problem=problem))
@@ -76,33 +76,29 @@ class NodeSet(TrainingSet):
         x = jnp.where(features[np.newaxis], 0, self.game.x)
         return replace(TrainingSet.without(self, features), game=replace(self.game, x=x), others=x)
 
-    def against(self, model: Any) -> Self:  # noqa: ANN401
+    def against(self, model: PyTree) -> Self:
         return replace(self, others=run_dynamics(model, self.game).features) if self.gamed else self
 
-    def as_seen(self, model: Any) -> NodeModel:  # noqa: ANN401
+    def as_seen(self, model: PyTree) -> NodeModel:
         return model._node_model(self.others, self.game.graph)._map_rows(itemgetter(self.places))
 
-    def score(self, model: Any) -> Array:  # noqa: ANN401
+    def score(self, model: PyTree) -> Array:
         return model(self.game.x, self.game.graph)[self.places]
 
-    def scores(self, model: object) -> np.ndarray:
-        return np.asarray(self.in_blocks(_scores, model))
+    def scores(self, model: PyTree) -> np.ndarray:
+        return np.asarray(jax.jit(NodeSet.score)(self, model))
 
-    def outcomes(self, model: Any, key: Array) -> Outcomes:  # noqa: ANN401
+    def outcomes(self, model: PyTree, key: Array) -> Outcomes:
         return outcomes_at(run_dynamics(model, self.game), self.places)
 
 
 @partial(jax.jit, static_argnums=0)
-def _whole(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) -> T:
+def _in_one_block(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) -> T:
     return function(model, data)
 
 
-def _scores(model: GraphModel, data: NodeSet) -> Array:
-    return data.score(model)
-
-
 @best_shift.register(NodeSet)
-def _best_shift_near_estimate(data: NodeSet, model: Any, key: Array) -> float:  # noqa: ANN401
+def _best_shift_near_estimate(data: NodeSet, model: PyTree, key: Array) -> float:
     """A short search, since each trial is a joint response. Its estimate ignores neighbours."""
     estimate = shift_by_travel(model, data)
     if estimate is None:  # Accuracy can then have several peaks, and a coarse grid misses the best.
@@ -125,22 +121,22 @@ def prepare_nodes(
     key: Array,
     rules: Rules | PerRow | None,
     sample_weight: ArrayLike | None = None,
-) -> tuple[Any, NodeSet]:
+) -> tuple[PyTree, NodeSet]:
     """Check a training problem, and leave every label outside `nodes` behind."""
     refuse_traced(TRACED, model, x, y, graph, population, cost, key, rules, sample_weight)
     model, rows, graph = check_graph_model(model, x, graph)
     check_trainable(model)
     if isinstance(model, CustomGNN):
-        model = replace(
-            model, network=with_output_bias(model.network, lambda own: own(rows, graph))
-        )
+        network = with_output_bias(model.network, lambda network: network(rows, graph))
+        model = replace(model, network=network)
     chosen, favourable = labelled(y, nodes, len(rows))
     # Types are drawn apart from `respond`'s, so that no model is judged on a draw that it knew.
     type_key = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
     game = graph_game(model, rows, graph, population, cost, dynamics, type_key, rules)
     scenario = Scenario(game.problem, tuple(map(travel_of, game.problem.population.agents)))
     everybody = TrainingSet.of(rows, jnp.zeros(len(rows), bool), scenario)
-    weight, places = _checks.weights(sample_weight, len(rows)), np.asarray(chosen)
+    weight = _checks.weights(sample_weight, len(rows))
+    places = np.asarray(chosen)
     data = replace(everybody.take(places), favourable=favourable)
     data = data.weighted(None if weight is None else weight[places])
     return model, NodeSet(**vars(data), game=game, others=rows)
@@ -191,24 +187,21 @@ def train(
     """
     _checks.choice("objective", objective, ("decision", "response"))
     options = TrainingOptions(
-        objective,
-        optimiser,
-        steps,
-        batch_size,
-        rounds,
-        safeguard,
-        validation,
-        solver,
-        progress,
-        penalty,
+        objective=objective,
+        optimiser=optimiser,
+        steps=steps,
+        batch_size=batch_size,
+        rounds=rounds,
+        safeguard=safeguard,
+        validation=validation,
+        solver=solver,
+        progress=progress,
+        penalty=penalty,
     )
-    return fit(
-        *prepare_nodes(
-            model, x, y, graph, population, cost, nodes, dynamics, key, rules, sample_weight
-        ),
-        key,
-        options,
+    model, data = prepare_nodes(
+        model, x, y, graph, population, cost, nodes, dynamics, key, rules, sample_weight
     )
+    return fit(model, data, key, options)
 
 
 def baselines(
@@ -226,7 +219,8 @@ def baselines(
     rational: Agent | Population | None = None,
 ) -> dict[str, GraphModel]:
     """The models of `prosf_jax.baselines` but the hinge, from the arguments of `train`."""
-    options: dict[str, Any] = {"nodes": nodes, "dynamics": dynamics, "key": key, "rules": rules}
-    defend = partial(train, model, x, y, graph, cost=cost, **options)
-    checked, data = prepare_nodes(model, x, y, graph, population, cost, **options)
+    defend = partial(
+        train, model, x, y, graph, cost=cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
+    )
+    checked, data = prepare_nodes(model, x, y, graph, population, cost, nodes, dynamics, key, rules)
     return fit_baselines(checked, data, key, rational or first_rational(population), defend)
