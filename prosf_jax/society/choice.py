@@ -26,34 +26,36 @@ def detection(fake: Array, phi: Parameter) -> Array:
 
 
 def best_fake(setting: Setting, dtype: jnp.dtype) -> Choice:
-    """The choice of the people in one setting."""
     if setting.agent is not None:
         return _by_prospect(setting, setting.agent, dtype)
     faking_cost, penalty = faking_costs(setting)
-    saving, stake = setting.improving_cost - faking_cost, jnp.asarray(setting.benefit + penalty)
-    phi, concave = jnp.asarray(setting.phi), setting.phi < 1
+    saving = setting.improving_cost - faking_cost
+    stake = jnp.asarray(setting.benefit + penalty)
+    phi = jnp.asarray(setting.phi)
+    concave = phi < 1
     # What faking adds to the utility is `saving * fake - stake * detection`. For phi below 1 that
     # has one peak; otherwise it is best at an end.
     ratio = jnp.minimum(divide(phi * saving, stake, 1.0), 1)
     peak = jnp.maximum(power(ratio, phi / jnp.where(concave, 1 - phi, 1.0)), _LEAST)
     most = jnp.where(saving <= 0, 0.0, jnp.where(concave & (phi > 0), peak, 1.0))
 
-    def extra(fake: Array) -> Array:
+    def faking_gain(fake: Array) -> Array:
         return fake * saving - stake * detection(fake, phi)
 
-    def pays(gap: Array) -> Array:
-        faking = jnp.maximum(extra(jnp.minimum(gap, most)), 0)
-        return setting.benefit - setting.improving_cost * gap + faking > 0
+    def closing_pays(gap: Array) -> Array:
+        gain = jnp.maximum(faking_gain(jnp.minimum(gap, most)), 0)
+        return setting.benefit - setting.improving_cost * gap + gain > 0
 
-    # Each comparison turns at one gap, so no power need be taken for any individual.
+    # Each comparison changes its answer at one gap, so no power need be taken for any individual.
     tie = 4 * jnp.finfo(dtype).eps * stake  # At a tie people are honest, whatever the rounding.
-    honest = jnp.where(concave, 0.0, _last(lambda gap: extra(gap) <= tie * gap, dtype))
-    reach = _last(pays, dtype)
+    honest = _greatest_gap(lambda gap: faking_gain(gap) <= tie * gap, dtype)
+    honest = jnp.where(concave, 0.0, honest)
+    reach = _greatest_gap(closing_pays, dtype)
     return lambda gap: (jnp.where(gap > honest, jnp.minimum(gap, most), 0.0), gap <= reach)
 
 
-def _last(holds: Callable[[Array], Array], dtype: jnp.dtype) -> Array:
-    """The greatest gap in [0, 1] at which something holds that holds for all smaller ones."""
+def _greatest_gap(holds: Callable[[Array], Array], dtype: jnp.dtype) -> Array:
+    """By bisection in [0, 1], for a condition that holds up to some gap and not beyond it."""
 
     def halve(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         low, step = state
@@ -69,32 +71,33 @@ def _by_prospect(setting: Setting, agent: Prospect, dtype: jnp.dtype) -> Choice:
     faking_cost, penalty = faking_costs(setting)
     phi = jnp.maximum(setting.phi, _LEAST)
 
+    @jax.jit  # To be traced once, and not for each candidate.
     def utility(gap: Array, fake: Array) -> Array:
-        risk = jnp.log(jnp.clip(fake, _LEAST, 1 - 1e-7)) / phi
-        risk = jnp.where(fake > 0, jnp.maximum(risk, -1e4), -1e4)
+        log_caught = jnp.log(jnp.clip(fake, _LEAST, 1 - 1e-7)) / phi
+        log_caught = jnp.where(fake > 0, jnp.maximum(log_caught, -1e4), -1e4)
+        odds_of_escape = jnp.log(-jnp.expm1(log_caught)) - log_caught  # As a logit.
         effort = setting.improving_cost * (gap - fake) + faking_cost * fake
-        return agent._gamble(jnp.log(-jnp.expm1(risk)) - risk, setting.benefit, penalty, effort)
+        return agent._gamble(odds_of_escape, setting.benefit, penalty, effort)
 
     def peak(gap: Array) -> Array:
-        # The search runs over how many e-folds less than the whole gap is faked.
-        ends = jnp.zeros_like(gap), jnp.full_like(gap, 50)
-        return (
-            jnp.exp(-leap(lambda log_ratio: utility(gap, gap * jnp.exp(-log_ratio)), *ends).belief)
-            * gap
-        )
+        # The search runs over log(gap / fake), which `leap` returns in the place of a belief.
+        low, high = jnp.zeros_like(gap), jnp.full_like(gap, 50)
+        best = leap(lambda log_ratio: utility(gap, gap * jnp.exp(-log_ratio)), low, high)
+        return jnp.exp(-best.belief) * gap
 
-    nodes = (jnp.arange(1, _GAPS + 1, dtype=dtype) / _GAPS) ** 3
-    peaks = jax.vmap(peak)(nodes)
+    grid = (jnp.arange(1, _GAPS + 1, dtype=dtype) / _GAPS) ** 3
+    peaks = jax.vmap(peak)(grid)
 
     def choose(gap: Array) -> tuple[Array, Array]:
         below = jnp.clip((jnp.cbrt(gap) * _GAPS).astype(jnp.int32) - 1, 0, _GAPS - 2)
         low, high = peaks[below], peaks[below + 1]
-        share = (gap - nodes[below]) / (nodes[below + 1] - nodes[below])
-        between = jnp.clip(low + share * (high - low), 0, gap)
-        best = between, utility(gap, between)
+        share = (gap - grid[below]) / (grid[below + 1] - grid[below])
+        best = jnp.clip(low + share * (high - low), 0, gap)
+        best_value = utility(gap, best)
         for fake in jnp.minimum(low, gap), jnp.minimum(high, gap), gap, jnp.zeros_like(gap):
             value = utility(gap, fake)
-            best = select(value > best[1] + 4 * jnp.finfo(gap.dtype).eps, (fake, value), best)
-        return best[0], best[1] > 0
+            is_better = value > best_value + 4 * jnp.finfo(gap.dtype).eps
+            best, best_value = select(is_better, (fake, value), (best, best_value))
+        return best, best_value > 0
 
     return choose

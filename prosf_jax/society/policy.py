@@ -87,7 +87,6 @@ def least(
     rise = mean_and_error(simulate(key, sweep, runs=runs, applicants=applicants).delta_fp)
     means, errors = map(np.asarray, rise)
     width = errors * NormalDist().inv_cdf(1 - (1 - confidence) / (2 * len(tried)))
-    value, lowest = (
-        next(iter(tried[bound <= limit].tolist()), None) for bound in (means + width, means - width)
-    )
+    value = min(tried[means + width <= limit].tolist(), default=None)
+    lowest = min(tried[means - width <= limit].tolist(), default=None)
     return Policy(lever, float(limit), value, lowest, confidence, tried, rise)

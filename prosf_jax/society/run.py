@@ -57,75 +57,81 @@ def play_round(
     first_observed: Array,
 ) -> Callable[[Array], Run]:
     """What becomes of individual i, in every run. Nobody before `first_observed` is imitated."""
-    theta, choose = start.threshold, best_fake(setting, draws.x.dtype)
-    size, ceiling = len(draws.x), 1 - theta
+    threshold = start.threshold
+    ceiling = 1 - threshold
+    choose = best_fake(setting, draws.x.dtype)
 
-    def alone(i: Array) -> _Move:
-        home, aim = draws.x[i] - theta, draws.guess[i] * setting.sigma
-        gap = aim - home
+    def best_move(i: Array) -> _Move:
+        margin = draws.x[i] - threshold
+        aim = draws.guess[i] * setting.sigma
+        gap = aim - margin
         fake, worthwhile = choose(jnp.clip(gap, 0, 1))
-        moves = (home < 0) & worthwhile & (gap > 0) & (aim <= ceiling)
-        nothing = jnp.zeros_like(home)
-        return select(moves, _Move(gap, fake, aim), _Move(nothing, nothing, home))
+        moves = (margin < 0) & worthwhile & (gap > 0) & (aim <= ceiling)
+        zeros = jnp.zeros_like(margin)
+        return select(moves, _Move(gap, fake, aim), _Move(zeros, zeros, margin))
 
-    def first_mover(i: Array) -> Array:
+    def imitates(i: Array) -> Array:
         # Individuals are drawn alike, so the first few can be the imitators.
-        return i.astype(theta.dtype) >= setting.imitators
+        return i.astype(threshold.dtype) < setting.imitators
 
     def shown(i: Array) -> tuple[Array, Array, Array]:
-        visible = ((draws.x[i] < theta) & first_mover(i)).astype(theta.dtype)
-        return visible, alone(i).rise * visible, alone(i).fake * visible
+        """1 for a rejected first mover, and its rise and fake; zeros for anyone else."""
+        visible = ((draws.x[i] < threshold) & ~imitates(i)).astype(threshold.dtype)
+        move = best_move(i)
+        return visible, move.rise * visible, move.fake * visible
 
+    # The mean rise and fake that imitators observe: the same for all, or from a pool for each.
     if setting.pool is None:
-        count, *sums = sum_over(shown, first_observed, size)
-        means = [divide(part, count) for part in sums]
+        count, *sums = sum_over(shown, first_observed, len(draws.x))
+        means = [divide(total, count) for total in sums]
     else:
-        visible, *parts = jax.vmap(shown)(jnp.arange(size))
+        visible, *moves = jax.vmap(shown)(jnp.arange(len(draws.x)))
         count = jnp.minimum(setting.pool, visible.sum(axis=0))
-        means = [
-            jax.vmap(_sampled, (1, 1, 1, 0), 1)(p, visible, draws.observed, count) for p in parts
-        ]
-    pull = jnp.where(count > 0, setting.alpha, 0.0)
+        sample = jax.vmap(_sampled, in_axes=(1, 1, 1, 0), out_axes=1)
+        means = [sample(values, visible, draws.observed, count) for values in moves]
+    alpha = jnp.where(count > 0, setting.alpha, 0.0)
 
     def individual(i: Array) -> Run:
-        x, own = draws.x[i], alone(i)
-        seen = means if setting.pool is None else [mean[i] for mean in means]
-        strength = jnp.where((x < theta) & ~first_mover(i), pull, 0.0)
-        change = strength * (seen[0] - own.rise)
-        margin = own.margin + change
-        beyond = jnp.maximum(margin - ceiling, 0)
-        fake = jnp.maximum((1 - strength) * own.fake + strength * seen[1] - beyond, 0)
-        margin, improvement = margin - beyond, jnp.maximum(own.rise + change - beyond - fake, 0)
+        x = draws.x[i]
+        move = best_move(i)
+        seen_rise, seen_fake = means if setting.pool is None else [mean[i] for mean in means]
+        strength = jnp.where((x < threshold) & imitates(i), alpha, 0.0)
+        change = strength * (seen_rise - move.rise)
+        excess = jnp.maximum(move.margin + change - ceiling, 0)  # A feature cannot pass 1.
+        margin = move.margin + change - excess
+        fake = jnp.maximum((1 - strength) * move.fake + strength * seen_fake - excess, 0)
+        improvement = jnp.maximum(move.rise + change - excess - fake, 0)
         accepted = margin >= 0
         if setting.reject_detected:
             accepted &= draws.caught[i] >= detection(fake, setting.phi)
         if applicants is None:
-            real = jnp.where(improvement > 0, theta - 0.5 + margin - fake, x - 0.5)
+            real = jnp.where(improvement > 0, threshold - 0.5 + margin - fake, x - 0.5)
             success = real >= start.success_level[i]
         else:
-            success = start.success[i] | improves_to_success(
-                applicants, x, improvement, draws.second_label[i]
-            )
-        return Run(theta, x, improvement, fake, accepted, success)
+            turned = improves_to_success(applicants, x, improvement, draws.second_label[i])
+            success = start.success[i] | turned
+        return Run(threshold, x, improvement, fake, accepted, success)
 
     return individual
 
 
 def sum_over(term: Callable[[Array], T], first: Array | int, last: Array | int) -> T:
     """A sum over individuals. As a loop it fuses with its terms, and is thrice as fast."""
+    term = jax.jit(term)  # So that its two uses share one trace.
     zeros = jax.tree.map(jnp.zeros_like, term(jnp.int32(0)))
-    ends = jnp.asarray(first, jnp.int32), jnp.asarray(last, jnp.int32)
-    return jax.lax.fori_loop(*ends, lambda i, sums: jax.tree.map(jnp.add, sums, term(i)), zeros)
+    low, high = jnp.asarray(first, jnp.int32), jnp.asarray(last, jnp.int32)
+    return jax.lax.fori_loop(low, high, lambda i, sums: jax.tree.map(jnp.add, sums, term(i)), zeros)
 
 
 def _sampled(values: Array, visible: Array, observed: Array, size: Array) -> Array:
     """For each individual of a run, the mean of `size` of the visible values.
 
-    Each takes a stretch of a ring of them. Their order is random, so that is a random sample, at a
-    cost that is linear in the number of individuals.
+    Each takes consecutive ones, wrapping round at the end. Their order is random, so that is a
+    random sample, at a cost that is linear in the number of individuals.
     """
     places = jnp.cumsum(visible).astype(jnp.int32)
-    count, sums = places[-1], jnp.cumsum(jnp.zeros(len(values) + 1).at[places].add(values))
+    count = places[-1]
+    sums = jnp.cumsum(jnp.zeros(len(values) + 1).at[places].add(values))
     first = jnp.minimum((observed * count).astype(count.dtype), count - 1)
     last = first + size.astype(count.dtype)
     upper = jnp.where(last > count, sums[last - count] + sums[-1], sums[last])

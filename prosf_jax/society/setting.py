@@ -68,7 +68,8 @@ class Setting:
         for name in NUMBERS:
             if name in _OPTIONAL and getattr(self, name) is None:
                 continue
-            high = 1.0 if name in _SHARES else self.individuals if name in _COUNTS else np.inf
+            high = 1.0 if name in _SHARES else np.inf
+            high = self.individuals if name in _COUNTS else high
             value = _checks.bounded(name, getattr(self, name), high=high, closed=True)
             if name in _COUNTS:
                 _checks.require(name, value, "a whole number", lambda v: v == np.round(v))
@@ -97,8 +98,6 @@ class Setting:
 
 def faking_costs(setting: Setting) -> tuple[Parameter, Parameter]:
     """What a unit of faking costs, and what being caught does (Eq. 7)."""
-    faking, caught = setting.faking_cost, setting.detection_cost
-    return (
-        setting.k * setting.improving_cost if faking is None else faking,
-        (1 + setting.k) * setting.improving_cost if caught is None else caught,
-    )
+    faking, penalty = setting.faking_cost, setting.detection_cost
+    faking = setting.k * setting.improving_cost if faking is None else faking
+    return faking, (1 + setting.k) * setting.improving_cost if penalty is None else penalty

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +11,29 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._execution.chunks import even_chunks
-from prosf_jax._pytree import cast
+from prosf_jax._pytree import AnyArray, cast, map_vectors
+from prosf_jax.agents import take
 from prosf_jax.society.outcome import Confusion, Outcome
 from prosf_jax.society.run import Run, play_round, sum_over
 from prosf_jax.society.setting import Setting
-from prosf_jax.society.start import Applicants, FirstDecision, RunDraws, draw_runs, first_decision
+from prosf_jax.society.start import Applicants, FirstDecision, draw_runs, first_decision
 
 _DRAWN = 2**16  # Individuals who are drawn at once.
 _PLAYED = 2**16  # Runs that are played at once, over several settings.
+
+
+class _Counts(NamedTuple):
+    """Numbers of individuals in each run. Nobody has moved by the first decision."""
+
+    tp: Array
+    accepted: Array
+    successful: Array
+    faked: AnyArray = None
+    improved: AnyArray = None
+
+    def confusion(self, size: int) -> Confusion:
+        fn = self.successful - self.tp
+        return Confusion(self.tp, self.accepted - self.tp, size - self.accepted - fn, fn)
 
 
 def simulate(
@@ -69,64 +85,58 @@ def _one_run(key: Array, setting: Setting, applicants: Applicants | None) -> Run
 
 @partial(jax.jit, static_argnames="runs")
 def _simulate(key: Array, setting: Setting, applicants: Applicants | None, runs: int) -> Outcome:
-    shape, size, count = setting.shape, setting.individuals, math.prod(setting.shape)
-    leaves, structure = jax.tree.flatten(setting)
-    varied = {i: jnp.broadcast_to(a, shape).ravel() for i, a in enumerate(leaves) if a.ndim}
+    size = setting.individuals
+    num_cells = math.prod(setting.shape)
     # Training a threshold costs more than all the rest, so a grid shares it where it can.
     shared = not any(map(jnp.ndim, jax.tree.leaves((setting.epsilon, setting.threshold))))
-    copying = jnp.any(jnp.asarray(setting.imitators) > 0)
-    first_observed = jnp.where(copying, jnp.min(setting.imitators), size)
+    anyone_imitates = jnp.any(jnp.asarray(setting.imitators) > 0)
+    first_observed = jnp.where(anyone_imitates, jnp.min(setting.imitators), size)
+    flat = map_vectors(lambda leaf: jnp.broadcast_to(leaf, setting.shape).ravel(), setting)
 
-    def block(numbers: Array) -> list[Array]:
-        draws = draw_runs(key, numbers, size, applicants)
+    def block(run_numbers: Array) -> tuple[_Counts, _Counts]:
+        draws = draw_runs(key, run_numbers, size, applicants)
 
-        def first_round(setting: Setting) -> tuple[FirstDecision, list[Array]]:
+        def first_round(setting: Setting) -> tuple[FirstDecision, _Counts]:
             start = first_decision(draws, setting, applicants)
-            return start, _before(draws, start)
+            accepted = draws.x >= start.threshold[jnp.newaxis]
+            flags = accepted & start.success, accepted, start.success
+            return start, _Counts(*(flag.sum(axis=0, dtype=jnp.int32) for flag in flags))
 
         common = first_round(setting) if shared else None
 
-        def cell(index: Array) -> list[Array]:
-            values = [varied[i][index] if i in varied else leaf for i, leaf in enumerate(leaves)]
-            own = jax.tree.unflatten(structure, values)
-            start, before = common or first_round(own)
-            return before + _after(play_round(draws, start, own, applicants, first_observed), size)
+        def play_cell(index: Array) -> tuple[_Counts, _Counts]:
+            cell = take(flat, index)
+            start, before = common or first_round(cell)
+            return before, _count(play_round(draws, start, cell, applicants, first_observed), size)
 
         # Whole tables of individuals are made only for a pool, or for a threshold that varies.
-        rows = len(numbers) * (1 if shared and setting.pool is None else -(-size // 8))
-        return jax.lax.map(jax.vmap(cell), even_chunks(count, _PLAYED // rows))
+        load = len(run_numbers) * (1 if shared and setting.pool is None else -(-size // 8))
+        return jax.lax.map(jax.vmap(play_cell), even_chunks(num_cells, _PLAYED // load))
 
-    def arranged(counts: Array) -> Array:
-        counts = counts.reshape(len(counts), -1, counts.shape[-1])[:, :count]
-        return counts.swapaxes(0, 1).reshape(*shape, -1)[..., :runs]
+    def by_cell_and_run(counts: Array) -> Array:
+        """From the axes (blocks of runs, chunks of cells, cells, runs), without their padding."""
+        counts = counts.reshape(len(counts), -1, counts.shape[-1])[:, :num_cells]
+        return counts.swapaxes(0, 1).reshape(*setting.shape, -1)[..., :runs]
 
-    *counts, faked, improved = map(arranged, jax.lax.map(block, even_chunks(runs, _DRAWN // size)))
-    before, after = _confusion(size, *counts[:3]), _confusion(size, *counts[3:])
-    return Outcome(before, after, faked, improved, size - faked - improved)
-
-
-def _before(draws: RunDraws, start: FirstDecision) -> list[Array]:
-    accepted = draws.x >= start.threshold[jnp.newaxis]
-    flags = accepted & start.success, accepted, start.success
-    return [flag.sum(axis=0, dtype=jnp.int32) for flag in flags]
+    blocks = jax.lax.map(block, even_chunks(runs, _DRAWN // size))
+    before, after = jax.tree.map(by_cell_and_run, blocks)
+    faked, improved = after.faked, after.improved
+    stayed = size - faked - improved
+    return Outcome(before.confusion(size), after.confusion(size), faked, improved, stayed)
 
 
-def _after(individual: Callable[[Array], Run], size: int) -> list[Array]:
-    """Five counts. They share one sum, six bits each, so that one fused loop makes them all."""
+def _count(individual: Callable[[Array], Run], size: int) -> _Counts:
+    """The five counts share one integer, six bits each, so that one fused loop makes them all."""
 
-    def digits(index: Array) -> Array:
+    def packed_flags(index: Array) -> Array:
         run = individual(index)
         faked = run.fake > run.improvement
         improved = ~faked & (run.improvement > 0)
         flags = run.accepted & run.success, run.accepted, run.success, faked, improved
         return reduce(jnp.add, (jnp.where(f, jnp.int32(64**i), 0) for i, f in enumerate(flags)))
 
-    def group(index: Array) -> list[Array]:
-        packed = sum_over(digits, 63 * index, jnp.minimum(63 * (index + 1), size))
-        return [(packed >> 6 * place) & 63 for place in range(5)]
+    def count_group(index: Array) -> _Counts:  # Six bits can count 63 individuals.
+        packed = sum_over(packed_flags, 63 * index, jnp.minimum(63 * (index + 1), size))
+        return _Counts(*((packed >> 6 * place) & 63 for place in range(5)))
 
-    return sum_over(group, 0, -(-size // 63))
-
-
-def _confusion(size: int, both: Array, accepted: Array, successful: Array) -> Confusion:
-    return Confusion(both, accepted - both, size - accepted - successful + both, successful - both)
+    return sum_over(count_group, 0, -(-size // 63))

@@ -1,5 +1,6 @@
 """The people of one run, and the institution's first decision on them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from prosf_jax._pytree import assign, record
 from prosf_jax.response.levers.outcome import label_after
 from prosf_jax.society.setting import Setting
 
-_STEPS = 12
+_NEWTON_STEPS = 12
 
 
 @record
@@ -37,7 +38,8 @@ class Applicants:
         allowed = "in [0, 1], as the sigmoid of a model's score is"
         _checks.require("scores", values, allowed, lambda v: (v >= 0) & (v <= 1))
         favourable = _checks.labels(labels, len(values), "labels")
-        line = logistic_line(values, favourable, 1e-2)
+        line = logistic_line(values, favourable, ridge=1e-2)
+        # Improving must never make success less likely, so the slope is at least 0.
         assign(self, scores=values, labels=favourable, _line=line.at[0].max(0))
 
 
@@ -76,15 +78,14 @@ def draw_runs(key: Array, runs: Array, size: int, applicants: Applicants | None)
 
 def _draw(key: Array, size: int, applicants: Applicants | None) -> RunDraws:
     keys = jax.random.split(key, 6)
-    x, first_label, second_label, caught, observed = (
-        jax.random.uniform(own, (size,)) for own in keys[1:]
-    )
+    guess = jax.random.normal(keys[0], (size,))
+    uniform = partial(jax.random.uniform, shape=(size,))
+    x, first_label, second_label, caught, observed = map(uniform, keys[1:])
     if applicants is not None:
         rows = jax.random.randint(keys[1], (size,), 0, len(applicants.scores))
-        x, first_label = applicants.scores[rows].astype(x.dtype), applicants.labels[rows]
-    return RunDraws(
-        x, first_label, jax.random.normal(keys[0], (size,)), second_label, caught, observed
-    )
+        x = applicants.scores[rows].astype(x.dtype)
+        first_label = applicants.labels[rows]
+    return RunDraws(x, first_label, guess, second_label, caught, observed)
 
 
 def _success_level(uniform: Array, epsilon: Parameter) -> Array:
@@ -104,15 +105,13 @@ def improves_to_success(
 def first_decision(
     draws: RunDraws, setting: Setting, applicants: Applicants | None
 ) -> FirstDecision:
-    fixed, ones = setting.threshold, jnp.ones_like(draws.x[0])
     success_level = _success_level(draws.second_label, setting.epsilon)
-    if applicants is not None:
-        return FirstDecision(
-            draws.first_label, ones * (0.5 if fixed is None else fixed), success_level
-        )
-    success = draws.x - 0.5 >= _success_level(draws.first_label, setting.epsilon)
-    if fixed is not None:
-        return FirstDecision(success, ones * fixed, success_level)
+    success = draws.first_label
+    if applicants is None:
+        success = draws.x - 0.5 >= _success_level(draws.first_label, setting.epsilon)
+    if applicants is not None or setting.threshold is not None:
+        fixed = 0.5 if setting.threshold is None else setting.threshold
+        return FirstDecision(success, jnp.ones_like(draws.x[0]) * fixed, success_level)
     slope, intercept = jax.vmap(logistic_line, (1, 1, None), 1)(draws.x, success, 1.0)
     # If success does not rise with the feature, the institution accepts everybody or nobody.
     flat = jnp.where(2 * success.sum(axis=0) >= len(success), -1.0, 2.0)
@@ -126,11 +125,14 @@ def logistic_line(x: Array, favourable: Array, ridge: float) -> Array:
     x = x - centre
 
     def step(_: Array, line: Array) -> Array:
-        chance = jax.nn.sigmoid(line[0] * x + line[1])
-        error, weight = chance - favourable, chance * (1 - chance)
-        pull, lift = (error * x).sum() + ridge * line[0], error.sum()
+        slope, level = line
+        chance = jax.nn.sigmoid(slope * x + level)
+        error = chance - favourable
+        weight = chance * (1 - chance)
+        # The gradient is (g, h), and the Hessian [[a, b], [b, c]] is inverted by Cramer's rule.
+        g, h = (error * x).sum() + ridge * slope, error.sum()
         a, b, c = (weight * x * x).sum() + ridge, (weight * x).sum(), weight.sum()
-        return line - divide(jnp.stack([c * pull - b * lift, a * lift - b * pull]), a * c - b * b)
+        return line - divide(jnp.stack([c * g - b * h, a * h - b * g]), a * c - b * b)
 
-    slope, level = jax.lax.fori_loop(0, _STEPS, step, jnp.zeros(2, x.dtype))
+    slope, level = jax.lax.fori_loop(0, _NEWTON_STEPS, step, jnp.zeros(2, x.dtype))
     return jnp.stack([slope, level - slope * centre])
