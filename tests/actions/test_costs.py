@@ -41,6 +41,7 @@ def test_a_squared_cost_takes_the_same_path_at_the_square_of_the_price():
     np.testing.assert_allclose(squared.cost, norm.cost**2, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["l1", "squared"])
 def test_prospect_agents_find_the_best_point_with_the_right_gradient(x64, name):
     options = {"cost_weight": 0.2, "noise": None}

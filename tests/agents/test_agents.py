@@ -114,10 +114,8 @@ def test_the_regimes_are_the_papers():
     assert mixed.agents[0].cost_weight == 1
     assert [(a.kappa, a.gamma) for a in mixed.agents[1:]] == [(2, 0.7), (2.25, 0.75), (1.8, 0.65)]
     assert mixed.agents[1].cost_weight == pytest.approx(2**-0.7)
-    assert [len(psf.Population.regime(name).agents) for name in ("rational", "behavioural")] == [
-        1,
-        3,
-    ]
+    assert len(psf.Population.regime("rational").agents) == 1
+    assert len(psf.Population.regime("behavioural").agents) == 3
 
 
 @pytest.mark.parametrize(
@@ -148,9 +146,9 @@ def test_travel_is_the_furthest_distance_that_ends_accepted(options, gapless):
     options = options | {"cost_weight": 3**-0.7}
     rate, distances = 1 / options["noise"], np.arange(0.001, 1.2, 0.002)
     accepted = [oracle.best_on_line(options, -d * rate, rate)[1] >= d for d in distances]
-    found = travel_of(psf.Prospect(**options))
-    assert found.distance == pytest.approx(distances[accepted].max(), abs=0.003)
-    assert found.gapless == gapless
+    travel = travel_of(psf.Prospect(**options))
+    assert travel.distance == pytest.approx(distances[accepted].max(), abs=0.003)
+    assert travel.gapless == gapless
 
 
 def test_each_agent_has_the_travel_of_its_own_parameters():

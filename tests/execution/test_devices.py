@@ -46,16 +46,18 @@ def load(path):
 
 def check(parts, alone, sharded_rows):
     expected, (model, x, y, agent, cost) = alone
-    assert 0.1 < np.mean(expected["own searched moved"]) < 0.9
+    assert 0.1 < np.mean(expected["rows searched moved"]) < 0.9
     for name, value in expected.items():
-        each = [part[name] for part in parts]
-        for found in [np.concatenate(each)] if name.startswith("own") else each:
-            tolerance = 2e-3 if "searched" in name or "accuracies" in name else 2e-5
-            np.testing.assert_allclose(found, value, atol=tolerance, rtol=1e-4, err_msg=name)
+        results = [part[name] for part in parts]
+        if name.startswith("rows"):  # Each process has these for its rows alone.
+            results = [np.concatenate(results)]
+        tolerance = 2e-3 if "searched" in name or "accuracies" in name else 2e-5
+        for result in results:
+            np.testing.assert_allclose(result, value, atol=tolerance, rtol=1e-4, err_msg=name)
     x, y = x[sharded_rows], y[sharded_rows]
     paid = psf.best_response(model, x, agent, cost).cost.mean()
+    right = psf.evaluate(model, x, y, agent, cost).accuracy
     for part in parts:
-        right = psf.evaluate(model, x, y, agent, cost).accuracy
         np.testing.assert_allclose(part["sharded"], [[paid, right]] * 2, rtol=1e-5)
 
 
@@ -64,7 +66,7 @@ def test_four_devices_match_one(alone, tmp_path):
     check(run_together(tmp_path, 4, []), alone, np.arange(320))
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_two_processes_with_their_own_rows_match_one(alone, tmp_path):
     if not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
         pytest.skip("gloo binds to the host's own name, which does not resolve to loopback here")

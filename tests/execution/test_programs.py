@@ -53,6 +53,7 @@ def test_folds_parameters_and_ragged_batches_compile_nothing(rules):
     assert set(scanned) <= {"jit(_plan)"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, psf.FiniteChoice(tau=5.0)], ids=["exact", "softmax"])
 def test_blocks_give_what_one_traced_pass_gives(solver):
     kappa = np.random.default_rng(0).uniform(1, 3, len(X))
@@ -68,6 +69,7 @@ def test_blocks_give_what_one_traced_pass_gives(solver):
     np.testing.assert_allclose(jax.tree.leaves(blocked), jax.tree.leaves(whole), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_metric_can_be_differentiated_through_a_closure():
     def burden(price):
         def cost(row, moved):
@@ -79,8 +81,9 @@ def test_a_metric_can_be_differentiated_through_a_closure():
         ).burden
 
     # Everybody who is rejected moves, so the burden is proportional to the price.
-    assert float(jax.grad(burden)(2.0)) == pytest.approx(float(burden(1.0)), 1e-5)
-    assert burden(1.0) > 0
+    unit_burden = float(burden(1.0))
+    assert float(jax.grad(burden)(2.0)) == pytest.approx(unit_burden, 1e-5)
+    assert unit_burden > 0
 
 
 @pytest.mark.parametrize("count", [1, 1000, 70_000])

@@ -30,8 +30,8 @@ class GCN(nnx.Module):
 def gcn(model, x, matrix):
     first, bias, last, offset = (
         np.asarray(part[...])
-        for own in (model.first, model.last)
-        for part in (own.kernel, own.bias)
+        for layer in (model.first, model.last)
+        for part in (layer.kernel, layer.bias)
     )
     return (matrix.T @ np.tanh(matrix.T @ x @ first + bias) @ last + offset)[..., 0]
 
@@ -54,23 +54,21 @@ def test_a_users_gcn_is_answered_as_brute_force_answers_it():
     )
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
 def test_a_function_that_is_a_linear_convolution_ends_where_that_does(dynamics):
     line, graph = LinearConv([1.5, -1.0], -0.8), messy(1)
-    x, people = (
-        np.random.default_rng(0).normal(size=(12, 2)),
-        (RATIONAL, psf.Mahalanobis([1.0, 2.0])),
-    )
+    x = np.random.default_rng(0).normal(size=(12, 2))
+    cost = psf.Mahalanobis([1.0, 2.0])
     ours, theirs = (
-        respond(model, x, graph, *people, dynamics=dynamics)
+        respond(model, x, graph, RATIONAL, cost, dynamics=dynamics)
         for model in (line, lambda x, graph: line(x, graph))
     )
     assert ours.moved.sum() >= 2
     np.testing.assert_allclose(theirs.features, ours.features, atol=5e-3)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_users_gcn_trains_and_comes_back_as_itself():
     x, y = X[:40], Y[:40]
     problem = x, y, Graph.nearest(x, k=3, self_weight=0.7), RATIONAL, COST

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
+from benchmarks.timing import compilations
 from prosf_jax.graph import GNN, Graph, LinearConv, evaluate, respond
 from tests.support import oracle
 from tests.support.graphs import dense, forward, messy
@@ -58,7 +59,7 @@ def test_with_self_loops_only_it_is_best_response(case):
     assert_same(joint, psf.best_response(psf.Linear(weights, -0.7), x, **game), 2e-4)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_gnn_with_self_loops_only_is_an_mlp():
     model, x = network(0), np.random.default_rng(0).normal(size=(40, 2))
     mlp, agent = psf.MLP(2, hidden=(6,), key=jax.random.key(0)), psf.Rational(cost_weight=1.0)
@@ -121,16 +122,14 @@ class BruteForce:
         return max(values.max(), back, now) - now, max(further - now, 0) * (further > back)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["irreversible", "revocable"])
-@pytest.mark.parametrize(
-    "build",
-    [pytest.param(line, marks=pytest.mark.slow), pytest.param(network, marks=pytest.mark.research)],
-)
+@pytest.mark.parametrize("build", [line, network])
 def test_brute_force_confirms_the_regret(build, dynamics):
     regrets, converged, movers = [], 0, 0
     for seed in range(6):
-        model, key, graph = build(seed), jax.random.key(seed), messy(seed % 2)
+        model, key = build(seed), jax.random.key(seed)
+        graph = messy(1 if seed % 2 else 13)  # Their pairs are as wide, so a GNN compiles once.
         x = np.random.default_rng(seed).normal(size=(12, 2)).astype(np.float32)
         joint = respond(model, x, graph, EVERYONE, COST, dynamics=dynamics, key=key)
         features, matrix = np.asarray(joint.features, float), dense(graph)
@@ -148,12 +147,13 @@ def test_brute_force_confirms_the_regret(build, dynamics):
         assert not joint.converged or regret.max() <= 1e-3
         assert not joint.stopped or gain.max() <= 1e-3
         regrets.append(regret.max())
-        converged, movers = converged + joint.converged, movers + joint.moved.sum()
+        converged += joint.converged
+        movers += joint.moved.sum()
     assert movers >= 12
     assert converged >= 3 if dynamics == "revocable" else max(regrets) > 0.02
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "gnn"])
 def test_irreversible_dynamics_stop_within_50_rounds(kind):
     people, cost = psf.Population.regime("mixed"), psf.Mahalanobis(np.ones(4))
@@ -166,6 +166,16 @@ def test_irreversible_dynamics_stop_within_50_rounds(kind):
         assert 1 < joint.rounds < 50
         assert joint.moved.sum() >= 10
         np.testing.assert_array_equal(joint.features[~joint.moved], np.float32(x)[~joint.moved])
+
+
+def test_a_linear_convolution_compiles_once_for_graphs_of_one_size():
+    x = np.random.default_rng(0).normal(size=(12, 2))
+    respond(line(0), x, messy(0), psf.Rational(cost_weight=1.0), COST)
+    graph = messy(1)
+    assert graph._mutual.width != messy(0)._mutual.width
+    with compilations() as compiled:
+        respond(line(1), x, graph, psf.Rational(cost_weight=1.0), COST)
+    assert compiled == []
 
 
 @pytest.mark.slow
@@ -201,6 +211,7 @@ def test_revocable_dynamics_converge_unless_many_stand_at_the_edge_of_their_reac
     assert all(joint.stopped == joint.converged for joint in near)
 
 
+@pytest.mark.slow
 def test_a_game_with_no_equilibrium_says_so():
     # Agent 0 needs 3 and can afford 2, so it moves only with help; but its move carries agent 1,
     # who then stops helping.
@@ -212,8 +223,8 @@ def test_a_game_with_no_equilibrium_says_so():
     # Nor is any pair of efforts on a fine grid an equilibrium.
     first, second = np.meshgrid(*[np.linspace(0, 2.5, 501)] * 2)
     regrets = []
-    for own, need in (first, 3 - second), (second, 1.5 - 2 * first):
-        now = np.where(own >= need - 1e-9, 1, -1) - own
+    for effort, need in (first, 3 - second), (second, 1.5 - 2 * first):
+        now = np.where(effort >= need - 1e-9, 1, -1) - effort
         regrets.append(np.maximum(1 - np.maximum(need, 0), -1) - now)
     assert np.maximum(*regrets).min() > 0.1
 
@@ -257,6 +268,7 @@ def test_derivatives_follow_every_round(x64, dynamics):
     np.testing.assert_allclose(slope, expected, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_evaluate_reads_only_the_labels_of_its_nodes():
     x, graph = np.random.default_rng(0).normal(size=(12, 2)), messy(0)
     y, key = np.r_[[0, 1] * 4, [np.nan] * 4], jax.random.key(0)

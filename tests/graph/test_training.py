@@ -54,7 +54,7 @@ def cheap_and_dear():
     return x, y, Graph.nearest(x, self_weight=0.5), MIXED, psf.Mahalanobis([0.1, 100.0])
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_no_held_out_label_reaches_training_and_it_beats_the_best_threshold(cheap_and_dear):
     x, y, *game = cheap_and_dear
     known, blank = np.arange(900) < 600, LinearConv([0.0, 0.0], 0.0)
@@ -74,11 +74,11 @@ def test_no_held_out_label_reaches_training_and_it_beats_the_best_threshold(chea
     # The short search for a threshold is as good as a fine grid.
     _, sample = prepare_nodes(blank, x, y, *game, known, "irreversible", KEY, None)
     shifts = [shift_threshold(simple["undefended"], shift) for shift in np.linspace(-2, 20, 200)]
-    found, *grid = (
+    searched, *grid = (
         np.mean(sample.outcomes(model, KEY).accepted == y[known])
         for model in (simple["shifted"], *shifts)
     )
-    assert found >= max(grid) - 0.01
+    assert searched >= max(grid) - 0.01
 
 
 def test_what_cannot_be_trained_is_named(cheap_and_dear):

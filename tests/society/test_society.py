@@ -108,6 +108,7 @@ def test_the_edge_of_the_threshold_survives_float32():
     np.testing.assert_allclose(rise, [100 / 3, 100 / 3, 0], atol=1)
 
 
+@pytest.mark.slow
 def test_a_grid_is_its_cells_and_counts_add_up():
     sigma, epsilon = np.array([[0.0], [0.2]]), np.array([0.0, 0.1, 50.0])
     grid = simulate(KEY, Setting(sigma=sigma, epsilon=epsilon), runs=701)
@@ -134,6 +135,7 @@ def test_a_large_population_and_a_large_grid_fit_in_bounded_memory():
     assert memory.temp_size_in_bytes < 2 * memory.output_size_in_bytes + 50e6
 
 
+@pytest.mark.slow
 def test_a_pool_is_a_random_sample_of_the_rejected_first_movers():
     setting = Setting(sigma=0.0, phi=0.0, k=0.9, imitators=60, alpha=1.0, threshold=0.5)
     rises = simulate(KEY, replace(setting, pool=[0, 1, 4, 100]), runs=4000).summary()["delta_fp"]
@@ -155,6 +157,7 @@ def test_a_pool_is_a_random_sample_of_the_rejected_first_movers():
 GRID = {"sigma": [[0.0], [0.02], [0.3]], "phi": [0.0, 1 / 3, 0.7, 0.9, 1.0, 2.0]}
 
 
+@pytest.mark.slow
 def test_neutral_prospect_agents_are_the_papers_and_others_fake_less():
     paper = simulate(KEY, Setting(**GRID))
     neutral, anxious = (
@@ -166,6 +169,7 @@ def test_neutral_prospect_agents_are_the_papers_and_others_fake_less():
     assert (anxious.faked[:, 1].mean(axis=-1) < 0.9 * paper.faked[:, 1].mean(axis=-1)).all()
 
 
+@pytest.mark.slow
 def test_rejecting_those_who_are_caught_never_adds_false_positives():
     for extra in {}, {"epsilon": 0.1, "detection_cost": 0.0}:
         lenient = Setting(**GRID, **extra)
@@ -181,23 +185,24 @@ def test_a_german_credit_model_is_the_population(real_data):
     people = held_out_applicants("german", 0)
     scores, labels = np.asarray(people.scores), np.asarray(people.labels)
     setting = Setting(sigma=0.0, imitators=0, phi=[0.0, 2.0, 2.0], benefit=[1.0, 1.0, 0.0])
-    found = jax.device_get(simulate(KEY, setting, runs=4000, applicants=people).summary())
-    assert found["before_fp"].mean[0] == pytest.approx(
+    summary = jax.device_get(simulate(KEY, setting, runs=4000, applicants=people).summary())
+    assert summary["before_fp"].mean[0] == pytest.approx(
         100 * np.mean(~labels & (scores >= 0.5)), abs=0.3
     )
     # Unwatched, all the rejected fake their way in. Watched, the nearer ones improve, and some of
     # those succeed. With nothing to gain, nothing changes.
-    assert found["delta_fp"].mean[0] == pytest.approx(
+    assert summary["delta_fp"].mean[0] == pytest.approx(
         100 * np.mean(~labels & (scores < 0.5)), abs=0.3
     )
     fitted = oracle.logistic(scores[:, np.newaxis], labels, 0.01)
     near = scores[~labels & (scores < 0.5) & (scores > 0.5 - 1 / 3)]
     failing = fitted.predict_proba(np.r_[0.5, near][:, np.newaxis])[:, 0]
     expected = 100 * (failing[0] / failing[1:]).sum() / len(scores)
-    assert found["delta_fp"].mean[1] == pytest.approx(expected, abs=0.2)
-    assert found["delta_fp"].mean[2] == found["delta_tp"].mean[2] == 0
+    assert summary["delta_fp"].mean[1] == pytest.approx(expected, abs=0.2)
+    assert summary["delta_fp"].mean[2] == summary["delta_tp"].mean[2] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lever", "limit"), [("sigma", 10.0), ("phi", 5.0)])
 def test_the_policy_holds_its_limit_on_fresh_seeds(lever, limit):
     setting = Setting(phi=1 / 3, imitators=0)

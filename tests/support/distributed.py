@@ -11,36 +11,36 @@ import numpy as np
 ROWS, CUT = 1003, 640  # Neither the whole nor a process's part divides among the devices.
 
 
-def solve(own, devices):
+def solve(local_rows, devices):
     import prosf_jax as psf
 
     random = np.random.default_rng(0)
     y = random.random(ROWS) < 0.45
     x = (random.normal(size=(ROWS, 3)) + np.outer(y - 0.5, [2, 1.6, 1.6])).astype(np.float32)
-    prices = random.uniform(0.5, 2, ROWS)[own]
-    x, y, key = x[own], y[own], jax.random.key(0)
+    prices = random.uniform(0.5, 2, ROWS)[local_rows]
+    x, y = x[local_rows], y[local_rows]
     types = [
         (0.3, psf.Rational(cost_weight=prices)),
         (0.7, psf.Prospect(cost_weight=0.4, noise=0.05)),
     ]
     people, noisy = psf.Population(types), psf.Population(types, move_noise=0.1)
-    model, cost = psf.Linear([1.0, 0.5, 0.5], -0.5), psf.Mahalanobis([0.3, 4.0, 4.0])
+    model = psf.Linear([1.0, 0.5, 0.5], -0.5)
+    cost = psf.Mahalanobis([0.3, 4.0, 4.0])
     curved = jax.tree_util.Partial(bent, np.float32([1.0, 0.5, 0.3]))
     light = psf.ProjectedGradient(rays=0, neighbours=1, starts=1)
-    rational, options = psf.Rational(cost_weight=1.0), {"key": key, "devices": devices}
+    rational = psf.Rational(cost_weight=1.0)
+    options = {"key": jax.random.key(0), "devices": devices}
 
-    found = {}
+    results = {}
     for name, problem, solver in [
         ("exact", (model, x, noisy, cost), None),
         ("searched", (curved, x, rational, cost), light),
     ]:
         response = psf.best_response(*problem, solver=solver, **options)
-        found[f"own {name} features"], found[f"own {name} moved"] = (
-            response.features,
-            response.moved,
-        )
+        results[f"rows {name} features"] = response.features
+        results[f"rows {name} moved"] = response.moved
     metrics = psf.evaluate(model, x, y, noisy, cost, anticipated=rational, **options)
-    found["metrics"] = jax.tree.leaves(metrics)
+    results["metrics"] = jax.tree.leaves(metrics)
     plain = {"safeguard": False, "rounds": 1, "steps": 20}
     for name, start, agents, settings in [
         ("default", model, people, {"batch_size": 250, "steps": 60}),
@@ -48,10 +48,12 @@ def solve(own, devices):
         ("searched", curved, rational, {"batch_size": 50, "solver": light} | plain),
     ]:
         trained = psf.train(start, x, y, agents, cost, **settings, **options)
-        found[f"{name} model"] = np.concatenate(list(map(np.ravel, jax.tree.leaves(trained.model))))
-        found[f"{name} loss"] = trained.history.loss["given"]
-        found[f"{name} accuracies"] = [point.accuracy for point in trained.history.checkpoints]
-    return found, (model, x, y, rational, cost)
+        results[f"{name} model"] = np.concatenate(
+            list(map(np.ravel, jax.tree.leaves(trained.model)))
+        )
+        results[f"{name} loss"] = trained.history.loss["given"]
+        results[f"{name} accuracies"] = [point.accuracy for point in trained.history.checkpoints]
+    return results, (model, x, y, rational, cost)
 
 
 def bent(theta, row):
@@ -74,9 +76,10 @@ def from_sharded(kind, model, x, y, agent, cost):
 
 
 def main(out, process=None, port=None):
-    own = slice(None)
+    local_rows = slice(None)
     if process is not None:
-        own, address = (slice(CUT), slice(CUT, None))[int(process)], f"127.0.0.1:{port}"
+        local_rows = slice(CUT) if process == "0" else slice(CUT, None)
+        address = f"127.0.0.1:{port}"
         jax.distributed.initialize(
             address,
             num_processes=2,
@@ -85,9 +88,9 @@ def main(out, process=None, port=None):
             cluster_detection_method="deactivate",
         )
     assert jax.device_count() == 4
-    found, problem = solve(own, jax.devices())
+    results, problem = solve(local_rows, jax.devices())
     kinds = jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit
-    np.savez(out, **found, sharded=[from_sharded(kind, *problem) for kind in kinds])
+    np.savez(out, **results, sharded=[from_sharded(kind, *problem) for kind in kinds])
 
 
 if __name__ == "__main__":
