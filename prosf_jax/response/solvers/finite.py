@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
@@ -41,6 +41,11 @@ class Menu(NamedTuple):
     def ways_in(self) -> Array:
         return (self.score >= 0) & self.allowed
 
+    @property
+    def nearest(self) -> Array:
+        """The index of the cheapest way in, or of the row itself if there is none."""
+        return jnp.argmin(jnp.where(self.ways_in, self.cost, jnp.inf))
+
     def move(self, index: Array) -> Move:
         solved = jnp.isfinite(self.score).all()
         move = exact_move(self.points[index], self.score[index], self.cost[index], solved)
@@ -64,7 +69,7 @@ class FiniteChoice(Solver):
             assign(self, tau=_checks.number("tau", self.tau))
 
     def cheapest_accepted(self, instance: Instance) -> Move:
-        return map_menus(lambda _, menu: menu.move(_cheapest_accepted(menu)), instance)
+        return map_menus(lambda _, menu: menu.move(menu.nearest), instance)
 
     @property
     def capabilities(self) -> Capabilities:
@@ -72,12 +77,14 @@ class FiniteChoice(Solver):
 
     def choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
         def one(index: Array, menu: Menu) -> Options:
-            own, leaves = take(agent, index), jnp.any(menu.points != menu.points[:1], axis=1)
-            beliefs = menu_beliefs(menu, own, of_row(instance.cost, index))
-            appeal = values = jax.vmap(own.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
+            person = take(agent, index)
+            beliefs = menu_beliefs(menu, person, of_row(instance.cost, index))
+            values = jax.vmap(person.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
+            appeal = values
             if self.tau is not None and draws is not None:
                 appeal = self.tau * values + draws.gumbel_noise(index, values)
-            best = jnp.argmax(jnp.where((menu.allowed & leaves).at[0].set(True), appeal, -jnp.inf))
+            moves = menu.allowed & jnp.any(menu.points != menu.points[:1], axis=1)
+            best = jnp.argmax(jnp.where(moves.at[0].set(True), appeal, -jnp.inf))
             advantage = values[best] - values[0]
             return Options(menu.move(best), best > 0, best > 0, advantage, values[0], beliefs[best])
 
@@ -86,29 +93,21 @@ class FiniteChoice(Solver):
 
 def map_menus(function: Callable[[Array, Menu], T], instance: Instance) -> T:
     """`function(index, menu)` for every row."""
-    x, candidates = instance.x, instance.candidates
-    if candidates is None:
+    if (candidates := instance.candidates) is None:
         raise ValueError("FiniteChoice needs candidates, of shape (n, m, d) or (m, d)")
 
     def one(index: Array) -> T:
-        row, offered = x[index], candidates[index] if candidates.ndim == 3 else candidates
-        points = jnp.concatenate([row[np.newaxis], offered])
-        cost, own = of_row(instance.cost, index), of_row(instance.rules, index)
-        costs = jax.vmap(cost_of_move, (None, None, 0))(cost, row, points)
-        allowed, possible = (
-            jax.vmap(obeys, (None, 0, None))(row, points, rules)
-            for rules in (own, without_bounds(own))
-        )
-        return function(
-            index, Menu(points, jax.vmap(instance.model)(points), costs, allowed, possible)
-        )
+        row = instance.x[index]
+        points = jnp.vstack([row, candidates[index] if candidates.ndim == 3 else candidates])
+        costs = jax.vmap(partial(cost_of_move, of_row(instance.cost, index), row))(points)
+        rules = of_row(instance.rules, index)
+        allowed = jax.vmap(lambda point: obeys(row, point, rules))(points)
+        possible = jax.vmap(lambda point: obeys(row, point, without_bounds(rules)))(points)
+        score = jax.vmap(instance.model)(points)
+        return function(index, Menu(points, score, costs, allowed, possible))
 
-    return map_chunks(jax.vmap(one), len(x), _ENTRIES // (x.shape[1] * (candidates.shape[-2] + 1)))
-
-
-def _cheapest_accepted(menu: Menu) -> Array:
-    """Its index, or that of the row itself if there is none."""
-    return jnp.argmin(jnp.where(menu.ways_in, menu.cost, jnp.inf))
+    count, width = instance.x.shape
+    return map_chunks(jax.vmap(one), count, _ENTRIES // (width * (candidates.shape[-2] + 1)))
 
 
 def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
@@ -121,10 +120,11 @@ def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
     noise = noise_of(agent)
     if noise is None:
         return menu.score
-    accepted, nearest = menu.score >= 0, _cheapest_accepted(menu)
-    ahead = jnp.where(menu.ways_in.any(), menu.cost[nearest], jnp.inf)
+    accepted = menu.score >= 0
+    ahead = jnp.where(menu.ways_in.any(), menu.cost[menu.nearest], jnp.inf)
     behind = jnp.min(jnp.where(menu.possible & ~accepted, menu.cost, jnp.inf))
     distance = jnp.where(accepted[0], -behind, ahead)
-    remaining = jax.vmap(cost_of_move, (None, 0, None))(cost, menu.points, menu.points[nearest])
+    entry = menu.points[menu.nearest]
+    remaining = jax.vmap(lambda point: cost_of_move(cost, point, entry))(menu.points)
     remaining = jnp.where(jnp.isinf(ahead), jnp.inf, remaining)
     return belief_from(jnp.where(accepted, distance - menu.cost, remaining), noise)

@@ -43,7 +43,7 @@ def _some_path(cost: Cost, weights: Array, rules: Rules) -> Path | None:
 
 @record
 class LineSolver(Solver):
-    """For the models, costs and rules of `has_line`. Its work is too little to be worth storing."""
+    """For the models, costs and rules of `has_line`."""
 
     @property
     def capabilities(self) -> Capabilities:
@@ -57,8 +57,8 @@ class LineSolver(Solver):
 
         needed = jnp.maximum(-instance.score, 0)
         boundary = _along(instance, lambda path, gain: path.for_gain(gain), needed)
-        model, *ends = jax.lax.stop_gradient((instance.model, instance.x, boundary.features))
-        needed += vmap_rows(margin, (model,), *ends)
+        model, x, ends = jax.lax.stop_gradient((instance.model, instance.x, boundary.features))
+        needed += vmap_rows(margin, (model,), x, ends)
         move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
         move = move._replace(lower_bound=boundary.lower_bound)
         if self.score_rate(instance) is not None:
@@ -97,7 +97,7 @@ class LineSolver(Solver):
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         def one(agent: Agent, index: Array, row: Array, score: Array, reference: Array) -> Move:
-            model, cost, rules = (of_row(own, index) for own in _path_inputs(instance))
+            model, cost, rules = (of_row(part, index) for part in _path_inputs(instance))
             path = _path(model.weights, cost, rules, row)
 
             def curve(belief: Array) -> Array:
@@ -128,7 +128,7 @@ class LineSolver(Solver):
 
 
 def _path_inputs(instance: Instance) -> tuple[object, object, object]:
-    """What a row's path depends on, any of which may be its own."""
+    """What a row's path depends on, any of which may differ by row."""
     return instance.model, instance.cost, instance.rules
 
 

@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax._numerics import divide, root
+from prosf_jax._numerics import divide
 from prosf_jax._pytree import select
-from prosf_jax.response.solvers.gradient.goals import Goal, MinCost, infeasible_rank
-from prosf_jax.response.solvers.gradient.space import SearchSpace
+from prosf_jax.response.solvers.gradient.goals import INFEASIBLE, Goal, MinCost, infeasible_rank
+from prosf_jax.response.solvers.gradient.space import SearchSpace, length_of
 
 _FLAT = 0.2  # The share of the constraint's slope below which it has levelled off.
 _NEARLY = 0.02  # A search that can go no further is converged if it is this close to stationary.
@@ -28,6 +28,10 @@ class Optimum(NamedTuple):
     point: Array
     rank: Array
     converged: Array
+
+    @property
+    def feasible(self) -> Array:
+        return self.rank < INFEASIBLE
 
 
 class _Iterate(NamedTuple):
@@ -58,15 +62,12 @@ class _State(NamedTuple):
     converged: Array
 
 
-def _length(vector: Array) -> Array:
-    return root(jnp.sum(vector * vector))
-
-
 def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Array) -> Optimum:
     """The local optimum near `seed`. An inactive agent takes no steps."""
     if not space.box.free.any():
         point = space.box.low
-        score, cost = space.score(point), space.cost_to(point)
+        score = space.score(point)
+        cost = space.cost_to(point)
         slack = goal.slack(score, cost)
         rank = jnp.where(slack >= 0, goal.objective(score, cost), infeasible_rank(-slack))
         return Optimum(point, rank, jnp.asarray(True))
@@ -74,23 +75,23 @@ def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Arra
     low, high = space.limits()
     start = jnp.clip(space.coordinates(seed), low, high)
     if space.kinked:
-        start, low, high = _split(start, start), _split(low, high), _split(high, low)
-
-    boxed = space.kinked or space.box.bounded
+        start = _split(start, start)
+        low, high = _split(low, high), _split(high, low)
 
     def advance(state: _State) -> _State:
-        here, first = state.here, state.steps == 0
-        # A feature that has risen must come back to rest before it can fall, and conversely.
-        open_to = (
-            jnp.where(jnp.roll(here.at, len(start) // 2) > 0, low, high) if space.kinked else high
-        )
+        here = state.here
+        first = state.steps == 0  # That pass only evaluates the start, so it is compiled once.
+        upper = high
+        if space.kinked:  # A feature that has risen must come back to rest before it can fall.
+            upper = jnp.where(jnp.roll(here.at, len(start) // 2) > 0, low, high)
         target = here.at - state.step_size * here.gradient
-        aim, shift = _project(target, here, low, open_to, goal, boxed)
-        step, multiplier = aim - here.at, shift / state.step_size
-        length = _length(step)
+        aim, shift = _project(target, here, low, upper, goal, space.kinked or space.box.bounded)
+        multiplier = shift / state.step_size
+        step = aim - here.at
+        length = length_of(step)
         trial = jnp.where(length > state.radius, here.at + step * divide(state.radius, length), aim)
         there = _evaluate(space, goal, jnp.where(first, start, trial))
-        taken = _length(there.at - here.at)
+        taken = length_of(there.at - here.at)
 
         def merit(iterate: _Iterate) -> Array:
             return iterate.objective + 2 * multiplier * jnp.maximum(-iterate.slack, 0)
@@ -98,14 +99,11 @@ def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Arra
         # Near an optimum the merit changes by less than its rounding, and the gradient must lead.
         noise = 8 * eps * (jnp.abs(here.objective) + 1e-3) + multiplier * here.tolerance / 4
         # Where the score levels off, a violation looks mild, but no gradient leads back from it.
-        flat = _length(there.slack_gradient) < _FLAT * _length(here.slack_gradient)
+        flat = length_of(there.slack_gradient) < _FLAT * length_of(here.slack_gradient)
         lost = flat & (there.slack < jnp.minimum(here.slack, -there.tolerance))
         better = first | ((merit(there) <= merit(here) + noise) & ~lost)
-        turned = there.gradient - here.gradient
-        turned += multiplier * (here.slack_gradient - there.slack_gradient)
-        curvature = jnp.sum((there.at - here.at) * turned)
-        initial_size = divide(_length(there.at) + 1e-3, there.gradient_scale, 1.0)
-        step_size = jnp.where(curvature > 0, divide(taken**2, curvature), 4 * state.step_size)
+        initial_size = divide(length_of(there.at) + 1e-3, there.gradient_scale, 1.0)
+        step_size = _step_size(here, there, multiplier, state.step_size)
         step_size = jnp.where(better, step_size, jnp.minimum(step_size, state.step_size / 2))
         step_size = jnp.clip(step_size, 1e-6 * initial_size, 1e3 * initial_size)
         radius = jnp.where(better, jnp.maximum(state.radius, 2 * taken), taken / 2)
@@ -114,29 +112,51 @@ def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Arra
         feasible = there.slack >= -there.tolerance
         rank = jnp.where(feasible, there.objective, infeasible_rank(-there.slack))
         keep = better & (rank <= state.best_rank + 8 * noise + eps * jnp.abs(rank))
-        rounding = 4 * eps * (_length(here.at) + _length(space.coordinates(2 * space.row)) + 1e-3)
+        size = length_of(here.at) + length_of(space.coordinates(2 * space.row)) + 1e-3
+        rounding = 4 * eps * size
         angle = divide(length, state.step_size * here.gradient_scale)
-        stationary, stalled = (angle <= eps**0.55) | (length <= rounding), radius <= rounding
-        # Having slid back to its own row, an agent has no leap here.
-        home = (not goal.constrained) & (now.cost <= 1e-5)
+        stationary = (angle <= eps**0.55) | (length <= rounding)
+        stalled = radius <= rounding
+        # An agent whose search has returned to its row has no leap here.
+        at_rest = (not goal.constrained) & (now.cost <= 1e-5)
         met = (now.slack >= -now.tolerance) | (length <= rounding)
+        nearly_stationary = stationary | (angle <= _NEARLY)
         return _State(
             here=now,
             best=jnp.where(keep | first, there.at, state.best),
             best_rank=jnp.where(keep | first, rank, state.best_rank),
             step_size=jnp.where(first, initial_size, step_size),
-            radius=jnp.where(first, _length(start) + 1, radius),
+            radius=jnp.where(first, length_of(start) + 1, radius),
             steps=state.steps + 1,
-            done=~first & ((stationary & met) | stalled | home),
-            converged=~first & ((((angle <= _NEARLY) | stationary) & met) | home),
+            done=~first & ((stationary & met) | stalled | at_rest),
+            converged=~first & ((nearly_stationary & met) | at_rest),
         )
 
-    zero, one = jnp.zeros((), seed.dtype), jnp.ones((), seed.dtype)
-    flat = jnp.zeros_like(start)
-    blank = _Iterate(start, zero, zero, zero, flat, flat, zero, zero)
-    state = _State(blank, start, infeasible_rank(one), one, one, jnp.int32(0), ~active, ~active)
+    zero = jnp.zeros((), seed.dtype)
+    one = jnp.ones((), seed.dtype)
+    no_slope = jnp.zeros_like(start)
+    blank = _Iterate(start, zero, zero, zero, no_slope, no_slope, zero, zero)
+    state = _State(
+        here=blank,
+        best=start,
+        best_rank=infeasible_rank(one),
+        step_size=one,
+        radius=one,
+        steps=jnp.int32(0),
+        done=~active,
+        converged=~active,
+    )
     state = jax.lax.while_loop(lambda s: ~s.done & (s.steps <= steps), advance, state)
     return Optimum(space.point(_joined(space, state.best)), state.best_rank, state.converged)
+
+
+def _step_size(here: _Iterate, there: _Iterate, multiplier: Array, last: Array) -> Array:
+    """From the Lagrangian's curvature between two iterates. Where it has none, a longer step."""
+    step = there.at - here.at
+    turned = there.gradient - here.gradient
+    turned += multiplier * (here.slack_gradient - there.slack_gradient)
+    curvature = jnp.sum(step * turned)
+    return jnp.where(curvature > 0, divide(length_of(step) ** 2, curvature), 4 * last)
 
 
 def _split(rising: Array, falling: Array) -> Array:
@@ -152,25 +172,26 @@ def _evaluate(space: SearchSpace, goal: Goal, variables: Array) -> _Iterate:
     point, pull_back = jax.vjp(space.raw_point, coordinates)
     score, score_slope = jax.value_and_grad(space.score)(point)
     margin = space.margin(point, score_slope)
+    (score_slope,) = pull_back(score_slope)
     if space.kinked:
         variables = _split(coordinates, coordinates)
         # Where a feature has not moved, look just to each side for the slope in that direction.
         nudge = 4 * jnp.finfo(point.dtype).eps * (jnp.abs(point) + space.units)
         nudge = jnp.where(space.box.free & (point == space.row), nudge, 0.0)
         up, down = jax.vmap(jax.grad(space.cost_to))(jnp.stack([point + nudge, point - nudge]))
-        cost, (score_slope,) = space.cost_to(point), pull_back(score_slope)
+        cost = space.cost_to(point)
         cost_slope = jnp.concatenate([*pull_back(up), *pull_back(-down)])
         score_slope = jnp.concatenate([score_slope, -score_slope])
     else:
         cost, cost_slope = jax.value_and_grad(space.cost_to)(point)
-        (score_slope,), (cost_slope,) = pull_back(score_slope), pull_back(cost_slope)
+        (cost_slope,) = pull_back(cost_slope)
     # A user's norm has no gradient at rest.
     cost_slope = jnp.where(jnp.isfinite(cost_slope), cost_slope, 0.0)
     objective, (by_score, by_cost) = jax.value_and_grad(goal.objective, (0, 1))(score, cost)
     slack, (with_score, with_cost) = jax.value_and_grad(goal.slack, (0, 1))(score, cost)
     # Either slope can vanish by itself at an optimum that no constraint holds in place.
-    score_scale = jnp.maximum(_length(score_slope), jnp.abs(score) / 100)
-    cost_scale = jnp.maximum(_length(cost_slope), jnp.minimum(cost, 1) / 2)
+    score_scale = jnp.maximum(length_of(score_slope), jnp.abs(score) / 100)
+    cost_scale = jnp.maximum(length_of(cost_slope), jnp.minimum(cost, 1) / 2)
     # Aiming two margins past the boundary leaves one to spare for an unfinished step.
     nearest = isinstance(goal, MinCost)
     return _Iterate(
@@ -203,6 +224,7 @@ def _project(
         short = jnp.maximum(needed - jnp.sum(normal * (target - here.at)), 0)
         shift = divide(short, jnp.sum(normal**2))
         return target + shift * normal, divide(shift, size)
+    # Each variable is inside the box for the shifts from `enters` to `leaves`.
     ends = [divide(end - target, normal, -jnp.inf) for end in (low, high)]
     enters, leaves = jnp.minimum(*ends), jnp.maximum(*ends)
 
@@ -210,12 +232,14 @@ def _project(
         # Every step stops short of the answer, so the shift rises to it from below.
         shift, _, count = state
         gained = jnp.sum(normal * (jnp.clip(target + shift * normal, low, high) - here.at))
-        waiting, able = (enters > shift) & (leaves > enters), (leaves > shift) & (leaves > enters)
-        slope, steepest = (jnp.where(m, normal**2, 0.0).sum() for m in (able & ~waiting, able))
+        waiting = (enters > shift) & (leaves > enters)
+        able = (leaves > shift) & (leaves > enters)
+        slope = jnp.sum(normal**2, where=able & ~waiting)
+        steepest = jnp.sum(normal**2, where=able)
         short = jnp.maximum(needed - gained, 0)
         newton = shift + jnp.where(short > 0, divide(short, slope, jnp.inf), 0.0)
-        event = jnp.min(jnp.where(waiting, enters, jnp.inf))
-        more = jnp.maximum(jnp.minimum(newton, event), shift + divide(short, steepest))
+        next_entry = jnp.min(jnp.where(waiting, enters, jnp.inf))
+        more = jnp.maximum(jnp.minimum(newton, next_entry), shift + divide(short, steepest))
         more = jnp.where(able.any(), more, shift)
         return more, more > shift * (1 + 8 * jnp.finfo(size.dtype).eps), count + 1
 

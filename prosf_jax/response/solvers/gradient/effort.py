@@ -1,6 +1,6 @@
 """How much work a search may do."""
 
-from dataclasses import KW_ONLY, field, fields
+from dataclasses import KW_ONLY, field
 
 from prosf_jax import _checks
 from prosf_jax._pytree import STATIC, assign, record
@@ -20,7 +20,6 @@ class Effort:
     chunk: int = field(default=64, metadata=STATIC)
 
     def __post_init__(self) -> None:
-        for item in fields(self):
-            least = 0 if item.name in ("rays", "neighbours") else 1
-            value = _checks.count(item.name, getattr(self, item.name), least=least)
-            assign(self, **{item.name: value})
+        for name, value in vars(self).items():
+            least = 0 if name in ("rays", "neighbours") else 1
+            assign(self, **{name: _checks.count(name, value, least=least)})

@@ -29,18 +29,11 @@ class Goal(Protocol):
     def horizon(self, known: Array) -> Array:
         """The cost within which seeds are sought, given that of a point known to be accepted."""
 
-    def complete(
-        self, path: Path, score: Array, paid: Array, exponent: int, aim: Array
-    ) -> PathPoint:
+    def complete(self, path: Path, score: Array, paid: Array, power: int, aim: Array) -> PathPoint:
         """How far to follow `path`, from `score`, when other features have already cost `paid`.
 
-        Costs add up in their `exponent`th power. `aim` is the score of the best point so far.
+        Costs add up in this `power`. `aim` is the score of the best point so far.
         """
-
-
-def norm(total: Array, exponent: int) -> Array:
-    """The cost whose first or second power is `total`, or 0 if that is negative."""
-    return root(total) if exponent == 2 else jnp.where(total > 0, total, 0.0)
 
 
 def infeasible_rank(shortfall: Array) -> Array:
@@ -66,9 +59,7 @@ class MinCost:
     def horizon(self, known: Array) -> Array:
         return known
 
-    def complete(
-        self, path: Path, score: Array, paid: Array, exponent: int, aim: Array
-    ) -> PathPoint:
+    def complete(self, path: Path, score: Array, paid: Array, power: int, aim: Array) -> PathPoint:
         return path.for_gain(jnp.maximum(-score, 0))
 
 
@@ -86,17 +77,15 @@ class MaxScore:
         return self.budget - cost
 
     def rank(self, score: Array, cost: Array) -> Array:
-        return jnp.where(
-            cost <= self.budget * (1 + 1e-4), -score, infeasible_rank(cost - self.budget)
-        )
+        affordable = cost <= self.budget * (1 + 1e-4)
+        return jnp.where(affordable, -score, infeasible_rank(cost - self.budget))
 
     def horizon(self, known: Array) -> Array:
         return self.budget
 
-    def complete(
-        self, path: Path, score: Array, paid: Array, exponent: int, aim: Array
-    ) -> PathPoint:
-        return path.for_cost(norm(self.budget**exponent - paid**exponent, exponent))
+    def complete(self, path: Path, score: Array, paid: Array, power: int, aim: Array) -> PathPoint:
+        left = self.budget**power - paid**power
+        return path.for_cost(root(left) if power == 2 else jnp.where(left > 0, left, 0.0))
 
 
 @record
@@ -118,7 +107,8 @@ class MaxUtility:
         # Of the leaps that lose to staying, the shortest loses least but leads nowhere. The most
         # benefit per burden marks the one that is nearest to paying off.
         nothing = jnp.zeros_like(cost)
-        staying, free = self.objective(self.start, nothing), self.objective(score, nothing)
+        staying = self.objective(self.start, nothing)
+        free = self.objective(score, nothing)
         real = self.objective(score, cost)
         return jnp.where(real < staying, real - staying, 1 - divide(staying - free, real - free))
 
@@ -126,12 +116,8 @@ class MaxUtility:
         costs = 1.5 ** jnp.arange(-30, 60, dtype=known.dtype)
         certain = jnp.full_like(costs, 1e4)
         staying = self.objective(self.start, jnp.zeros_like(known))
-        worthwhile = (
-            -self.agent.utility(jnp.full_like(costs, self.reference), certain, costs) < staying
-        )
-        return 1.5 * jnp.max(jnp.where(worthwhile, costs, costs[0]))
+        utility = self.agent.utility(jnp.full_like(costs, self.reference), certain, costs)
+        return 1.5 * jnp.max(jnp.where(-utility < staying, costs, costs[0]))
 
-    def complete(
-        self, path: Path, score: Array, paid: Array, exponent: int, aim: Array
-    ) -> PathPoint:
+    def complete(self, path: Path, score: Array, paid: Array, power: int, aim: Array) -> PathPoint:
         return path.for_gain(jnp.maximum(aim - score, 0))

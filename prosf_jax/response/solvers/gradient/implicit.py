@@ -7,56 +7,50 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from prosf_jax._numerics import divide, dot, root
+from prosf_jax._numerics import divide, dot
 from prosf_jax.actions.paths import embed
 from prosf_jax.response.solvers.gradient.goals import Goal
-from prosf_jax.response.solvers.gradient.space import SearchSpace
+from prosf_jax.response.solvers.gradient.space import SearchSpace, length_of
 
 
-def differentiable(space: SearchSpace, goal: Goal, found: Array, binding: Array) -> Array:
-    """`found`, with the gradient that keeps it a fixed point of the projected step.
+def differentiable(space: SearchSpace, goal: Goal, optimum: Array, binding: Array) -> Array:
+    """`optimum`, with the gradient that keeps it a fixed point of the projected step.
 
     A feature at a bound, or at a kink of the cost, moves with it. The others keep the gradient of
     the Lagrangian at zero, and the constraint too if it is `binding`.
     """
-    free = np.flatnonzero(space.box.free)
+    free = space.free
     if len(free) == 0:
         return space.box.low
-    found = jax.lax.stop_gradient(found)
-    at_low, at_high = found <= space.box.low, found >= space.box.high
-    resting = (found == space.row) & (space.kinked | jnp.all(found == space.row))
+    optimum = jax.lax.stop_gradient(optimum)
+    at_low = optimum <= space.box.low
+    at_high = optimum >= space.box.high
+    resting = (optimum == space.row) & (space.kinked | jnp.all(optimum == space.row))
     held = (at_low | at_high | resting)[free]
     anchor = jnp.where(at_low, space.box.low, jnp.where(at_high, space.box.high, space.row))
     binding &= ~held.all()
     # Measuring steps against the whole move keeps curvature and constraint on one scale.
     fixed = jax.lax.stop_gradient(space)
-    length = root(jnp.sum(fixed.coordinates(found) ** 2))
+    length = length_of(fixed.coordinates(optimum))
     length = jnp.where(length > 0, length, 1.0)
 
     def point(offset: Array) -> Array:
-        return embed(found[free] + length * fixed.step(offset), space.box.free, space.box.low)
+        return embed(optimum[free] + length * fixed.step(offset), space.box.free, space.box.low)
 
     def terms(space: SearchSpace, goal: Goal, offset: Array) -> Array:
         moved = point(offset)
         score = space.score(moved)
         # A cost need not have a gradient at rest, where a held point does not use one.
-        cost = space.cost_to(jnp.where(held.all(), found + fixed.units, moved))
+        cost = space.cost_to(jnp.where(held.all(), optimum + fixed.units, moved))
         return jnp.stack([goal.objective(score, cost), goal.slack(score, cost)])
 
     # A constant zero would not be batched under vmap, as its tangent has to be.
-    here = 0 * found[free]
+    here = 0 * optimum[free]
     slopes = jax.jacrev(lambda offset: terms(fixed, jax.lax.stop_gradient(goal), offset))(here)
-    objective_gradient, constraint_gradient = jnp.where(
-        held[np.newaxis], 0.0, jax.lax.stop_gradient(slopes)
-    )
-    multiplier = jnp.where(
-        binding,
-        divide(
-            dot(objective_gradient, constraint_gradient),
-            dot(constraint_gradient, constraint_gradient),
-        ),
-        0.0,
-    )
+    slopes = jnp.where(held[np.newaxis], 0.0, jax.lax.stop_gradient(slopes))
+    objective_slope, slack_slope = slopes
+    multiplier = divide(dot(objective_slope, slack_slope), dot(slack_slope, slack_slope))
+    multiplier = jnp.where(binding, multiplier, 0.0)
 
     def residual(unknown: Array) -> Array:
         offset, change = unknown[:-1], unknown[-1]
@@ -77,6 +71,6 @@ def _least_squares(linear: Callable[[Array], Array], right: Array) -> Array:
     scale = divide(1.0, jnp.where(sizes > 1e-20, sizes, 0.0))
     matrix *= scale[:, np.newaxis]
     # A QR factorisation of the damped system avoids squaring the condition number.
-    size, eps = len(right), float(jnp.finfo(right.dtype).eps)
-    q, r = jnp.linalg.qr(jnp.concatenate([matrix, eps**0.6 * jnp.eye(size, dtype=right.dtype)]))
-    return jax.scipy.linalg.solve_triangular(r, dot(scale * right, q[:size]))
+    damping = float(jnp.finfo(right.dtype).eps) ** 0.6 * jnp.eye(len(right), dtype=right.dtype)
+    q, r = jnp.linalg.qr(jnp.concatenate([matrix, damping]))
+    return jax.scipy.linalg.solve_triangular(r, dot(scale * right, q[: len(right)]))

@@ -41,12 +41,13 @@ def combinations(options: tuple[Changes, ...], most: int) -> np.ndarray:
                         yield ((variable, code), *rest)
 
     changes = [*of_size(0, 0), *of_size(1, 0)]
-    for size in range(2, sum(max(size for _, size in own) for own in options) + 1):
+    largest = sum(max(size for _, size in variable) for variable in options)
+    for size in range(2, largest + 1):
         if len(changes) >= most:
             break
-        shell = list(islice(of_size(size, 0), 100_000))
-        order = np.random.default_rng(0).permutation(len(shell))[: most - len(changes)]
-        changes += [shell[index] for index in order]
+        same_size = list(islice(of_size(size, 0), 100_000))
+        order = np.random.default_rng(0).permutation(len(same_size))[: most - len(changes)]
+        changes += [same_size[index] for index in order]
     rows = np.zeros((len(changes), len(options)), int)
     for row, change in zip(rows, changes, strict=True):
         for variable, code in change:

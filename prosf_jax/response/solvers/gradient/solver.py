@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -28,13 +27,7 @@ from prosf_jax.response.solver import (
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.first_try import first_try
-from prosf_jax.response.solvers.gradient.goals import (
-    INFEASIBLE,
-    Goal,
-    MaxScore,
-    MaxUtility,
-    MinCost,
-)
+from prosf_jax.response.solvers.gradient.goals import Goal, MaxScore, MaxUtility, MinCost
 from prosf_jax.response.solvers.gradient.search import find_optimum, with_gradient
 from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
 
@@ -66,13 +59,13 @@ class ProjectedGradient(Effort, Solver):
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
-        boundary, units = boundary_of(instance).features, _units(instance)
-        discrete = instance._masks.discrete
+        boundary = boundary_of(instance).features
+        units = _units(instance)
 
         def retreat(index: Array, nearest: Array, spend: Array) -> Array:
             space = _space(instance, index, units, 1.0)
             normal = jax.grad(space.model)(nearest)
-            return space.pinned(discrete, space.row).path(normal).for_cost(spend).point
+            return space.pinned(space.masks.discrete, space.row).path(normal).for_cost(spend).point
 
         away = jax.vmap(retreat)(jnp.arange(len(instance.x)), boundary, spend)
         return move_towards(instance, select(instance.score < 0, boundary, away), spend)
@@ -81,11 +74,10 @@ class ProjectedGradient(Effort, Solver):
         # The budget does not depend on the model, so the best score changes as if the best point
         # stood still (Danskin's theorem).
         fixed, budget = jax.lax.stop_gradient((instance, budget))
-        return _move(instance, self._search(fixed, lambda _, own: MaxScore(own), None, budget))
+        return _move(instance, self._search(fixed, lambda _, cap: MaxScore(cap), None, budget))
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
-        found = self._search(instance, MaxUtility, agent, reference, instance.score)
-        return _move(instance, found)
+        return _move(instance, self._search(instance, MaxUtility, agent, reference, instance.score))
 
     @property
     def capabilities(self) -> Capabilities:
@@ -98,9 +90,9 @@ class ProjectedGradient(Effort, Solver):
         )
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
-        found = self._cross(instance, (instance.score < 0) | both_sides)
-        move = instance.move_to(found.point, found.converged)
-        return move._replace(cost=jnp.where(found.rank < INFEASIBLE, move.cost, jnp.inf))
+        optimum = self._cross(instance, (instance.score < 0) | both_sides)
+        move = instance.move_to(optimum.point, optimum.converged)
+        return move._replace(cost=jnp.where(optimum.feasible, move.cost, jnp.inf))
 
     def _cross(self, instance: Instance, active: Array) -> Optimum:
         """The cheapest point on the other side of the boundary, for the `active` rows."""
@@ -117,46 +109,46 @@ class ProjectedGradient(Effort, Solver):
         active: Array | None = None,
     ) -> Optimum:
         """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
-        x, score = instance.x, instance.score
-        fixed = jax.lax.stop_gradient((instance, agent, arrays))
-        units, pool = _units(instance), _seed_pool(fixed[0])
-        candidates = fixed[0].x[:0] if fixed[0].candidates is None else fixed[0].candidates
-        signs = jnp.ones_like(score) if sign is None else sign
-        wanted = jnp.isfinite(score) & (True if active is None else active)
+        x = instance.x
+        fixed = jax.lax.stop_gradient(instance)
+        units = _units(instance)
+        pool = _seed_pool(fixed)
+        candidates = fixed.x[:0] if fixed.candidates is None else fixed.candidates
+        signs = jnp.ones_like(instance.score) if sign is None else sign
+        wanted = jnp.isfinite(instance.score) & (True if active is None else active)
 
-        def each(
-            function: Callable[..., Optimum], given: tuple[Any, ...]
-        ) -> Callable[[Array], Optimum]:
-            """`function(space, goal, index)` for each row of a chunk."""
-            instance, agent, arrays = given
+        def by_row(function: Callable[..., Optimum], *, held: bool) -> Callable[[Array], Optimum]:
+            """`function(space, goal, index)` for some rows. If `held`, no gradient enters it."""
+            problem = fixed if held else instance
+            people, inputs = jax.lax.stop_gradient((agent, arrays)) if held else (agent, arrays)
 
-            def one(agent: Agent | None, index: Array) -> Optimum:
-                aim = goal(agent, *(array[index] for array in arrays))
-                return function(_space(instance, index, units, signs[index]), aim, index)
+            def one(person: Agent | None, index: Array) -> Optimum:
+                aim = goal(person, *(array[index] for array in inputs))
+                return function(_space(problem, index, units, signs[index]), aim, index)
 
-            return lambda index: map_agents(one, take(agent, index), index)
+            return lambda index: map_agents(one, take(people, index), index)
 
         def search(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
             offered = candidates[index] if candidates.ndim == 3 else candidates
             allowed = jax.vmap(lambda point: obeys(space.row, point, space.rules))(offered)
-            held = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
-            offered = jnp.where(held, space.row[np.newaxis], offered)
+            barred = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
+            offered = jnp.where(barred, space.row[np.newaxis], offered)
             return find_optimum(space, aim, pool, offered, self, wanted[index])
 
         def finish(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
-            own = jax.tree.map(itemgetter(index), found)
-            return own if isinstance(aim, MaxScore) else with_gradient(space, aim, own)
+            optimum = jax.tree.map(itemgetter(index), best)
+            return optimum if isinstance(aim, MaxScore) else with_gradient(space, aim, optimum)
 
-        found = Optimum(fixed[0].x, jnp.full_like(score, jnp.inf), ~wanted)
         if active is None:
-            found = jax.lax.stop_gradient(map_chunks(each(search, fixed), len(x), self.chunk))
-            return map_chunks(each(finish, (instance, agent, arrays)), len(x), self.chunk)
+            best = jax.lax.stop_gradient(map_chunks(by_row(search, held=True), len(x), self.chunk))
+            return map_chunks(by_row(finish, held=False), len(x), self.chunk)
+        best = Optimum(fixed.x, jnp.full_like(signs, jnp.inf), ~wanted)
         if self._tries_gradient_first(instance):
-            quick = each(lambda space, *_: first_try(space, pool, self), fixed)
-            found = map_where(quick, wanted, found, 2 * self.chunk, gradient="none")
-        found = map_where(each(search, fixed), ~found.converged, found, self.chunk, gradient="none")
-        finished = each(finish, (instance, agent, arrays))
-        return map_where(finished, wanted, found._replace(point=x), self.chunk)
+            quick = by_row(lambda space, *_: first_try(space, pool, self), held=True)
+            best = map_where(quick, wanted, best, 2 * self.chunk, gradient="none")
+        thorough = by_row(search, held=True)
+        best = map_where(thorough, ~best.converged, best, self.chunk, gradient="none")
+        return map_where(by_row(finish, held=False), wanted, best._replace(point=x), self.chunk)
 
     def _tries_gradient_first(self, instance: Instance) -> bool:
         """Whoever sets `starts` gets them all, and a single chunk has nothing to save."""
@@ -171,9 +163,9 @@ def _is_kinked(cost: Cost, rules: Rules) -> bool:
     return (isinstance(cost, Switching) and not rules.one_hot) or metric_of(cost) is None
 
 
-def _move(instance: Instance, found: Optimum) -> Move:
-    points = select(found.rank < INFEASIBLE, found.point, instance.x)
-    return instance.move_to(points, found.converged)
+def _move(instance: Instance, optimum: Optimum) -> Move:
+    points = select(optimum.feasible, optimum.point, instance.x)
+    return instance.move_to(points, optimum.converged)
 
 
 def _seed_pool(instance: Instance) -> SeedPool:
@@ -184,14 +176,16 @@ def _units(instance: Instance) -> Array:
     """Of shape (d,), or (n, d) if each row has its own cost."""
     cost, centre = jax.lax.stop_gradient((instance.cost, _seed_pool(instance).centre))
     if isinstance(cost, RowWise):
-        return vmap_rows(lambda own, _: units_of(own, centre), (cost,), instance.x)
+        return vmap_rows(lambda row_cost, _: units_of(row_cost, centre), (cost,), instance.x)
     return units_of(cost, centre)
 
 
 def _space(instance: Instance, index: Array, units: Array, sign: Array | float) -> SearchSpace:
-    model, cost, rules = (
-        of_row(own, index) for own in (instance.model, instance.cost, instance.rules)
-    )
-    row, units = instance.x[index], units if units.ndim == 1 else units[index]
-    box, kinked = crossing_box(row, rules, sign > 0), _is_kinked(cost, rules)
-    return SearchSpace(model, jnp.asarray(sign, row.dtype), cost, rules, row, box, units, kinked)
+    model = of_row(instance.model, index)
+    cost = of_row(instance.cost, index)
+    rules = of_row(instance.rules, index)
+    row = instance.x[index]
+    units = units if units.ndim == 1 else units[index]
+    box = crossing_box(row, rules, sign > 0)
+    sign = jnp.asarray(sign, row.dtype)
+    return SearchSpace(model, sign, cost, rules, row, box, units, _is_kinked(cost, rules))

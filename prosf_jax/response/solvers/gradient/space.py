@@ -1,5 +1,6 @@
 """One agent's search problem, in coordinates where a unit step costs about one unit."""
 
+import math
 from dataclasses import field, replace
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from prosf_jax._numerics import dot
+from prosf_jax._numerics import divide, dot, root
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.actions import Cost, Mahalanobis, Rules, Squared, Switching, feature_masks
 from prosf_jax.actions.box import Box
@@ -17,20 +18,27 @@ from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.models import Model
 
 
+def length_of(vector: Array) -> Array:
+    return root(jnp.sum(vector**2))
+
+
+def direction_of(vector: Array) -> Array:
+    return vector * divide(1.0, length_of(vector))
+
+
 def units_of(cost: Cost, row: Array) -> Array:
     """For each feature, the step that costs 1. This is why no step size needs tuning."""
-    axes = jnp.eye(len(row), dtype=row.dtype)
+
+    def cheaper_way(step: Array) -> Array:
+        return jnp.fmin(cost(row, row + step), cost(row, row - step))
 
     def log_cost(log_steps: Array) -> Array:
-        steps = axes * jnp.exp(log_steps)[:, np.newaxis]
-        either = jax.vmap(lambda step: jnp.fmin(cost(row, row + step), cost(row, row - step)))(
-            steps
-        )
-        return jnp.log(jnp.clip(either, 1e-30, 1e30))
+        costs = jax.vmap(cheaper_way)(jnp.diag(jnp.exp(log_steps)))
+        return jnp.log(jnp.clip(costs, 1e-30, 1e30))
 
     def improve(_: Array, log_steps: Array) -> Array:
-        here, doubled = jax.vmap(log_cost)(jnp.stack([log_steps, log_steps + np.log(2).item()]))
-        degree = jnp.clip((doubled - here) / np.log(2).item(), 0.5, 4)
+        here, doubled = jax.vmap(log_cost)(jnp.stack([log_steps, log_steps + math.log(2)]))
+        degree = jnp.clip((doubled - here) / math.log(2), 0.5, 4)
         return jnp.nan_to_num(log_steps - jnp.clip(here / degree, -10, 10))
 
     start = jnp.log(1 + jnp.abs(row) / 100)
@@ -72,8 +80,16 @@ class SearchSpace:
     def masks(self) -> FeatureMasks:
         return feature_masks(self.rules, len(self.row))
 
+    @property
+    def free(self) -> np.ndarray:
+        """The indices of the features that the coordinates stand for."""
+        return np.flatnonzero(self.box.free)
+
     def score(self, point: Array) -> Array:
         return self.sign * self.model(point)
+
+    def score_at(self, coordinates: Array) -> Array:
+        return self.score(self.raw_point(coordinates))
 
     def cost_to(self, point: Array) -> Array:
         return self.cost(self.row, point)
@@ -89,44 +105,43 @@ class SearchSpace:
         return guess
 
     @property
-    def _root(self) -> Array | None:
+    def _factor(self) -> Array | None:
         """A Cholesky factor of the metric, if one can whiten the space without skewing a box."""
         metric = metric_of(self.cost)
         if metric is None or metric.ndim == 1 or self.box.bounded or self.kinked:
             return None
-        return jnp.linalg.cholesky(metric[np.ix_(self.box.free, self.box.free)])
+        return jnp.linalg.cholesky(metric[np.ix_(self.free, self.free)])
 
     def coordinates(self, point: Array) -> Array:
-        step, root = (point - self.row)[np.flatnonzero(self.box.free)], self._root
-        return step / self.units[np.flatnonzero(self.box.free)] if root is None else dot(step, root)
+        step = (point - self.row)[self.free]
+        factor = self._factor
+        return step / self.units[self.free] if factor is None else dot(step, factor)
 
     def step(self, coordinates: Array) -> Array:
         """The change in the free features that these coordinates stand for."""
-        root = self._root
-        if root is None:
-            return coordinates * self.units[np.flatnonzero(self.box.free)]
-        identity = jnp.eye(len(root), dtype=root.dtype)
-        return dot(coordinates, jax.scipy.linalg.solve_triangular(root, identity, lower=True))
+        if (factor := self._factor) is None:
+            return coordinates * self.units[self.free]
+        identity = jnp.eye(len(factor), dtype=factor.dtype)
+        return dot(coordinates, jax.scipy.linalg.solve_triangular(factor, identity, lower=True))
 
     def limits(self) -> tuple[Array, Array]:
         """The box, in coordinates."""
         if not self.box.bounded:
-            endless = jnp.full(self.box.free.sum(), jnp.inf, self.row.dtype)
-            return -endless, endless
+            infinite = jnp.full(len(self.free), jnp.inf, self.row.dtype)
+            return -infinite, infinite
         return self.coordinates(self.box.low), self.coordinates(self.box.high)
 
     def raw_point(self, coordinates: Array) -> Array:
         """The features at these coordinates, up to rounding at a bound."""
-        start = self.row[np.flatnonzero(self.box.free)]
-        return embed(start + self.step(coordinates), self.box.free, self.box.low)
+        return embed(self.row[self.free] + self.step(coordinates), self.box.free, self.box.low)
 
     def point(self, coordinates: Array) -> Array:
         """The features at these coordinates, exactly on any bound that they have reached."""
-        (low, high), free = self.limits(), self.box.free
-        nowhere = jnp.zeros(len(free), bool)
+        low, high = self.limits()
+        nowhere = jnp.zeros(len(self.row), bool)
         point = self.box.clip(self.raw_point(coordinates))
-        point = jnp.where(embed(coordinates <= low, free, nowhere), self.box.low, point)
-        return jnp.where(embed(coordinates >= high, free, nowhere), self.box.high, point)
+        point = jnp.where(embed(coordinates <= low, self.box.free, nowhere), self.box.low, point)
+        return jnp.where(embed(coordinates >= high, self.box.free, nowhere), self.box.high, point)
 
     def margin(self, point: Array, gradient: Array) -> Array:
         """A score safely beyond the rounding that another evaluation at `point` could make."""

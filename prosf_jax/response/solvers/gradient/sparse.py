@@ -5,7 +5,7 @@ own. So each round keeps part of the best move, spends the rest of its cost on a
 and descends from the variations that score highest.
 """
 
-from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,33 +25,34 @@ _ALIKE = 0.95
 _MOST_CHANGED = 4
 _PATIENCE = 5  # Rounds in a row that gain nothing, after which the search ends.
 
-_State = tuple[Array, Array, Array, Array]
+
+class _Best(NamedTuple):
+    point: Array
+    cost: Array
+
+
+_State = tuple[_Best, Array, Array]
 
 
 def _variations(rounds: int, count: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """How much of each feature's change to keep, and a sparse direction; the same every time."""
-    random, each, every = np.random.default_rng(0), (rounds, count, 1), (rounds, count, size)
-    kept = (random.random(every) < 0.7) * (random.random(each) < 0.6) * random.random(each) ** 0.5
-    chosen = random.random(every).argsort() <= random.integers(_MOST_CHANGED, size=each)
-    direction = chosen * random.normal(size=every)
-    return kept, direction / np.abs(direction).sum(axis=-1, keepdims=True)
-
-
-def _score(space: SearchSpace, coordinates: Array) -> Array:
-    return space.score(space.raw_point(coordinates))
-
-
-def _cost(space: SearchSpace, coordinates: Array) -> Array:
-    return space.cost_to(space.raw_point(coordinates))
+    random = np.random.default_rng(0)
+    by_feature, by_move = (rounds, count, size), (rounds, count, 1)
+    kept = (random.random(by_feature) < 0.7) & (random.random(by_move) < 0.6)
+    share = random.random(by_move) ** 0.5
+    chosen = random.random(by_feature).argsort() <= random.integers(_MOST_CHANGED, size=by_move)
+    direction = chosen * random.normal(size=by_feature)
+    return kept * share, direction / np.abs(direction).sum(axis=-1, keepdims=True)
 
 
 def sparse_seed(space: SearchSpace, start: Array, effort: Effort, active: Array) -> Array:
     """An accepted point that is cheaper than `start`, or else `start`."""
     low, high = space.limits()
     drawn = _variations(effort.rounds, max(effort.variations // 2, 1), len(low))
-    kept, directions = (jnp.asarray(own, start.dtype) for own in drawn)
+    kept, directions = (jnp.asarray(draw, start.dtype) for draw in drawn)
     axes = jnp.eye(len(low), dtype=start.dtype)
-    prices = jax.vmap(partial(_cost, space))(jnp.vstack([axes, -axes])).reshape(2, -1)
+    unit_moves = jax.vmap(space.raw_point)(jnp.vstack([axes, -axes]))
+    prices = jax.vmap(space.cost_to)(unit_moves).reshape(2, -1)
 
     def varied(best: Array, kept: Array, direction: Array) -> Array:
         base = kept * best
@@ -62,41 +63,46 @@ def sparse_seed(space: SearchSpace, start: Array, effort: Effort, active: Array)
         return point
 
     def improve(state: _State) -> _State:
-        best, least, turn, idle = state
-        centre = space.coordinates(best)
+        best, turn, idle = state
+        centre = space.coordinates(best.point)
         steps = jax.vmap(varied, (None, 0, 0))(centre, kept[turn], directions[turn])
-        scores = jax.vmap(partial(_score, space))(steps)
+        scores = jax.vmap(space.score_at)(steps)
         chosen = diverse(steps, -scores, 2 * effort.starts, _ALIKE)
-        ends, costs = jax.vmap(_descend, (None, None, 0))(space, prices, steps[chosen])
-        idle = jnp.where(costs.min() < 0.999 * least, 0, idle + 1)
-        found = select(costs.min() < least, (ends[costs.argmin()], costs.min()), (best, least))
-        return *found, turn + 1, idle
+        ends = jax.vmap(_descend, (None, None, 0))(space, prices, steps[chosen])
+        cheapest = _Best(ends.point[ends.cost.argmin()], ends.cost.min())
+        idle = jnp.where(cheapest.cost < 0.999 * best.cost, 0, idle + 1)
+        return select(cheapest.cost < best.cost, cheapest, best), turn + 1, idle
+
+    def unfinished(state: _State) -> Array:
+        _, turn, idle = state
+        return active & (turn < effort.rounds) & (idle < _PATIENCE)
 
     cost = jnp.where(space.score(start) >= 0, space.cost_to(start), jnp.inf)
-    return jax.lax.while_loop(
-        lambda state: active & (state[2] < effort.rounds) & (state[3] < _PATIENCE),
-        improve,
-        (start, cost, jnp.int32(0), jnp.int32(0)),
-    )[0]
+    first = _Best(start, cost), jnp.int32(0), jnp.int32(0)
+    best, _, _ = jax.lax.while_loop(unfinished, improve, first)
+    return best.point
 
 
-def _descend(space: SearchSpace, prices: Array, start: Array) -> tuple[Array, Array]:
+def _descend(space: SearchSpace, prices: Array, start: Array) -> _Best:
     """The cheapest accepted point that proximal gradient steps meet on their way, and its cost.
 
     Unlike `refine`, it takes every step, and averages the score's slope with the earlier ones. So
     it crosses a ridge of the score from side to side, and makes its way along it.
     """
-    (low, high), (up, down), scale = space.limits(), prices, jnp.abs(start).sum()
+    low, high = space.limits()
+    up, down = prices
+    sizes = jnp.abs(start).sum() * jnp.asarray(_STEP_SIZES, start.dtype)
 
     def step(state: _State, size: Array) -> tuple[_State, None]:
-        at, slope, best, least = state
-        (score, own), cost = jax.value_and_grad(partial(_score, space))(at), _cost(space, at)
-        slope = jnp.where(size == sizes[0], own, (slope + own) / 2)
+        best, at, slope = state
+        score, latest = jax.value_and_grad(space.score_at)(at)
+        cost = space.cost_to(space.raw_point(at))
+        slope = jnp.where(size == sizes[0], latest, (slope + latest) / 2)
         rise, steepest = sums(slope * at, jnp.abs(slope))
         needed = rise + _BEYOND * jnp.abs(rise) - score
 
         def pushed(shift: Array) -> tuple[Array, Array]:
-            """After a push up the slope and a pull towards rest, and what the score then lacks."""
+            """The point after a step up the slope and soft thresholding, and the score it lacks."""
             point = at + shift * slope
             point = jnp.clip(point - jnp.clip(point, -size * down, size * up), low, high)
             return point, needed - jnp.sum(slope * point)
@@ -105,14 +111,14 @@ def _descend(space: SearchSpace, prices: Array, start: Array) -> tuple[Array, Ar
             return jnp.where(pushed(shift * ratio)[1] > 0, shift * ratio, shift), None
 
         ratios = jnp.asarray(_RATIOS, start.dtype)
-        shift = jax.lax.scan(narrow, divide(size / 8, steepest), ratios)[0]
-        (near, lacks), (far, less) = pushed(shift), pushed(shift * ratios[-1])
-        move = near + (far - near) * jnp.clip(divide(lacks, lacks - less, 1.0), 0, 1) - at
+        shift, _ = jax.lax.scan(narrow, divide(size / 8, steepest), ratios)
+        near, lacks = pushed(shift)
+        far, far_lacks = pushed(shift * ratios[-1])
+        move = near + (far - near) * jnp.clip(divide(lacks, lacks - far_lacks, 1.0), 0, 1) - at
         following = at + move * jnp.minimum(divide(4 * size, jnp.abs(move).sum()), 1)
-        best, least = select((score >= 0) & (cost < least), (at, cost), (best, least))
-        return (following, slope, best, least), None
+        best = select((score >= 0) & (cost < best.cost), _Best(at, cost), best)
+        return (best, following, slope), None
 
-    sizes = scale * jnp.asarray(_STEP_SIZES, start.dtype)
-    first = start, jnp.zeros_like(start), start, jnp.full_like(scale, jnp.inf)
-    *_, best, least = jax.lax.scan(step, first, sizes)[0]
-    return space.point(best), least
+    nothing_yet = _Best(start, jnp.full((), jnp.inf, start.dtype))
+    (best, _, _), _ = jax.lax.scan(step, (nothing_yet, start, jnp.zeros_like(start)), sizes)
+    return _Best(space.point(best.point), best.cost)

@@ -9,7 +9,9 @@ They cannot gain g for less than `dual(m) + m * g`, whatever m is.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +21,8 @@ from jax import Array
 from prosf_jax._numerics import divide
 from prosf_jax.actions.separable import Separable
 from prosf_jax.response.solvers.knapsack.items import BARRED, Slopes, Tables, best_units
+
+T = TypeVar("T")
 
 _FAILS = BARRED / 2  # A sum of terms from here up includes one that is barred.
 _NARROW = 32  # Up to this many nodes, sorting out the dominated ones costs more than it saves.
@@ -68,98 +72,104 @@ class Solution(NamedTuple):
     bound: Array
 
 
+class _Step(NamedTuple):
+    """How one column was settled: each kept node's parent and pick, and the least bound dropped."""
+
+    parents: Array
+    picks: Array
+    dropped: Array
+
+
 def solve_knapsack(sack: Knapsack, beam: Beam) -> Solution:
-    sack = sack._replace(
-        counts=_capped(sack, sack.counts), continuous=_capped(sack, sack.continuous)
-    )
-    orders = jnp.argsort(-sack.tables.gain.max(axis=1)), jnp.argsort(-sack.counts.weight)
-    tables, counts = (
-        jax.tree.map(lambda leaf, order=order: leaf[order], own)
-        for own, order in zip((sack.tables, sack.counts), orders, strict=True)
-    )
-    sack, split = sack._replace(tables=tables, counts=counts), len(tables.term)
+    table_order = jnp.argsort(-sack.tables.gain.max(axis=1))
+    count_order = jnp.argsort(-sack.counts.weight)
+    tables = _take(sack.tables, table_order)
+    counts = _take(_capped(sack, sack.counts), count_order)
+    sack = sack._replace(tables=tables, counts=counts, continuous=_capped(sack, sack.continuous))
+    split = len(tables.term)  # The levels from here on are counts.
     grid = _multipliers(sack, beam)
-    duals, usages = (_from_each_on(own) for own in jax.vmap(lambda m: _duals(sack, m), 0, 1)(grid))
+    duals, usages = map(_from_each_on, jax.vmap(partial(_duals, sack), out_axes=1)(grid))
     most = _from_each_on(_most_gains(sack))
 
     def bound(nodes: Partial, level: Array) -> Array:
-        each = jax.vmap(lambda m, dual: _bound(sack, nodes, m, dual))(grid, duals[level])
-        return _feasible(sack, nodes, most[level], each.max(axis=0))
+        bounds = jax.vmap(partial(_bound, sack, nodes))(grid, duals[level])
+        return _feasible(sack, nodes, most[level], bounds.max(axis=0))
 
-    def settle_table(nodes: Partial, level: Array) -> tuple[Partial, tuple[Array, ...]]:
-        own = (part[level][np.newaxis] for part in tables[:3])
-        children = Partial(*(old[:, np.newaxis] + new for old, new in zip(nodes, own, strict=True)))
-        bounds, picks = bound(children, level + 1), jnp.indices(children.gain.shape, grid.dtype)[1]
-        real = jax.tree.map(lambda leaf: leaf[:, :-1], (children, bounds, picks))
-        return _keep(real, bounds[:, -1].min(), beam)
+    def settle_table(nodes: Partial, level: Array) -> tuple[Partial, _Step]:
+        column = Partial(tables.term[level], tables.fee[level], tables.gain[level])
+        children = jax.tree.map(lambda old, new: old[:, None] + new[None], nodes, column)
+        bounds = bound(children, level + 1)
+        picks = jnp.indices(bounds.shape, grid.dtype)[1]
+        # The last choice of a table only stands for those that are not listed.
+        children, listed, picks = _take((children, bounds, picks), np.s_[:, :-1])
+        return _keep(children, listed, picks, bounds[:, -1].min(), beam)
 
-    def settle_count(nodes: Partial, level: Array) -> tuple[Partial, tuple[Array, ...]]:
-        own = jax.tree.map(lambda leaf: leaf[level - split], counts)
-        centre, multiplier = _relaxed(sack, nodes, own, grid, duals[level], usages[level])
-        first = jnp.clip(
-            jnp.ceil(centre) - beam.children // 2, 0, jnp.maximum(own.room + 1 - beam.children, 0)
-        )
-        units = (
-            first[:, np.newaxis] + jnp.arange(-1, beam.children + 1, dtype=grid.dtype)[np.newaxis]
-        )
-        term, fee, gain = (part[:, np.newaxis] for part in nodes)
-        term = term + own.price * units**sack.cost.power
-        children = Partial(term, fee + 0 * units, gain + own.weight * units)
-        own_duals = jax.vmap(lambda m: _duals(sack, m)[0])(multiplier)
-        later = own_duals.sum(axis=1, where=jnp.arange(len(duals))[np.newaxis] > level)
-        parent = _bound(sack, nodes, multiplier, later + own_duals[:, level])
-        parent = jnp.maximum(parent, bound(nodes, level))[:, np.newaxis]
-        bounds = _bound(sack, children, multiplier[:, np.newaxis], later[:, np.newaxis])
+    def settle_count(nodes: Partial, level: Array) -> tuple[Partial, _Step]:
+        count = _take(counts, level - split)
+        centre, multiplier = _relaxed(sack, nodes, count, grid, usages[level])
+        highest_first = jnp.maximum(count.room + 1 - beam.children, 0)
+        first = jnp.clip(jnp.ceil(centre) - beam.children // 2, 0, highest_first)
+        # One more on each side, to bound all the units that are not tried.
+        units = first[:, None] + jnp.arange(-1, beam.children + 1, dtype=grid.dtype)[None]
+        term, fee, gain = _take(nodes, np.s_[:, None])
+        term = term + count.price * units**sack.cost.power
+        children = Partial(term, fee + 0 * units, gain + count.weight * units)
+        node_duals, _ = jax.vmap(partial(_duals, sack))(multiplier)
+        later = node_duals.sum(axis=1, where=jnp.arange(len(duals))[None] > level)
+        parent = _bound(sack, nodes, multiplier, later + node_duals[:, level])
+        parent = jnp.maximum(parent, bound(nodes, level))[:, None]
+        bounds = _bound(sack, children, multiplier[:, None], later[:, None])
         bounds = jnp.maximum(bounds, bound(children, level + 1))
-        on_offer = (units >= 0) & (units <= own.room)
+        on_offer = (units >= 0) & (units <= count.room)
         bounds = jnp.where(on_offer, bounds, jnp.inf)
         # A bound is convex in the units, so where it rises outwards it holds for all beyond.
-        ends, inside = bounds[:, [0, -1]], bounds[:, 1:-1]
+        ends = bounds[:, [0, -1]]
+        children, inside, units = _take((children, bounds, units), np.s_[:, 1:-1])
         rising = (ends >= inside[:, [0, -1]]) & (inside.min(axis=1, keepdims=True) < jnp.inf)
         outside = jnp.where(rising | ~on_offer[:, [0, -1]], jnp.maximum(ends, parent), parent)
-        real = jax.tree.map(lambda leaf: leaf[:, 1:-1], (children, bounds, units))
-        return _keep(real, outside.min(), beam)
+        return _keep(children, inside, units, outside.min(), beam)
 
     zeros = jnp.zeros(beam.nodes, grid.dtype)
-    nodes, steps = Partial((zeros + BARRED).at[0].set(0), zeros, zeros), []
-    for settle, levels in (
-        (settle_table, np.arange(split)),
-        (settle_count, split + np.arange(len(counts.room))),
-    ):
-        if len(levels):
-            nodes, own = jax.lax.scan(settle, nodes, jnp.asarray(levels))
-            steps.append(own)
+    nodes = Partial((zeros + BARRED).at[0].set(0), zeros, zeros)  # Only the first is real.
+    levels = np.arange(split + len(counts.room))
+    history = []
+    for settle, run in (settle_table, levels[:split]), (settle_count, levels[split:]):
+        if len(run):
+            nodes, steps = jax.lax.scan(settle, nodes, jnp.asarray(run))
+            history.append(steps)
     values = jnp.where(nodes.term < _FAILS, sack.finish(nodes), jnp.inf)
     best = jnp.argmin(values).astype(jnp.int32)
-    sums, value = jax.tree.map(lambda leaf: leaf[best], (nodes, values))
-    if not steps:
+    sums, value = _take((nodes, values), best)
+    if not history:
         return Solution(zeros[:0].astype(int), zeros[:0], sums, value, value)
-    parents, picks, dropped = (jnp.concatenate(parts) for parts in zip(*steps, strict=True))
+    steps = jax.tree.map(lambda *runs: jnp.concatenate(runs), *history)
 
-    def back(node: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        return step[0][node], step[1][node]
+    def trace_back(node: Array, step: _Step) -> tuple[Array, Array]:
+        return step.parents[node], step.picks[node]
 
-    _, chosen = jax.lax.scan(back, best, (parents, picks), reverse=True)
-    choices, units = (
-        own[jnp.argsort(order)]
-        for own, order in zip(jnp.split(chosen, [split]), orders, strict=True)
-    )
-    return Solution(choices.astype(int), units, sums, value, jnp.minimum(value, dropped.min()))
+    _, picks = jax.lax.scan(trace_back, best, steps, reverse=True)
+    choices = picks[:split][jnp.argsort(table_order)].astype(int)
+    units = picks[split:][jnp.argsort(count_order)]
+    return Solution(choices, units, sums, value, jnp.minimum(value, steps.dropped.min()))
+
+
+def _take(tree: T, index: object) -> T:
+    return jax.tree.map(itemgetter(index), tree)
 
 
 def _keep(
-    listed: tuple[Partial, Array, Array], unlisted: Array, beam: Beam
-) -> tuple[Partial, tuple[Array, ...]]:
-    """The most promising children; their parents and picks; and the least bound of the others."""
-    children, bounds, picks = listed
-    width, nodes = bounds.shape[1], jax.tree.map(jnp.ravel, children)
-    bounds = bounds.ravel()
+    children: Partial, bounds: Array, picks: Array, unlisted: Array, beam: Beam
+) -> tuple[Partial, _Step]:
+    """The most promising children. `unlisted` bounds those that were never listed."""
+    width = bounds.shape[1]
+    nodes, bounds, picks = jax.tree.map(jnp.ravel, (children, bounds, picks))
     if beam.nodes > _NARROW:
         bounds = jnp.where(_dominated(nodes), jnp.inf, bounds)
-    least, index = jax.lax.top_k(-bounds, beam.nodes + 1)
-    kept = jax.tree.map(lambda leaf: leaf[index[:-1]], nodes)
-    kept = kept._replace(term=jnp.where(least[:-1] > -jnp.inf, kept.term, BARRED))
-    return kept, (index[:-1] // width, picks.ravel()[index[:-1]], jnp.minimum(-least[-1], unlisted))
+    promise, index = jax.lax.top_k(-bounds, beam.nodes + 1)
+    index = index[:-1]
+    kept = _take(nodes, index)
+    kept = kept._replace(term=jnp.where(promise[:-1] > -jnp.inf, kept.term, BARRED))
+    return kept, _Step(index // width, picks[index], jnp.minimum(-promise[-1], unlisted))
 
 
 def _dominated(nodes: Partial) -> Array:
@@ -190,27 +200,28 @@ def _duals(sack: Knapsack, multiplier: Array) -> tuple[Array, Array]:
 
     Usage is what the minimiser takes of the aim's amount, and rises with the multiplier.
     """
-    tables, power, budgeted = sack.tables, sack.cost.power, sack.aim.budgeted
+    tables = sack.tables
     # A fee is added outside the square root, which costs at least as much as its square inside.
     terms = tables.term + tables.fee**2
     net = terms - multiplier * tables.gain
     least = net.min(axis=1)
-    used = jnp.max(
-        terms if budgeted else tables.gain, 1, where=net <= least[:, np.newaxis], initial=0
-    )
-    parts = [(least, used)]
-    for slopes, whole in (sack.counts, True), (sack.continuous, False):
-        units = best_units(slopes, multiplier, power, whole=whole)
-        term, gain = slopes.price * units**power, slopes.weight * units
-        own = term - multiplier * gain, term if budgeted else gain
-        parts.append(own if whole else (own[0].sum(keepdims=True), own[1].sum(keepdims=True)))
-    dual, usage = map(jnp.concatenate, zip(*parts, strict=True))
-    return dual, usage
+    usage = terms if sack.aim.budgeted else tables.gain
+    used = jnp.max(usage, axis=1, where=net <= least[:, None], initial=0)
+
+    def of_slopes(slopes: Slopes, whole: bool) -> tuple[Array, Array]:
+        units = best_units(slopes, multiplier, sack.cost.power, whole=whole)
+        term = slopes.price * units**sack.cost.power
+        gain = slopes.weight * units
+        return term - multiplier * gain, term if sack.aim.budgeted else gain
+
+    count_dual, count_usage = of_slopes(sack.counts, whole=True)
+    rest_dual, rest_usage = map(jnp.sum, of_slopes(sack.continuous, whole=False))
+    return jnp.hstack([least, count_dual, rest_dual]), jnp.hstack([used, count_usage, rest_usage])
 
 
 def _most_gains(sack: Knapsack) -> Array:
-    counts, rest = (own.weight * own.room for own in (sack.counts, sack.continuous))
-    return jnp.concatenate([sack.tables.gain.max(axis=1), counts, rest.sum(keepdims=True)])
+    counts, rest = (slopes.weight * slopes.room for slopes in (sack.counts, sack.continuous))
+    return jnp.hstack([sack.tables.gain.max(axis=1), counts, rest.sum()])
 
 
 def _from_each_on(values: Array) -> Array:
@@ -219,10 +230,9 @@ def _from_each_on(values: Array) -> Array:
 
 def _left(sack: Knapsack, nodes: Partial) -> Array:
     """What remains of the aim's amount, as a gain or as a sum of terms."""
-    amount, budgeted = sack.aim
-    return (
-        sack.cost.terms_within(amount, nodes.fee) - nodes.term if budgeted else amount - nodes.gain
-    )
+    if sack.aim.budgeted:
+        return sack.cost.terms_within(sack.aim.amount, nodes.fee) - nodes.term
+    return sack.aim.amount - nodes.gain
 
 
 def _bound(sack: Knapsack, nodes: Partial, multiplier: Array, dual: Array) -> Array:
@@ -256,38 +266,33 @@ def _multipliers(sack: Knapsack, beam: Beam) -> Array:
     if sack.cost.power == 2 or not len(sack.counts.room) + len(sack.continuous.room):
         return grid
     # Under an L1 cost the dual has a kink at each feature's price per gain, where bounds are best.
-    price, weight = (
-        jnp.concatenate(pair)
-        for pair in zip(sack.counts[1::-1], sack.continuous[1::-1], strict=True)
-    )
-    kinks = jnp.clip(divide(price, weight, grid[0]), grid[0], grid[-1])
-    _, nearest = jax.lax.top_k(
-        -jnp.abs(jnp.log(kinks) - centre), min(len(kinks), 2 * beam.multipliers)
-    )
-    return jnp.sort(
-        jnp.concatenate([grid[::2], kinks[nearest] * (1 - 1e-6), kinks[nearest] * (1 + 1e-6)])
-    )
+    slopes = jax.tree.map(jnp.append, sack.counts, sack.continuous)
+    kinks = jnp.clip(divide(slopes.price, slopes.weight, grid[0]), grid[0], grid[-1])
+    closeness = -jnp.abs(jnp.log(kinks) - centre)
+    _, nearest = jax.lax.top_k(closeness, min(len(kinks), 2 * beam.multipliers))
+    kinks = kinks[nearest]
+    return jnp.sort(jnp.concatenate([grid[::2], kinks * (1 - 1e-6), kinks * (1 + 1e-6)]))
 
 
 def _relaxed(
-    sack: Knapsack, nodes: Partial, own: Slopes, grid: Array, duals: Array, usages: Array
+    sack: Knapsack, nodes: Partial, count: Slopes, grid: Array, usages: Array
 ) -> tuple[Array, Array]:
     """For each node, about the best units of this count, and the multiplier that gives them."""
-    power, left = sack.cost.power, jnp.maximum(_left(sack, nodes), 0)
-    units = jax.vmap(lambda m: best_units(own, m, power, whole=True))(grid)
+    power = sack.cost.power
+    left = jnp.maximum(_left(sack, nodes), 0)
+    units = jax.vmap(lambda m: best_units(count, m, power, whole=True))(grid)
     # The ends stand for multipliers of 0 and infinity, the latter with only this count moving on.
-    top = usages[-1] + (
-        own.price * (own.room**power - units[-1] ** power)
-        if sack.aim.budgeted
-        else own.weight * (own.room - units[-1])
-    )
-    usages, units = jnp.r_[0, usages, top], jnp.r_[0, units, own.room]
-    grid = jnp.r_[grid[0], grid, grid[-1]]
+    if sack.aim.budgeted:
+        unused = count.price * (count.room**power - units[-1] ** power)
+    else:
+        unused = count.weight * (count.room - units[-1])
+    usages = jnp.r_[0, usages, usages[-1] + unused]
     if sack.aim.budgeted and power == 2:  # The square root of usage is what rises in proportion.
         usages, left = jnp.sqrt(usages), jnp.sqrt(left)
-    above = jnp.clip(jnp.sum(usages[np.newaxis] < left[:, np.newaxis], axis=1), 1, len(usages) - 1)
+    above = jnp.clip(jnp.sum(usages[None] < left[:, None], axis=1), 1, len(usages) - 1)
     share = jnp.clip(divide(left - usages[above - 1], usages[above] - usages[above - 1]), 0, 1)
-    centre, multiplier = (
-        own[above - 1] + share * (own[above] - own[above - 1]) for own in (units, grid)
-    )
-    return centre, multiplier
+
+    def interpolate(values: Array) -> Array:
+        return values[above - 1] + share * (values[above] - values[above - 1])
+
+    return interpolate(jnp.r_[0, units, count.room]), interpolate(jnp.r_[grid[0], grid, grid[-1]])
