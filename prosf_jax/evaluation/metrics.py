@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,18 +27,10 @@ from prosf_jax.evaluation.outcomes import (
     unmoved,
 )
 from prosf_jax.models import Model
-from prosf_jax.response import (
-    Batch,
-    Perception,
-    RandomDraws,
-    Solver,
-    SpotChecks,
-    check_model,
-    validate,
-)
-from prosf_jax.response.batch import standing_scores
+from prosf_jax.response import Perception, RandomDraws, Solver, SpotChecks
+from prosf_jax.response.batch import Batch, standing_scores
 from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
-from prosf_jax.response.problem import check_finite
+from prosf_jax.response.problem import check_finite, check_model, validate
 
 
 @record
@@ -126,37 +118,30 @@ def evaluate(
     check_finite(model, rows)
     favourable = _checks.labels(y, len(rows))
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
-
     weight = _checks.weights(sample_weight, len(rows))
     members = None if groups is None else _members(groups, Rows(rows, mesh))
+    relabelling = Relabelling.of(outcome, rows, favourable)
 
-    levers = {
-        "perceived": perceived,
-        "checks": checks,
-        "outcome": Relabelling.of(outcome, rows, favourable),
-    }
-
-    def batch(agents: Agent | Population | None) -> Batch:
-        given: Any = {} if agents is None else levers
-        problem = validate(model, rows, agents, cost, rules, solver, candidates, **given)
-        return Batch(rows, mesh, problem, draws)
+    def batch(agents: Agent | Population | None, *, levers: bool = True) -> Batch:
+        check = partial(validate, model, rows, agents, cost, rules, solver, candidates)
+        if levers:
+            check = partial(check, perceived=perceived, checks=checks, outcome=relabelling)
+        return Batch(rows, mesh, check(), draws)
 
     if population is None:
         real = unmoved(standing_scores(model, Rows(rows, mesh)))
-        needed = None if cost is None else batch(None).in_blocks(needs, model)
+        needed = None if cost is None else batch(None, levers=False).in_blocks(needs, model)
     elif perceived is None:
         real, needed = batch(population).in_blocks(outcomes_and_needs, model)
     else:  # What people need is set by the real model.
-        truth = validate(model, rows, population, cost, rules, solver, candidates)
-        real, needed = (
-            outcomes(model, batch(population)),
-            Batch(rows, mesh, truth, draws).in_blocks(needs, model),
-        )
+        real = outcomes(model, batch(population))
+        needed = batch(population, levers=False).in_blocks(needs, model)
     expected = real if anticipated is None else outcomes(model, batch(anticipated))
     summary = partial(summarise, real, expected, favourable, needed, mesh=mesh)
     if members is None:
         return summary(weight)
-    return {name: summary(own if weight is None else own * weight) for name, own in members.items()}
+    scale = 1 if weight is None else weight
+    return {name: summary(inside * scale) for name, inside in members.items()}
 
 
 def _members(groups: object, rows: Rows) -> dict[Any, np.ndarray]:
@@ -165,15 +150,13 @@ def _members(groups: object, rows: Rows) -> dict[Any, np.ndarray]:
     if labels is None:
         raise TypeError("groups must be known outside jit and vmap; pass a mask as sample_weight")
     if labels.shape != (len(rows.x),):
-        raise ValueError(
-            f"groups must have shape ({len(rows.x)},), one label per row; got {labels.shape}"
-        )
+        shape = f"({len(rows.x)},), one label per row"
+        raise ValueError(f"groups must have shape {shape}; got {labels.shape}")
     names = list(dict.fromkeys(labels.tolist()))
     for name in names:
-        if name is None or (name == name) is not True:
-            raise ValueError(
-                f"groups has a missing label, {name}; give those rows one of their own"
-            )
+        if name is None or (name == name) is not True:  # NaN and NA are not equal to themselves.
+            remedy = "give those rows one of their own"
+            raise ValueError(f"groups has a missing label, {name}; {remedy}")
     if rows.mesh.processes > 1:  # Every process must send labels of one width.
         sent = np.array(names, "U256" if isinstance(names[0], str) else None)
         names = list(dict.fromkeys(rows.gather(sent).tolist()))
@@ -189,10 +172,30 @@ def summarise(
     *,
     mesh: DeviceMesh = ONE_DEVICE,
 ) -> Metrics:
-    return _metrics(*mesh.means(_weighted_terms, weight, real, expected, favourable, needed))
+    means = mesh.means(_weighted_terms, weight, real, expected, favourable, needed)
+    return _metrics(_Terms(*means))
 
 
-def _weighted_terms(weight: Any, *arguments: Any) -> Iterator[Array]:  # noqa: ANN401
+class _Terms(NamedTuple):
+    """What the metrics are made from: for each row, and then on average. `good` is label 1."""
+
+    everyone: Array
+    good: Array
+    bad: Array
+    moved: Array
+    unconverged: Array
+    right: Array
+    wrongly_accepted: Array
+    wrongly_rejected: Array
+    ode: Array
+    ude: Array
+    paid: Array
+    improved: Array
+    possible: Array | None = None
+    needed: Array | None = None
+
+
+def _weighted_terms(weight: Array | None, *arguments: Any) -> Iterator[Array]:  # noqa: ANN401
     for term in _terms(*arguments):
         yield term if weight is None else term * weight.astype(term.dtype)
 
@@ -200,9 +203,10 @@ def _weighted_terms(weight: Any, *arguments: Any) -> Iterator[Array]:  # noqa: A
 def _terms(
     real: Outcomes, expected: Outcomes, favourable: Array, needed: Needs | None
 ) -> Iterator[Array]:
-    """What `_metrics` needs the means of."""
+    """The fields of `_Terms`, one at a time so that few are in memory at once."""
     good, _, paid = real.deserving(favourable)
-    bad, (wrongly_accepted, wrongly_rejected) = 1 - good, real.errors(favourable)
+    bad = 1 - good
+    wrongly_accepted, wrongly_rejected = real.errors(favourable)
     # Only the net change in a row's chance counts, so a mixture that was anticipated scores 0.
     surprise = real.accepted - expected.accepted
     yield from (good + bad, good, bad, real.moved, real.unconverged)
@@ -217,28 +221,26 @@ def _terms(
 
 
 @jax.jit
-def _metrics(weight: Array, *means: Array) -> Metrics:
-    good, bad, moved, unconverged, right, *rest = (divide(mean, weight) for mean in means)
-    wrongly_accepted, wrongly_rejected, ode, ude, paid, improved, *needed = rest
-    rates = divide(wrongly_accepted, bad), divide(wrongly_rejected, good)
+def _metrics(weighted: _Terms) -> Metrics:
+    mean = jax.tree.map(lambda term: divide(term, weighted.everyone), weighted)
+    false_acceptance_rate = divide(mean.wrongly_accepted, mean.bad)
+    false_rejection_rate = divide(mean.wrongly_rejected, mean.good)
+    labels = jnp.sign(mean.good) + jnp.sign(mean.bad)  # How many of the two occur.
     metrics = Metrics(
-        accuracy=right,
-        balanced_accuracy=divide(
-            jnp.sign(good) + jnp.sign(bad) - sum(rates), jnp.sign(good) + jnp.sign(bad)
-        ),
-        false_acceptances=wrongly_accepted,
-        false_rejections=wrongly_rejected,
-        false_acceptance_rate=rates[0],
-        false_rejection_rate=rates[1],
-        ode=ode,
-        ude=ude,
-        moved=moved,
-        burden=divide(paid, good),
-        unconverged=unconverged,
-        improved=improved,
+        accuracy=mean.right,
+        balanced_accuracy=divide(labels - (false_acceptance_rate + false_rejection_rate), labels),
+        false_acceptances=mean.wrongly_accepted,
+        false_rejections=mean.wrongly_rejected,
+        false_acceptance_rate=false_acceptance_rate,
+        false_rejection_rate=false_rejection_rate,
+        ode=mean.ode,
+        ude=mean.ude,
+        moved=mean.moved,
+        burden=divide(mean.paid, mean.good),
+        unconverged=mean.unconverged,
+        improved=mean.improved,
     )
-    if not needed:
+    if mean.needed is None:
         return metrics
-    possible, cost = needed
-    shut_out = divide(good - possible, good).clip(0)
-    return replace(metrics, social_burden=divide(cost, possible), no_recourse=shut_out)
+    shut_out = divide(mean.good - mean.possible, mean.good).clip(0)
+    return replace(metrics, social_burden=divide(mean.needed, mean.possible), no_recourse=shut_out)

@@ -36,14 +36,14 @@ class Outcomes(NamedTuple):
     unconverged: Array
     relabelled: Relabelled | None = None
 
-    def deserving(self, favourable: Any) -> Relabelled:  # noqa: ANN401
+    def deserving(self, favourable: Array | np.ndarray) -> Relabelled:
         """From the labels before the move, unless moves change them."""
         if self.relabelled is not None:
             return self.relabelled
-        good = favourable.astype(self.accepted.dtype)
+        good: Any = favourable.astype(self.accepted.dtype)
         return Relabelled(good, good * self.accepted.clip(0, 1), good * self.cost)
 
-    def errors(self, favourable: Any) -> tuple[Array, Array]:  # noqa: ANN401
+    def errors(self, favourable: Array | np.ndarray) -> tuple[Array, Array]:
         """Each row's chance of being wrongly accepted, and of being wrongly rejected."""
         # Shares that sum to 1 only up to rounding must not give an error below 0.
         good, rightly, _ = self.deserving(favourable)
@@ -68,58 +68,60 @@ def _block_outcomes(model: Model, batch: Batch) -> Outcomes:
 def outcomes_and_needs(model: Model, batch: Batch) -> tuple[Outcomes, Needs]:
     """Of a block, from one search."""
     instances = batch.problem.prepare(model, batch.x)
-    return _averaged(instances, batch), needs_of(instances, batch.problem.population.shares)
+    return _averaged(instances, batch), _needs_of(instances, batch.problem.population.shares)
 
 
 def _averaged(instances: Sequence[Instance], batch: Batch) -> Outcomes:
-    people, problem = batch.problem.population, batch.problem
-    response = respond_by_type(instances, people, batch.draws, problem.checks)
-    return _average(response, people.shares, problem.outcome, batch.x)
+    problem = batch.problem
+    response = respond_by_type(instances, problem.population, batch.draws, problem.checks)
+    return _average(response, problem.population.shares, problem.outcome, batch.x)
 
 
 @jax.jit
 def _average(
     response: Response, shares: Sequence[Parameter], outcome: Relabelling | None, x: Array
 ) -> Outcomes:
-    labels = outcome and jax.vmap(outcome.after, (None, 1), 1)(x, response.features)
+    if outcome is None:
+        return average_types(response, shares)
+    labels = jax.vmap(outcome.after, (None, 1), 1)(x, response.features)
     return average_types(response, shares, labels)
 
 
 def needs(model: Model, batch: Batch) -> Needs:
-    return needs_of(batch.problem.instances(model, batch.x), batch.problem.population.shares)
+    return _needs_of(batch.problem.instances(model, batch.x), batch.problem.population.shares)
 
 
-def needs_of(instances: Sequence[Instance], shares: Sequence[Parameter]) -> Needs:
-    costs = {own: way_in_cost(own) for own in dict.fromkeys(instances)}
-    return _average_needs([costs[own] for own in instances], shares)
+def _needs_of(instances: Sequence[Instance], shares: Sequence[Parameter]) -> Needs:
+    costs = {instance: way_in_cost(instance) for instance in dict.fromkeys(instances)}
+    return _average_needs([costs[instance] for instance in instances], shares)
 
 
 @jax.jit
 def _average_needs(costs: list[Array], shares: Sequence[Parameter]) -> Needs:
     stacked = jnp.stack(costs)
     possible = jnp.isfinite(stacked) * jnp.array(shares, stacked.dtype)[:, np.newaxis]
-    return Needs(
-        possible.sum(axis=0), jnp.sum(possible * jnp.nan_to_num(stacked, posinf=0), axis=0)
-    )
+    cost = possible * jnp.nan_to_num(stacked, posinf=0)
+    return Needs(possible.sum(axis=0), cost.sum(axis=0))
 
 
 def average_types(response: Response, shares: Iterable[Parameter], labels: Any = None) -> Outcomes:  # noqa: ANN401
     """From a response with the types on axis 1, in NumPy if that is, and any new `labels`."""
-    weights, dtype = list(shares), response.cost.dtype
+    weights = list(shares)
+    dtype = response.cost.dtype
     chex.assert_shape(response.cost, (None, len(weights)))
 
-    def average(event: Array) -> Any:  # noqa: ANN401
+    def average(event: Array) -> Array:
         terms = (event[:, index].astype(dtype) * share for index, share in enumerate(weights))
         return reduce(add, terms).astype(dtype)
 
-    accepted = (
-        response.accepted if response.caught is None else response.accepted * (1 - response.caught)
-    )
-    found = Outcomes(*map(average, (accepted, response.moved, response.cost, ~response.converged)))
+    accepted = response.accepted
+    if response.caught is not None:
+        accepted = accepted * (1 - response.caught)
+    means = Outcomes(*map(average, (accepted, response.moved, response.cost, ~response.converged)))
     if labels is None:
-        return found
-    joint = labels, labels * accepted, labels * response.cost
-    return found._replace(relabelled=Relabelled(*map(average, joint)))
+        return means
+    after = Relabelled(average(labels), average(labels * accepted), average(labels * response.cost))
+    return means._replace(relabelled=after)
 
 
 def unmoved(score: Any) -> Outcomes:  # noqa: ANN401

@@ -90,9 +90,8 @@ def mismatch(
         0.25
     """
     if isinstance(anticipated, Population) and len(anticipated.agents) > 1:
-        raise ValueError(
-            "anticipated must be one type of agent, so that each row has one expected move"
-        )
+        reason = "so that each row has one expected move"
+        raise ValueError(f"anticipated must be one type of agent, {reason}")
     model, rows = check_model(model, x)
     check_finite(model, rows)
     favourable = np.asarray(_checks.labels(y, len(rows)))
@@ -106,8 +105,10 @@ def mismatch(
         weights = np.outer(shares / shares.sum(), np.full(len(rows), 1 / len(rows)))
         return jax.tree.map(lambda leaf: np.swapaxes(np.asarray(leaf), 0, 1), response), weights
 
-    (real, weights), (expected, even) = answers(population), answers(anticipated)
-    wrong, foreseen = real.accepted != favourable, expected.accepted != favourable
+    real, weights = answers(population)
+    expected, equal_weights = answers(anticipated)
+    wrong = real.accepted != favourable
+    foreseen = expected.accepted != favourable
     gaps = wrong.astype(float) - foreseen
 
     def departure(members: ArrayLike) -> Departure:
@@ -119,10 +120,10 @@ def mismatch(
         return Departure(share, tau, epsilon, gap, tau - 2 * epsilon, remainder)
 
     further = (real.cost > expected.cost) & (real.score > expected.score)
-    variation, excess = _risks(real.features, weights, expected.features, even, favourable)
+    variation, excess = _risks(real, weights, expected, equal_weights, favourable)
     return Mismatch(
         deployment_error=float((weights * wrong).sum()),
-        anticipated_error=float((even * foreseen).sum()),
+        anticipated_error=float((equal_weights * foreseen).sum()),
         abstention=departure(expected.moved & ~real.moved),
         overshoot=departure(expected.moved & further),
         total_variation=variation,
@@ -132,21 +133,16 @@ def mismatch(
 
 
 def _risks(
-    real: ArrayLike,
-    real_weights: np.ndarray,
-    expected: ArrayLike,
-    expected_weights: np.ndarray,
-    favourable: np.ndarray,
+    real: Response, weights: np.ndarray, expected: Response, equal: np.ndarray, y: np.ndarray
 ) -> tuple[float, float]:
     """The total variation and the excess risk, from the mass of each label at each point."""
-    points = np.concatenate([real, expected]) + 0.0  # Adding zero makes -0.0 the same bytes as 0.0.
+    # Adding zero gives -0.0 the same bytes as 0.0.
+    points = np.concatenate([real.features, expected.features]) + 0.0
     rows = np.ascontiguousarray(points).view(f"V{points.itemsize * points.shape[2]}").ravel()
     distinct, place = np.unique(rows, return_inverse=True)
-    cells = 2 * place.reshape(points.shape[:2]) + favourable
-    actual, assumed = (
-        np.bincount(part.ravel(), mass.ravel(), 2 * len(distinct)).reshape(-1, 2)
-        for part, mass in ((cells[:-1], real_weights), (cells[-1:], expected_weights))
-    )
+    cells = 2 * place.reshape(points.shape[:2]) + y
+    actual = np.bincount(cells[:-1].ravel(), weights.ravel(), 2 * len(distinct)).reshape(-1, 2)
+    assumed = np.bincount(cells[-1], equal.ravel(), 2 * len(distinct)).reshape(-1, 2)
     # Accepting errs on label 0 and rejecting on label 1. Either is optimal at a tie.
     lean = assumed[:, 1] - assumed[:, 0]
     risk = np.select([lean > 0, lean < 0], [actual[:, 0], actual[:, 1]], actual.max(axis=1))

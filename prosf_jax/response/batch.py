@@ -26,25 +26,27 @@ class Batch(Rows):
     draws: RandomDraws | None
 
     def map_rows(self, function: Callable[[Any], Any]) -> Self:
-        problem, draws = self.problem.map_rows(function), map_vectors(function, self.draws)
+        problem = self.problem.map_rows(function)
+        draws = map_vectors(function, self.draws)
         return replace(self, x=function(self.x), problem=problem, draws=draws)
 
     def divide(self, model: Model) -> tuple[np.ndarray | slice, Iterator[Self]]:
-        batch, problem = self.map_rows(np.asarray)._with_draws_by_row(), self.problem
-        if is_on_host(model, problem.solver):
+        """Blocks of the size that suits the solver, after the index that restores their order."""
+        batch = self.map_rows(np.asarray)._with_draws_by_row()
+        if is_on_host(model, self.problem.solver):
             return slice(None), iter([batch.map_rows(jax.device_put)])
-        if problem.solver.capabilities.block_rows is None:
-            points = 1 if problem.candidates is None else 1 + problem.candidates.shape[-2]
-            size = block_size(
-                points * self.x.shape[1], rows=self.count * problem.solver.capabilities.closed_form
-            )
-            return slice(len(self.x)), batch.blocks(size)
+        declared = self.problem.solver.capabilities
+        if declared.block_rows is None:
+            candidates = self.problem.candidates
+            points = 1 if candidates is None else 1 + candidates.shape[-2]
+            rows = self.count if declared.closed_form else 0
+            return slice(len(self.x)), batch.blocks(block_size(points * self.x.shape[1], rows=rows))
         score = standing_scores(model, batch)
-        if problem.solver.capabilities.uses_seeds:
+        if declared.uses_seeds:
             batch = batch.with_seeds(SeedPool.of_table(batch, score))
         # A block takes as long as its slowest row, so rows on one side of the boundary go together.
         order = np.argsort(score >= 0, kind="stable")
-        size = block_size(self.x.shape[1], problem.solver.capabilities.block_rows)
+        size = block_size(self.x.shape[1], declared.block_rows)
         return np.argsort(order), batch.take(order).blocks(size)
 
     def with_seeds(self, seeds: SeedPool) -> Self:
@@ -54,10 +56,10 @@ class Batch(Rows):
         """With the draws that depend on a row's place in the table made, so that blocks agree."""
         if self.draws is None or not self.problem.is_random:
             return self
-        errors, places = None, self.own(np.arange(self.count, dtype=np.int32))
+        draws = self.draws._replace(places=self.own(np.arange(self.count, dtype=np.int32)))
         if self.problem.population.move_noise is not None:
-            errors = self.own(normal_rows(self.draws.key, self.count, self.x))
-        return replace(self, draws=self.draws._replace(places=places, errors=errors))
+            draws = draws._replace(errors=self.own(normal_rows(draws.key, self.count, self.x)))
+        return replace(self, draws=draws)
 
 
 def standing_scores(model: Model, rows: Rows) -> Array:

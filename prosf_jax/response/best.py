@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -29,6 +30,8 @@ from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
+
+_jitted_scores = jax.jit(score_rows)
 
 
 @record
@@ -99,20 +102,11 @@ def best_response(
         [False, True, False]
     """
     mesh = DeviceMesh.of(devices)
+    with_levers = partial(validate, perceived=perceived, checks=checks)
 
     def solve(x: ArrayLike) -> Response:
         checked, rows = check_model(model, x, on_host=devices is not None)
-        problem = validate(
-            checked,
-            rows,
-            as_population(agent),
-            cost,
-            rules,
-            solver,
-            candidates,
-            perceived=perceived,
-            checks=checks,
-        )
+        problem = with_levers(checked, rows, as_population(agent), cost, rules, solver, candidates)
         response = _with_draws(Batch(rows, mesh, problem, None), key).at_once(as_drawn, checked)
         # Checking the rows only after a failure saves a pass over them.
         converged = _checks.concrete(response.converged)
@@ -135,14 +129,13 @@ def _with_draws(batch: Batch, key: Array | None) -> Batch:
 
 def as_drawn(model: Model, batch: Batch) -> Response:
     """The best response of every row, as the type that has been drawn for it."""
-    draws, problem = batch.draws, batch.problem
-    response, *others = _each_type(
-        problem.prepare(model, batch.x), problem.population, draws, problem.checks
-    )
-    for index, other in enumerate(others, start=1):
-        assert draws is not None
-        response = select(jnp.asarray(draws.types == index), other, response)
-    return response
+    instances = batch.problem.prepare(model, batch.x)
+    responses = _each_type(instances, batch.problem.population, batch.draws, batch.problem.checks)
+    drawn = responses[0]
+    for index in range(1, len(responses)):
+        assert batch.draws is not None
+        drawn = select(jnp.asarray(batch.draws.types == index), responses[index], drawn)
+    return drawn
 
 
 def by_type(model: Model, batch: Batch) -> Response:
@@ -174,52 +167,44 @@ def _each_type(
 ) -> list[Response]:
     def answer(instance: Instance, agent: Agent, reference: Array | None = None) -> Response:
         # Leaving out what is not used lets more callers share one compiled program.
-        used = (
-            draws
-            if instance._solver.capabilities.stochastic or population.move_noise is not None
-            else None
-        )
+        random = instance._solver.capabilities.stochastic or population.move_noise is not None
         instance = replace(instance, _real=None, _honest=None)
         # A plan is slow to compile and knows nothing of features, so it has a program of its own.
         line = belief_line(instance, agent)
-        planned = line and plan(agent, *line, reference)
-        return _respond(instance, agent, planned, population.move_noise, used)
+        planned = None if line is None else plan(agent, *line, reference)
+        return _respond(instance, agent, planned, population.move_noise, draws if random else None)
 
-    def one(instance: Instance, agent: Agent) -> Response:
-        found = answer(
-            instance, agent if checks is None else at_risk(agent, checks.rate, checks.penalty)
-        )
-        if checks is not None:
-            honest, line = instance._honest, belief_line(replace(instance, _real=None), agent)
-            # Both moves are judged from where the agent stands when anything may change.
-            found = _better_of(
-                instance.x, found, honest and answer(honest, agent, line and line[0]), checks
-            )
-        if instance._real is None:
-            return found
-        score = jnp.asarray(_real_scores(instance._real, found.features))
-        return replace(found, score=score, accepted=score >= 0, lower_bound=jnp.zeros_like(score))
+    def under_checks(instance: Instance, agent: Agent, checks: SpotChecks) -> Response:
+        risky = answer(instance, at_risk(agent, checks.rate, checks.penalty))
+        if instance._honest is None:
+            return _better_of(instance.x, risky, None, checks)
+        # Both moves are judged from where the agent stands when anything may change.
+        line = belief_line(replace(instance, _real=None), agent)
+        honest = answer(instance._honest, agent, None if line is None else line[0])
+        return _better_of(instance.x, risky, honest, checks)
 
-    return map_types(one, instances, population.agents)
+    def of_type(instance: Instance, agent: Agent) -> Response:
+        chosen = under_checks(instance, agent, checks) if checks else answer(instance, agent)
+        if (real := instance._real) is None:
+            return chosen
+        score_of = score_rows if isinstance(real, BlackBox) else _jitted_scores
+        score = jnp.asarray(score_of(real, chosen.features))
+        return replace(chosen, score=score, accepted=score >= 0, lower_bound=jnp.zeros_like(score))
 
-
-def _real_scores(model: Model, rows: Array) -> Array:
-    return model(rows) if isinstance(model, BlackBox) else _jitted_scores(model, rows)
-
-
-_jitted_scores = jax.jit(score_rows)
+    return map_types(of_type, instances, population.agents)
 
 
 @jax.jit
 def _better_of(x: Array, risky: Response, honest: Response | None, checks: SpotChecks) -> Response:
     """With its chance of being caught. A tie goes to the honest move."""
-    found = risky
+    better = risky
     if honest is not None:
-        found = select(honest.moved & (honest.utility >= risky.utility), honest, risky)
-        proved, solved = honest.certified & risky.certified, honest.converged & risky.converged
-        found = replace(found, certified=proved, converged=solved, lower_bound=risky.lower_bound)
-    changed = (found.features != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
-    return replace(found, caught=jnp.where(changed.any(axis=1), checks.rate, 0.0).astype(x.dtype))
+        better = select(honest.moved & (honest.utility >= risky.utility), honest, risky)
+        proved = honest.certified & risky.certified
+        solved = honest.converged & risky.converged
+        better = replace(better, certified=proved, converged=solved, lower_bound=risky.lower_bound)
+    faked = (better.features != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
+    return replace(better, caught=jnp.where(faked.any(axis=1), checks.rate, 0.0).astype(x.dtype))
 
 
 @jit_unless_on_host
@@ -236,7 +221,8 @@ def _respond(
         choice = instance._solver.choose(instance, agent, draws)
     else:
         choice = options(instance, agent, planned=planned)
-    leap, moved = add_move_noise(instance, agent, choice.leap, move_noise, draws), choice.taken
+    leap = add_move_noise(instance, agent, choice.leap, move_noise, draws)
+    moved = choice.taken
     score = jnp.where(moved, leap.score, instance.score)
     return Response(
         features=select(moved, leap.features, instance.x),
@@ -261,13 +247,13 @@ def add_move_noise(
     """Eq. 60: the move as carried out, with a Gaussian error in its continuous features."""
     if move_noise is None or draws is None or isinstance(agent, Rational):
         return move
-    model, discrete = of_row(instance.model), instance._masks.discrete
+    model = of_row(instance.model)
 
-    def one(rules: Rules, row: Array, aim: Array, error: Array) -> Array:
-        point = box_around(row, rules).pinned(discrete, aim).clip(aim + move_noise * error)
+    def perturb(rules: Rules, row: Array, aim: Array, error: Array) -> Array:
+        box = box_around(row, rules).pinned(instance._masks.discrete, aim)
+        point = box.clip(aim + move_noise * error)
         return jnp.where(model._held(row), row, point) if isinstance(model, Stepwise) else point
 
-    points = vmap_rows(
-        one, (instance.rules,), instance.x, move.features, draws.move_errors(move.features)
-    )
+    errors = draws.move_errors(move.features)
+    points = vmap_rows(perturb, (instance.rules,), instance.x, move.features, errors)
     return instance.move_to(points, move.converged)

@@ -17,11 +17,11 @@ from prosf_jax.response.solver import Instance, Move, boundary_of, jit_unless_on
 
 def prepared(instance: Instance, agents: Sequence[Agent]) -> Instance:
     """With the boundary stored, if it takes a search and any of these agents needs it."""
-    solver = instance._solver.capabilities
-    if solver.closed_form or solver.chooses or not any(map(acts_on_distance, agents)):
+    declared = instance._solver.capabilities
+    if declared.closed_form or declared.chooses or not any(map(acts_on_distance, agents)):
         return instance
     # A horizon says by itself whether accepted rows matter, so one program serves every type.
-    both_sides = solver.uses_horizon or any(noise_of(agent) is not None for agent in agents)
+    both_sides = declared.uses_horizon or any(noise_of(agent) is not None for agent in agents)
     return replace(instance, _boundary=_search(instance, both_sides))
 
 
@@ -52,12 +52,12 @@ def way_in(instance: Instance) -> Move:
 
 def way_in_cost(instance: Instance, cap: ArrayLike = np.inf) -> Array:
     """0 for an accepted row, and `inf` for one with no way in. Above `cap` it may be `inf` too."""
-    solver = instance._solver.capabilities
-    if solver.uses_horizon:  # A stored search went only as far as its agents would.
+    declared = instance._solver.capabilities
+    if declared.uses_horizon:  # A stored search went only as far as its agents would.
         horizon = jnp.asarray(cap, float), jnp.asarray(0, float)
         instance = replace(instance, _horizon=horizon, _boundary=None)
-    if instance._boundary is None and not solver.closed_form:
-        instance = replace(instance, _boundary=_search(instance, solver.uses_horizon))
+    if instance._boundary is None and not declared.closed_form:
+        instance = replace(instance, _boundary=_search(instance, declared.uses_horizon))
     return _positive_distance(instance)
 
 
@@ -66,6 +66,6 @@ def _positive_distance(instance: Instance) -> Array:
     return jnp.maximum(signed_boundary(instance).cost, 0)
 
 
-@partial(jit_unless_on_host, static_argnums=1)
+@partial(jit_unless_on_host, static=1)
 def _search(instance: Instance, both_sides: bool) -> Move:
     return instance._solver.cheapest_crossing(instance, both_sides=both_sides)

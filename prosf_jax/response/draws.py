@@ -1,11 +1,12 @@
 """Random draws that stay with their rows, however those are divided into blocks."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
+
+_normal = jax.jit(jax.random.normal, static_argnums=(1, 2))
 
 
 class RandomDraws(NamedTuple):
@@ -40,11 +41,6 @@ def normal_rows(key: Array, count: int, like: Array) -> np.ndarray:
 
     It relies on a longer draw beginning with the shorter one, as JAX's default generator ensures.
     """
-    width, dtype = like.shape[1], like.dtype
+    width = like.shape[1]
     size = max(1 << (count * width - 1).bit_length(), 1 << 17)
-    return np.asarray(_normal(key, size, dtype))[: count * width].reshape(count, width)
-
-
-@partial(jax.jit, static_argnums=(1, 2))
-def _normal(key: Array, size: int, dtype: np.dtype) -> Array:
-    return jax.random.normal(key, (size,), dtype)
+    return np.asarray(_normal(key, (size,), like.dtype))[: count * width].reshape(count, width)

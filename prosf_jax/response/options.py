@@ -9,7 +9,7 @@ from prosf_jax.agents import Agent, Rational, noise_of
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.boundary import signed_boundary, way_in
 from prosf_jax.response.effort.plan import Plan, plan
-from prosf_jax.response.solver import Instance, Move, Options, jit_unless_on_host
+from prosf_jax.response.solver import Instance, Options, jit_unless_on_host
 
 _CERTAIN = 1e30  # Stands in for an infinite logit, whose gradient would not be finite.
 
@@ -24,16 +24,16 @@ def belief_before(instance: Instance, agent: Agent) -> Array:
 
 def belief_from(distance: Array, noise: Parameter) -> Array:
     """The belief of an agent who knows its distance to acceptance to within `noise`."""
-    endless = jnp.isinf(distance)
-    belief = -jnp.where(endless, 0.0, distance) / noise
-    belief = jnp.where(endless, -jnp.sign(distance) * _CERTAIN, belief)
+    infinite = jnp.isinf(distance)
+    belief = -jnp.where(infinite, 0.0, distance) / noise
+    belief = jnp.where(infinite, -jnp.sign(distance) * _CERTAIN, belief)
     return jnp.clip(belief, -_CERTAIN, _CERTAIN)
 
 
 def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
     """The utility of one move per row."""
     chex.assert_equal_shape([before, after, cost])
-    return map_agents(lambda own, *move: own.utility(*move), agent, before, after, cost)
+    return map_agents(lambda person, *move: person.utility(*move), agent, before, after, cost)
 
 
 @jit_unless_on_host
@@ -51,30 +51,37 @@ def belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
 def options(
     instance: Instance, agent: Agent, reference: Array | None = None, planned: Plan | None = None
 ) -> Options:
-    """The options of every row, judged from beliefs `reference` if not from their own."""
-    solver, line = instance._solver, belief_line(instance, agent)
+    """The options of every row, judged from beliefs `reference` if not from its present one."""
+    line = belief_line(instance, agent)
     if line is None:
-        start = instance.score
-        if isinstance(agent, Rational):
-            move = way_in(instance)
-            return _weigh(agent, start, start, move, (start < 0) & (move.score >= 0))
-        reference = start if reference is None else reference
-        move = solver.maximise_utility(instance, agent, reference)
-        move = move._replace(lower_bound=jnp.zeros_like(start))
-        return _weigh(agent, reference, start, move, move.cost > 0)
+        return _searched_options(instance, agent, reference)
     start, rate = line
-    rise, advantage, staying, converged = planned or plan(agent, start, rate, reference)
-    move = solver.follow_path(instance, rise / rate)
-    proof = move if noise_of(agent) is None else signed_boundary(instance)
-    converged, possible = converged & move.converged & proof.converged, move.cost > 0
-    bound = jnp.zeros_like(start) if noise_of(agent) is None else proof.lower_bound
-    move = move._replace(
-        converged=converged, certified=converged & proof.certified, lower_bound=bound
-    )
-    return Options(move, possible, possible & (advantage > 0), advantage, staying, start + rise)
+    planned = planned or plan(agent, start, rate, reference)
+    move = instance._solver.follow_path(instance, planned.rise / rate)
+    # The move of an agent who acts on distance is only as sure as that distance is.
+    evidence = move._replace(lower_bound=jnp.zeros_like(start))
+    if noise_of(agent) is not None:
+        evidence = signed_boundary(instance)
+    converged = planned.converged & move.converged & evidence.converged
+    certified = converged & evidence.certified
+    move = move._replace(converged=converged, certified=certified, lower_bound=evidence.lower_bound)
+    possible = move.cost > 0
+    taken = possible & (planned.advantage > 0)
+    return Options(move, possible, taken, planned.advantage, planned.staying, start + planned.rise)
 
 
-def _weigh(agent: Agent, reference: Array, start: Array, move: Move, possible: Array) -> Options:
+def _searched_options(instance: Instance, agent: Agent, reference: Array | None) -> Options:
+    """For an agent who makes no plan: the solver finds its leap, and it believes the score."""
+    start = instance.score
+    if reference is None or isinstance(agent, Rational):
+        reference = start
+    if isinstance(agent, Rational):
+        move = way_in(instance)
+        possible = (start < 0) & (move.score >= 0)
+    else:
+        move = instance._solver.maximise_utility(instance, agent, reference)
+        move = move._replace(lower_bound=jnp.zeros_like(start))
+        possible = move.cost > 0
     staying = utilities(agent, reference, start, jnp.zeros_like(start))
     advantage = utilities(agent, reference, move.score, move.cost) - staying
     return Options(move, possible, possible & (advantage > 0), advantage, staying, move.score)

@@ -85,14 +85,7 @@ class Problem:
     @property
     def solver(self) -> Solver:
         """The one that needs the most, and so decides how the rows are divided."""
-        return max(
-            self.solvers,
-            key=lambda own: (
-                own.capabilities.uses_seeds,
-                own.capabilities.block_rows or 0,
-                not own.capabilities.closed_form,
-            ),
-        )
+        return max(self.solvers, key=_demands)
 
     @property
     def is_random(self) -> bool:
@@ -100,15 +93,15 @@ class Problem:
         return self.solver.capabilities.stochastic or self.population.move_noise is not None
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Problem":
-        own = self.candidates is not None and self.candidates.ndim == 3
+        by_row = self.candidates is not None and self.candidates.ndim == 3
         return replace(
             self,
             population=self.population._map_rows(function),
             costs=tuple(map_own_rows(function, cost) for cost in self.costs),
             rules=map_own_rows(function, self.rules),
-            candidates=function(self.candidates) if own else self.candidates,
-            perception=self.perception and self.perception._map_rows(function),
-            outcome=self.outcome and replace(self.outcome, labels=function(self.outcome.labels)),
+            candidates=function(self.candidates) if by_row else self.candidates,
+            perception=None if self.perception is None else self.perception._map_rows(function),
+            outcome=None if self.outcome is None else self.outcome.map_rows(function),
         )
 
     def instances(self, model: Model, x: Array) -> list[Instance]:
@@ -122,12 +115,11 @@ class Problem:
         for instance, agents in self._by_cost(model, x):
             if instance._solver.capabilities.uses_horizon:
                 instance = replace(instance, _horizon=horizon(agents))
-            ready = prepared(instance, agents)
+            honest = None
             if self.checks is not None and not (barred := self.checks._fakeable(x.shape[1])).all():
                 rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
                 honest = prepared(replace(instance, rules=rules), agents)
-                ready = replace(ready, _honest=honest)
-            distinct.append(ready)
+            distinct.append(replace(prepared(instance, agents), _honest=honest))
         return [distinct[index] for index in self.cost_of_type]
 
     def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":
@@ -141,13 +133,18 @@ class Problem:
     def _by_cost(self, model: Model, x: Array) -> Iterator[tuple[Instance, tuple[Agent, ...]]]:
         """For each cost, its instance and the types that pay it."""
         types = list(zip(self.population.agents, self.cost_of_type, strict=True))
-        real, seen = None, model
+        real = None if self.perception is None else model
         if self.perception is not None:
-            real, seen = model, perceived_model(self.perception, model, x)
+            model = perceived_model(self.perception, model, x)
         for index, (cost, solver) in enumerate(zip(self.costs, self.solvers, strict=True)):
-            setting = cost, self.rules, self.candidates, solver, self.seeds
-            instance = Instance(seen, x, *setting, _real=real)
-            yield instance, tuple(agent for agent, own in types if own == index)
+            instance = Instance(model, x, cost, self.rules, self.candidates, solver, self.seeds)
+            payers = tuple(agent for agent, paid in types if paid == index)
+            yield replace(instance, _real=real), payers
+
+
+def _demands(solver: Solver) -> tuple[bool, int, bool]:
+    declared = solver.capabilities
+    return declared.uses_seeds, declared.block_rows or 0, not declared.closed_form
 
 
 def map_types(
@@ -157,11 +154,11 @@ def map_types(
     *,
     vectorise: bool = False,
 ) -> list[T]:
-    """`function(instance, item)` for each type. Neighbours on one instance compile once."""
+    """`function(instance, its item)` for each type. Neighbours on one instance compile once."""
     results = []
     for instance, pairs in groupby(zip(instances, items, strict=True), itemgetter(0)):
-        own = [item for _, item in pairs]
-        results += map_alike(partial(function, instance), own, vectorise=vectorise)
+        arguments = [argument for _, argument in pairs]
+        results += map_alike(partial(function, instance), arguments, vectorise=vectorise)
     return results
 
 
@@ -206,22 +203,22 @@ def validate(
     if perception is not None:  # The solver must suit the model that people answer.
         first = perception._map_rows(itemgetter(slice(1)))
         model = of_row(perceived_model(first, model, rows[:1]))  # type: ignore[arg-type]
-    paid = [cost if own is None else own for own in population._costs]
-    distinct = {id(own): own for own in paid}
-    costs = tuple(_check_cost(model, rows, own, of_row(rules)) for own in distinct.values())
-    solvers = tuple(
-        default_solver(model, of_row(own), of_row(rules), rows) if solver is None else solver
-        for own in costs
-    )
-    for own in solvers:
-        _check_solver(model, rows, own)
+    paid = [cost if type_cost is None else type_cost for type_cost in population._costs]
+    distinct = {id(type_cost): type_cost for type_cost in paid}
+    costs = tuple(_check_cost(model, rows, cost, of_row(rules)) for cost in distinct.values())
+    if solver is None:
+        solvers = tuple(default_solver(model, of_row(cost), of_row(rules), rows) for cost in costs)
+    else:
+        solvers = (solver,) * len(costs)
+    for solver in solvers:
+        _check_solver(model, rows, solver)
     problem = Problem(
-        population._with(_costs=(None,) * len(paid)),
-        costs,
-        solvers,
-        tuple(list(distinct).index(id(own)) for own in paid),
-        rules,
-        None if candidates is None else _check_candidates(candidates, rows),
+        population=population._with(_costs=(None,) * len(paid)),
+        costs=costs,
+        solvers=solvers,
+        cost_of_type=tuple(list(distinct).index(id(type_cost)) for type_cost in paid),
+        rules=rules,
+        candidates=None if candidates is None else _check_candidates(candidates, rows),
         perception=perception,
         checks=checks,
         outcome=outcome,
@@ -229,19 +226,16 @@ def validate(
     return cast(problem, rows.dtype)
 
 
-def _check_perceived(perceived: Any, rows: Array) -> Perception:  # noqa: ANN401
-    if isinstance(perceived, PerRow):
-        check_model(of_row(perceived), rows[:1])
-        perceived = GivenModel(perceived)
-    elif not isinstance(perceived, Perception):
-        perceived = GivenModel(check_model(perceived, rows[:1])[0])
-
+def _check_perceived(perceived: object, rows: Array) -> Perception:
     def check(leaf: Array) -> Array:
         if len(leaf) != len(rows):
             raise ValueError(f"perceived is for {len(leaf)} rows, but x has {len(rows)}")
         return leaf
 
-    return perceived._map_rows(check)
+    if isinstance(perceived, Perception):
+        return perceived._map_rows(check)
+    model, _ = check_model(of_row(perceived), rows[:1])
+    return GivenModel(perceived if isinstance(perceived, PerRow) else model)._map_rows(check)
 
 
 def _check_rules(model: object, rows: Array, rules: Rules | PerRow) -> Rules | PerRow:
@@ -256,26 +250,24 @@ def _check_rules(model: object, rows: Array, rules: Rules | PerRow) -> Rules | P
 
 
 def _check_cost(model: object, rows: Array, cost: Cost | PerRow, rules: Rules) -> Cost | PerRow:
-    (num_rows, width), one = rows.shape, as_pytree("cost", of_row(cost))
+    num_rows, width = rows.shape
+    first = as_pytree("cost", of_row(cost))
     check_length("cost", cost, num_rows)
-    check_cost(one, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(width, rows.dtype))
+    check_cost(first, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(width, rows.dtype))
     if isinstance(cost, PerRow):
         return cost
     limited = is_bounded(rules, width) or feature_masks(rules, width).discrete.any()
-    return _diagonal_if_possible(one) if limited or isinstance(model, Stepwise) else one
+    return _diagonal_if_possible(first) if limited or isinstance(model, Stepwise) else first
 
 
 def _check_solver(model: object, rows: Array, solver: object) -> None:
     if not isinstance(solver, Solver):
-        raise TypeError(
-            f"solver must be a ProjectedGradient, a FiniteChoice or another Solver; got {solver!r}"
-        )
+        kinds = "a ProjectedGradient, a FiniteChoice or another Solver"
+        raise TypeError(f"solver must be {kinds}; got {solver!r}")
     require_pytree(solver)
     if isinstance(model, Stepwise) and isinstance(solver, ProjectedGradient):
-        allowed = (
-            "finite for a gradient search; missing values need a cost that adds up over columns"
-        )
-        _checks.require("x", rows, allowed, np.isfinite)
+        remedy = "missing values need a cost that adds up over columns"
+        _checks.require("x", rows, f"finite for a gradient search; {remedy}", np.isfinite)
     if len(rows) == 0 and not solver.capabilities.closed_form:
         raise ValueError("x has no rows")
 
@@ -313,11 +305,11 @@ def check_finite(model: Model, rows: Array) -> None:
 
 
 def _check_candidates(candidates: object, rows: Array) -> Array:
-    offered, (n, d) = _checks.floats("candidates", candidates), rows.shape
+    offered = _checks.floats("candidates", candidates)
+    n, d = rows.shape
     if offered.ndim < 2 or offered.shape[:-2] not in ((), (n,)) or offered.shape[-1] != d:
-        raise ValueError(
-            f"candidates must have shape ({n}, m, {d}) or (m, {d}); got {offered.shape}"
-        )
+        shapes = f"({n}, m, {d}) or (m, {d})"
+        raise ValueError(f"candidates must have shape {shapes}; got {offered.shape}")
     _checks.require_finite("candidates", offered)
     return offered
 

@@ -1,6 +1,7 @@
 """Other people's rows, which a local search starts from."""
 
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -33,20 +34,23 @@ class SeedPool:
     @staticmethod
     def of_table(table: Rows, score: Array) -> "SeedPool":
         """The same from a table on the host, in one size however few its rows."""
-        every, count = table.gather(score), table.count
-        index = _evenly_spaced(every, np) if count > SeedPool.SIZE else np.arange(SeedPool.SIZE)
-        padding, index = index >= count, np.where(index < count, index, 0)
-        centre = np.nan_to_num(table.total(np.nansum(table.x, axis=0, dtype=float)) / count)
-        parts = table.fetch(index), np.where(padding, np.nan, every[index]), centre
-        return SeedPool(*(jax.device_put(part.astype(table.x.dtype)) for part in parts))
+        scores = table.gather(score)
+        index = np.arange(SeedPool.SIZE)
+        if table.count > SeedPool.SIZE:
+            index = _evenly_spaced(scores, np)
+        real = index < table.count
+        index = np.where(real, index, 0)
+        centre = np.nan_to_num(table.total(np.nansum(table.x, axis=0, dtype=float)) / table.count)
+        pool = SeedPool(table.fetch(index), np.where(real, scores[index], np.nan), centre)  # type: ignore[arg-type]
+        return jax.tree.map(lambda leaf: jax.device_put(leaf.astype(table.x.dtype)), pool)
 
 
-def _evenly_spaced(score: Any, xp: Any) -> Any:  # noqa: ANN401
+def _evenly_spaced(score: Array | np.ndarray, xp: ModuleType) -> np.ndarray:
     """The indices of a pool's rows, half from each side of the boundary. `xp` is NumPy or JAX's."""
     half = SeedPool.SIZE // 2
     places = (xp.arange(half, dtype=score.dtype) + 0.5) / half
 
-    def sample(side: Array) -> Array:
+    def sample(side: Array | np.ndarray) -> Array:
         total = xp.cumsum(side)
         wanted = (places * total[-1].astype(score.dtype)).astype(total.dtype)
         return xp.minimum(xp.searchsorted(total, wanted + 1), len(score) - 1)

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from prosf_jax._numerics import divide
 from prosf_jax.actions import Cost, Rules, box_around, feature_masks
 from prosf_jax.actions.cost import cost_of_move
+from prosf_jax.response.effort.scan import solve_scalar
 
 _OCTAVES = 20  # The move is within this many doublings of the way to the target.
 
@@ -16,8 +16,10 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
 
     Discrete features take the target's values if the agent can pay for that, and else stay.
     """
-    missing, row, target = jnp.isnan(row), jnp.nan_to_num(row), jnp.nan_to_num(target)
-    box, discrete = box_around(row, rules), feature_masks(rules, len(row)).discrete
+    missing = jnp.isnan(row)
+    row, target = jnp.nan_to_num(row), jnp.nan_to_num(target)
+    box = box_around(row, rules)
+    discrete = feature_masks(rules, len(row)).discrete
     origin = row
     if discrete.any():
         switched = jnp.where(discrete, target, row)
@@ -38,10 +40,8 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
         start = guess * 2.0**-_OCTAVES, guess * 4.0**_OCTAVES
         return jax.lax.fori_loop(0, jnp.finfo(row.dtype).nmant + 6, halve, start)[0]
 
-    factor = jax.lax.custom_root(
-        lambda factor: cost_of_move(cost, row, point(factor)) - spend,
-        jnp.ones_like(spend),
-        bisect,
-        lambda slope, y: y * divide(1.0, slope(jnp.ones_like(y))),
-    )
+    def excess(factor: Array) -> Array:
+        return cost_of_move(cost, row, point(factor)) - spend
+
+    factor = jax.lax.custom_root(excess, jnp.ones_like(spend), bisect, solve_scalar)
     return jnp.where(missing, jnp.nan, jnp.where(idle, origin, point(factor)))

@@ -82,15 +82,17 @@ def smooth_response(
     model, rows = check_model(model, x)
     check_finite(model, rows)
     problem = validate(model, rows, as_population(agent), cost, rules, solver, perceived=perceived)
-    heat = cast(_checks.parameter("temperature", temperature), rows.dtype)
-    people, draws = problem.population, RandomDraws(_checks.optional_key(key, "to draw move noise"))
+    temperature = cast(_checks.parameter("temperature", temperature), rows.dtype)
+    draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
+    people = problem.population
 
-    def one(instance: Instance, agent: Agent) -> SmoothResponse:
-        return smooth_options(instance, agent, heat, people.move_noise, draws)
+    def of_type(instance: Instance, agent: Agent) -> SmoothResponse:
+        return smooth_options(instance, agent, temperature, people.move_noise, draws)
 
-    types = map_types(one, problem.prepare(model, rows), people.agents)
-    shared = (replace(t, weight=t.weight * s) for t, s in zip(types, people.shares, strict=True))
-    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *shared)
+    responses = map_types(of_type, problem.prepare(model, rows), people.agents)
+    types = zip(responses, people.shares, strict=True)
+    weighted = [replace(response, weight=response.weight * share) for response, share in types]
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *weighted)
 
 
 @jit_unless_on_host
@@ -106,22 +108,21 @@ def smooth_options(
 
     def stay_or_leap(reference: Array) -> SmoothResponse:
         choice = options(instance, agent, reference)
-        free = utilities(agent, reference, choice.belief, jnp.zeros_like(start))
-        benefit = free - choice.staying
+        benefit = utilities(agent, reference, choice.belief, jnp.zeros_like(start)) - choice.staying
         burden = benefit - choice.advantage
         # Their ratio has no units, so one temperature suits high stakes and low. A difference would
         # leave agents who are nearly sure of acceptance, and have little at stake, on a coin toss.
         least = 8 * jnp.finfo(start.dtype).eps
-        real = choice.possible & (benefit > least)
-        ratio = jnp.where(real, benefit, 1.0) / jnp.where(real, jnp.maximum(burden, least), 1.0)
-        logit = jnp.where(real, jnp.log(ratio) / temperature, _NEVER)
+        gains = choice.possible & (benefit > least)
+        ratio = jnp.where(gains, benefit, 1.0) / jnp.where(gains, jnp.maximum(burden, least), 1.0)
+        logit = jnp.where(gains, jnp.log(ratio) / temperature, _NEVER)
         leap = add_move_noise(instance, agent, choice.leap, move_noise, draws)
-        stay = instance.x, instance.score, jnp.zeros_like(start)
-        both = (jnp.stack(pair) for pair in zip(stay, leap[:3], strict=True))
-        features, score, cost = both
+        features = jnp.stack([instance.x, leap.features])
+        score = jnp.stack([instance.score, leap.score])
+        cost = jnp.stack([jnp.zeros_like(start), leap.cost])
         if instance._real is not None:
             score = jax.vmap(score_rows, (None, 0))(instance._real, features)
-        return SmoothResponse(features, score, cost, _either(logit))
+        return SmoothResponse(features, score, cost, _no_and_yes(logit))
 
     if not isinstance(agent, Prospect) or agent.bins == 1:
         return stay_or_leap(start)
@@ -134,10 +135,9 @@ def smooth_options(
     else:
         sides = jax.vmap(stay_or_leap)(references)
     above = jnp.clip(start - edge, _NEVER, -_NEVER) / (narrowest * temperature)
-    sides = replace(sides, weight=sides.weight * _either(above)[:, np.newaxis])
+    sides = replace(sides, weight=sides.weight * _no_and_yes(above)[:, np.newaxis])
     return jax.tree.map(lambda leaf: leaf.reshape(4, *leaf.shape[2:]), sides)
 
 
-def _either(logit: Array) -> Array:
-    """The chances of no and of yes."""
+def _no_and_yes(logit: Array) -> Array:
     return jax.nn.sigmoid(jnp.stack([-logit, logit]))

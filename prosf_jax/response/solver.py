@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import partial, wraps
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import chex
 import jax
@@ -41,9 +41,9 @@ class Move(NamedTuple):
     """One move per row.
 
     Attributes:
-        features: Where to.
+        features: The (n, d) rows after it.
         score: The score there.
-        cost: What that costs.
+        cost: What it costs.
         converged: Whether the solver met its tolerance.
         certified: Whether the move is proved to be the best answer to the question.
         lower_bound: For a cheapest move, a cost that none can beat; else 0.
@@ -63,7 +63,7 @@ def exact_move(features: Array, score: Array, cost: Array, converged: Array) -> 
 
 
 class Options(NamedTuple):
-    """Staying and leaping, for each row.
+    """Each row's two options: to stay, or to leap.
 
     Attributes:
         leap: The best move other than staying.
@@ -136,10 +136,12 @@ class Instance:
         """
         features = jnp.asarray(points, self.x.dtype)
         chex.assert_equal_shape([self.x, features])
-        score, cost = score_rows(self.model, features), _costs((self.cost,), self.x, features)
-        solved, bound = jnp.isfinite(self.score) & converged, jnp.zeros_like(cost) + lower_bound
+        score = jnp.asarray(score_rows(self.model, features))
+        cost = _costs((self.cost,), self.x, features)
+        solved = jnp.isfinite(self.score) & converged
+        bound = jnp.zeros_like(cost) + lower_bound
         proved = solved & (bound > 0) & (bound >= (1 - OPTIMALITY_GAP) * cost)
-        return Move(features, jnp.asarray(score), cost, solved, proved, bound)
+        return Move(features, score, cost, solved, proved, bound)
 
 
 def check_traceable(solver: object) -> None:
@@ -153,19 +155,17 @@ def is_on_host(model: Model, solver: "Solver") -> bool:
     return solver.on_host or isinstance(model, BlackBox)
 
 
-def jit_unless_on_host(
-    function: Callable[..., T], static_argnums: int | None = None
-) -> Callable[..., T]:
+def jit_unless_on_host(function: Callable[..., T], static: int | None = None) -> Callable[..., T]:
     """`jax.jit`, for a function of an instance whose solver or model may not be traceable."""
-    jitted = jax.jit(function, static_argnums=static_argnums)
+    jitted = jax.jit(function, static_argnums=static)
 
     @wraps(function)
-    def either(instance: Instance, *arguments: Any) -> T:  # noqa: ANN401
+    def dispatch(instance: Instance, *arguments: object) -> T:
         if not is_on_host(instance.model, instance._solver):
             return jitted(instance, *arguments)
         return call_on_host(type(instance._solver).__name__, function, instance, *arguments)
 
-    return either
+    return dispatch
 
 
 class Capabilities(NamedTuple):
@@ -243,11 +243,9 @@ class Solver(ABC):
         By default it heads straight for its cheapest accepted point, or away from its cheapest
         rejected one, as far as the rules allow.
         """
-        boundary = boundary_of(instance)
-        mirrored = select(instance.score < 0, boundary.features, 2 * instance.x - boundary.features)
-        discrete = instance._masks.discrete[np.newaxis]
-        keep = discrete & (instance.score >= 0)[:, np.newaxis]
-        return move_towards(instance, jnp.where(keep, instance.x, mirrored), spend)
+        nearest = boundary_of(instance).features
+        away = jnp.where(instance._masks.discrete[np.newaxis], instance.x, 2 * instance.x - nearest)
+        return move_towards(instance, select(instance.score >= 0, away, nearest), spend)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
         """The allowed move of highest score that costs at most `budget`. Training descends on it.

@@ -13,12 +13,13 @@ from prosf_jax.agents import Agent, Prospect, Rational
 @jax.jit
 def horizon(agents: Sequence[Agent]) -> tuple[Array, Array]:
     """For a rejected row and for an accepted one; infinite for agents of an unknown kind."""
-    ahead, behind = zip(*map(_own_horizon, jax.lax.stop_gradient(agents)), strict=True)
-    furthest = [jnp.array(list(map(jnp.max, side)), float).max() for side in (ahead, behind)]
-    return furthest[0], furthest[1]
+    by_type = [_horizon_of(agent) for agent in jax.lax.stop_gradient(agents)]
+    if_rejected = jnp.array([jnp.max(distance) for distance, _ in by_type], float)
+    if_accepted = jnp.array([jnp.max(distance) for _, distance in by_type], float)
+    return if_rejected.max(), if_accepted.max()
 
 
-def _own_horizon(agent: Agent) -> tuple[ArrayLike, ArrayLike]:
+def _horizon_of(agent: Agent) -> tuple[ArrayLike, ArrayLike]:
     if isinstance(agent, Rational):
         return jnp.asarray(2 / agent.cost_weight), 0.0
     if type(agent) is not Prospect or agent.noise is None or agent.weighting != "tversky-kahneman":

@@ -43,10 +43,11 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
 
     def log_ratio(belief: Array) -> tuple[Array, Array]:
         """With its slope. In closed form, this takes half the time of nested derivatives."""
-        hope, fear = agent._weights(belief, agent.gamma)
+        gain_weight, loss_weight = agent._weights(belief, agent.gamma)
         rising, falling, bend = tversky_kahneman_slopes(belief, agent.gamma)
-        benefit = gain * hope * rising - loss * fear * falling
-        change = gain * hope * (rising**2 + bend) + loss * fear * (falling**2 + bend)
+        upside, downside = gain * gain_weight, loss * loss_weight
+        benefit = upside * rising - downside * falling
+        change = upside * (rising**2 + bend) + downside * (falling**2 + bend)
         excess = jnp.log(benefit) + (1 - exponent) * jnp.log(belief - start) - log_price
         return excess, change / benefit + (1 - exponent) / (belief - start)
 
@@ -58,11 +59,8 @@ def leaps(agent: Prospect, start: Array, rate: Array, reference: Array) -> Leap:
         limit = jnp.where(close, tolerance**0.5, jnp.inf)
         following = belief - jnp.clip(excess / slope, -limit, limit)
         following = jnp.where((slope < 0) & (following > start), following, start)
-        return (
-            jnp.where(active, following, belief),
-            active & ~close & (following > start),
-            steps + 1,
-        )
+        continues = active & ~close & (following > start)
+        return jnp.where(active, following, belief), continues, steps + 1
 
     # From here up the ratio falls. So far into certainty that it underflows, there is no peak.
     first = jnp.maximum(start, 0) + 4 / agent.gamma

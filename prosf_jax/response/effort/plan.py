@@ -18,6 +18,8 @@ _LEAST_TO_SEARCH = 8192  # Likewise for a search, where Newton's method does not
 _TOLERANCE = 5e-6  # The error in utility that a table may have.
 _FAR = 1e30
 
+_Inputs = tuple[Prospect, Array, Array]  # The agent, its starting beliefs and the rate.
+
 
 class Plan(NamedTuple):
     """Each agent's best leap.
@@ -46,13 +48,9 @@ def _plan(
 ) -> Plan:
     """Knowing whether Newton's method applies spares compiling the other way."""
     chex.assert_rank([start, rate], [1, {0, 1}])
-    if (
-        reference is None
-        and type(agent) is Prospect
-        and is_uniform((agent, rate))
-        and len(start) >= (_LEAST_ROWS if newton.may_apply(agent) else _LEAST_TO_SEARCH)
-        and start.dtype == jnp.float32
-    ):
+    uniform = reference is None and is_uniform((agent, rate))
+    many = len(start) >= (_LEAST_ROWS if newton.may_apply(agent) else _LEAST_TO_SEARCH)
+    if type(agent) is Prospect and uniform and many and start.dtype == jnp.float32:
         return _tabulated(concave, agent, start, rate)
     return _solved(concave, agent, start, rate, start if reference is None else reference)
 
@@ -64,10 +62,10 @@ def _solved(
     fixed: Any = jax.lax.stop_gradient((agent, start, rate, reference))
     if concave is None:
         concave_now = jnp.all(fixed[0].gamma >= newton.LEAST_CONCAVE_GAMMA)
-        found = jax.lax.cond(concave_now, newton.leaps, _scanned, *fixed)
+        peaks = jax.lax.cond(concave_now, newton.leaps, _scanned, *fixed)
     else:
-        found = (newton.leaps if concave else _scanned)(*fixed)
-    return _reaching(found, agent, start, rate, reference)
+        peaks = newton.leaps(*fixed) if concave else _scanned(*fixed)
+    return _reaching(peaks, agent, start, rate, reference)
 
 
 def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> UtilityCurve:
@@ -76,24 +74,23 @@ def _curve(agent: Agent, start: Array, rate: Array, reference: Array) -> Utility
 
 def _scanned(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
     def one(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
-        return scan_for_peak(
-            _curve(agent, start, rate, reference), start, jnp.full_like(start, jnp.inf)
-        )
+        curve = _curve(agent, start, rate, reference)
+        return scan_for_peak(curve, start, jnp.full_like(start, jnp.inf))
 
     return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
 
 
-def _reaching(found: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+def _reaching(peaks: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
     """The plans that end at known peaks, with implicit gradients."""
 
-    def one(agent: Agent, start: Array, rate: Array, reference: Array, found: Leap) -> Plan:
+    def one(agent: Agent, start: Array, rate: Array, reference: Array, peak: Leap) -> Plan:
         curve = _curve(agent, start, rate, reference)
-        belief = leap(curve, start, jnp.full_like(start, jnp.inf), found.belief).belief
+        belief = leap(curve, start, jnp.full_like(start, jnp.inf), peak.belief).belief
         staying = agent.utility(reference, start, jnp.zeros_like(start))
         advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
-        return Plan(belief - start, advantage, staying, found.converged)
+        return Plan(belief - start, advantage, staying, peak.converged)
 
-    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, found)
+    return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, peaks)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -113,24 +110,19 @@ def _tabulated(concave: bool | None, agent: Prospect, start: Array, rate: Array)
 
 
 @_tabulated.defjvp
-def _tabulated_jvp(
-    concave: bool | None,
-    primals: tuple[Prospect, Array, Array],
-    tangents: tuple[Prospect, Array, Array],
-) -> tuple[Plan, Plan]:
+def _tabulated_jvp(concave: bool | None, primals: _Inputs, tangents: _Inputs) -> tuple[Plan, Plan]:
     """Differentiate the optimality condition, not the interpolation."""
-    known = _tabulated(concave, *primals)
-    found = primals[1] + jnp.where(known.advantage > 0, known.rise, 0.0)
+    agent, start, rate = primals
+    known = _tabulated(concave, agent, start, rate)
+    peaks = Leap(start + jnp.where(known.advantage > 0, known.rise, 0.0), known.converged)
 
     def exact(agent: Prospect, start: Array, rate: Array) -> Plan:
-        return _reaching(Leap(found, known.converged), agent, start, rate, start)
+        return _reaching(peaks, agent, start, rate, start)
 
     return known, jax.jvp(exact, primals, tangents)[1]
 
 
-def _build(
-    concave: bool | None, agent: Prospect, rate: Array
-) -> tuple[tuple[Array, Array, Array], Array]:
+def _build(concave: bool | None, agent: Prospect, rate: Array) -> tuple[tuple[Array, ...], Array]:
     """Parabolas for the destination, advantage and utility of staying, and whether they hold.
 
     They fail where one peak overtakes another inside a cell, or where agents beyond the table's
@@ -144,10 +136,8 @@ def _build(
     staying = table.fit_parabolas(nodes.staying[cells])
 
     def error(fraction: Array) -> Array:
-        start, reference = (
-            table.at(table.fit_parabolas(starts[cells]), fraction),
-            references[cells[0]],
-        )
+        start = table.at(table.fit_parabolas(starts[cells]), fraction)
+        reference = references[cells[0]]
         stay = agent.utility(reference, start, jnp.zeros_like(start))
         belief = jnp.maximum(table.at(destination, fraction), start)
         real = agent.utility(reference, belief, (belief - start) / rate) - stay

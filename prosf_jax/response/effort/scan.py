@@ -8,10 +8,11 @@ Every call of the curve is compiled anew, which is why the search has only two o
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import divide, with_slope
@@ -39,40 +40,55 @@ class _Sample(NamedTuple):
     slope: Array
 
 
-_Trial = tuple[_Sample, _Sample, _Sample, Array]
-"""The ends of a bracket, the latest point tried in it, and the steps so far."""
+class _Cell(NamedTuple):
+    """The interval that ends at this node, and the estimated height of its peak."""
+
+    height: Array
+    node: Array
 
 
-def to_arcsinh(belief: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
+class _Trial(NamedTuple):
+    """The older and newer end of a bracket, the latest point tried in it, and the steps so far."""
+
+    old: _Sample
+    new: _Sample
+    seen: _Sample
+    steps: Array
+
+
+def to_arcsinh(belief: Array | np.ndarray, xp: ModuleType = jnp) -> Array:
     """A scale that is even near even odds and logarithmic in the tails: an arcsinh."""
     size = xp.minimum(xp.abs(belief) / _WIDTH, 1e18)
     return xp.sign(belief) * xp.log(size + xp.sqrt(size * size + 1))
 
 
-def from_arcsinh(position: Any, xp: ModuleType = jnp) -> Array:  # noqa: ANN401
+def from_arcsinh(position: Array | np.ndarray, xp: ModuleType = jnp) -> Array:
     return _WIDTH / 2 * (xp.exp(position) - xp.exp(-position))
 
 
-def leap(curve: UtilityCurve, start: Array, end: Array, found: Array | None = None) -> Leap:
+def solve_scalar(linear: Callable[[Array], Array], right: Array) -> Array:
+    """The x at which `linear(x)` is `right`, or 0 if it is flat, for `jax.lax.custom_root`."""
+    return right * divide(1.0, linear(jnp.ones_like(right)))
+
+
+def leap(curve: UtilityCurve, start: Array, end: Array, peak: Array | None = None) -> Leap:
     """The highest peak of `curve` in (start, end], differentiated implicitly, for one agent.
 
     A peak moves so that its slope stays zero; an end of the interval moves with that end.
-    `found` skips the search when the peak is already known.
+    Giving the `peak` skips the search.
     """
 
     def residual(belief: Array) -> Array:
-        inside, edge = (belief > start) & (belief < end), jnp.where(belief >= end, end, start)
-        return jnp.where(inside, with_slope(curve, belief)[1], belief - edge)
+        edge = jnp.where(belief >= end, end, start)
+        _, slope = with_slope(curve, belief)
+        return jnp.where((belief > start) & (belief < end), slope, belief - edge)
 
     def solve(_: UtilityCurve, guess: Array) -> tuple[Array, Array]:
-        belief, converged = scan_for_peak(curve, start, end) if found is None else (guess, True)
+        belief, converged = scan_for_peak(curve, start, end) if peak is None else (guess, True)
         return belief, jnp.asarray(converged, start.dtype)
 
-    def invert(linear: UtilityCurve, right: Array) -> Array:
-        return right * divide(1.0, linear(jnp.ones_like(right)))
-
-    guess = start if found is None else found
-    belief, converged = jax.lax.custom_root(residual, guess, solve, invert, has_aux=True)
+    guess = start if peak is None else peak
+    belief, converged = jax.lax.custom_root(residual, guess, solve, solve_scalar, has_aux=True)
     return Leap(belief, converged > 0)
 
 
@@ -82,37 +98,37 @@ def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
     Two, because strong distortion or a kink in the cost can make peaks of nearly equal height.
     """
     last = jnp.minimum(end, jnp.maximum(start, 0) + _HORIZON)
-    first, span = to_arcsinh(start), to_arcsinh(last) - to_arcsinh(start)
+    low, high = to_arcsinh(start), to_arcsinh(last)
 
     def node(index: Array) -> Array:
         # Squaring crowds the nodes near the start, where short leaps are.
-        belief = from_arcsinh(first + span * (index.astype(start.dtype) / _NODES) ** 2)
+        belief = from_arcsinh(low + (high - low) * (index.astype(start.dtype) / _NODES) ** 2)
         return jnp.where(index == _NODES, last, jnp.clip(belief, start, last))
 
     def sample(belief: Array) -> _Sample:
-        # The end is a wall, so a curve that rises all the way peaks there.
-        seen = _Sample(belief, *with_slope(curve, belief))
-        return seen._replace(slope=jnp.where(belief >= last, -jnp.inf, seen.slope))
+        # The slope at the end counts as -inf, so a curve that rises all the way peaks there.
+        utility, slope = with_slope(curve, belief)
+        return _Sample(belief, utility, jnp.where(belief >= last, -jnp.inf, slope))
 
-    def advance(index: Array, state: tuple[_Sample, tuple[Array, ...]]) -> tuple[_Sample, tuple]:
-        left, (best, best_at, second, second_at) = state
+    def advance(index: Array, state: tuple[_Sample, _Cell, _Cell]) -> tuple[_Sample, _Cell, _Cell]:
+        left, best, second = state
         right = sample(node(index))
-        height = _height(left, right)
-        second_at = jnp.where(height > best, best_at, jnp.where(height > second, index, second_at))
-        second = jnp.maximum(second, jnp.minimum(height, best))
-        best_at = jnp.where(height > best, index, best_at)
-        return right, (jnp.maximum(best, height), best_at, second, second_at)
+        cell = _Cell(_height(left, right), index)
+        second = select(cell.height > second.height, cell, second)
+        second = select(cell.height > best.height, best, second)
+        return right, select(cell.height > best.height, cell, best), second
 
-    none = jnp.full_like(start, -jnp.inf), jnp.int32(0)
+    no_cell = _Cell(jnp.full_like(start, -jnp.inf), jnp.int32(0))
     # The slope at the start itself is masked, so no peak is sought before the first node.
     before = _Sample(start, jnp.zeros_like(start), -jnp.ones_like(start))
-    final, (_, best_at, _, second_at) = jax.lax.fori_loop(
-        jnp.int32(1), jnp.int32(_NODES + 1), advance, (before, none + none)
+    final, best, second = jax.lax.fori_loop(
+        jnp.int32(1), jnp.int32(_NODES + 1), advance, (before, no_cell, no_cell)
     )
-    cells = jnp.stack([best_at, second_at])
-    lows, highs = (jnp.where(cells > 0, jax.vmap(node)(cells - i), start) for i in (1, 0))
-    peaks, heights, settled = jax.vmap(lambda *ends: _refine(sample, *ends))(lows, highs)
-    peak = jnp.where((second_at > 0) & (heights[1] > heights[0]), peaks[1], peaks[0])
+    nodes = jnp.stack([best.node, second.node])
+    lefts = jnp.where(nodes > 0, jax.vmap(node)(nodes - 1), start)
+    rights = jnp.where(nodes > 0, jax.vmap(node)(nodes), start)
+    peaks, heights, settled = jax.vmap(lambda *ends: _refine(sample, *ends))(lefts, rights)
+    peak = jnp.where((second.node > 0) & (heights[1] > heights[0]), peaks[1], peaks[0])
     cut_short = (peak >= last) & (last < end) & (peak > start)
     return Leap(peak, settled.all() & ~cut_short & ~jnp.isnan(final.utility))
 
@@ -120,13 +136,12 @@ def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
 def _height(left: _Sample, right: _Sample) -> Array:
     """The peak between two nodes if the slope were linear there; -inf if there is none."""
     width = right.belief - left.belief
-    wall = right.slope == -jnp.inf
     rise = width * divide(left.slope, left.slope - right.slope)
     lift = (left.slope * rise - right.slope * (width - rise)) / 4
-    # A cliff after the peak makes a linear slope a poor guess, and the tangent is a ceiling.
+    # After a sudden fall a linear slope is a poor guess, so the tangent bounds the height.
     ceiling = left.utility + left.slope * width
     height = jnp.clip((left.utility + right.utility) / 2 + lift, left.utility, ceiling)
-    height = jnp.where(wall, ceiling, height)
+    height = jnp.where(right.slope == -jnp.inf, ceiling, height)
     return jnp.where((left.slope > 0) & (right.slope <= 0) & (width > 0), height, -jnp.inf)
 
 
@@ -155,19 +170,18 @@ def _refine(
         old, new, steps = bracket(state)
         low, high = jnp.minimum(old.belief, new.belief), jnp.maximum(old.belief, new.belief)
         share = old.slope / (old.slope - new.slope)
-        # Next to the wall, look just inside it. Bisecting now and then gets past kinks.
+        # At the end of the interval, look just inside. Bisecting now and then gets past kinks.
         trial = old.belief + share * (new.belief - old.belief)
-        wall = jnp.isinf(old.slope) | jnp.isinf(new.slope)
+        at_end = jnp.isinf(old.slope) | jnp.isinf(new.slope)
         trial = jnp.where((steps > 8) & (steps % 2 == 0), (low + high) / 2, trial)
-        trial = jnp.clip(jnp.where(wall, high, trial), low + gap(low), high - gap(high))
+        trial = jnp.clip(jnp.where(at_end, high, trial), low + gap(low), high - gap(high))
         seen = sample(jnp.where(steps == 0, start, jnp.where(steps == 1, end, trial)))
-        return old, new, seen, steps + 1
+        return _Trial(old, new, seen, steps + 1)
 
     blank = _Sample(start, jnp.zeros_like(start), jnp.zeros_like(start))
-    old, new, steps = bracket(
-        jax.lax.while_loop(unfinished, step, (blank, blank, blank, jnp.int32(0)))
-    )
-    # Past a sharp kink in the cost even a rounding error is dear; otherwise prefer the wall.
+    final = jax.lax.while_loop(unfinished, step, _Trial(blank, blank, blank, jnp.int32(0)))
+    old, new, steps = bracket(final)
+    # Past a sharp kink in the cost even a rounding error is dear; otherwise prefer the end.
     favour = jnp.where(jnp.isinf(old.slope), precision, -precision)
     peak = select(old.utility + favour > new.utility, old, new)
     return peak.belief, peak.utility, steps < _MOST_STEPS

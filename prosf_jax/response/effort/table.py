@@ -58,7 +58,7 @@ def fit_parabolas(samples: Array) -> Array:
     return jnp.stack([left, right - left - bend, bend])
 
 
-def at(coefficients: Array | tuple[Array, ...], fraction: Array | float) -> Array:
+def at(coefficients: Array | list[Array], fraction: Array | float) -> Array:
     """The parabolas' values at this fraction of the way through their cells."""
     return coefficients[0] + fraction * (coefficients[1] + fraction * coefficients[2])
 
@@ -78,8 +78,6 @@ def find_cells(start: Array, bins: int) -> Array:
 
 def look_up(coefficients: Array, place: Array) -> Array:
     cell = place.astype(jnp.int32)
-    own = tuple(
-        row.at[cell].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        for row in coefficients
-    )
-    return at(own, place - cell.astype(place.dtype))
+    refs = [row.at[cell] for row in coefficients]
+    parabola = [ref.get(mode="promise_in_bounds", wrap_negative_indices=False) for ref in refs]
+    return at(parabola, place - cell.astype(place.dtype))

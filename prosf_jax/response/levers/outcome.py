@@ -1,7 +1,7 @@
 """Moves that change the truth."""
 
+import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -28,26 +28,23 @@ class Relabelling:
     def of(function: OutcomeModel | None, rows: Array, favourable: Array) -> "Relabelling | None":
         if function is None:
             return None
-        function, row = (
-            as_pytree("outcome", function),
-            jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype),
-        )
+        function = as_pytree("outcome", function)
+        row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
         label = jax.ShapeDtypeStruct((), rows.dtype)
-        found = jax.eval_shape(lambda own, *given: own(*given), function, row, row, label)
-        if getattr(found, "shape", None) != ():
-            raise ValueError(f"outcome(row, moved_row, label) must be one number; got {found}")
-        found = Relabelling(function, favourable.astype(rows.dtype))
-        staying = _first_labels(replace(found, labels=found.labels[:_TRIED]), rows[:_TRIED])
+        chance = jax.eval_shape(operator.call, function, row, row, label)
+        if getattr(chance, "shape", None) != ():
+            raise ValueError(f"outcome(row, moved_row, label) must be one number; got {chance}")
+        outcome = Relabelling(function, favourable.astype(rows.dtype))
+        sample = rows[:_TRIED]
+        staying = jax.jit(Relabelling.after)(outcome.map_rows(lambda y: y[:_TRIED]), sample, sample)
         _checks.require("outcome", staying, "a chance, from 0 to 1", lambda v: (v >= 0) & (v <= 1))
-        return found
+        return outcome
+
+    def map_rows(self, function: Callable[[Array], Array]) -> "Relabelling":
+        return Relabelling(self.function, function(self.labels))
 
     def after(self, x: Array, moved: Array) -> Array:
         return jax.vmap(self.function)(x, moved, self.labels).astype(x.dtype)
-
-
-@jax.jit
-def _first_labels(outcome: Relabelling, rows: Array) -> Array:
-    return outcome.after(rows, rows)
 
 
 def label_after(label: Any, before: Any, after: Any, xp: Any = jnp) -> Any:  # noqa: ANN401
@@ -57,6 +54,6 @@ def label_after(label: Any, before: Any, after: Any, xp: Any = jnp) -> Any:  # n
     a rise can only turn a 0 into a 1, a fall only a 1 into a 0, and no change leaves the label.
     """
     side = 2 * label - 1
-    old, new = (-xp.logaddexp(0, -side * own) for own in (before, after))
+    old, new = (-xp.logaddexp(0, -side * log_odds) for log_odds in (before, after))
     flips = -xp.expm1(xp.minimum(new - old, 0))
     return label - side * flips

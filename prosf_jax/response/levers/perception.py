@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import field, replace
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +22,10 @@ from prosf_jax.models.model import score_rows
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.models.stepwise import Stepwise
 
+P = TypeVar("P")
+
 _MOST_FOR_SPREAD = 1024  # Rows whose scores give the unit of a cutoff's error.
-_CIRCLES = 128  # Samples of other people. Each person has one of them.
+_SAMPLES = 128  # Of other people. Each person sees one of them.
 _NEWTON_STEPS = 8
 _ROUNDING = 1e-5
 
@@ -51,8 +54,8 @@ class NoisyCutoff(Perception):
         >>> x = [[-1.0], [-1.0], [-1.0], [3.0]]
         >>> people = Rational(cost_weight=0.1), Mahalanobis([1.0])
         >>> guesses = NoisyCutoff(0.2, x, key=jax.random.key(2))
-        >>> found = best_response(Linear([1.0], 0.0), x, *people, perceived=guesses)
-        >>> found.accepted[:3].tolist() == (guesses.errors[:3] > 0).tolist()
+        >>> response = best_response(Linear([1.0], 0.0), x, *people, perceived=guesses)
+        >>> response.accepted[:3].tolist() == (guesses.errors[:3] > 0).tolist()
         True
     """
 
@@ -61,14 +64,14 @@ class NoisyCutoff(Perception):
 
     def __init__(self, sigma: float, x: ArrayLike, *, key: Array) -> None:
         rows = _checks.rows(x, on_host=True)
-        draws = jax.random.normal(
-            _checks.random_key(key, "to draw errors"), (len(rows),), rows.dtype
-        )
+        key = _checks.random_key(key, "to draw errors")
+        draws = jax.random.normal(key, (len(rows),), rows.dtype)
         sample = rows[:: 1 + (len(rows) - 1) // _MOST_FOR_SPREAD]
         assign(self, errors=_checks.number("sigma", sigma) * draws, _sample=jnp.asarray(sample))
 
     def _perceived(self, model: Model, x: Array) -> Model:
-        score, unit = score_rows(model, x), root(jnp.var(score_rows(model, self._sample)))
+        score = score_rows(model, x)
+        unit = root(jnp.var(score_rows(model, self._sample)))
         least = score - _ROUNDING * (jnp.abs(score) + unit)  # So that it surely counts as passed.
         guess = jnp.where(score < 0, jnp.maximum(unit * self.errors, least), 0.0)
         if isinstance(model, BlackBox):
@@ -128,32 +131,28 @@ class LearntFromOthers(Perception):
     _spread: Array
 
     def __init__(self, count: int, x: ArrayLike, *, key: Array) -> None:
-        rows, size = (
-            jnp.asarray(_checks.rows(x, on_host=True)),
-            _checks.count("count", count, least=2),
-        )
-        first, second = jax.random.split(_checks.random_key(key, "to draw other people"))
-        seen, spread = (
-            jax.random.randint(first, (_CIRCLES, size), 0, len(rows)),
-            jnp.nanstd(rows, 0),
-        )
-        assign(
-            self, others=rows[seen], circle=jax.random.randint(second, (len(rows),), 0, _CIRCLES)
-        )
-        assign(self, _centre=jnp.nan_to_num(jnp.nanmean(rows, axis=0)))
-        assign(self, _spread=jnp.where(spread > 0, spread, jnp.inf))
+        rows = jnp.asarray(_checks.rows(x, on_host=True))
+        count = _checks.count("count", count, least=2)
+        others_key, circle_key = jax.random.split(_checks.random_key(key, "to draw other people"))
+        seen = jax.random.randint(others_key, (_SAMPLES, count), 0, len(rows))
+        circle = jax.random.randint(circle_key, (len(rows),), 0, _SAMPLES)
+        centre = jnp.nan_to_num(jnp.nanmean(rows, axis=0))
+        spread = jnp.nanstd(rows, axis=0)
+        spread = jnp.where(spread > 0, spread, jnp.inf)
+        assign(self, others=rows[seen], circle=circle, _centre=centre, _spread=spread)
 
     def _perceived(self, model: Model, x: Array) -> Model:
-        scores = score_rows(model, self.others.reshape(-1, x.shape[1]))
-        weights, bias, missing = _learn(self, (scores >= 0).reshape(self.others.shape[:2]))
-        own = weights[self.circle], bias[self.circle], missing[self.circle]
+        width = x.shape[1]
+        scores = score_rows(model, self.others.reshape(-1, width))
+        fits = _learn(self, (scores >= 0).reshape(self.others.shape[:2]))
+        by_row = jax.tree.map(itemgetter(self.circle), fits)
         if not isinstance(model, Stepwise):
-            return _RowModels(None, own, _line)
-        # A card with slopes is a line that also holds empty cells and special codes still.
-        width, codes = x.shape[1], model._codes if isinstance(model, Binned) else ()
+            return _RowModels(None, by_row, _line)
+        # A scorecard with slopes is a line that also holds empty cells and special codes still.
+        codes = model._codes if isinstance(model, Binned) else ()
         special = [{code: 0.0 for j, code in codes if j == feature} for feature in range(width)]
         flat = Binned(np.zeros((width, 0)), np.zeros((width, 1), x.dtype), 0.0, special=special)
-        return _RowModels(flat, own, _line)
+        return _RowModels(flat, by_row, _line)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
         return _with(self, circle=function(self.circle))
@@ -161,7 +160,7 @@ class LearntFromOthers(Perception):
 
 @jax.jit
 def _learn(sample: LearntFromOthers, accepted: Array) -> tuple[Array, Array, Array]:
-    """For each circle, the weights, the bias, and what an empty cell of each feature adds."""
+    """For each sample, the weights, the bias, and what an empty cell of each feature adds."""
 
     def fit(rows: Array, accepted: Array) -> tuple[Array, Array, Array]:
         standard = jnp.nan_to_num((rows - sample._centre[np.newaxis]) / sample._spread[np.newaxis])
@@ -170,12 +169,9 @@ def _learn(sample: LearntFromOthers, accepted: Array) -> tuple[Array, Array, Arr
 
         def step(_: Array, theta: Array) -> Array:
             chance = jax.nn.sigmoid(dot(design, theta))
-            curvature = dot(design.T * (chance * (1 - chance))[np.newaxis], design) + jnp.diag(
-                ridge
-            )
-            return theta - jnp.linalg.solve(
-                curvature, dot(chance - accepted, design) + ridge * theta
-            )
+            weighted = design.T * (chance * (1 - chance))[np.newaxis]
+            gradient = dot(chance - accepted, design) + ridge * theta
+            return theta - jnp.linalg.solve(dot(weighted, design) + jnp.diag(ridge), gradient)
 
         theta = jax.lax.fori_loop(0, _NEWTON_STEPS, step, jnp.zeros_like(ridge))
         informed = accepted.any() & ~accepted.all()
@@ -186,8 +182,8 @@ def _learn(sample: LearntFromOthers, accepted: Array) -> tuple[Array, Array, Arr
     return jax.vmap(fit)(sample.others, accepted)
 
 
-def _line(flat: Binned | None, own: tuple[Array, Array, Array]) -> Model:
-    weights, bias, missing = own
+def _line(flat: Binned | None, fit: tuple[Array, Array, Array]) -> Model:
+    weights, bias, missing = fit
     if flat is None:
         return Linear(weights, bias)
     return flat._with(_slopes=weights, bias=bias, missing=missing)
@@ -231,18 +227,14 @@ class _RowModels(NodeModel):
         return replace(self, changes=jax.tree.map(function, self.changes))
 
 
-def _with(perception: Any, **fields: object) -> Any:  # noqa: ANN401
-    copy = jax.tree.map(lambda leaf: leaf, perception)
-    assign(copy, **fields)
-    return copy
+def _with(perception: P, **fields: object) -> P:
+    """As `dataclasses.replace`, without calling the constructor, which would draw again."""
+    changed = copy(perception)
+    assign(changed, **fields)
+    return changed
 
 
 def perceived_model(perception: Perception, model: Model, x: Array) -> Model:
     if isinstance(model, BlackBox):
         return perception._perceived(model, x)
-    return _perceived(perception, model, x)
-
-
-@jax.jit
-def _perceived(perception: Perception, model: Model, x: Array) -> Model:
-    return perception._perceived(model, x)
+    return jax.jit(type(perception)._perceived)(perception, model, x)
