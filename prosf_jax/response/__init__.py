@@ -14,7 +14,7 @@ from prosf_jax.response.levers.perception import (
 )
 from prosf_jax.response.problem import check_model, validate
 from prosf_jax.response.smooth import SmoothResponse, smooth_response
-from prosf_jax.response.solver import Capabilities, Instance, Move, Solver
+from prosf_jax.response.solver import Capabilities, Instance, Move, Options, Solver
 from prosf_jax.response.solvers.finite import FiniteChoice
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 
@@ -26,6 +26,7 @@ __all__ = [
     "MisjudgedWeights",
     "Move",
     "NoisyCutoff",
+    "Options",
     "ProjectedGradient",
     "Response",
     "SmoothResponse",

@@ -174,7 +174,7 @@ class Capabilities(NamedTuple):
     Attributes:
         proves: Its moves are the best there are, so distance and travel settle each decision.
         closed_form: It is about as quick as scoring the rows, so its moves are not stored. If it
-            also proves, `cheapest_accepted` is used unchecked, and must leave accepted rows be.
+            also proves, `cheapest_accepted` is used unchecked, and must not move accepted rows.
         uses_seeds: It starts from other people's rows.
         uses_horizon: It looks no further than `Instance.horizon`, which is otherwise infinite.
         chooses: It weighs each agent's options itself, in `choose`.

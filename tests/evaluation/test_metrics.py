@@ -104,9 +104,9 @@ def test_weights_count_as_repeated_rows_and_groups_as_tables_of_their_own():
     counts, groups = np.array([2, 0, 1, 3, 1, 1, 2, 1]), np.array(list("abbabaab"))
     game = {"population": TIMID, "cost": COST, "anticipated": BOLD}
     whole = psf.evaluate(MODEL, X, Y, **game, sample_weight=counts)
-    found = psf.evaluate(MODEL, X, Y, **game, sample_weight=counts, groups=groups)
-    assert list(found) == ["a", "b"]
-    for metrics, kept in (whole, 1), (found["a"], groups == "a"), (found["b"], groups == "b"):
+    by_group = psf.evaluate(MODEL, X, Y, **game, sample_weight=counts, groups=groups)
+    assert list(by_group) == ["a", "b"]
+    for metrics, kept in (whole, 1), (by_group["a"], groups == "a"), (by_group["b"], groups == "b"):
         rows = np.repeat(np.arange(8), counts * kept)
         alone = psf.evaluate(MODEL, X[rows], Y[rows], **game)
         np.testing.assert_allclose(jax.tree.leaves(metrics), jax.tree.leaves(alone), atol=1e-6)

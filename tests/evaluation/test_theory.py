@@ -18,21 +18,21 @@ BOLD, TIMID = psf.Rational(cost_weight=1.0), psf.Rational(cost_weight=2.0)  # Th
 
 def test_abstention_on_rows_worked_out_by_hand():
     # Three abstain, and two of them deserved the acceptance that was anticipated for all three.
-    found = psf.mismatch(MODEL, X, Y, TIMID, COST, anticipated=BOLD)
-    assert astuple(found.abstention) == pytest.approx((3 / 8, 1, 1 / 3, 1 / 3, 1 / 3, 0))
-    assert astuple(found.overshoot) == pytest.approx((0, 0, 0, 0, 0, 1 / 8))
-    assert (found.deployment_error, found.anticipated_error) == (4 / 8, 3 / 8)
-    assert found.total_variation == 3 / 8
+    mismatch = psf.mismatch(MODEL, X, Y, TIMID, COST, anticipated=BOLD)
+    assert astuple(mismatch.abstention) == pytest.approx((3 / 8, 1, 1 / 3, 1 / 3, 1 / 3, 0))
+    assert astuple(mismatch.overshoot) == pytest.approx((0, 0, 0, 0, 0, 1 / 8))
+    assert (mismatch.deployment_error, mismatch.anticipated_error) == (4 / 8, 3 / 8)
+    assert mismatch.total_variation == 3 / 8
 
 
 def test_the_global_bound_fails_when_the_remainder_is_negative():
     # Half abstain, as Eq. 30 needs. The others go further than anticipated, and deserve to.
     x, y = [[-1.5]] * 2 + [[-3.0]] * 6, np.ones(8)
     people = psf.Rational(cost_weight=np.r_[2.0, 2.0, np.full(6, 0.5)])
-    found = psf.mismatch(MODEL, x, y, people, COST, anticipated=BOLD)
-    promised = found.abstention.share * found.abstention.bound
-    assert found.deployment_error - found.anticipated_error < 0 < promised
-    assert found.abstention.remainder == -6 / 8
+    mismatch = psf.mismatch(MODEL, x, y, people, COST, anticipated=BOLD)
+    promised = mismatch.abstention.share * mismatch.abstention.bound
+    assert mismatch.deployment_error - mismatch.anticipated_error < 0 < promised
+    assert mismatch.abstention.remainder == -6 / 8
 
 
 def test_the_conditional_bounds_hold_and_overshooters_stay_accepted():
@@ -41,15 +41,15 @@ def test_the_conditional_bounds_hold_and_overshooters_stay_accepted():
         x = random.normal(size=(500, 1))
         y = x[:, 0] + random.normal(size=500) > random.normal()
         people = psf.Population.regime("mixed", reach=random.uniform(2, 6))
-        found = psf.mismatch(MODEL, x, y, people, COST, anticipated=people.agents[0])
-        whole = found.deployment_error - found.anticipated_error
-        for part in found.abstention, found.overshoot:
+        mismatch = psf.mismatch(MODEL, x, y, people, COST, anticipated=people.agents[0])
+        whole = mismatch.deployment_error - mismatch.anticipated_error
+        for part in mismatch.abstention, mismatch.overshoot:
             assert part.share > 0.01
             assert part.gap >= part.bound - 1e-12
             assert part.share * part.gap + part.remainder == pytest.approx(whole)
-        assert found.overshoot.disagreement == 0
+        assert mismatch.overshoot.disagreement == 0
         accuracy = float(psf.evaluate(MODEL, x, y, people, COST).accuracy)
-        assert found.deployment_error == pytest.approx(1 - accuracy, abs=1e-6)
+        assert mismatch.deployment_error == pytest.approx(1 - accuracy, abs=1e-6)
 
 
 def test_eq_47_against_every_classifier_of_a_small_grid():
@@ -72,12 +72,12 @@ def test_eq_47_against_every_classifier_of_a_small_grid():
         accepts = np.array(list(product([0, 1], repeat=8)))
         risks = [accepts @ mass[:, 0] + (1 - accepts) @ mass[:, 1] for mass in (real, assumed)]
         people = psf.Population(zip((0.25, 0.75), types, strict=True))
-        found = psf.mismatch(model, x, y, people, cost, anticipated=expected, **menu)
-        assert found.total_variation == pytest.approx(np.abs(real - assumed).sum() / 2)
+        mismatch = psf.mismatch(model, x, y, people, cost, anticipated=expected, **menu)
+        assert mismatch.total_variation == pytest.approx(np.abs(real - assumed).sum() / 2)
         worst = risks[0][risks[1] == risks[1].min()].max()
-        assert found.excess_risk == pytest.approx(worst - risks[0].min())
-        assert found.excess_risk <= 2 * found.total_variation
-        excesses.append(found.excess_risk)
+        assert mismatch.excess_risk == pytest.approx(worst - risks[0].min())
+        assert mismatch.excess_risk <= 2 * mismatch.total_variation
+        excesses.append(mismatch.excess_risk)
     assert max(excesses) > 0.1
 
 

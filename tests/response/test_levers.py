@@ -1,5 +1,6 @@
 """Real improvement, spot checks and perceived models, against individuals who list every move."""
 
+from functools import cache
 from itertools import product
 
 import jax
@@ -32,20 +33,21 @@ EACH_AGENT = pytest.mark.parametrize("name", AGENTS)
 
 def simulate(name, perceived, checks=None):
     """Where each person ends, and their chance of being caught. `perceived(i)` scores the grid."""
-    found = []
+    choices = []
     for i, row in enumerate(X):
-        costs, honest = np.sqrt((GRID - row) ** 2 @ METRIC), (row == GRID)[:, ~HONEST].all(axis=1)
-        found.append(choose(AGENTS[name][1], costs, perceived(i) >= 0, honest, checks))
-    moves, caught = map(np.array, zip(*found, strict=True))
+        costs = np.sqrt((GRID - row) ** 2 @ METRIC)
+        honest = (row == GRID)[:, ~HONEST].all(axis=1)
+        choices.append(choose(AGENTS[name][1], costs, perceived(i) >= 0, honest, checks))
+    moves, caught = map(np.array, zip(*choices, strict=True))
     return GRID[moves], caught
 
 
-def assert_same_moves(found, points, model):
+def assert_same_moves(response, points, model):
     """Moves of equal cost in opposite directions may tie."""
-    np.testing.assert_allclose(found.cost, np.sqrt((points - X) ** 2 @ METRIC), atol=1e-5)
-    np.testing.assert_array_equal(found.accepted, model(found.features) >= 0)
-    assert np.all(found.features == points, axis=1).mean() > 0.97
-    assert found.moved.mean() > 0.1
+    np.testing.assert_allclose(response.cost, np.sqrt((points - X) ** 2 @ METRIC), atol=1e-5)
+    np.testing.assert_array_equal(response.accepted, model(response.features) >= 0)
+    assert np.all(response.features == points, axis=1).mean() > 0.97
+    assert response.moved.mean() > 0.1
 
 
 @EACH_AGENT
@@ -54,10 +56,10 @@ def test_spot_checks_and_real_improvement(name, checks):
     scores = np.asarray(LINE(GRID))
     points, caught = simulate(name, lambda i: scores, checks)
     problem = {"rules": RULES, "checks": psf.SpotChecks(*checks, HONEST)}
-    found = psf.best_response(LINE, X, AGENTS[name][0], COST, **problem)
-    assert_same_moves(found, points, LINE)
-    np.testing.assert_allclose(found.caught, caught)
-    assert (found.moved & (caught == 0)).any()
+    response = psf.best_response(LINE, X, AGENTS[name][0], COST, **problem)
+    assert_same_moves(response, points, LINE)
+    np.testing.assert_allclose(response.caught, caught)
+    assert (response.moved & (caught == 0)).any()
 
     odds = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8)).fit(X, Y).decision_function
     good = np.array(list(map(good_after, Y, odds(X), odds(np.where(HONEST, points, X)))))
@@ -95,21 +97,25 @@ def models(kind):
 )
 def test_a_noisy_cutoff(name, kind):
     model, guesses = models(kind), psf.NoisyCutoff(0.4, X, key=KEY)
-    scores, own = np.asarray(model(GRID)), np.asarray(model(X))
-    cutoffs = np.where(own < 0, np.maximum(own - 1e-4, own.std() * guesses.errors), 0)
-    found = psf.best_response(model, X, AGENTS[name][0], COST, rules=RULES, perceived=guesses)
-    assert_same_moves(found, simulate(name, lambda i: scores - cutoffs[i])[0], model)
-    assert (found.moved & ~found.accepted).any()
+    scores = np.asarray(model(GRID))
+    start = np.asarray(model(X))
+    cutoffs = np.where(start < 0, np.maximum(start - 1e-4, start.std() * guesses.errors), 0)
+    response = psf.best_response(model, X, AGENTS[name][0], COST, rules=RULES, perceived=guesses)
+    assert_same_moves(response, simulate(name, lambda i: scores - cutoffs[i])[0], model)
+    assert (response.moved & ~response.accepted).any()
 
 
 @EACH_AGENT
 def test_misjudged_weights_and_a_model_for_each_row(name):
     errors = psf.MisjudgedWeights(0.5, X, key=KEY)
-    weights, own = np.asarray(errors.factors * LINE.weights[np.newaxis]), np.asarray(LINE(X))
-    points, _ = simulate(name, lambda i: own[i] + (GRID - X[i]) @ weights[i])
-    for perceived in errors, psf.PerRow(psf.Linear, weights, own - np.sum(weights * X, axis=1)):
-        found = psf.best_response(LINE, X, AGENTS[name][0], COST, rules=RULES, perceived=perceived)
-        assert_same_moves(found, points, LINE)
+    weights = np.asarray(errors.factors * LINE.weights[np.newaxis])
+    start = np.asarray(LINE(X))
+    points, _ = simulate(name, lambda i: start[i] + (GRID - X[i]) @ weights[i])
+    for perceived in errors, psf.PerRow(psf.Linear, weights, start - np.sum(weights * X, axis=1)):
+        response = psf.best_response(
+            LINE, X, AGENTS[name][0], COST, rules=RULES, perceived=perceived
+        )
+        assert_same_moves(response, points, LINE)
 
 
 @pytest.mark.slow
@@ -118,9 +124,11 @@ def test_misjudged_weights_and_a_model_for_each_row(name):
 def test_a_model_learnt_from_other_peoples_decisions(name, kind):
     model, learnt = models(kind), psf.LearntFromOthers(12, X, key=KEY)
     scale = StandardScaler().fit(X).transform
+    others, circle = np.asarray(learnt.others), np.asarray(learnt.circle)
 
-    def perceived(i):
-        seen = np.asarray(learnt.others[learnt.circle[i]])
+    @cache
+    def learnt_from(sample):
+        seen = others[sample]
         decisions = np.asarray(model(seen)) >= 0
         if len(set(decisions)) < 2:
             return np.full(len(GRID), -1.0)
@@ -128,8 +136,8 @@ def test_a_model_learnt_from_other_peoples_decisions(name, kind):
             LogisticRegression(tol=1e-8).fit(scale(seen), decisions).decision_function(scale(GRID))
         )
 
-    found = psf.best_response(model, X, AGENTS[name][0], COST, rules=RULES, perceived=learnt)
-    assert_same_moves(found, simulate(name, perceived)[0], model)
+    response = psf.best_response(model, X, AGENTS[name][0], COST, rules=RULES, perceived=learnt)
+    assert_same_moves(response, simulate(name, lambda i: learnt_from(circle[i]))[0], model)
 
 
 def test_levers_that_do_nothing_give_the_results_without_them():
@@ -142,8 +150,8 @@ def test_levers_that_do_nothing_give_the_results_without_them():
         {"checks": psf.SpotChecks(0.0, 5.0)},
         {"outcome": psf.fit_outcome(x, Y, [False] * 3)},
     ):
-        found = psf.evaluate(LINE, x, Y, people, COST, **lever)
-        np.testing.assert_allclose(jax.tree.leaves(found), plain, atol=1e-5)
+        metrics = psf.evaluate(LINE, x, Y, people, COST, **lever)
+        np.testing.assert_allclose(jax.tree.leaves(metrics), plain, atol=1e-5)
 
 
 @pytest.mark.parametrize("sigma", [0.02, 0.1, 0.3])
@@ -154,8 +162,10 @@ def test_with_one_feature_a_noisy_cutoff_is_that_of_the_society(sigma):
     perceived = psf.NoisyCutoff(sigma / x[::196].std(), x, key=KEY)
     people = psf.Rational(cost_weight=2 * 0.5 * setting.improving_cost), psf.Mahalanobis([1.0])
     rules = psf.Rules(lower=[0.0], upper=[1.0])
-    found = psf.best_response(psf.Linear([1.0], -0.5), x, *people, rules=rules, perceived=perceived)
-    ours = 100 * np.asarray(found.accepted & (x[:, 0] < 0.5))
+    response = psf.best_response(
+        psf.Linear([1.0], -0.5), x, *people, rules=rules, perceived=perceived
+    )
+    ours = 100 * np.asarray(response.accepted & (x[:, 0] < 0.5))
     error = np.hypot(ours.std() / len(ours) ** 0.5, theirs.std() / len(theirs) ** 0.5)
     print(f"sigma {sigma}: {ours.mean():.2f} against {theirs.mean():.2f}, error {error:.2f}")
     assert abs(ours.mean() - theirs.mean()) < 2.5 * error

@@ -11,7 +11,11 @@ from tests.support import oracle
 pytestmark = pytest.mark.optimised
 
 SHORTFALL = 1e-4
-respond = jax.jit(psf.best_response)
+
+
+def respond(*problem, **options):
+    """In NumPy arrays, since every index into a JAX array runs a program."""
+    return jax.device_get(jax.jit(psf.best_response)(*problem, **options))
 
 
 def random_problem(random, d, full, rows=60):
@@ -175,10 +179,10 @@ def test_newton_finds_what_the_search_finds():
     )
     start = np.sinh(random.uniform(-8, 5, count)).astype(np.float32)
     problem = agent, start, np.exp(random.uniform(-3, 6, count)).astype(np.float32), start
-    found, searched = plan.plan(*problem), search(*problem)
-    assert found.converged.all()
+    planned, searched = plan.plan(*problem), search(*problem)
+    assert planned.converged.all()
     assert 0.2 < np.mean(searched.advantage > 0) < 0.8
-    np.testing.assert_allclose(found.advantage.clip(0), searched.advantage.clip(0), atol=1e-5)
+    np.testing.assert_allclose(planned.advantage.clip(0), searched.advantage.clip(0), atol=1e-5)
 
 
 def test_the_table_is_as_exact_as_the_search():

@@ -26,9 +26,9 @@ def trees():
 
 def rows(kind, **options):
     """The `PerRow`, and the same built one row at a time."""
-    own = {name: v for name, v in options.items() if np.shape(v)[:1] == (N,)}
-    each = [kind(**options | {name: v[i] for name, v in own.items()}) for i in range(N)]
-    return psf.PerRow(kind, **options), each
+    by_row = {name: v for name, v in options.items() if np.shape(v)[:1] == (N,)}
+    singly = [kind(**options | {name: v[i] for name, v in by_row.items()}) for i in range(N)]
+    return psf.PerRow(kind, **options), singly
 
 
 DIAGONAL = psf.Mahalanobis, {"metric": PRICES}
@@ -54,20 +54,21 @@ SLOW = {"counts", "trees", "network"}
 )
 def test_responses_are_those_of_a_loop_over_rows(case):
     make, agent, (kind, prices), limits = CASES[case]
-    model, (cost, costs) = make(), rows(kind, **prices)
-    rules, each = rows(psf.Rules, **limits) if limits else (None, [None] * N)
-    found = psf.best_response(model, X, agent, cost, rules=rules)
-    assert found.moved.sum() >= 3
-    assert found.certified.all() == (case != "network")
+    model = make()
+    cost, costs = rows(kind, **prices)
+    rules, rules_by_row = rows(psf.Rules, **limits) if limits else (None, [None] * N)
+    response = psf.best_response(model, X, agent, cost, rules=rules)
+    assert response.moved.sum() >= 3
+    assert response.certified.all() == (case != "network")
     for i in range(N):
         if case == "frozen":  # Each mask would compile a program of its own.
             free, weights = ~FROZEN[i], np.asarray(LINE.weights)
             rate = weights[free] @ np.linalg.solve(METRICS[i][np.ix_(free, free)], weights[free])
             needed = max(-float(LINE(X[i])), 0) / max(rate**0.5, 1e-9)
-            assert found.cost[i] == pytest.approx(needed * (needed < 4), abs=1e-4)
+            assert response.cost[i] == pytest.approx(needed * (needed < 4), abs=1e-4)
             continue
-        alone = psf.best_response(model, X, agent, costs[i], rules=each[i])
-        np.testing.assert_allclose(found.features[i], alone.features[i], atol=2e-3)
+        alone = psf.best_response(model, X, agent, costs[i], rules=rules_by_row[i])
+        np.testing.assert_allclose(response.features[i], alone.features[i], atol=2e-3)
 
 
 def test_own_costs_stay_with_their_rows_through_blocks_splits_and_batches():
@@ -80,8 +81,9 @@ def test_own_costs_stay_with_their_rows_through_blocks_splits_and_batches():
 
 
 def test_types_pay_their_own_costs():
-    shared, own = psf.Mahalanobis(np.ones(3)), psf.PerRow(psf.WeightedL1, PRICES)
-    people = psf.Population([(0.3, RATIONAL), (0.7, RATIONAL, own)])
+    shared = psf.Mahalanobis(np.ones(3))
+    by_row = psf.PerRow(psf.WeightedL1, PRICES)
+    people = psf.Population([(0.3, RATIONAL), (0.7, RATIONAL, by_row)])
     y = X[:, 0] > 0
 
     def summary(*game):
@@ -90,15 +92,15 @@ def test_types_pay_their_own_costs():
             metrics.moved, metrics.burden, metrics.social_burden, psf.loss(LINE, X, y, *game)
         ]
 
-    expected = 0.3 * summary(RATIONAL, shared) + 0.7 * summary(RATIONAL, own)
+    expected = 0.3 * summary(RATIONAL, shared) + 0.7 * summary(RATIONAL, by_row)
     np.testing.assert_allclose(summary(people, shared)[:3], expected[:3], rtol=1e-5)
     hinges = [
         psf.loss(LINE, X, y, *g, None, "hinge")
-        for g in ((people, shared), (RATIONAL, shared), (RATIONAL, own))
+        for g in ((people, shared), (RATIONAL, shared), (RATIONAL, by_row))
     ]
     np.testing.assert_allclose(hinges[0], 0.3 * hinges[1] + 0.7 * hinges[2], rtol=1e-5)
     drawn = psf.best_response(LINE, X, people, shared, key=KEY).cost
-    either = np.stack([psf.best_response(LINE, X, RATIONAL, c).cost for c in (shared, own)])
+    either = np.stack([psf.best_response(LINE, X, RATIONAL, c).cost for c in (shared, by_row)])
     assert (either == drawn[None]).any(axis=0).all()
     assert (either != drawn[None]).any(axis=1).all()
 

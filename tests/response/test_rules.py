@@ -42,7 +42,7 @@ def random_rows(random, count):
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, marks=pytest.mark.research if "network" in case else ()) for case in CASES],
+    [pytest.param(case, marks=pytest.mark.slow if "network" in case else ()) for case in CASES],
 )
 @settings(max_examples=15)
 @given(seed=st.integers(0, 2**31))
@@ -126,8 +126,8 @@ def test_a_candidate_leads_the_search_to_a_region_that_nothing_else_would_find()
 
     problem = needle, np.zeros((1, 6)), psf.Rational(cost_weight=0.5), psf.Mahalanobis(np.ones(6))
     assert not psf.best_response(*problem, candidates=-np.ones((1, 6))).moved[0]
-    found = psf.best_response(*problem, candidates=np.ones((1, 6)) + 0.03 * np.eye(1, 6))
-    assert found.cost[0] == pytest.approx(6**0.5 - 0.1, abs=1e-3)
+    response = psf.best_response(*problem, candidates=np.ones((1, 6)) + 0.03 * np.eye(1, 6))
+    assert response.cost[0] == pytest.approx(6**0.5 - 0.1, abs=1e-3)
 
 
 def test_a_search_needs_no_tuning_to_units_and_says_when_it_is_cut_short():

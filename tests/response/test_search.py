@@ -1,6 +1,7 @@
 """The general solver against dense grids, enumeration and the exact solver."""
 
 import itertools
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,9 @@ from jax.tree_util import Partial
 import prosf_jax as psf
 from tests.support import oracle
 from tests.support.integer_programs import cheapest_against_relu
-from tests.support.problems import random_network
+from tests.support.problems import network, random_network
+
+pytestmark = pytest.mark.slow
 
 CLOSE = 1e-3
 PAPER = {"cost_weight": 0.15, "noise": None}
@@ -23,40 +26,63 @@ def islands(centres, row):
     return 10 * jnp.exp(-2 * jnp.sum((row[None] - centres) ** 2, axis=1)).sum() - 4
 
 
+def network_and_islands(parameters, height, row):
+    """One function for both kinds of model, so that they share their compiled searches."""
+    return network(parameters, row) + height * islands(1.8 * jnp.eye(3, len(row)) - 0.6, row)
+
+
+@jax.jit
+def vmapped(model, points):
+    return jax.vmap(model)(points)
+
+
+def scores_of(model, points):
+    return np.asarray(vmapped(model, points), float)
+
+
 def grid_of(d, size):
     axes = np.meshgrid(*[np.linspace(-4, 4, size, dtype=np.float32)] * d)
     return np.stack(axes, axis=-1).reshape(-1, d)
 
 
-def shortfalls(model, x, cost, points_of, price, rules=None):
-    """By how much each agent whom the points move does worse, in distance and in utility."""
+def shortfalls(model, x, cost, price, points, rules=None):
+    """By how much each agent whom the points move does worse, in distance and in utility.
+
+    `points` are those that every row could move to, or a function from a row to them.
+    """
     rational, prospect = (
-        psf.best_response(model, x, agent, cost, rules=rules)
+        jax.device_get(psf.best_response(model, x, agent, cost, rules=rules))
         for agent in (RATIONAL, psf.Prospect(**PAPER))
     )
-    score = jax.jit(jax.vmap(model))
-    starts, again, after = (
-        np.asarray(score(z), float) for z in (x, rational.features, prospect.features)
-    )
-    assert (again[rational.moved] >= 0).all()
+    starts = scores_of(model, x)
+    ends = scores_of(model, prospect.features)
+    assert (scores_of(model, rational.features)[rational.moved] >= 0).all()
     assert np.mean(rational.converged & prospect.converged) > 0.98
+    shared_scores = None if callable(points) else scores_of(model, points)
     distances, utilities = [], []
     for i, row in enumerate(x):
-        points, scores = points_of(row)
-        costs = price(points - row)
+        options = points(row) if callable(points) else points
+        scores = scores_of(model, options) if callable(points) else shared_scores
+        better = scores > starts[i]  # No other point can be worth its cost.
+        scores = scores[better]
+        costs = price(options[better] - row)
         nearest = costs[scores >= 0].min(initial=np.inf)
         if starts[i] < 0 and nearest < 3.9:
-            paid = price(np.asarray(rational.features[i]) - row) if rational.moved[i] else np.inf
+            paid = price(rational.features[i] - row) if rational.moved[i] else np.inf
             distances.append(paid - nearest)
-        best = oracle.utility(PAPER, starts[i], scores[costs < 6], costs[costs < 6]).max()
+        values = oracle.utility(PAPER, starts[i], scores[costs < 6], costs[costs < 6])
+        best = values.max(initial=-np.inf)
         staying = oracle.utility(PAPER, starts[i], starts[i], 0.0)
-        got = oracle.utility(
-            PAPER, starts[i], after[i], price(np.asarray(prospect.features[i]) - row)
-        )
+        got = oracle.utility(PAPER, starts[i], ends[i], price(prospect.features[i] - row))
         assert got >= staying - 1e-5
         if best > staying + 1e-5:
             utilities.append(best - got)
     return distances, utilities
+
+
+def mahalanobis_shortfalls(model, x, metric, points, rules=None):
+    price = partial(oracle.norm, metric=metric)
+    return shortfalls(model, x, psf.Mahalanobis(metric), price, points, rules)
 
 
 def assert_close(results, least):
@@ -67,56 +93,45 @@ def assert_close(results, least):
         assert np.mean(gaps < CLOSE) >= 0.99
 
 
-@pytest.mark.research
 @pytest.mark.parametrize(
     ("kind", "d"), [("network", 2), ("network", 3), ("islands", 2), ("islands", 3)]
 )
 def test_nonlinear_models_match_a_dense_grid(kind, d):
-    grid, results = grid_of(d, 250 if d == 2 else 50), []
+    grid = grid_of(d, 250 if d == 2 else 50)
+    results = []
     for seed in range(3):
         random = np.random.default_rng(seed)
         x = random.normal(size=(128, d)).astype(np.float32)
-        model = (
-            random_network(random, x)
-            if kind == "network"
-            else Partial(islands, 1.8 * jnp.eye(3, d) - 0.6)
-        )
+        if kind == "network":
+            model = Partial(network_and_islands, *random_network(random, x).args, 0.0)
+        else:
+            flat = jax.tree.map(jnp.zeros_like, random_network(np.random.default_rng(0), x))
+            model = Partial(network_and_islands, *flat.args, 1.0)
         metric = oracle.random_metric(random, d, full=True)
-        scored = grid, np.asarray(jax.vmap(model)(grid), float)
-        results.append(
-            shortfalls(
-                model,
-                x,
-                psf.Mahalanobis(metric),
-                lambda _, s=scored: s,
-                lambda step, m=metric: oracle.norm(step, m),
-            )
-        )
+        results.append(mahalanobis_shortfalls(model, x, metric, grid))
     assert_close(results, 150)
 
 
-@pytest.mark.research
 def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
     def price(step, numpy=np):
         return (numpy.maximum(step, 0) + 2 * numpy.maximum(-step, 0) + 0.2 * step**2).sum(axis=-1)
 
     limits = {"lower": np.array([-1.5, -np.inf]), "upper": np.array([1.0, 1.2])}
-    offsets, results = grid_of(2, 241) * 0.75, []
+    offsets = grid_of(2, 241) * 0.75
     cost = Partial(lambda row, moved: price(moved - row, jnp))
+
+    def points_of(row):
+        return np.clip(row + offsets, *oracle.intervals(row, **limits))
+
+    results = []
     for seed in range(3):
         random = np.random.default_rng(seed)
         x = random.normal(size=(128, 2)).astype(np.float32)
         model = random_network(random, x)
-
-        def points_of(row, score=jax.jit(jax.vmap(model))):  # noqa: B008
-            points = np.clip(row + offsets, *oracle.intervals(row, **limits))
-            return points, np.asarray(score(points), float)
-
-        results.append(shortfalls(model, x, cost, points_of, price, psf.Rules(**limits)))
+        results.append(shortfalls(model, x, cost, price, points_of, psf.Rules(**limits)))
     assert_close(results, 100)
 
 
-@pytest.mark.research
 @pytest.mark.parametrize("continuous", [False, True], ids=["discrete", "mixed"])
 @pytest.mark.parametrize("kind", ["linear", "full metric", "network"])
 def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
@@ -131,6 +146,13 @@ def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
     )
     options = itertools.product(range(7), range(5), np.eye(3), np.eye(3))
     settings = np.array([np.r_[0, a, b, c, e] for a, b, c, e in options], np.float32)
+
+    def points_of(row):
+        values = np.r_[row[0], np.linspace(-2, 2, 160 if continuous else 0)]
+        points = np.tile(settings, (len(values), 1))
+        points[:, 0] = np.repeat(values, len(settings))
+        return points
+
     results = []
     for seed in range(3):
         random = np.random.default_rng(seed)
@@ -143,27 +165,10 @@ def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
             else psf.Linear(weights, -np.quantile(x @ weights, 0.7))
         )
         metric = oracle.random_metric(random, 9, kind == "full metric") / 2
-
-        def points_of(row, score=jax.jit(jax.vmap(model))):  # noqa: B008
-            values = np.r_[row[0], np.linspace(-2, 2, 160 * continuous)]
-            points = np.tile(settings, (len(values), 1))
-            points[:, 0] = np.repeat(values, len(settings))
-            return points, np.asarray(score(points), float)
-
-        results.append(
-            shortfalls(
-                model,
-                x,
-                psf.Mahalanobis(metric),
-                points_of,
-                lambda step, m=metric: oracle.norm(step, m),
-                rules,
-            )
-        )
+        results.append(mahalanobis_shortfalls(model, x, metric, points_of, rules))
     assert_close(results, 100)
 
 
-@pytest.mark.research
 def test_too_many_integers_to_try_them_all_still_match_enumeration():
     settings = np.array(list(itertools.product(range(8), repeat=5)), np.float32)
     rules = psf.Rules(lower=np.zeros(5), upper=np.full(5, 7), integer=np.ones(5, bool))
@@ -171,22 +176,12 @@ def test_too_many_integers_to_try_them_all_still_match_enumeration():
     for seed in range(3):
         random = np.random.default_rng(seed)
         x = settings[random.integers(len(settings), size=128)]
-        model, metric = random_network(random, x), oracle.random_metric(random, 5, False) / 4
-        scored = settings, np.asarray(jax.vmap(model)(settings), float)
-        results.append(
-            shortfalls(
-                model,
-                x,
-                psf.Mahalanobis(metric),
-                lambda _, s=scored: s,
-                lambda step, m=metric: oracle.norm(step, m),
-                rules,
-            )
-        )
+        model = random_network(random, x)
+        metric = oracle.random_metric(random, 5, False) / 4
+        results.append(mahalanobis_shortfalls(model, x, metric, settings, rules))
     assert_close(results, 100)
 
 
-@pytest.mark.research
 @pytest.mark.parametrize("kind", ["full metric", "bounds", "l1"])
 def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
     random = np.random.default_rng(0)
@@ -208,7 +203,6 @@ def test_in_fifty_dimensions_it_matches_the_exact_solver(kind):
         assert np.mean(general.converged & (exact.accepted == general.accepted)) >= 0.99
 
 
-@pytest.mark.slow
 def test_under_an_l1_cost_a_relu_network_matches_integer_programming():
     random = np.random.default_rng(0)
     x, prices = random.uniform(-1, 1, (40, 10)).astype(np.float32), random.uniform(0.5, 2, 10)
@@ -218,10 +212,10 @@ def test_under_an_l1_cost_a_relu_network_matches_integer_programming():
     box = -np.ones(10), np.ones(10)
     rules = psf.Rules(lower=box[0], upper=box[1])
     model = Partial(lambda row: (jax.nn.relu(row @ inner[0] + inner[1]) @ outer + layers[1][1])[0])
-    found = psf.distance(model, x, psf.WeightedL1(prices), rules)
+    distances = psf.distance(model, x, psf.WeightedL1(prices), rules)
     excess = [
         paid / cheapest_against_relu(layers, row, prices, *box) - 1
-        for row, paid in zip(x, found, strict=True)
+        for row, paid in zip(x, distances, strict=True)
         if paid > 0
     ]
     assert len(excess) == 36
@@ -229,14 +223,17 @@ def test_under_an_l1_cost_a_relu_network_matches_integer_programming():
     assert np.mean(np.less(excess, 0.01)) >= 0.97
 
 
-@pytest.mark.research
 def test_with_a_numeric_noise_only_the_decisions_matter():
     random = np.random.default_rng(0)
     x = random.normal(size=(1024, 3)).astype(np.float32)
     model, agent = random_network(random, x), psf.Prospect(cost_weight=3**-0.7, noise=0.05)
-    squashed = Partial(lambda model, row: jnp.tanh(2 * model(row)), model)
+
+    def score(model, squashed, row):
+        return jnp.where(squashed, jnp.tanh(2 * model(row)), model(row))
+
     plain, other = (
-        psf.best_response(m, x, agent, psf.Mahalanobis(np.ones(3))) for m in (model, squashed)
+        psf.best_response(Partial(score, model, squashed), x, agent, psf.Mahalanobis(np.ones(3)))
+        for squashed in (False, True)
     )
     print(f"changed {np.mean(plain.moved != other.moved):.2%}")
     assert plain.moved.mean() > 0.3

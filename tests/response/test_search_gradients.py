@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
+from jax.tree_util import Partial
 
 import prosf_jax as psf
 from prosf_jax.response.solvers.gradient import search
@@ -98,7 +99,7 @@ def test_gradients_are_finite_at_singular_and_flat_points():
         assert response.moved[::4].all() == (parameters[0] > 0)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     def memory(rows, steps):
         def total(model, x):
@@ -114,7 +115,7 @@ def test_memory_depends_on_neither_steps_nor_all_the_candidates():
     assert (large - small) / (65_536 - 1024) < 3000
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypatch):
     random = np.random.default_rng(0)
     x = random.normal(size=(256, 3)).astype(np.float32)
@@ -122,11 +123,12 @@ def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypat
     problem = x, x[:, 0] > 0, AGENTS["score"], psf.Mahalanobis(np.ones(3)), None, "response"
 
     def gradient():
-        jax.clear_caches()
-        return ravel_pytree(jax.grad(lambda m: psf.loss(m, *problem).mean())(model))[0]
+        # A new function each time, so that no trace from before the patch is used again.
+        fresh = Partial(lambda model, row: model(row), model)
+        return ravel_pytree(jax.jit(jax.grad(lambda m: psf.loss(m, *problem).mean()))(fresh))[0]
 
     whole = gradient()
-    monkeypatch.setattr(search, "differentiable", lambda space, goal, found, binding: found)
+    monkeypatch.setattr(search, "differentiable", lambda space, goal, optimum, binding: optimum)
     change = np.linalg.norm(whole - gradient()) / np.linalg.norm(whole)
     print(f"changed by {change:.0%}")
     assert change > 0.1

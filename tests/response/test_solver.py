@@ -59,8 +59,8 @@ def test_accepted_agents_move_away_from_their_cheapest_rejection():
 def test_a_move_that_breaks_the_rules_is_not_made_and_is_reported():
     rules = psf.Rules(upper=[1.5, np.inf, np.inf])
     free, bound = (
-        psf.best_response(MODEL, X, RATIONAL, COST, rules=own, solver=FirstFeature())
-        for own in (None, rules)
+        psf.best_response(MODEL, X, RATIONAL, COST, rules=limits, solver=FirstFeature())
+        for limits in (None, rules)
     )
     beyond = np.asarray(free.moved & (free.features[:, 0] > 1.5))
     assert beyond.sum() > 100
@@ -78,27 +78,67 @@ def test_training_descends_against_it():
     assert ours.accuracy > theirs.accuracy + 0.2
 
 
+def class_in_the_manual(name):
+    page = (ROOT / "docs/guides/extending.md").read_text()
+    (source,) = re.findall(rf"@jax.*\n@data.*\nclass {name}\([\s\S]*?\n\n\n", page)
+    names = {"jax": jax, "jnp": jnp, "np": np, "psf": psf, "dataclass": dataclass}
+    names["__name__"] = __name__
+    exec(source, names)
+    return names[name]
+
+
 @pytest.fixture(scope="module")
 def from_the_manual():
-    page = (ROOT / "docs/guides/extending.md").read_text()
-    (source,) = re.findall(r"@jax.*\n@data.*\nclass OneFeature[\s\S]*?\n\n\n", page)
-    names = {"jax": jax, "np": np, "psf": psf, "dataclass": dataclass, "__name__": __name__}
-    exec(source, names)
-    return names["OneFeature"](step=0.25)
+    return class_in_the_manual("OneFeature")(step=0.25)
 
 
-@pytest.mark.research
+def test_a_solver_that_declares_a_horizon_is_told_how_far_to_look():
+    horizons = []
+
+    @jax.tree_util.register_dataclass
+    @dataclass(frozen=True)
+    class Watched(class_in_the_manual("Stepping")):
+        def cheapest_accepted(self, instance):
+            horizons.append(np.asarray(instance.horizon).tolist())
+            return super().cheapest_accepted(instance)
+
+    model, cost = psf.Linear([1.0], 0.0), psf.Mahalanobis([1.0])
+    x = [[-0.9], [-4.9], [1.0]]
+    response = psf.best_response(model, x, RATIONAL, cost, solver=Watched(0.25))
+    assert horizons == [[2, 2, 0]]
+    assert response.cost.tolist() == pytest.approx([1, 0, 0])
+    # What people need does not depend on what they would pay, so that search has no horizon.
+    metrics = psf.evaluate(model, x, [1, 1, 1], RATIONAL, cost, solver=Watched(0.25))
+    assert horizons[-1] == [np.inf, np.inf, 0]
+    assert metrics.social_burden == pytest.approx((1 + 5) / 3)
+
+
+def test_with_a_score_rate_agents_who_believe_the_score_need_no_other_search():
+    @jax.tree_util.register_dataclass
+    @dataclass(frozen=True)
+    class AtOneRate(BothSides):
+        def score_rate(self, instance):
+            return instance.model.weights[0] / jnp.sqrt(instance.cost.metric[0])
+
+    agent = psf.Prospect(cost_weight=0.3, noise=None)
+    ours = psf.best_response(MODEL, X, agent, COST, solver=AtOneRate())
+    exact = psf.best_response(MODEL, X, agent, COST, rules=FIRST_ONLY)
+    assert ours.moved.mean() > 0.3
+    np.testing.assert_allclose(ours.features, exact.features, atol=1e-3)
+
+
+@pytest.mark.slow
 def test_the_manuals_solver_responds_evaluates_and_audits_alike(from_the_manual):
     x, y = (X[:200] - X[:200].mean(axis=0)) / X[:200].std(axis=0), Y[:200]
-    model, cost, own = psf.Linear([0.5, -1.0, 0.2], -1.0), psf.Mahalanobis(jnp.ones(3)), {}
-    own["solver"] = from_the_manual
+    model, cost = psf.Linear([0.5, -1.0, 0.2], -1.0), psf.Mahalanobis(jnp.ones(3))
     steps = np.ceil(np.maximum(-np.asarray(model(x)), 0) * 4) / 4
-    response = psf.best_response(model, x, RATIONAL, cost, **own)
+    response = psf.best_response(model, x, RATIONAL, cost, solver=from_the_manual)
     np.testing.assert_allclose(
         response.cost[steps != 2], (steps * (steps < 2))[steps != 2], atol=1e-5
     )
 
-    metrics, default = (psf.evaluate(model, x, y, MIXED, cost, **more) for more in (own, {}))
+    metrics = psf.evaluate(model, x, y, MIXED, cost, solver=from_the_manual)
+    default = psf.evaluate(model, x, y, MIXED, cost)
     assert metrics.moved < default.moved - 0.05
     frame = pd.DataFrame(10 * x + 3, columns=["a", "b", "c"])
     free = {name: {"lower": -np.inf, "upper": np.inf} for name in frame}
@@ -106,15 +146,22 @@ def test_the_manuals_solver_responds_evaluates_and_audits_alike(from_the_manual)
         psf.Linear(model.weights / 10, model.bias - 0.3 * model.weights.sum()),
         lambda table: np.asarray(model((table.to_numpy() - 3) / 10)),
     ):
-        found = psf.audit(audited, frame, y, cutoff=0.0, rules=free, **own)
-        assert found.errors["mixed"]["accuracy"] == pytest.approx(float(metrics.accuracy), abs=2e-3)
-        assert found.features[0]["column"] == "b"
+        audit = psf.audit(audited, frame, y, cutoff=0.0, rules=free, solver=from_the_manual)
+        assert audit.errors["mixed"]["accuracy"] == pytest.approx(float(metrics.accuracy), abs=2e-3)
+        assert audit.features[0]["column"] == "b"
 
 
 def test_what_a_solver_cannot_do_is_named(from_the_manual):
     class Plain(FirstFeature):
         pass
 
+    @jax.tree_util.register_dataclass
+    @dataclass(frozen=True)
+    class Undecided(FirstFeature):
+        capabilities = psf.Capabilities(chooses=True)
+
+    with pytest.raises(TypeError, match="Undecided declares that it chooses, but has no choose"):
+        psf.best_response(MODEL, X, RATIONAL, COST, solver=Undecided())
     with pytest.raises(TypeError, match="Plain must be a pytree"):
         psf.best_response(MODEL, X, RATIONAL, COST, solver=Plain())
     with pytest.raises(TypeError, match="FirstFeature has no maximise_utility"):

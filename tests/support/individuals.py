@@ -21,13 +21,16 @@ def worth(agent, distance, nearest, rate, penalty):
         return -np.inf
     if not isinstance(agent, dict):
         return (1 - rate) - rate * (1 + 2 * penalty) - 2 * distance / agent
-    o = DEFAULTS | agent
-    stake = np.floor(o["bins"] * expit(-nearest / o["noise"])) / o["bins"]
-    success = expit((SPEND - distance) / o["noise"]) * (1 - rate)
-    worst, any_loss = weight(rate, o["gamma"]), weight(1 - success, o["gamma"])
-    losses = worst * (stake + penalty) ** o["beta"] + (any_loss - worst) * stake ** o["beta"]
-    losses = losses + o["cost_weight"] * SPEND ** o["beta"]
-    values = weight(success, o["gamma"]) * (1 - stake) ** o["alpha"] - o["kappa"] * losses
+    agent = DEFAULTS | agent
+    stake = np.floor(agent["bins"] * expit(-nearest / agent["noise"])) / agent["bins"]
+    success = expit((SPEND - distance) / agent["noise"]) * (1 - rate)
+    worst = weight(rate, agent["gamma"])
+    any_loss = weight(1 - success, agent["gamma"])
+    beta = agent["beta"]
+    losses = worst * (stake + penalty) ** beta + (any_loss - worst) * stake**beta
+    losses = losses + agent["cost_weight"] * SPEND**beta
+    gains = weight(success, agent["gamma"]) * (1 - stake) ** agent["alpha"]
+    values = gains - agent["kappa"] * losses
     return values.max() if SPEND[values.argmax()] >= distance else -np.inf
 
 
@@ -36,19 +39,21 @@ def choose(agent, costs, passes, honest, checks=None):
 
     `passes` says which moves they take to be accepted, and `honest` which fake nothing.
     """
-    home, (rate, penalty) = costs.argmin(), checks or (0.0, 0.0)
-    if passes[home]:
-        return home, 0.0
-    dear = np.where(passes, costs, np.inf)
-    anyhow, fair = dear.argmin(), np.where(honest, dear, np.inf)
-    nearest = dear[anyhow]
+    rate, penalty = checks or (0.0, 0.0)
+    stay = costs.argmin()
+    if passes[stay]:
+        return stay, 0.0
+    any_costs = np.where(passes, costs, np.inf)
+    honest_costs = np.where(honest, any_costs, np.inf)
+    nearest = any_costs.min()
     staying = -1.0
     if isinstance(agent, dict):
         staying = utility(agent, -nearest / agent["noise"], -nearest / agent["noise"], 0.0)
+    honestly = worth(agent, honest_costs.min(), nearest, 0.0, 0.0) if checks else -np.inf
     options = [
-        (staying, home),
-        (worth(agent, fair.min(), nearest, 0.0, 0.0) if checks else -np.inf, fair.argmin()),
-        (worth(agent, nearest, nearest, rate, penalty), anyhow),
+        (staying, stay),
+        (honestly, honest_costs.argmin()),
+        (worth(agent, nearest, nearest, rate, penalty), any_costs.argmin()),
     ]
     _, move = max(options, key=lambda option: option[0])
     return move, 0.0 if honest[move] else rate

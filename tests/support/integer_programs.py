@@ -41,7 +41,7 @@ def least_terms(choices, needed):
     """One choice from each list, at the least sum of terms that gains `needed`; or infinity."""
     terms, gains = zip(*choices, strict=True)
     owner = np.repeat(np.arange(len(terms)), list(map(len, terms)))
-    found = milp(
+    solution = milp(
         np.concatenate(terms).astype(float),
         integrality=1,
         bounds=Bounds(0, 1),
@@ -51,12 +51,12 @@ def least_terms(choices, needed):
         ],
         options={"mip_rel_gap": 1e-7},
     )
-    return found.fun if found.success else np.inf
+    return solution.fun if solution.success else np.inf
 
 
 def cheapest_by_enumeration(accepts, row, values, price):
     """The least `price(steps)` among all the combinations of `values[j]` that are accepted."""
-    points = np.tile(row, (np.prod([len(own) for own in values.values()]), 1))
+    points = np.tile(row, (np.prod([len(options) for options in values.values()]), 1))
     points[:, list(values)] = list(itertools.product(*values.values()))
     return price(np.nan_to_num(points - row)[accepts(points)]).min(initial=np.inf)
 
@@ -66,29 +66,34 @@ def cheapest_against_relu(layers, row, prices, low, high):
 
     The variables are each feature's rise and fall, then each unit's output and whether it is on.
     """
-    d, units = len(row), sum(len(bias) for _, bias in layers[:-1])
-    each = np.eye(2 * d + 2 * units)
-    signal, offset, first = each[:d] - each[d : 2 * d], row, 2 * d
-    constraints, limits = [], [high - row, row - low]
+    d = len(row)
+    units = sum(len(bias) for _, bias in layers[:-1])
+    variables = np.eye(2 * d + 2 * units)
+    # A layer's inputs are `signal @ variables + offset`. Its outputs start at `first`.
+    signal, offset = variables[:d] - variables[d : 2 * d], row
+    first = 2 * d
+    constraints = []
+    limits = [high - row, row - low]
     for weights, bias in layers[:-1]:
         up, down = np.maximum(weights, 0), np.minimum(weights, 0)
         low, high = low @ up + high @ down + bias, high @ up + low @ down + bias
         signal, offset = weights.T @ signal, offset @ weights + bias
-        output, on = (each[start : start + len(bias)] for start in (first, first + units))
+        output, on = (variables[start : start + len(bias)] for start in (first, first + units))
         constraints += [
             LinearConstraint(output - signal, offset, np.inf),
             LinearConstraint(output - signal - low[:, np.newaxis] * on, -np.inf, offset - low),
             LinearConstraint(output - np.maximum(high, 0)[:, np.newaxis] * on, -np.inf, 0),
         ]
         low, high = np.maximum(low, 0), np.maximum(high, 0)
-        signal, offset, first = output, np.zeros(len(bias)), first + len(bias)
+        signal, offset = output, np.zeros(len(bias))
+        first += len(bias)
         limits.append(high)
     weights, bias = layers[-1]
-    found = milp(
+    solution = milp(
         np.r_[prices, prices, np.zeros(2 * units)],
-        integrality=np.arange(len(each)) >= 2 * d + units,
+        integrality=np.arange(len(variables)) >= 2 * d + units,
         bounds=Bounds(0, np.concatenate([*limits, np.ones(units)])),
         constraints=[*constraints, LinearConstraint(weights.T @ signal, -bias, np.inf)],
         options={"mip_rel_gap": 1e-3},
     )
-    return found.fun if found.success else np.inf
+    return solution.fun if solution.success else np.inf

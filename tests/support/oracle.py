@@ -19,21 +19,25 @@ DEFAULTS = {
 }
 
 
-def weight(belief, gamma, o):
-    if o["weighting"] == "prelec":
-        return np.exp(-o["eta"] * np.logaddexp(0, -belief) ** gamma)
+def weight(belief, gamma, agent):
+    if agent["weighting"] == "prelec":
+        return np.exp(-agent["eta"] * np.logaddexp(0, -belief) ** gamma)
     p, q = expit(belief), expit(-belief)
     return p**gamma / (p**gamma + q**gamma) ** (1 / gamma)
 
 
 def utility(options, before, after, cost):
     """Eq. 12, for the keyword arguments of a Prospect."""
-    o = DEFAULTS | options
-    r = np.minimum(np.floor(o["bins"] * expit(before)), o["bins"] - 1) / o["bins"]
-    hope = weight(after, o["gamma"], o) * (1 - r) ** o["alpha"]
-    fear = weight(-after, o["gamma_loss"] or o["gamma"], o) * o["kappa"] * r ** o["beta"]
-    price = o["cost_weight"] * (o["kappa"] if o["cost_is_loss"] else 1)
-    return hope - fear - price * cost ** (o["cost_exponent"] or o["beta"])
+    agent = DEFAULTS | options
+    r = np.minimum(np.floor(agent["bins"] * expit(before)), agent["bins"] - 1) / agent["bins"]
+    gain = weight(after, agent["gamma"], agent) * (1 - r) ** agent["alpha"]
+    loss = (
+        weight(-after, agent["gamma_loss"] or agent["gamma"], agent)
+        * agent["kappa"]
+        * r ** agent["beta"]
+    )
+    price = agent["cost_weight"] * (agent["kappa"] if agent["cost_is_loss"] else 1)
+    return gain - loss - price * cost ** (agent["cost_exponent"] or agent["beta"])
 
 
 def best_on_line(options, start, rate):
