@@ -1,4 +1,4 @@
-"""`fit_behaviour`: Eq. 15 by maximum likelihood, and how its accounts compare on held-out rows."""
+"""`fit_behaviour`: Eq. 15 by maximum likelihood, and a comparison of kinds of agent."""
 
 import warnings
 from dataclasses import replace
@@ -57,7 +57,7 @@ def fit_behaviour(
         after: The (n, d) rows afterwards. Candidates are then built on each row's cheapest path.
         rules: What may change. Candidates that break them are not on offer.
         mixture: Also fit a share of rational agents. By default, only with `after`.
-        held_out: The share of rows to compare the accounts on, or 0 to skip that. By default 0.2
+        held_out: The share of rows to compare kinds of agent on, or 0 to skip that. By default 0.2
             with `after` and 0 without. The estimates always use every row.
         key: Draws those rows; seed 0 by default.
         solver: With `after`, the search to use where there is no exact solver.
@@ -67,8 +67,9 @@ def fit_behaviour(
         >>> import prosf_jax as psf
         >>> x, menu = np.linspace(-3, 1, 200)[:, np.newaxis], np.array([[0.0], [1.0], [2.0]])
         >>> chosen = np.random.default_rng(0).choice(3, 200, p=[0.2, 0.5, 0.3])
-        >>> given = psf.Linear([2.0], 0.0), x, x[:, np.newaxis] + menu[np.newaxis], chosen
-        >>> fit = psf.fit_behaviour(*given, psf.Mahalanobis([1.0]), cost_weight=0.1, noise=None)
+        >>> menus = x[:, np.newaxis] + menu[np.newaxis]
+        >>> model, cost = psf.Linear([2.0], 0.0), psf.Mahalanobis([1.0])
+        >>> fit = psf.fit_behaviour(model, x, menus, chosen, cost, cost_weight=0.1, noise=None)
         >>> sorted(fit.estimates)
         ['alpha', 'beta', 'gamma', 'kappa', 'tau']
     """
@@ -80,14 +81,16 @@ def fit_behaviour(
         raise TypeError(f"solver must be a ProjectedGradient, and goes with after; got {solver!r}")
     if not isinstance(mixture, bool | None):
         raise TypeError(f"mixture must be True, False or None; got {mixture!r}")
-    usual = Prospect(cost_weight=cost_weight, noise=noise, bins=bins)
-    if not is_uniform(usual):
+    assumed = Prospect(cost_weight=cost_weight, noise=noise, bins=bins)
+    if not is_uniform(assumed):
         raise ValueError("cost_weight and noise must be single numbers, the same for every row")
-    mixed = after is not None if mixture is None else mixture
-    behaviour = Behaviour("mixture" if mixed else "prospect", after is not None, usual)
-    share = 0.2 * (after is not None) if held_out is None else held_out
-    _checks.number("held_out", share, high=0.9)
-    draws = _checks.optional_key(key, "to hold out rows")
+    leaps = after is not None
+    mixed = leaps if mixture is None else mixture
+    behaviour = Behaviour("mixture" if mixed else "prospect", leaps, assumed)
+    if held_out is None:
+        held_out = 0.2 if leaps else 0.0
+    _checks.number("held_out", held_out, high=0.9)
+    key = _checks.optional_key(key, "to hold out rows")
 
     with jax.enable_x64(True):
         model, rows = check_model(model, x)
@@ -95,14 +98,14 @@ def fit_behaviour(
         if len(rows) == 0:
             raise ValueError("x has no rows")
         model, rows = check_model(model, cast(rows, float))
-        search = FiniteChoice() if after is None else solver
-        problem = validate(model, rows, usual, cost, rules, search, candidates)
+        search = solver if leaps else FiniteChoice()
+        problem = validate(model, rows, assumed, cost, rules, search, candidates)
         # Stops are placed by the distance to the boundary, whatever the agent believes.
-        instance = prepared(problem.instances(model, rows)[0], [replace(usual, noise=1.0)])
-        if after is None:
-            observed = among_candidates(instance, usual, chosen)
+        instance = prepared(problem.instances(model, rows)[0], [replace(assumed, noise=1.0)])
+        if leaps:
+            observed = along_paths(instance, assumed, after)
         else:
-            observed = along_paths(instance, usual, _check_after(after, rows))
+            observed = among_candidates(instance, assumed, chosen)
         if not (observed.moved & np.asarray(observed.choices.chosen)).any():
             raise ValueError(
                 "no row moved in a way that the rules allow and that raises its chance of "
@@ -111,16 +114,14 @@ def fit_behaviour(
         estimate = maximise(behaviour, behaviour.ranges, observed.choices)
         comparison: dict[str, HeldOut] = {}
         converged = estimate.converged
-        if share > 0:
-            comparison, settled = _compare(behaviour, instance, observed, share, draws)
-            converged &= settled
+        if held_out > 0:
+            comparison, all_converged = _compare(behaviour, instance, observed, held_out, key)
+            converged &= all_converged
     if not converged:
         warnings.warn("fit_behaviour stopped short of a maximum", RuntimeWarning, stacklevel=2)
     if observed.unsolved:
-        converged, advice = False, "pass a ProjectedGradient with more steps as solver"
-        message = (
-            f"fit_behaviour could not finish its search for {observed.unsolved} rows; {advice}"
-        )
+        message = f"fit_behaviour could not finish its search for {observed.unsolved} rows; "
+        message += "pass a ProjectedGradient with more steps as solver"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return Fit(
         agent=behaviour.prospect(estimate.values),
@@ -134,22 +135,14 @@ def fit_behaviour(
         log_likelihood=estimate.log_likelihood,
         comparison=comparison,
         unexplained=observed.unexplained,
-        converged=converged,
+        converged=converged and not observed.unsolved,
     )
-
-
-def _check_after(after: object, rows: Array) -> Array:
-    moved = _checks.floats("after", after).astype(rows.dtype)
-    if moved.shape != rows.shape:
-        raise ValueError(f"after must have the shape of x, {rows.shape}; got {moved.shape}")
-    _checks.require_finite("after", moved)
-    return moved
 
 
 def _compare(
     behaviour: Behaviour, instance: Instance, observed: Observed, share: float, key: Array
 ) -> tuple[dict[str, HeldOut], bool]:
-    """Fit each account on some rows and judge it on the rest, beside one that knows nothing."""
+    """Each kind, fitted on some rows and judged on the rest; and whether every fit converged."""
     order = np.asarray(jax.random.permutation(key, len(instance.x)))
     held, kept = np.split(order, [round(share * len(order))])
     if not (len(held) and len(kept)):
@@ -161,27 +154,31 @@ def _compare(
     comparison = {"baseline": HeldOut(_at_random(observed, kept, held), deviation(instance.x))}
     converged = True
     for kind in "rational", "prospect", "mixture":
-        account = replace(behaviour, kind=kind)
-        estimate = maximise(account, account.ranges, take(observed.choices, kept))
-        converged, people = converged and estimate.converged, account.population(estimate.values)
+        rival = replace(behaviour, kind=kind)
+        estimate = maximise(rival, rival.ranges, take(observed.choices, kept))
+        converged &= estimate.converged
+        people = rival.population(estimate.values)
         response = respond_by_type([instance] * len(people.agents), cast(people, float))
-        ends = np.asarray(response.features).swapaxes(0, 1)
+        by_type = np.asarray(response.features).swapaxes(0, 1)
         comparison[kind] = HeldOut(
-            mean_log_likelihood(account, estimate.values, take(observed.choices, held)),
-            float(np.dot(np.array(people.shares), [deviation(own) for own in ends])),
+            mean_log_likelihood(rival, estimate.values, take(observed.choices, held)),
+            float(np.dot(np.array(people.shares), list(map(deviation, by_type)))),
         )
     return comparison, converged
 
 
 def _at_random(observed: Observed, kept: np.ndarray, held: np.ndarray) -> float:
     """The log-likelihood if rejected and accepted rows each move at one rate, to any option."""
-    available, chosen = np.asarray(observed.choices.available), np.asarray(observed.choices.chosen)
-    moves, rests = available & observed.moved, available & ~observed.moved
-    movers, accepted = (chosen & moves).any(axis=1), np.asarray(observed.choices.before)[:, 0] >= 0
-    free = moves.any(axis=1) & rests.any(axis=1)
-    groups = (kept[free[kept] & (accepted[kept] == side)] for side in (False, True))
+    choices = jax.device_get(observed.choices)
+    moves = choices.available & observed.moved
+    stays = choices.available & ~observed.moved
+    movers = (choices.chosen & moves).any(axis=1)
+    accepted = choices.before[:, 0] >= 0
+    has_choice = moves.any(axis=1) & stays.any(axis=1)
+    groups = (kept[has_choice[kept] & (accepted[kept] == side)] for side in (False, True))
+    # One more mover and one more stayer keep each rate away from 0 and 1.
     rates = np.array([(movers[group].sum() + 1) / (len(group) + 2) for group in groups])
-    rate = np.where(free, rates[accepted.astype(int)], moves.any(axis=1))
-    alike = np.where(movers[:, np.newaxis], moves, rests)
-    chance = np.where(movers, rate, 1 - rate) * (chosen & alike).sum(axis=1) / alike.sum(axis=1)
+    rate = np.where(has_choice, rates[accepted.astype(int)], moves.any(axis=1))
+    alike = np.where(movers[:, np.newaxis], moves, stays)
+    chance = np.where(movers, rate, 1 - rate) * (choices.chosen & alike).sum(1) / alike.sum(1)
     return float(np.log(chance[held]).mean())

@@ -7,7 +7,7 @@ from prosf_jax.agents import Population, Prospect
 
 @dataclass(frozen=True)
 class HeldOut:
-    """How well one account of behaviour predicts rows that it was not fitted on.
+    """How well one kind of agent predicts rows that it was not fitted on.
 
     Attributes:
         log_likelihood: The mean per row; higher is better.
