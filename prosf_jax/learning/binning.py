@@ -1,7 +1,5 @@
 """Cutting features into bins at round numbers: many for a tree to choose from, few for a card."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -12,12 +10,13 @@ _PRIOR_ROWS = 20  # A level's rate is drawn towards the mean, as by this many av
 
 
 def candidate_edges(values: np.ndarray) -> np.ndarray:
-    """Round numbers between quantiles. Those of the distinct values serve a column of many 0s."""
+    """Round numbers between the quantiles of a column."""
     known = values[~np.isnan(values)][:: 1 + len(values) // 100_000]
     marks = np.unique(known)
     if len(marks) > MOST_EDGES + 1:
+        # Half are quantiles of the distinct values, which still differ in a column of many 0s.
         shares = np.linspace(0, 1, (MOST_EDGES + 1) // 2)
-        marks = np.unique([np.quantile(own, shares, method="nearest") for own in (known, marks)])
+        marks = np.unique([np.quantile(pool, shares, method="nearest") for pool in (known, marks)])
     return np.array(list(map(_roundest, marks[:-1], marks[1:])), values.dtype)
 
 
@@ -38,22 +37,23 @@ def few_edges(
 
     With no `direction`, it is whichever of the first two fits better.
     """
-    edges, known = candidate_edges(values), ~np.isnan(values)
+    edges = candidate_edges(values)
     if not len(edges):
         return edges, 0
+    known = ~np.isnan(values)
     bins = np.searchsorted(edges, values[known], side="right")
     counts = np.bincount(bins).astype(float)
     rates = np.bincount(bins, favourable[known]) / counts
-    fits = {
-        way: isotonic_regression(rates, weights=counts, increasing=way > 0).x for way in (1, -1)
-    }
+    rising = isotonic_regression(rates, weights=counts).x
+    falling = isotonic_regression(rates, weights=counts, increasing=False).x
     if direction is None:
-        direction = min(fits, key=lambda way: counts @ (fits[way] - rates) ** 2)
-    return edges[_cuts(fits.get(direction, rates), counts, most) - 1], direction
+        direction = 1 if counts @ (rising - rates) ** 2 <= counts @ (falling - rates) ** 2 else -1
+    fitted = {1: rising, -1: falling}.get(direction, rates)
+    return edges[_cuts(fitted, counts, most) - 1], direction
 
 
 def group_levels(indicators: np.ndarray, favourable: np.ndarray, most: int) -> np.ndarray:
-    """For each level of a category, which of at most `most` bins of like rates it falls in."""
+    """For each level of a category, which of at most `most` bins of similar rates it falls in."""
     counts = indicators.sum(axis=0, dtype=float)
     rates = (favourable @ indicators + _PRIOR_ROWS * favourable.mean()) / (counts + _PRIOR_ROWS)
     order = np.argsort(rates, kind="stable")
@@ -63,19 +63,21 @@ def group_levels(indicators: np.ndarray, favourable: np.ndarray, most: int) -> n
 
 def _cuts(rates: np.ndarray, counts: np.ndarray, most: int) -> np.ndarray:
     """Where new bins begin in a sequence: each time, the cut that explains the most variance."""
-    rows, good = (np.r_[0, np.cumsum(own)] for own in (counts, rates * counts))
-    mean, cuts = good[-1] / rows[-1], [0, len(rates)]
-
-    def gains(ends: Sequence[int]) -> np.ndarray:
-        places = np.arange(1, len(rates))
-        after = np.searchsorted(ends, places, side="right")
-        sides = (np.take(ends, after - 1), places), (places, np.take(ends, after))
-        left, right = (rows[b] - rows[a] for a, b in sides)
+    rows = np.r_[0, np.cumsum(counts)]  # Before each place.
+    good = np.r_[0, np.cumsum(rates * counts)]
+    mean = good[-1] / rows[-1]
+    places = np.arange(1, len(rates))
+    cuts = np.array([0, len(rates)])
+    while len(cuts) <= most:
+        # A cut at a place divides the bin around it into a left and a right part.
+        following = np.searchsorted(cuts, places, side="right")
+        start, stop = cuts[following - 1], cuts[following]
+        left, right = rows[places] - rows[start], rows[stop] - rows[places]
         with np.errstate(invalid="ignore", divide="ignore"):
-            low, high = ((good[b] - good[a]) / (rows[b] - rows[a]) for a, b in sides)
-            explained = (high - low) ** 2 * left * right / (left + right)
-        return np.r_[0, np.where(np.minimum(left, right) >= _LEAST_SHARE * rows[-1], explained, 0)]
-
-    while len(cuts) <= most and (found := gains(cuts)).max() > _LEAST_EVIDENCE * mean * (1 - mean):
-        cuts = sorted([*cuts, int(found.argmax())])
-    return np.array(cuts[1:-1], int)
+            change = (good[stop] - good[places]) / right - (good[places] - good[start]) / left
+            explained = change**2 * left * right / (left + right)
+        explained[np.minimum(left, right) < _LEAST_SHARE * rows[-1]] = 0
+        if not explained.max(initial=0) > _LEAST_EVIDENCE * mean * (1 - mean):
+            break
+        cuts = np.sort(np.append(cuts, places[explained.argmax()]))
+    return cuts[1:-1]

@@ -12,6 +12,8 @@ _MISSING = MOST_EDGES + 1  # The bin of NaN.
 _RIDGE = 5.0  # On a leaf's value, in the units of the curvature, of which a row has at most 1/4.
 _LEAST_CURVATURE = 1.0  # On each side of a split.
 
+_Node = tuple[int, float, list[int], float]  # One entry of each field of `Tree`.
+
 
 class Tree(NamedTuple):
     """One tree as `Nodes.join` takes it, and the value of each node."""
@@ -34,59 +36,61 @@ def grow(
 
     A split on a feature must gain more than its entry in `hurdles`.
     """
-    table = np.full((len(edges), _MISSING), np.inf, x.dtype)
-    for own, row in zip(edges, table, strict=True):
-        row[: len(own)] = own
-    charges = np.where(np.isfinite(table), np.reshape(hurdles, (-1, 1)), np.inf)
+    padded_edges = np.full((len(edges), _MISSING), np.inf, x.dtype)
+    for feature, feature_edges in enumerate(edges):
+        padded_edges[feature, : len(feature_edges)] = feature_edges
+    least_gains = np.where(np.isfinite(padded_edges), np.reshape(hurdles, (-1, 1)), np.inf)
     bins = np.empty(x.shape, np.uint8)
-    _find_bins(np.ascontiguousarray(x), table, bins)
-    inputs, thresholds, children, values = list[int](), list[float](), list[list[int]](), []
+    _find_bins(np.ascontiguousarray(x), padded_edges, bins)
 
-    def add(rows: np.ndarray, sums: np.ndarray, depth: int) -> int:
-        node, total = len(inputs), sums[0].sum(axis=0)
-        inputs.append(-1)
-        thresholds.append(0.0)
-        children.append([node] * 3)
-        values.append(-total[0] / (total[1] + _RIDGE))
-        if not depth or not (split := _best_split(sums, charges)):
-            return node
-        missing_left, feature, last = split
-        own = bins[rows, feature]
-        goes_left = np.where(own == _MISSING, missing_left, own <= last)
-        below = _histograms(rows[goes_left])
-        left = add(rows[goes_left], below, depth - 1)
-        right = add(rows[~goes_left], sums - below, depth - 1)
-        inputs[node], thresholds[node] = feature, just_below(table[feature, last])
-        children[node] = [left, right, left if missing_left else right]
-        return node
-
-    def _histograms(rows: np.ndarray) -> np.ndarray:
+    def histograms(rows: np.ndarray) -> np.ndarray:
+        """For each feature and bin, the sums of the slope and of the curvature."""
         sums = np.zeros((len(edges), _MISSING + 1, 2))
         _accumulate(bins, rows, slope, curvature, sums)
         return sums
 
-    everyone = np.arange(len(x))
-    add(everyone, _histograms(everyone), depth)
-    return Tree(*map(np.array, (inputs, thresholds, children, values)))
+    def subtree(root: int, rows: np.ndarray, sums: np.ndarray, depth: int) -> list[_Node]:
+        """The nodes for these rows, depth first, numbered from `root`."""
+        total_slope, total_curvature = sums[0].sum(axis=0)
+        value = -total_slope / (total_curvature + _RIDGE)
+        split = _best_split(sums, least_gains) if depth else None
+        if split is None:
+            return [(-1, 0.0, [root, root, root], value)]
+        feature, last_bin, missing_left = split
+        row_bins = bins[rows, feature]
+        goes_left = np.where(row_bins == _MISSING, missing_left, row_bins <= last_bin)
+        left_sums = histograms(rows[goes_left])
+        left = root + 1
+        left_nodes = subtree(left, rows[goes_left], left_sums, depth - 1)
+        right = left + len(left_nodes)
+        right_nodes = subtree(right, rows[~goes_left], sums - left_sums, depth - 1)
+        threshold = just_below(padded_edges[feature, last_bin])
+        children = [left, right, left if missing_left else right]
+        return [(feature, threshold, children, value), *left_nodes, *right_nodes]
+
+    rows = np.arange(len(x))
+    nodes = subtree(0, rows, histograms(rows), depth)
+    return Tree(*map(np.array, zip(*nodes, strict=True)))
 
 
-def _best_split(sums: np.ndarray, charges: np.ndarray) -> tuple[bool, int, int] | None:
-    """Whether NaN goes left, the feature, and the last bin on the left; if any split helps."""
-    below, total = np.cumsum(sums[:, :_MISSING], axis=1), sums[0].sum(axis=0)
-    left = np.stack([below, below + sums[:, _MISSING:]])
-
-    def worth(own: np.ndarray) -> np.ndarray:
-        return np.where(own[..., 1] < _LEAST_CURVATURE, -np.inf, own[..., 0] ** 2) / (
-            own[..., 1] + _RIDGE
-        )
-
-    gain = worth(left) + worth(total - left) - charges
-    side, feature, last = map(int, np.unravel_index(gain.argmax(), gain.shape))
-    if not gain[side, feature, last] > np.maximum(worth(total), 0) + 1e-9:
+def _best_split(sums: np.ndarray, least_gains: np.ndarray) -> tuple[int, int, bool] | None:
+    """The feature, the last bin on the left, and whether NaN goes left; if any split helps."""
+    total = sums[0].sum(axis=0)
+    below = np.cumsum(sums[:, :_MISSING], axis=1)
+    left = np.stack([below, below + sums[:, _MISSING:]])  # Without the missing rows, and with them.
+    gain = _leaf_gain(left) + _leaf_gain(total - left) - least_gains
+    missing_left, feature, last_bin = map(int, np.unravel_index(gain.argmax(), gain.shape))
+    if not gain.max() > np.maximum(_leaf_gain(total), 0) + 1e-9:
         return None
-    # Where no row was missing, any that is later goes with the larger side.
-    unseen = sums[feature, _MISSING, 1] < 1e-9
-    return bool(2 * below[feature, last, 1] > total[1] if unseen else side), feature, last
+    if sums[feature, _MISSING, 1] < 1e-9:  # No row was missing, so NaN goes with the larger side.
+        missing_left = 2 * below[feature, last_bin, 1] > total[1]
+    return feature, last_bin, bool(missing_left)
+
+
+def _leaf_gain(sums: np.ndarray) -> np.ndarray:
+    """Twice the fall in loss from a Newton step on the rows with these sums."""
+    slope, curvature = sums[..., 0], sums[..., 1]
+    return np.where(curvature < _LEAST_CURVATURE, -np.inf, slope**2) / (curvature + _RIDGE)
 
 
 @kernel
