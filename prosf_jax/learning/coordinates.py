@@ -1,11 +1,10 @@
-"""What the optimiser sees of a model."""
+"""The parameters of a model that the optimiser changes, and their coordinates."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -15,34 +14,33 @@ from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.models.modules import WrappedModule
 
 Total = Callable[[Any], np.ndarray]
-"""A sum over the whole table, from that over the rows at hand."""
+"""Adds up over all processes, each of which passes the sum over its rows."""
 
 
 @record
 class Coordinates:
-    """Converts a linear model to one of the standardised features, so that units do not matter.
-
-    Any other model is left as it is.
-    """
+    """Standardises a linear model's features, so that units do not matter. Leaves other models."""
 
     centre: Array
     spread: Array
 
     @staticmethod
     def of(x: Array, total: Total = np.asarray) -> "Coordinates":
-        rows, moments = np.asarray(x), np.zeros((2, x.shape[1]))
+        rows = np.asarray(x)
         # Taking out the first row keeps the variance of a column of large numbers exact.
         first = rows[0].astype(float)
-        for part in cache_blocks(rows):
-            shifted = rows[part] - first
+        moments = np.zeros((2, len(first)))
+        for block in cache_blocks(rows):
+            shifted = rows[block] - first
             moments += np.einsum("ij->j", shifted), np.einsum("ij,ij->j", shifted, shifted)
-        mean, square = moments / len(rows)
-        share = len(rows) / total(len(rows))
+        mean, mean_square = moments / len(rows)
+        share = len(rows) / total(len(rows))  # Of all rows, in this process.
         centre = total(share * (first + mean))
-        variance = total(share * (np.maximum(square - mean**2, 0) + (first + mean - centre) ** 2))
-        constant = np.sqrt(variance) <= 1e-14 * np.abs(centre)
-        spread = np.where(constant, np.maximum(np.abs(centre), 1), np.sqrt(variance))
-        return Coordinates(*jax.device_put([part.astype(rows.dtype) for part in (centre, spread)]))
+        local_variance = np.maximum(mean_square - mean**2, 0)
+        deviation = np.sqrt(total(share * (local_variance + (first + mean - centre) ** 2)))
+        constant = deviation <= 1e-14 * np.abs(centre)
+        spread = np.where(constant, np.maximum(np.abs(centre), 1), deviation)
+        return Coordinates(*jax.device_put((centre.astype(rows.dtype), spread.astype(rows.dtype))))
 
     @jax.jit
     def standard(self, model: Model) -> Model:
@@ -65,10 +63,10 @@ def cache_blocks(rows: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, len(rows), size))
 
 
-def parameters_of(model: Any) -> Any:  # noqa: ANN401
+def parameters_of(model: object) -> Model:
     """`model` with None for every array that training must leave alone."""
 
-    def strip(node: Any) -> Any:  # noqa: ANN401
+    def strip(node: object) -> object:
         if isinstance(node, WrappedModule):
             return replace(node, state=None)  # type: ignore[arg-type]
         return node._with(_edges=None) if isinstance(node, Binned) else node
@@ -76,16 +74,8 @@ def parameters_of(model: Any) -> Any:  # noqa: ANN401
     return jax.tree.map(strip, model, is_leaf=lambda node: isinstance(node, WrappedModule | Binned))
 
 
-def with_parameters(model: Any, parameters: Any) -> Any:  # noqa: ANN401
+def with_parameters(model: Model, parameters: Model) -> Model:
+    """The inverse of `parameters_of`: each None is filled in from `model`."""
     return jax.tree.map(
         lambda new, old: old if new is None else new, parameters, model, is_leaf=lambda n: n is None
     )
-
-
-def squared_weights(model: Model) -> Array:
-    """What a ridge penalty weighs: a linear model's weights, a card's points, or any matrices."""
-    if isinstance(model, Binned):
-        return jnp.sum(model._points**2)
-    if isinstance(model, Affine):
-        return jnp.sum(model.weights**2)
-    return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(model) if leaf.ndim > 1))

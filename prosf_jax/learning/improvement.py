@@ -1,4 +1,4 @@
-"""The default outcome model: some features cause the label, and the rest only go with it."""
+"""The default outcome model: some features cause the label, and the rest only predict it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,24 +29,25 @@ def fit_outcome(x: ArrayLike, y: ArrayLike, improving: Sequence[bool] | np.ndarr
         >>> [round(float(outcome(row, jnp.array(to), 0)), 2) for to in ([3.0, 0.0], [0.0, 3.0])]
         [0.42, 0.0]
     """
-    rows, mask = np.asarray(_checks.rows(x, on_host=True)), _checks.mask("improving", improving)
+    rows = np.asarray(_checks.rows(x, on_host=True))
+    mask = _checks.mask("improving", improving)
     _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
     if len(mask) != rows.shape[1]:
         raise ValueError(f"improving has {len(mask)} entries, but x has {rows.shape[1]} features")
     known = ~np.isnan(rows)
     means = (np.sum(rows, 0, where=known) / np.maximum(known.sum(axis=0), 1)).astype(rows.dtype)
     filled: Any = np.where(known, rows, means)
-    odds = logistic_regression(filled, _checks.labels(y, len(rows)))
-    return _LogisticOutcome(odds, jnp.asarray(means), odds.weights * mask)
+    log_odds = logistic_regression(filled, _checks.labels(y, len(rows)))
+    return _LogisticOutcome(log_odds, jnp.asarray(means), log_odds.weights * mask)
 
 
 @record
 class _LogisticOutcome:
-    odds: Linear
-    means: Array
-    effects: Array
+    log_odds: Linear
+    means: Array  # These stand in for missing values.
+    effects: Array  # The weights of the improving features, and 0 for the others.
 
     def __call__(self, row: Array, moved: Array, label: Array) -> Array:
-        row, moved = (jnp.where(jnp.isnan(own), self.means, own) for own in (row, moved))
-        before = self.odds(row)
+        row, moved = (jnp.where(jnp.isnan(point), self.means, point) for point in (row, moved))
+        before = self.log_odds(row)
         return label_after(label, before, before + dot(moved - row, self.effects))

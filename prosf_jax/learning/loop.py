@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +14,7 @@ from jax import Array
 
 from prosf_jax._execution.chunks import map_alike
 from prosf_jax._execution.minibatches import BatchSampler, Minibatch
-from prosf_jax.learning.coordinates import (
-    Coordinates,
-    parameters_of,
-    squared_weights,
-    with_parameters,
-)
+from prosf_jax.learning.coordinates import Coordinates, parameters_of, with_parameters
 from prosf_jax.learning.objectives import Objective, Softening
 from prosf_jax.learning.penalty import Penalty
 from prosf_jax.learning.training_set import Scenario, TrainingSet
@@ -30,24 +26,23 @@ _REGRET_MEMORY = 20  # The steps that a running regret averages over.
 
 
 class Schedule(NamedTuple):
-    """`best_known` is the accuracy, less the penalty, that regret counts from in each scenario."""
-
     objective: Objective
     optimiser: optax.GradientTransformation
     steps: int
     rounds: int
     batch_size: int | None
     penalty: Penalty | None = None
+    # For each scenario, the accuracy less the penalty that regret is measured from.
     best_known: tuple[float, ...] = (1.0,)
 
 
 class LoopState(NamedTuple):
-    """`parameters` are the model's, in standard coordinates. From `start` on, nothing changes."""
+    """What `take_steps` carries from step to step. Only the first four fields change."""
 
-    parameters: Any
-    optimiser: optax.OptState
+    parameters: Model  # In standard coordinates.
+    optimiser_state: optax.OptState
     step: Array
-    regrets: Array
+    regrets: Array  # A running mean for each scenario.
     start: Model
     coordinates: Coordinates
     steps: Array
@@ -58,12 +53,20 @@ class LoopState(NamedTuple):
     @staticmethod
     def of(model: Model, data: TrainingSet, schedule: Schedule) -> "LoopState":
         parameters = parameters_of(data.coordinates.standard(model))
-        best, ridge = (np.array(own, data.x.dtype) for own in (schedule.best_known, 1 / data.count))
-        constants = data.coordinates, np.int32(schedule.steps), ridge, best, schedule.penalty
-        rest = jax.device_put((np.int32(0), np.zeros_like(best), model, *constants))
-        return LoopState(parameters, schedule.optimiser.init(parameters), *rest)
+        return LoopState(
+            parameters=parameters,
+            optimiser_state=schedule.optimiser.init(parameters),
+            step=jax.device_put(np.int32(0)),
+            regrets=jax.device_put(np.zeros(len(schedule.best_known), data.x.dtype)),
+            start=jax.device_put(model),
+            coordinates=data.coordinates,
+            steps=jax.device_put(np.int32(schedule.steps)),
+            ridge=jax.device_put(np.array(1 / data.count, data.x.dtype)),
+            best_known=jax.device_put(np.array(schedule.best_known, data.x.dtype)),
+            penalty=jax.device_put(schedule.penalty),
+        )
 
-    def model(self, parameters: Any) -> Model:  # noqa: ANN401
+    def model(self, parameters: Model) -> Model:
         return self.coordinates.original(with_parameters(self.start, parameters))
 
 
@@ -80,37 +83,36 @@ def _adam(rate: float, steps: int) -> optax.GradientTransformation:
 def descend(
     name: str, model: Model, data: TrainingSet, schedule: Schedule, key: Array
 ) -> Iterator[tuple[Model, np.ndarray]]:
-    """The model and the losses so far: at the start, and after each round."""
-    objective, first = schedule.objective, LoopState.of(model, data, schedule)
-    state, trace = first, np.zeros(0)
-    refreshes = data.refreshes if objective.responds and data.gamed else 1
-    ends = np.linspace(0, schedule.steps, schedule.rounds * refreshes + 1)
-    counts = np.diff(ends.round().astype(int)).tolist()
+    """Yield the model and the loss of every step so far: at the start, and after each round."""
+    objective = schedule.objective
+    state = initial = LoopState.of(model, data, schedule)
+    # A round has one stage or more. Each begins by refreshing the rows for the current model.
+    stages_per_round = data.refreshes if objective.responds and data.gamed else 1
+    stages = schedule.rounds * stages_per_round
+    bounds = np.linspace(0, schedule.steps, stages + 1).round().astype(int).tolist()
     # A penalty has no weights by which to ignore padding.
-    most = data.full_batch if schedule.penalty is None else data.count
-    sampler = BatchSampler(data, min(schedule.batch_size or most, most), max(counts), key)
-    yield model, trace
-    for done, count in enumerate(counts, start=1):
-        current, losses = objective.refresh(model, data, key), [np.zeros(0)]
-        for taken in range(0, count, sampler.steps):
-            batches = sampler.draw(current, len(trace) + taken)
-            program = partial(take_steps, objective, schedule.optimiser, batches)
-            state, own = data.mesh.call(program, state, min(count - taken, sampler.steps))
-            losses.append(own)
+    full_batch = data.full_batch if schedule.penalty is None else data.count
+    batch_size = min(schedule.batch_size or full_batch, full_batch)
+    sampler = BatchSampler(data, batch_size, int(np.diff(bounds).max()), key)
+    losses = np.zeros(0)
+    yield model, losses
+    for stage, (begin, end) in enumerate(pairwise(bounds), start=1):
+        rows = objective.refresh(model, data, key)
+        pending = [losses]  # Fetched together, so that the devices never wait for the host.
+        for step in range(begin, end, sampler.steps):
+            program = partial(take_steps, objective, schedule.optimiser, sampler.draw(rows, step))
+            state, new_losses = data.mesh.call(program, state, min(end - step, sampler.steps))
+            pending.append(new_losses)
         parameters = jax.device_put(data.mesh.to_host(state.parameters))
-        model = first.model(parameters)
-        trace = np.r_[trace, np.concatenate(jax.device_get(losses))[:count]]
-        if not all(np.isfinite(part).all() for part in (trace, *jax.tree.leaves(parameters))):
-            advice = "try an optimiser with a smaller learning rate"
+        model = initial.model(parameters)
+        losses = np.concatenate(jax.device_get(pending))[:end]
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((losses, parameters))):
+            message = f"training from the {name} model diverged by step {end}; "
             if schedule.penalty is not None:
-                advice = (
-                    f"see that the penalty is finite, as social_burden is with a cap, or {advice}"
-                )
-            raise FloatingPointError(
-                f"training from the {name} model diverged by step {len(trace)}; {advice}"
-            )
-        if done % refreshes == 0:
-            yield model, trace
+                message += "see that the penalty is finite, as social_burden is with a cap, or "
+            raise FloatingPointError(message + "try an optimiser with a smaller learning rate")
+        if stage % stages_per_round == 0:
+            yield model, losses
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -118,7 +120,7 @@ def take_steps(
     objective: Objective,
     optimiser: optax.GradientTransformation,
     batches: Minibatch,
-    first: LoopState,
+    state: LoopState,
     count: int,
 ) -> tuple[LoopState, Array]:
     """Take a step on each of the first `count` minibatches, and return a loss for each."""
@@ -129,59 +131,68 @@ def take_steps(
         loss = partial(_loss, objective, state, batches.at(index, state.step))
         (value, regrets), grad = jax.value_and_grad(loss, has_aux=True)(state.parameters)
         # Line searches, as in L-BFGS, need the extra arguments; other optimisers ignore them.
-        extra = {"value": value, "grad": grad, "value_fn": lambda own: loss(own)[0]}
-        change, inner = update(grad, state.optimiser, state.parameters, **extra)
-        following = state._replace(
+        extra = {"value": value, "grad": grad, "value_fn": lambda trial: loss(trial)[0]}
+        change, optimiser_state = update(grad, state.optimiser_state, state.parameters, **extra)
+        state = state._replace(
             parameters=optax.apply_updates(state.parameters, change),
-            optimiser=inner,
+            optimiser_state=optimiser_state,
             step=state.step + 1,
             regrets=state.regrets + (regrets - state.regrets) / _REGRET_MEMORY,
         )
-        return following, losses.at[index].set(value)
+        return state, losses.at[index].set(value)
 
     losses = jnp.zeros(len(batches.weights), batches.weights.dtype)
-    return jax.lax.fori_loop(0, count, advance, (first, losses))
+    return jax.lax.fori_loop(0, count, advance, (state, losses))
 
 
 def _loss(
     objective: Objective, state: LoopState, batch: Minibatch, parameters: Model
 ) -> tuple[Array, Array]:
-    """With the regret in each scenario, short of the penalty, which is the same in all."""
+    """The loss, and each scenario's regret. That leaves out the penalty, which all share."""
     model = state.model(parameters)
-    data = _ready(objective, model, batch)
-    softening = objective.softening(
-        state.step.astype(data.x.dtype) / state.steps.astype(data.x.dtype)
-    )
+    data = _rows_of(batch, objective, model)
+    done = state.step.astype(data.x.dtype) / state.steps.astype(data.x.dtype)
+    softening = objective.softening(done)
 
-    def on_device(shared: tuple[Model, Softening], own: TrainingSet) -> Array:
-        def means(scenario: Scenario) -> Array:
-            found = objective.per_row(shared[0], own.under(scenario), shared[1])
-            return jnp.stack([(own.weight * each).mean() for each in found])
+    def on_device(shared: tuple[Model, Softening], rows: TrainingSet) -> Array:
+        model, softening = shared
 
-        return jnp.stack(map_alike(means, own.scenarios), axis=1)[np.newaxis]
+        def mean_loss_and_error(scenario: Scenario) -> Array:
+            per_row = objective.per_row(model, rows.under(scenario), softening)
+            return jnp.stack([(rows.weight * values).mean() for values in per_row])
+
+        return jnp.stack(map_alike(mean_loss_and_error, rows.scenarios), axis=1)[np.newaxis]
 
     losses, errors = data.on_each_device(on_device, (model, softening)).mean(axis=0)
-    fit = jnp.sum(jax.nn.softmax(state.regrets / _REGRET_SCALE) * losses)
+    loss = jnp.sum(jax.nn.softmax(state.regrets / _REGRET_SCALE) * losses)
     if state.penalty is not None:
-        rows, _ = batch.whole()
-        fit += state.penalty(model, rows.x, rows.favourable, rows.places)
-    # The ridge gains on the rest as the floor rises, which keeps the scores from saturating.
-    total = fit / (1 + softening.floor) + state.ridge * squared_weights(parameters) / 2
-    return total, state.best_known - (1 - errors) if data.alternatives else state.regrets
+        whole, _ = batch.whole()
+        loss += state.penalty(model, whole.x, whole.favourable, whole.places)
+    # The ridge counts for more as the floor rises, which keeps the scores from saturating.
+    total = loss / (1 + softening.floor) + state.ridge * _squared_weights(parameters) / 2
+    regrets = state.best_known - (1 - errors) if data.alternatives else state.regrets
+    return total, regrets
 
 
-def _ready(objective: Objective, model: Model, batch: Minibatch) -> TrainingSet:
+def _squared_weights(model: Model) -> Array:
+    """Of a scorecard's points, a linear model's weights, or else of every matrix."""
+    if isinstance(model, Binned):
+        return jnp.sum(model._points**2)
+    if isinstance(model, Affine):
+        return jnp.sum(model.weights**2)
+    return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(model) if leaf.ndim > 1))
+
+
+def _rows_of(batch: Minibatch, objective: Objective, model: Model) -> TrainingSet:
     """The minibatch's rows, with the weights, draws and seeds that their responses need."""
-    data, draws = batch.rows, RandomDraws(batch.key, batch.places)
-    gamed = [
-        own.problem for own in data.scenarios if objective.responds and own.travels is not None
-    ]
-    if any(problem.population.move_noise is not None for problem in gamed):
+    data = batch.rows
+    scenarios = data.scenarios if objective.responds else ()
+    to_solve = [scenario.problem for scenario in scenarios if scenario.travels is not None]
+    draws = RandomDraws(batch.key, batch.places)
+    if any(problem.population.move_noise is not None for problem in to_solve):
         errors = jax.random.normal(batch.key, (batch.size, data.x.shape[1]), data.x.dtype)
         draws = draws._replace(errors=batch.own(errors))
     data = replace(data, weight=data.weight * batch.weights, draws=draws)
-    return (
-        data.seeded(model, batch)
-        if any(own.solver.capabilities.uses_seeds for own in gamed)
-        else data
-    )
+    if any(problem.solver.capabilities.uses_seeds for problem in to_solve):
+        return data.seeded(model, batch)
+    return data

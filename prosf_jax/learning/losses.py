@@ -1,4 +1,4 @@
-"""Losses and penalties as pure functions, for a training loop of one's own."""
+"""Losses and penalties as pure functions, for a custom training loop."""
 
 from functools import partial
 
@@ -40,15 +40,10 @@ def loss(
 ) -> Array:
     """Each row's loss once `population` has answered `model`, of shape (n,).
 
-    It is what `train` descends on, and composes with `jit`, `vmap`, `grad` and `scan`.
+    It is what `train` descends on, and composes with `jit`, `vmap`, `grad` and `scan`. The model
+    may be any that `best_response` takes. The arguments that are not listed are those of `train`.
 
     Args:
-        model: Any model that `best_response` takes.
-        x: The (n, d) rows before anyone moves.
-        y: Their labels, 1 for favourable and 0 otherwise.
-        population: Whom to anticipate. None means that nobody moves.
-        cost: What a move costs.
-        rules: What may change.
         objective: "decision" is `-(1 + floor) log((p + floor) / (1 + floor))`, where p is the
             smoothed chance of the right decision. "response" is the cross-entropy through
             `smooth_response` (Eq. 14), and "frozen" that at exact responses which are held still.
@@ -68,15 +63,14 @@ def loss(
         [1.0, 0.0]
     """
     _checks.choice("objective", objective, OBJECTIVES)
-    softening = Softening(
-        _checks.parameter("temperature", temperature), _checks.number("floor", floor)
-    )
+    temperature = _checks.parameter("temperature", temperature)
+    softening = Softening(temperature, _checks.number("floor", floor))
     check_traceable(solver)
     model, rows = check_model(model, x)
     check_finite(model, rows)
     favourable = _checks.labels(y, len(rows))
-    levers = perceived, Relabelling.of(outcome, rows, favourable)
-    scenario = Scenario.of(model, rows, population, cost, rules, solver, *levers)
+    relabelling = Relabelling.of(outcome, rows, favourable)
+    scenario = Scenario.of(model, rows, population, cost, rules, solver, perceived, relabelling)
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
     data = TrainingSet.of(rows, favourable, scenario, draws=draws)
     if objective == "frozen":
@@ -86,7 +80,8 @@ def loss(
 
 @partial(jax.jit, static_argnums=0)
 def _losses(objective: str, model: Model, data: TrainingSet, softening: Softening) -> Array:
-    return OBJECTIVES[objective].per_row(model, data, softening)[0]
+    losses, _ = OBJECTIVES[objective].per_row(model, data, softening)
+    return losses
 
 
 def recourse_penalty(

@@ -1,7 +1,8 @@
 """What training minimises: a loss for each row, averaged exactly over types and their options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import repeat
 from typing import NamedTuple
 
 import chex
@@ -19,98 +20,71 @@ from prosf_jax.models.model import score_rows
 from prosf_jax.response import Instance, RandomDraws
 from prosf_jax.response.best import by_type
 from prosf_jax.response.boundary import way_in
-from prosf_jax.response.effort.travels import Travel
 from prosf_jax.response.problem import map_types
 from prosf_jax.response.smooth import SmoothResponse, smooth_options
 
-
-class Ending(NamedTuple):
-    """One option of one type, for every row.
-
-    Attributes:
-        score: Where it ends.
-        chance: Of the option, times the type's share.
-        if_accepted: The chance of label 1 if it is accepted there. None for the label as it was.
-        if_rejected: The same if it is rejected.
-    """
-
-    score: Array
-    chance: Parameter
-    if_accepted: Array | None = None
-    if_rejected: Array | None = None
-
-    def margins(self, favourable: Array) -> "Margins":
-        if self.if_accepted is None:
-            return [(jnp.where(favourable, self.score, -self.score), self.chance)]
-        otherwise = (
-            favourable.astype(self.score.dtype) if self.if_rejected is None else self.if_rejected
-        )
-        return [
-            (self.score, self.chance * self.if_accepted),
-            (-self.score, self.chance * (1 - otherwise)),
-        ]
-
-
-Chances = list[Ending]
 Margins = list[tuple[Array, Parameter]]
 """Scores that are signed so as to be positive for a right decision, each with its chance."""
 
 
+class ScoredOption(NamedTuple):
+    """One option of one type of agent, for every row."""
+
+    score: Array  # Once the option is taken.
+    chance: Parameter  # Of the option, times the type's share.
+    # The chance of label 1 afterwards. Both are None unless moves change labels.
+    label_if_accepted: Array | None = None
+    label_if_rejected: Array | None = None
+
+
 class Softening(NamedTuple):
-    """How far a loss is from counting errors.
+    """How far a loss is from counting errors."""
 
-    Attributes:
-        temperature: Of the smooth response.
-        floor: Added to the chance of a right decision. It caps what a hopeless row can cost.
-    """
-
-    temperature: Parameter
-    floor: Parameter
+    temperature: Parameter  # Of the smooth response.
+    floor: Parameter  # Added to the chance of a right decision, to cap a hopeless row's loss.
 
 
 class Objective(NamedTuple):
-    """What descent minimises.
+    """What descent minimises."""
 
-    Attributes:
-        chances: Where the rows of a minibatch end up, for a model and a temperature.
-        loss: Of each row, from the margins of those and the floor.
-        refresh: Gives the rows to draw minibatches from, for a model that training has reached.
-        responds: Whether `chances` itself solves for responses.
-        floors: At the first step of training and at the last.
-    """
-
-    chances: Callable[[Model, TrainingSet, Parameter], Chances]
-    loss: Callable[[Margins, Parameter], Array]
+    options: Callable[[Model, TrainingSet, Parameter], list[ScoredOption]]  # At a temperature.
+    loss: Callable[[Margins, Parameter], Array]  # Of each row, at a floor.
+    # The rows to draw minibatches from, for the model that training has reached.
     refresh: Callable[[Model, TrainingSet, Array], TrainingSet] = lambda m, data, _: data.against(m)
-    responds: bool = True
-    floors: tuple[float, float] | None = None
+    responds: bool = True  # Whether `options` itself solves for responses.
+    floor: Callable[[Parameter], Parameter] = lambda done: 0.0
 
     def softening(self, done: Parameter) -> Softening:
         """When this share of the steps is done."""
-        first, last = self.floors or (0.0, 0.0)
-        return Softening(0.1 * 0.1**done, first and first * (last / first) ** done)
+        return Softening(temperature=0.1 * 0.1**done, floor=self.floor(done))
 
-    def per_row(self, model: Model, data: TrainingSet, by: Softening) -> tuple[Array, Array]:
+    def per_row(self, model: Model, data: TrainingSet, softening: Softening) -> tuple[Array, Array]:
         """Each row's loss, and its chance of a wrong decision."""
-        found = (
-            self.chances(model, data, by.temperature)
-            if data.gamed
-            else [Ending(data.score(model), 1.0)]
-        )
-        chex.assert_equal_shape([found[0].score, data.favourable])
-        losses = self.loss([own for end in found for own in end.margins(data.favourable)], by.floor)
-        decided = (
-            end._replace(score=jnp.where(end.score >= 0, 1, -1).astype(losses.dtype))
-            for end in found
-        )
-        wrong = 1 - sum(
-            chance * (side > 0) for end in decided for side, chance in end.margins(data.favourable)
-        )
-        return losses, jnp.asarray(wrong, losses.dtype)
+        if data.gamed:
+            options = self.options(model, data, softening.temperature)
+        else:
+            options = [ScoredOption(data.score(model), 1.0)]
+        chex.assert_equal_shape([options[0].score, data.favourable])
+        losses = self.loss(_margins(options, data.favourable), softening.floor)
+        # A score of 0 is accepted, so the sign of its margin would not say whether that is right.
+        decided = [option._replace(score=jnp.where(option.score >= 0, 1, -1)) for option in options]
+        right = sum(chance * (margin > 0) for margin, chance in _margins(decided, data.favourable))
+        return losses, jnp.asarray(1 - right, losses.dtype)
+
+
+def _margins(options: list[ScoredOption], favourable: Array) -> Margins:
+    margins: Margins = []
+    for option in options:
+        if option.label_if_accepted is None or option.label_if_rejected is None:
+            margins.append((jnp.where(favourable, option.score, -option.score), option.chance))
+        else:
+            margins.append((option.score, option.chance * option.label_if_accepted))
+            margins.append((-option.score, option.chance * (1 - option.label_if_rejected)))
+    return margins
 
 
 def _decision_loss(margins: Margins, floor: Parameter) -> Array:
-    """It runs from minus the log-likelihood of the right decision, at 0, to the error rate."""
+    """A negative log-likelihood at a floor of 0, which tends to the error rate as that grows."""
     right = sum(chance * jax.nn.sigmoid(margin) for margin, chance in margins)
     least = jnp.finfo(margins[0][0].dtype).eps  # Keeps the logarithm finite with no floor.
     return -(1 + floor) * jnp.log1p(jnp.maximum((right - 1) / (1 + floor), least - 1))
@@ -124,46 +98,75 @@ def _hinge(margins: Margins, _: Parameter) -> Array:
     return jnp.asarray(sum(chance * jax.nn.relu(1 - margin) for margin, chance in margins))
 
 
-def _within_travel(model: Model, data: TrainingSet, temperature: Parameter) -> Chances:
+def _within_travel(model: Model, data: TrainingSet, temperature: Parameter) -> list[ScoredOption]:
     """An agent who acts on distance is accepted when the highest score within its travel is.
 
     That needs no search over what to spend. Any other agent takes the smooth response.
     """
-    problem, population = data.problem, data.problem.population
-    searched = problem.outcome is not None or problem.perception is not None
-    instances = problem.prepare(data.as_seen(model), data.x) if searched else data.instances(model)
-    travelling = [index for index, travel in enumerate(data.travels or ()) if travel]
-    others = [index for index in range(len(instances)) if index not in travelling]
-    shares = [population.shares[index] for index in travelling]
-    chances = list(map(Ending, _best_scores(instances, data), shares))
-    if data.problem.outcome is not None and travelling:
-        labels = _labels_on_entry(instances, data)
-        chances = [end._replace(if_accepted=own) for end, own in zip(chances, labels, strict=True)]
-    return chances + _smooth_chances(instances, data, others, temperature)
+    if data.has_levers:
+        instances = data.problem.prepare(data.as_seen(model), data.x)
+    else:
+        instances = data.instances(model)
+    outcome = data.problem.outcome
+
+    def labels_on_entry(instance: Instance, travel: Array) -> Array:
+        """An agent goes only as far as acceptance needs."""
+        assert outcome is not None
+        entry = way_in(instance)
+        fraction = jnp.minimum(divide(travel, entry.cost, 1.0), 1)[:, np.newaxis]
+        return outcome.after(data.x, data.x + fraction * (entry.features - data.x))
+
+    travels = list(enumerate(data.travels or ()))
+    shares = [data.problem.population.shares[index] for index, travel in travels if travel]
+    scores = _map_travels(_best_score, instances, data)
+    if outcome is None:
+        options = _scored(scores, shares)
+    else:  # An agent who will be rejected stays, and so keeps its label.
+        labels = _map_travels(labels_on_entry, instances, data)
+        unchanged = repeat(data.favourable.astype(data.x.dtype))
+        options = list(map(ScoredOption, scores, shares, labels, unchanged))
+    without_travel = [index for index, travel in travels if travel is None]
+    return options + _smooth(instances, data, without_travel, temperature)
 
 
-def _labels_on_entry(instances: list[Instance], data: TrainingSet) -> list[Array]:
-    """For each type with a travel, the labels once it has gone as far as acceptance needs."""
-    outcome, pairs = data.problem.outcome, _with_travel(instances, data)
-    assert outcome is not None
-
-    def labels(instance: Instance, budget: Array) -> Array:
-        needed = way_in(instance)
-        share = jnp.minimum(divide(budget, needed.cost, 1.0), 1)[:, np.newaxis]
-        return outcome.after(data.x, data.x + share * (needed.features - data.x))
-
-    return map_types(labels, *pairs, vectorise=True)
-
-
-def _responses(model: Model, data: TrainingSet, temperature: Parameter) -> Chances:
+def _all_smooth(model: Model, data: TrainingSet, temperature: Parameter) -> list[ScoredOption]:
     instances = data.problem.prepare(data.as_seen(model), data.x)
-    return _smooth_chances(instances, data, list(range(len(instances))), temperature)
+    return _smooth(instances, data, list(range(len(instances))), temperature)
 
 
-def _at_frozen_responses(model: Model, responses: TrainingSet, _: Parameter) -> Chances:
-    scores, outcome = jax.vmap(score_rows, (None, 1))(model, responses.x), responses.problem.outcome
-    labels = [] if outcome is None else [outcome.labels.T] * 2
-    return list(map(Ending, scores, responses.problem.population.shares, *labels))
+def _smooth(
+    instances: list[Instance], data: TrainingSet, types: list[int], temperature: Parameter
+) -> list[ScoredOption]:
+    """The options in the smooth responses of these types."""
+    population = data.problem.population
+
+    def respond(instance: Instance, agent: Agent) -> SmoothResponse:
+        return smooth_options(instance, agent, temperature, population.move_noise, data.draws)
+
+    agents = [population.agents[index] for index in types]
+    responses = map_types(respond, [instances[index] for index in types], agents)
+    options = []
+    for index, response in zip(types, responses, strict=True):
+        labels = None
+        if data.problem.outcome is not None:
+            labels = jax.vmap(data.problem.outcome.after, (None, 0))(data.x, response.features)
+        options += _scored(response.score, population.shares[index] * response.weight, labels)
+    return options
+
+
+def _at_frozen_responses(model: Model, responses: TrainingSet, _: Parameter) -> list[ScoredOption]:
+    scores = jax.vmap(score_rows, (None, 1))(model, responses.x)
+    labels = None if responses.problem.outcome is None else responses.problem.outcome.labels.T
+    return _scored(scores, responses.problem.population.shares, labels)
+
+
+def _scored(
+    scores: Iterable[Array], chances: Iterable[Parameter], labels: Array | None = None
+) -> list[ScoredOption]:
+    """One option for each entry. Its label does not depend on the decision."""
+    if labels is None:
+        return list(map(ScoredOption, scores, chances))
+    return list(map(ScoredOption, scores, chances, labels, labels))
 
 
 def frozen_responses(model: Model, data: TrainingSet, key: Array) -> TrainingSet:
@@ -178,8 +181,8 @@ def frozen_responses(model: Model, data: TrainingSet, key: Array) -> TrainingSet
 
 
 OBJECTIVES = {
-    "decision": Objective(_within_travel, _decision_loss, floors=(0.03, 3.0)),
-    "response": Objective(_responses, _cross_entropy),
+    "decision": Objective(_within_travel, _decision_loss, floor=lambda done: 0.03 * 100.0**done),
+    "response": Objective(_all_smooth, _cross_entropy),
     "frozen": Objective(_at_frozen_responses, _cross_entropy, frozen_responses, responds=False),
     "hinge": Objective(_within_travel, _hinge),
 }
@@ -192,42 +195,18 @@ def reachable_scores(model: Model, data: TrainingSet) -> Array:
 
 @jax.jit
 def _reachable(model: Model, data: TrainingSet) -> Array:
-    return jnp.stack(_best_scores(data.instances(model), data), axis=1)
+    return jnp.stack(_map_travels(_best_score, data.instances(model), data), axis=1)
 
 
-def _with_travel(
-    instances: list[Instance], data: TrainingSet
-) -> tuple[list[Instance], list[Array]]:
-    """The instance of each type that has a travel, and that travel for each row."""
-    pairs: list[tuple[Instance, Travel]] = [
-        (instance, own) for instance, own in zip(instances, data.travels or (), strict=True) if own
-    ]
-    budgets = [jnp.broadcast_to(own.distance, data.weight.shape) for _, own in pairs]
-    return [instance for instance, _ in pairs], budgets
-
-
-def _best_scores(instances: list[Instance], data: TrainingSet) -> list[Array]:
-    """The highest scores in reach of each type that has a travel."""
-    return map_types(_best_score, *_with_travel(instances, data), vectorise=True)
+def _map_travels(
+    function: Callable[[Instance, Array], Array], instances: list[Instance], data: TrainingSet
+) -> list[Array]:
+    """`function(instance, each row's travel)` for each type that has a travel."""
+    travels = data.travels or ()
+    instances = [instance for instance, travel in zip(instances, travels, strict=True) if travel]
+    budgets = [jnp.broadcast_to(travel.distance, data.weight.shape) for travel in travels if travel]
+    return map_types(function, instances, budgets, vectorise=True)
 
 
 def _best_score(instance: Instance, budget: Array) -> Array:
     return instance._solver.best_within(instance, budget).score
-
-
-def _smooth_chances(
-    instances: list[Instance], data: TrainingSet, types: list[int], temperature: Parameter
-) -> Chances:
-    population = data.problem.population
-
-    def one(instance: Instance, agent: Agent) -> SmoothResponse:
-        return smooth_options(instance, agent, temperature, population.move_noise, data.draws)
-
-    chances: Chances = []
-    found = map_types(one, [instances[i] for i in types], [population.agents[i] for i in types])
-    for index, own in zip(types, found, strict=True):
-        labels = []
-        if (outcome := data.problem.outcome) is not None:
-            labels = [jax.vmap(outcome.after, (None, 0))(data.x, own.features)] * 2
-        chances += map(Ending, own.score, population.shares[index] * own.weight, *labels)
-    return chances

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,24 +24,25 @@ class Penalty:
 
     @staticmethod
     def of(function: Callable[..., Array]) -> "Penalty":
-        tree = as_pytree("penalty", function)
+        pytree = as_pytree("penalty", function)
         signature = inspect.signature(function)
         takes_rows = "rows" in signature.parameters
+        keywords = {"rows": None} if takes_rows else {}
         try:
-            signature.bind("model", "x", "y", **({"rows": None} if takes_rows else {}))
+            signature.bind("model", "x", "y", **keywords)
         except TypeError as error:
             raise TypeError(
                 f"penalty is called as penalty(model, x, y), and may also take rows: {error}"
             ) from None
-        return Penalty(tree, takes_rows)
+        return Penalty(pytree, takes_rows)
 
     @jax.jit
     def __call__(self, model: Model, x: Array, favourable: Array, rows: Array) -> Array:
-        more: dict[str, Any] = {"rows": rows} if self.takes_rows else {}
-        return jnp.mean(self.function(unwrapped(model), x, favourable.astype(x.dtype), **more))
+        keywords = {"rows": rows} if self.takes_rows else {}
+        return jnp.mean(self.function(unwrapped(model), x, favourable.astype(x.dtype), **keywords))
 
     def on(self, model: Model, data: TrainingSet) -> float:
-        """On a whole table."""
+        """The penalty on the rows of all processes."""
         value = float(self(model, *map(data.gather, (data.x, data.favourable, data.places))))
         if np.isnan(value):
             raise FloatingPointError("the penalty is NaN")

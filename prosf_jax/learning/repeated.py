@@ -69,16 +69,12 @@ def repeated_play(
     """Deploy `model`, let people answer it, train on where they now stand, and repeat.
 
     Moves accumulate: each is paid for, and judged, from the last position. People keep their type
-    and their label throughout.
+    and their label throughout. The arguments that are not listed are those of `train`.
 
     Args:
         model: The classifier of the first round. Later ones start from the one before.
-        x: The (n, d) rows before anyone moves.
-        y: Their labels, 1 for favourable.
         population: Who really plays.
-        cost: What a move costs.
         key: Draws the types, and seeds the held-out rows, any move noise and the training.
-        rules: What may change.
         anticipated: Whom training expects; by default `population`.
         turns: The number of rounds.
         retrain: False keeps `model` throughout, to show what retraining adds.
@@ -98,43 +94,47 @@ def repeated_play(
         [True, False]
     """
     turns = _checks.count("turns", turns)
-    keys = jax.random.split(_checks.random_key(key, "to draw types and seed training"), 4)
+    key = _checks.random_key(key, "to draw types and seed training")
+    split_key, type_key, training_key, noise_key = jax.random.split(key, 4)
     model, data = prepare(model, x, y, as_population(population), cost, rules)
-    rows, favourable, people = data.x, np.asarray(data.favourable), data.problem.population
-    kept, held = _divide(held_out, data.favourable, keys[0])
-    expected, pick = as_population(anticipated or population), itemgetter(kept)
-    validate(model, rows, expected, cost, rules)
-    expected, cost, rules = (
-        expected._map_rows(pick),
-        map_own_rows(pick, cost),
-        map_own_rows(pick, rules),
-    )
+    rows = data.x
+    favourable = np.asarray(data.favourable)
+    kept, held = _divide(held_out, favourable, split_key)
+    anticipated = as_population(anticipated or population)
+    validate(model, rows, anticipated, cost, rules)
+    # Training sees only the kept rows, so whatever is given per row is cut down to those.
+    anticipated = anticipated._map_rows(itemgetter(kept))
+    cost = map_own_rows(itemgetter(kept), cost)
+    training |= {"key": training_key, "rules": map_own_rows(itemgetter(kept), rules)}
     if (weight := _checks.weights(training.get("sample_weight"), len(rows))) is not None:
         training["sample_weight"] = weight[kept]
-    types = sample_types(people, keys[1], len(rows))
-    decisions, trace = jax.vmap(model)(rows) >= 0, []
+    types = sample_types(data.problem.population, type_key, len(rows))
+    decisions = jax.vmap(model)(rows) >= 0
+    trace = []
     for turn in range(turns):
         if retrain and turn > 0:
-            known = rows[kept], favourable[kept], expected, cost
-            trained = train(unwrapped(model), *known, key=keys[2], rules=rules, **training)
+            start = unwrapped(model)
+            trained = train(start, rows[kept], favourable[kept], anticipated, cost, **training)
             model, _ = check_model(trained.model, rows)
-        draws = RandomDraws(jax.random.fold_in(keys[3], turn), types=types)
+        draws = RandomDraws(jax.random.fold_in(noise_key, turn), types=types)
         response = as_drawn(model, replace(data, x=rows, draws=draws))
-        events = (
-            response.accepted == favourable,
-            np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
-            response.moved,
-            response.accepted != decisions,
-            ~response.converged,
-        )
-        trace.append([np.asarray(event)[held].mean() for event in events])
-        rows, decisions = response.features, response.accepted
-    accuracy, movement, moved, changed, unconverged = np.array(trace).T
-    return Play(accuracy, movement, moved, changed, unconverged, unwrapped(model), rows)
+        per_row = {
+            "accuracy": response.accepted == favourable,
+            "movement": np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
+            "moved": response.moved,
+            "changed": response.accepted != decisions,
+            "unconverged": ~response.converged,
+        }
+        trace.append({name: np.asarray(values)[held].mean() for name, values in per_row.items()})
+        rows = response.features
+        decisions = response.accepted
+    series = {name: np.array([means[name] for means in trace], float) for name in trace[0]}
+    return Play(**series, model=unwrapped(model), features=rows)
 
 
-def _divide(held_out: object, favourable: Array, key: Array) -> tuple[np.ndarray, np.ndarray]:
-    if np.ndim(held_out) == 0:  # type: ignore[arg-type]
+def _divide(held_out: ArrayLike, favourable: np.ndarray, key: Array) -> tuple[np.ndarray, ...]:
+    """The indices of the rows to train on, and of those that are held out."""
+    if np.ndim(held_out) == 0:
         share = float(_checks.parameter("held_out", held_out, high=0.9))
         if round(share * np.bincount(favourable).max()) == 0:
             raise ValueError(f"held_out={share} holds out none of the {len(favourable)} rows")

@@ -15,10 +15,11 @@ def validation_split(
     """Indices to fit on and to validate on, with each label in the same proportion."""
     labels = np.asarray(favourable)
     order = shuffled(key, len(labels))
-    held, ordered = np.zeros(len(order), bool), labels[order]
+    held = np.zeros(len(order), bool)
     for label in False, True:
-        members = order[ordered == label]
-        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+        members = order[labels[order] == label]
+        count = min(round(share * len(members)), len(members) - 1)  # One is left to fit on.
+        held[members[:count]] = True
     if not held.any():
         raise ValueError(
             f"validation={share} holds out none of the {len(order)} rows; raise it, or pass 0 to "
@@ -30,14 +31,15 @@ def validation_split(
 def shuffled(key: Array, count: int) -> np.ndarray:
     """`jax.random.permutation(key, count)`, which would compile for each count and sort slowly.
 
-    It sorts by 32 random bits, as often as makes ties unlikely to survive.
+    Like JAX, it sorts by 32 random bits, and repeats that until ties are unlikely to remain.
     """
-    order, places = np.arange(count), np.arange(count, dtype=np.uint64)
+    order = np.arange(count)
     for _ in range(int(np.ceil(3 * np.log(count) / np.log(2**32 - 1)))):
-        key, own = jax.random.split(key)
-        blocks = [_bits(own, np.uint32(first)) for first in range(0, count, _BLOCK)]
+        key, subkey = jax.random.split(key)
+        blocks = [_bits(subkey, np.uint32(first)) for first in range(0, count, _BLOCK)]
         bits = np.concatenate(blocks, dtype=np.uint64)[:count]
-        order = order[np.sort(bits << 32 | places).astype(np.uint32)]
+        # With each index in the low half of a word, a plain sort is a quick and stable argsort.
+        order = order[np.sort(bits << 32 | np.arange(count, dtype=np.uint64)).astype(np.uint32)]
     return order
 
 

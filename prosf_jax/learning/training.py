@@ -62,15 +62,14 @@ class TrainingOptions:
         return data, data
 
     def schedule(self, model: Model, data: TrainingSet) -> Schedule:
-        steps, usual = (
-            int(self.steps),
-            1024 if data.problem.solver.capabilities.closed_form else 256,
-        )
-        size = usual if self.batch_size == "auto" else self.batch_size
+        steps = int(self.steps)
+        batch_size = self.batch_size
+        if batch_size == "auto":
+            batch_size = 1024 if data.problem.solver.capabilities.closed_form else 256
         optimiser = self.optimiser or default_optimiser(model, steps)
         penalty = None if self.penalty is None else Penalty.of(self.penalty)
         rounds = min(self.rounds, steps)
-        return Schedule(OBJECTIVES[self.objective], optimiser, steps, rounds, size, penalty)
+        return Schedule(OBJECTIVES[self.objective], optimiser, steps, rounds, batch_size, penalty)
 
 
 def train(
@@ -117,7 +116,7 @@ def train(
         steps: Optimiser steps from each start.
         batch_size: Rows per step, drawn with replacement, or None for all. "auto" is 1024, or 256
             with a search.
-        rounds: How many stretches the steps are divided into, each ending in a checkpoint.
+        rounds: How many parts the steps are divided into. Each ends in a checkpoint.
         safeguard: Also start from the undefended model, its shifted threshold and the model of the
             frozen features, retune the threshold at each checkpoint, and return the best
             checkpoint. False returns the last step from `model`, trained on every row.
@@ -164,7 +163,7 @@ def train(
         progress,
         penalty,
     )
-    problem = prepare(
+    model, data = prepare(
         model,
         x,
         y,
@@ -177,7 +176,7 @@ def train(
         perceived=perceived,
         outcome=outcome,
     )
-    return fit(*problem, key, options)
+    return fit(model, data, key, options)
 
 
 def fit(
@@ -189,22 +188,23 @@ def fit(
 ) -> Trained:
     """`train`, on a problem that has been checked. `starts_for` replaces the usual starts."""
     refuse_traced(TRACED, key, options.penalty)
-    split_key, step_key, noise_key = jax.random.split(
-        _checks.random_key(key, "to seed training"), 3
-    )
+    key = _checks.random_key(key, "to seed training")
+    split_key, step_key, noise_key = jax.random.split(key, 3)
     if data.alternatives and options.objective == "frozen":
         raise ValueError("scenarios need an objective that follows the responses, not 'frozen'")
     data, held_out = options.divide(data, split_key)
-    data, starts = data.for_training(model, options.solver), {"given": model}
+    data = data.for_training(model, options.solver)
+    starts = {"given": model}
     if starts_for is not None:
         starts = starts_for(data)
     elif options.safeguard:
         starts["undefended"] = undefended(model, data, noise_key)
-        if is_registered(ignoring, model):  # Any other kind could not learn to stop ignoring.
+        if is_registered(ignoring, model):  # Other kinds would go on ignoring the rest for good.
             starts |= on_frozen_features(model, data, noise_key)
     schedule = options.schedule(model, data)
     search = ModelSearch(starts, schedule, options.safeguard, step_key, noise_key, options.progress)
     history = search.run(data, held_out)
-    points = {point: replace(point, model=unwrapped(point.model)) for point in history.checkpoints}
-    chosen = points[history.chosen]
-    return Trained(chosen.model, History(history.loss, tuple(points.values()), chosen))
+    # The caller gets back the kind of model that it passed, without our wrapper.
+    public = {point: replace(point, model=unwrapped(point.model)) for point in history.checkpoints}
+    chosen = public[history.chosen]
+    return Trained(chosen.model, History(history.loss, tuple(public.values()), chosen))

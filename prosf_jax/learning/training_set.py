@@ -45,7 +45,7 @@ class Scenario(NamedTuple):
     """A problem, and the travel of each of its types. With no `travels`, nobody games."""
 
     problem: Problem
-    travels: tuple[Travel | None, ...] | None
+    travels: tuple[Travel | None, ...] | None  # A type has none unless it acts on distance.
 
     @staticmethod
     def of(
@@ -60,16 +60,17 @@ class Scenario(NamedTuple):
     ) -> "Scenario":
         if people is None:
             return Scenario(validate(model, rows, people, cost, rules, solver), None)
-        setting = model, rows, people, cost, rules, solver
-        problem = validate(*setting, perceived=perceived, outcome=outcome)
+        problem = validate(
+            model, rows, people, cost, rules, solver, perceived=perceived, outcome=outcome
+        )
         if perceived is not None:  # Travel says only who passes the model that is perceived.
             return Scenario(problem, (None,) * len(problem.population.agents))
-        # The caller's own agents may be known where the problem's are being traced.
-        travels = [travel_of(agent) for agent in as_population(people).agents]
-        rounded = (
-            own and own._replace(distance=own.distance.astype(rows.dtype)) for own in travels
+        # The caller's agents may be concrete where the problem's copies are being traced.
+        travels = tuple(
+            None if travel is None else travel._replace(distance=travel.distance.astype(rows.dtype))
+            for travel in map(travel_of, as_population(people).agents)
         )
-        return Scenario(problem, tuple(rounded))
+        return Scenario(problem, travels)
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Scenario":
         return Scenario(self.problem.map_rows(function), map_vectors(function, self.travels))
@@ -77,28 +78,18 @@ class Scenario(NamedTuple):
 
 @record
 class TrainingSet(Batch):
-    """All that training knows of its rows. Rows that affect each other override its methods.
+    """All that training knows of its rows. A graph's `NodeSet` overrides some of its methods."""
 
-    Attributes:
-        favourable: The labels.
-        travels: That of each type, or None if it does not act on distance. None if nobody games.
-        weight: What an error on each row costs, 1 on average.
-        places: Each row's index in the caller's table.
-        alternatives: Other scenarios than that of `problem`.
-        must_beat_constant: Whether a threshold has to beat a constant decision if nobody games.
-        linear_type: The kind of linear model that scores these rows.
-        refreshes: How often in a round `against` is called, to catch up with the model.
-    """
-
-    favourable: Array
-    travels: tuple[Travel | None, ...] | None
-    weight: Array
-    places: Array
-    alternatives: tuple[Scenario, ...]
+    favourable: Array  # The labels.
+    travels: tuple[Travel | None, ...] | None  # As in `Scenario`.
+    weight: Array  # What an error on each row costs, 1 on average.
+    places: Array  # Each row's index in the caller's table.
+    alternatives: tuple[Scenario, ...]  # The scenarios other than that of `problem`.
+    # Whether a threshold has to beat a constant decision even if nobody games.
     must_beat_constant: bool = field(default=False, kw_only=True, metadata=STATIC)
 
-    linear_type: ClassVar[type] = Linear
-    refreshes: ClassVar[int] = 1
+    linear_type: ClassVar[type] = Linear  # The kind of linear model that scores these rows.
+    refreshes: ClassVar[int] = 1  # How often in a round `against` is called.
 
     @staticmethod
     def of(
@@ -116,23 +107,22 @@ class TrainingSet(Batch):
             x, mesh, problem, draws, favourable, travels, weight, places, alternatives
         )
 
-    def weighted(self, sample_weight: Any) -> Self:  # noqa: ANN401
-        """On the host, with these weights, once it is known that both labels have some."""
+    def weighted(self, sample_weight: np.ndarray | None) -> Self:
+        """A copy on the host with these weights, scaled to a mean of 1. Both labels need some."""
         data = self.map_rows(np.asarray)
         weight = data.weight if sample_weight is None else sample_weight
-        totals = data.total(
-            [np.sum(weight, where=data.favourable == side, dtype=float) for side in (0, 1)]
-        )
+        subtotals = [np.sum(weight, where=data.favourable == y, dtype=float) for y in (0, 1)]
+        totals = data.total(subtotals)
         if not totals.all():
             rows = "row" if sample_weight is None else "row with a weight above zero"
             raise ValueError(f"y needs both labels to train on; every {rows} is {totals.argmax()}")
         return replace(data, weight=(weight / (totals.sum() / data.count)).astype(data.x.dtype))
 
     def map_rows(self, function: Callable[[Any], Any]) -> Self:
-        own = {name: getattr(self, name) for name in ("favourable", "travels", "weight", "places")}
-        others = tuple(scenario.map_rows(function) for scenario in self.alternatives)
-        batch = Batch.map_rows(self, function)
-        return replace(batch, **map_vectors(function, own), alternatives=others)
+        names = "favourable", "travels", "weight", "places"
+        mapped = {name: map_vectors(function, getattr(self, name)) for name in names}
+        alternatives = tuple(scenario.map_rows(function) for scenario in self.alternatives)
+        return replace(Batch.map_rows(self, function), **mapped, alternatives=alternatives)
 
     @property
     def scenarios(self) -> tuple[Scenario, ...]:
@@ -167,10 +157,10 @@ class TrainingSet(Batch):
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over the whole table."""
         weight = np.asarray(self.weight, float)
-        total, whole = self.total([weight @ values, weight.sum()])
-        if whole == 0:
+        weighted_sum, total_weight = self.total([weight @ values, weight.sum()])
+        if total_weight == 0:
             raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
-        return float(total / whole)
+        return float(weighted_sum / total_weight)
 
     @property
     def movable(self) -> np.ndarray:
@@ -183,10 +173,12 @@ class TrainingSet(Batch):
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        """A rare level that anyone may switch to affects all rows, so it must not be scaled up."""
-        found = Coordinates.of(self.inputs(), self.total)
+        coordinates = Coordinates.of(self.inputs(), self.total)
+        # A rare level that anyone may switch to affects all rows, so it must not be scaled up.
         levels = feature_masks(of_row(self.problem.rules), self.x.shape[1]).grouped
-        return replace(found, spread=jax.device_put(np.where(levels, 0.5, found.spread)))
+        return replace(
+            coordinates, spread=jax.device_put(np.where(levels, 0.5, coordinates.spread))
+        )
 
     def instances(self, model: Model) -> list[Instance]:
         return self.problem.instances(self.as_seen(model), self.x)
@@ -194,8 +186,8 @@ class TrainingSet(Batch):
     def for_training(self, model: Model, solver: Solver | None) -> Self:
         """With `solver`, or else with solvers that are quick enough to call at every step."""
         first, *others = (
-            own._replace(problem=own.problem.for_training(model, self.x, solver))
-            for own in self.scenarios
+            Scenario(problem.for_training(model, self.x, solver), travels)
+            for problem, travels in self.scenarios
         )
         return replace(self, problem=first.problem, alternatives=tuple(others))
 
@@ -213,12 +205,11 @@ class TrainingSet(Batch):
     @property
     def has_levers(self) -> bool:
         """Whether moves change labels, or answer some other model than the real one."""
-        levers = self.problem.outcome, self.problem.perception
-        return self.gamed and any(own is not None for own in levers)
+        return self.gamed and not (self.problem.outcome is None and self.problem.perception is None)
 
     @property
     def travel_decides(self) -> bool:
-        """Whether all that matters of an agent is if acceptance is within its travel."""
+        """Whether an agent is accepted exactly when the real boundary is within its travel."""
         gapless = all(travel is not None and travel.gapless for travel in self.travels or ())
         return gapless and self.problem.population.move_noise is None and not self.has_levers
 
@@ -240,19 +231,18 @@ class TrainingSet(Batch):
         return model
 
     def score(self, model: Model) -> Array:
-        """Of the rows as they stand, inside a program."""
+        """The scores of the rows as they stand, inside a compiled program."""
         return score_rows(model, self.x)
 
-    def scores(self, model: Model) -> Any:  # noqa: ANN401
-        """The same on the host."""
+    def scores(self, model: Model) -> np.ndarray:
+        """The same scores, computed in blocks and returned on the host."""
         return np.asarray(standing_scores(model, self))
 
     def outcomes(self, model: Model, key: Array) -> Outcomes:
         if not self.gamed:
             return unmoved(self.scores(model))
-        return outcomes(
-            self.as_seen(model), Batch(self.x, self.mesh, self.problem, RandomDraws(key))
-        )
+        batch = Batch(self.x, self.mesh, self.problem, RandomDraws(key))
+        return outcomes(self.as_seen(model), batch)
 
 
 def prepare(
@@ -269,7 +259,7 @@ def prepare(
     perceived: object = None,
     outcome: OutcomeModel | None = None,
 ) -> tuple[Model, TrainingSet]:
-    """Check a training problem."""
+    """Check a training problem, and return the model and rows in the form that `fit` takes."""
     refuse_traced(
         TRACED, model, x, y, population, cost, rules, sample_weight, scenarios, perceived, outcome
     )
@@ -280,20 +270,20 @@ def prepare(
     model = with_output_bias(model, lambda network: score_rows(network, rows[:16]))
     if not isinstance(scenarios, Iterable):
         raise TypeError("scenarios must be a list of populations, (population, cost) pairs or None")
-    given = (own if type(own) in (tuple, list) else (own, cost) for own in (population, *scenarios))
     favourable = _checks.labels(y, len(rows))
-    levers = perceived, Relabelling.of(outcome, rows, favourable)
-    every = [Scenario.of(model, rows, *_pair(own), rules, None, *levers) for own in given]
-    model, every = mesh.to_host((model, every))
-    data = TrainingSet.of(rows, favourable, *every, mesh=mesh)
+    relabelling = Relabelling.of(outcome, rows, favourable)
+    checked = []
+    for scenario in population, *scenarios:
+        # An agent may be a named tuple, which isinstance would take for a pair.
+        pair: Any = scenario if type(scenario) in (tuple, list) else (scenario, cost)
+        if len(pair) != 2:
+            raise ValueError(f"a scenario with a cost is (population, cost); got {len(pair)} items")
+        people, paid = pair
+        checked.append(Scenario.of(model, rows, people, paid, rules, None, perceived, relabelling))
+    model, checked = mesh.to_host((model, checked))
+    data = TrainingSet.of(rows, favourable, *checked, mesh=mesh)
     data = replace(data, places=data.own(np.arange(data.count, dtype=np.int32)))
     return jax.device_put(model), data.weighted(_checks.weights(sample_weight, len(rows)))
-
-
-def _pair(scenario: Any) -> tuple[People, Cost | PerRow]:  # noqa: ANN401
-    if len(scenario) != 2:
-        raise ValueError(f"a scenario with a cost is (population, cost); got {len(scenario)} items")
-    return scenario[0], scenario[1]
 
 
 def check_trainable(model: object) -> None:
