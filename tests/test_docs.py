@@ -76,7 +76,7 @@ def test_the_reference_has_every_public_name():
     listed = [pkgutil.resolve_name(name) for name in re.findall(r"^::: (.*)$", pages, re.MULTILINE)]
     for package in prosf_jax, *(getattr(prosf_jax, name) for name in prosf_jax._PACKAGES):
         public = (getattr(package, name) for name in package.__all__)
-        assert not [own for own in public if callable(own) and own not in listed]
+        assert not [member for member in public if callable(member) and member not in listed]
 
 
 def docstrings():

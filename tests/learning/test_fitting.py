@@ -1,5 +1,7 @@
 """`fit_behaviour` against choices simulated, and likelihoods worked out, in plain NumPy."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import pandas as pd
@@ -15,8 +17,10 @@ from prosf_jax.learning.fitting.observed import along_paths
 from prosf_jax.response.problem import check_model, validate
 from tests.support import oracle
 
-WEIGHTS, BIAS = np.array([1.0, 0.5, -0.7]), -0.2
-MODEL, COST = psf.Linear(WEIGHTS, BIAS), psf.Mahalanobis(np.ones(3))
+WEIGHTS = np.array([1.0, 0.5, -0.7])
+BIAS = -0.2
+MODEL = psf.Linear(WEIGHTS, BIAS)
+COST = psf.Mahalanobis(np.ones(3))
 TRUTH = {"alpha": 0.6, "beta": 0.8, "kappa": 1.7, "gamma": 0.6}
 ASSUMED = {"cost_weight": 0.1, "noise": None}
 KEY = jax.random.key(0)
@@ -28,7 +32,8 @@ def log_chances(x, menus, alpha, beta, kappa, gamma, tau):
     def weigh(p):
         return p**gamma / (p**gamma + (1 - p) ** gamma) ** (1 / gamma)
 
-    r, p = np.floor(5 * expit(x @ WEIGHTS + BIAS))[:, None] / 5, expit(menus @ WEIGHTS + BIAS)
+    r = np.floor(5 * expit(x @ WEIGHTS + BIAS))[:, None] / 5
+    p = expit(menus @ WEIGHTS + BIAS)
     effort = 0.1 * np.linalg.norm(menus - x[:, None], axis=2) ** beta
     utility = weigh(p) * (1 - r) ** alpha - kappa * (weigh(1 - p) * r**beta + effort)
     return log_softmax(tau * utility, axis=1)
@@ -48,7 +53,8 @@ def choices(seed, rows=1024, hopeless=False):
 
 @pytest.mark.research
 def test_intervals_cover_the_truth_in_200_repeats():
-    truth, covered = TRUTH | {"tau": 30}, []
+    truth = TRUTH | {"tau": 30}
+    covered = []
     for seed in range(200):
         fit = psf.fit_behaviour(MODEL, *choices(seed), COST, **ASSUMED)
         errors = fit.standard_errors
@@ -79,7 +85,7 @@ def test_the_estimate_is_a_maximum_and_its_errors_follow_the_curvature():
     assert (fit.agent.kappa, fit.tau) == (fit.estimates["kappa"], fit.estimates["tau"])
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_the_rational_share_is_recovered_from_known_menus():
     x, menus, chosen = choices(6, 4096)
     random = np.random.default_rng(7)
@@ -101,10 +107,8 @@ def test_alpha_is_unidentified_when_every_reference_point_is_0():
 
 def test_parameters_that_trade_off_exactly_are_both_unidentified(x64):
     def normal(values, rows):
-        return (
-            -((rows - values["a"] - values["b"]) ** 2) / 2 / values["v"]
-            - jax.numpy.log(values["v"]) / 2
-        )
+        residual = rows - values["a"] - values["b"]
+        return -(residual**2 / values["v"] + jax.numpy.log(values["v"])) / 2
 
     rows = np.random.default_rng(0).normal(size=300)
     free = estimation.Range(0.5, -5.0, 5.0)
@@ -120,7 +124,7 @@ def test_parameters_that_trade_off_exactly_are_both_unidentified(x64):
 
 
 def test_stopping_short_is_never_silent(monkeypatch):
-    monkeypatch.setattr(estimation, "_SETTLED", 0.0)
+    monkeypatch.setattr(estimation, "_TOLERANCE", 0.0)
     with pytest.warns(RuntimeWarning, match="short of a maximum"):
         assert not psf.fit_behaviour(MODEL, *choices(0), COST, **ASSUMED).converged
 
@@ -141,37 +145,34 @@ def test_softmax_choices_by_agents_who_act_on_distance_under_rules():
 WEIGHT = {None: 0.1, 0.2: 0.3}  # Cost weights at which some move and some stay.
 
 
-def moves(noise, rules=None, share=0.3, rows=2048, model=MODEL):
+def moves(noise, rules=None, share=0.3, rows=2048):
     x = np.random.default_rng(4).normal(size=(rows, 3)).astype(np.float32)
     if rules is not None and rules.integer is not None:
         x = np.where(rules.integer, x.round(), x)
     agent = psf.Prospect(cost_weight=WEIGHT[noise], noise=noise, **TRUTH)
     people = psf.Population([(share, psf.Rational(cost_weight=1.0)), (1 - share, agent)])
-    return x, psf.best_response(model, x, people, COST, rules=rules, key=KEY).features
+    return x, psf.best_response(MODEL, x, people, COST, rules=rules, key=KEY).features
+
+
+@cache
+def fit_to_moves(noise, rules):
+    x, after = moves(noise, rules)
+    assumed = {"cost_weight": WEIGHT[noise], "noise": noise}
+    return psf.fit_behaviour(MODEL, x, after=after, cost=COST, rules=rules, held_out=0, **assumed)
 
 
 BOUNDED = psf.Rules(upper=[1.5, np.inf, np.inf], lower=[-np.inf, -np.inf, -2], frozen=[0, 1, 0])
 WHOLE = psf.Rules(integer=[False, True, False], frozen=[False, False, True])
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("noise", "rules"),
     [(None, None), (0.2, None), (None, BOUNDED), (0.2, BOUNDED), (0.2, WHOLE)],
     ids=["score", "distance", "score, bounds", "distance, bounds", "distance, integers"],
 )
 def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
-    x, after = moves(noise, rules)
-    fit = psf.fit_behaviour(
-        MODEL,
-        x,
-        after=after,
-        cost=COST,
-        cost_weight=WEIGHT[noise],
-        noise=noise,
-        rules=rules,
-        held_out=0,
-    )
+    fit = fit_to_moves(noise, rules)
     print(fit.estimates, fit.unexplained)
     assert {name: fit.estimates[name] for name in TRUTH} == pytest.approx(TRUTH, rel=0.03)
     assert fit.rational_share == pytest.approx(0.3, abs=0.04)
@@ -179,12 +180,12 @@ def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
     assert fit.unexplained < 0.05
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 def test_varied_people_noisy_moves_and_stray_rows_leave_the_estimates_near_their_means():
     random = np.random.default_rng(5)
     x = random.normal(size=(4096, 3)).astype(np.float32)
-    own = {name: value * random.uniform(0.87, 1.13, len(x)) for name, value in TRUTH.items()}
-    agent = psf.Prospect(cost_weight=0.45, noise=0.05, **own)
+    varied = {name: value * random.uniform(0.87, 1.13, len(x)) for name, value in TRUTH.items()}
+    agent = psf.Prospect(cost_weight=0.45, noise=0.05, **varied)
     people = psf.Population([(1.0, agent)], move_noise=0.01)
     after = np.array(psf.best_response(MODEL, x, people, COST, key=KEY).features)
     after[:80] += random.normal(size=(80, 3))
@@ -212,7 +213,7 @@ def test_the_chances_of_staying_and_of_every_stop_sum_to_1(kind, x64):
     options = along_paths(instance, agent, instance.x).choices
     assert not options.available[:, 1:].any(axis=1).all()  # Some rows can only stay.
     behaviour = Behaviour(kind, True, agent)
-    values = {name: each.start for name, each in behaviour.ranges.items()}
+    values = {name: limits.start for name, limits in behaviour.ranges.items()}
 
     def chance(only):
         return jax.numpy.exp(behaviour(values, options._replace(chosen=options.available & only)))
@@ -221,10 +222,10 @@ def test_the_chances_of_staying_and_of_every_stop_sum_to_1(kind, x64):
     np.testing.assert_allclose(jax.jit(jax.vmap(chance))(every).sum(axis=0), 1)
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 @pytest.mark.parametrize(("share", "better"), [(0.0, "prospect"), (1.0, "rational")])
 def test_held_out_rows_tell_prospect_from_rational(share, better):
-    x, after = moves(0.2, share=share)
+    x, after = moves(0.2, share=share, rows=1024)
     fit = psf.fit_behaviour(MODEL, x, after=after, cost=COST, cost_weight=0.3, noise=0.2)
     rivals = [fit.comparison[name] for name in {"baseline", "prospect", "rational"} - {better}]
     best = fit.comparison[better]
@@ -236,10 +237,10 @@ def test_held_out_rows_tell_prospect_from_rational(share, better):
     assert fit.comparison["baseline"].deviation == pytest.approx(still, rel=0.2)
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     # Every row is within 2 of acceptance, so any longer reach fits as well.
-    x = moves(0.2)[0].clip(-1, 1)
+    x = moves(0.2, rows=1024)[0].clip(-1, 1)
     prospect = psf.Prospect(cost_weight=0.3, noise=0.2, **TRUTH)
     people = psf.Population([(0.3, psf.Rational(cost_weight=0.1)), (0.7, prospect)])
     after = psf.best_response(MODEL, x, people, COST, key=KEY).features
@@ -250,12 +251,10 @@ def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     assert fit.population.agents[0].cost_weight == pytest.approx(2 * 0.3 ** (1 / 0.7))
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 def test_a_fit_goes_straight_to_train():
-    x, after = moves(0.2)
-    fit = psf.fit_behaviour(
-        MODEL, x, after=after, cost=COST, cost_weight=0.3, noise=0.2, held_out=0
-    )
+    x, _ = moves(0.2)
+    fit = fit_to_moves(0.2, None)
     y = x @ WEIGHTS + BIAS > 0
     trained = psf.train(MODEL, x, y, fit.population, COST, key=KEY, steps=20).model
     ours, theirs = (psf.evaluate(m, x, y, fit.population, COST).accuracy for m in (trained, MODEL))
@@ -308,22 +307,23 @@ def test_bad_input_is_named(arguments, message):
 
 
 def test_loss_aversion_of_real_people(real_data):
-    found = [gambles.Tom(person).run()[0]["loss aversion"] for person in range(16)]
-    assert np.round([np.median(found), min(found), max(found)], 2).tolist() == [1.94, 0.99, 6.75]
+    aversions = [gambles.Tom(person).run()[0]["loss aversion"] for person in range(16)]
+    assert np.percentile(aversions, [50, 0, 100]).round(2).tolist() == [1.94, 0.99, 6.75]
     trials = pd.read_csv(real_data / "tom2007/events.tsv", sep="\t").query(
         "subject == 1 & respcat >= 0"
     )
     plain = oracle.logistic(trials[["gain", "loss"]], trials["respcat"], 1e-12)
-    assert found[0] == pytest.approx(-plain.coef_[0, 1] / plain.coef_[0, 0], rel=1e-3)
+    assert aversions[0] == pytest.approx(-plain.coef_[0, 1] / plain.coef_[0, 0], rel=1e-3)
 
 
 def test_gambles_weight_the_larger_outcome_first(x64):
     def weigh(p):
         return p**0.6 / (p**0.6 + (1 - p) ** 0.6) ** (1 / 0.6)
 
-    outcomes, chances = np.array([[[4.0, 9.0], [-4.0, 9.0]]]), np.array([[[0.7, 0.3], [0.2, 0.8]]])
+    outcomes = np.array([[[4.0, 9.0], [-4.0, 9.0]]])
+    chances = np.array([[[0.7, 0.3], [0.2, 0.8]]])
     first = (1 - weigh(0.3)) * 2 + weigh(0.3) * 3
     second = -weigh(0.2) * 2 * 4 + weigh(0.8) * 3
     values = {"alpha": 0.5, "kappa": 2.0, "gamma": 0.6, "tau": 1.0}
-    found = gambles.log_likelihood(values, (outcomes, chances, np.array([[True, False]])))
-    assert float(found[0]) == pytest.approx(np.log(expit(first - second)))
+    log_chance = gambles.log_likelihood(values, (outcomes, chances, np.array([[True, False]])))
+    assert float(log_chance[0]) == pytest.approx(np.log(expit(first - second)))

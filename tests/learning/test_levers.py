@@ -1,5 +1,7 @@
 """Training when moves change the truth, and when people misjudge the model."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from scipy.special import expit
 import prosf_jax as psf
 from prosf_jax.response.levers.outcome import label_after
 
-KEY, PEOPLE, COST = jax.random.key(0), psf.Population.regime("mixed"), psf.Mahalanobis([1.0, 1.0])
+KEY = jax.random.key(0)
+PEOPLE = psf.Population.regime("mixed")
+COST = psf.Mahalanobis([1.0, 1.0])
 BLANK = psf.Linear(np.zeros(2), 0.0)
 
 
@@ -24,26 +28,32 @@ def truth(row, moved, label):
     return label_after(label, 3 * row[0], 3 * moved[0])
 
 
+def same_label(row, moved, label):
+    return label
+
+
 @pytest.mark.slow
 def test_training_with_an_outcome_moves_weight_to_the_cause_and_does_better_held_out():
-    (x, y), cost = table(0), psf.Mahalanobis([0.25, 1.0])  # Improving is cheaper than faking.
+    x, y = table(0)
+    cost = psf.Mahalanobis([0.25, 1.0])  # Improving is cheaper than faking.
     outcome = psf.fit_outcome(x, y, [True, False])
-    blind, seeing = (
-        psf.train(BLANK, x, y, PEOPLE, cost, key=KEY, outcome=own).model for own in (None, outcome)
-    )
-    shares = [float(own.weights[0] / np.abs(own.weights).sum()) for own in (blind, seeing)]
-    found = [
-        psf.evaluate(own, *table(1, 20_000), PEOPLE, cost, outcome=truth) for own in (blind, seeing)
-    ]
-    print(shares, [(float(own.accuracy), float(own.improved)) for own in found])
-    assert shares[1] > shares[0] + 0.03
-    assert found[1].accuracy > found[0].accuracy + 0.02
-    assert found[1].improved > found[0].improved
+    plain = psf.train(BLANK, x, y, PEOPLE, cost, key=KEY).model
+    aware = psf.train(BLANK, x, y, PEOPLE, cost, key=KEY, outcome=outcome).model
+
+    def share_on_cause(model):
+        return model.weights[0] / np.abs(model.weights).sum()
+
+    assert share_on_cause(aware) > share_on_cause(plain) + 0.03
+    before = psf.evaluate(plain, *table(1, 20_000), PEOPLE, cost, outcome=truth)
+    after = psf.evaluate(aware, *table(1, 20_000), PEOPLE, cost, outcome=truth)
+    assert after.accuracy > before.accuracy + 0.02
+    assert after.improved > before.improved
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_training_for_people_in_the_dark_beats_training_for_people_who_know():
-    (x, y), (other_x, other_y) = table(0), table(1, 20_000)
+    x, y = table(0)
+    other_x, other_y = table(1, 20_000)
     dark = psf.NoisyCutoff(1.0, x, key=KEY)
     trained = (
         psf.train(BLANK, x, y, PEOPLE, COST, key=KEY, steps=200, perceived=p).model
@@ -51,7 +61,8 @@ def test_training_for_people_in_the_dark_beats_training_for_people_who_know():
     )
     perceived = psf.NoisyCutoff(1.0, other_x, key=jax.random.key(1))
     knowing, guessing = (
-        psf.evaluate(own, other_x, other_y, PEOPLE, COST, perceived=perceived) for own in trained
+        psf.evaluate(model, other_x, other_y, PEOPLE, COST, perceived=perceived)
+        for model in trained
     )
     print(knowing.accuracy, guessing.accuracy)
     assert guessing.accuracy > knowing.accuracy + 0.005
@@ -59,29 +70,24 @@ def test_training_for_people_in_the_dark_beats_training_for_people_who_know():
 
 @pytest.mark.parametrize("objective", ["decision", "response", "frozen", "hinge"])
 def test_an_outcome_that_keeps_labels_changes_no_loss(objective):
-    problem = (
-        psf.Linear([1.0, 0.5], -1.0),
-        *table(0, 50),
-        psf.Rational(cost_weight=1.0),
-        COST,
-        None,
-        objective,
-    )
-    kept = psf.loss(*problem, outcome=lambda row, moved, label: label)
-    np.testing.assert_allclose(kept, psf.loss(*problem), rtol=1e-4, atol=1e-6)
+    people = psf.Rational(cost_weight=1.0)
+    loss = partial(psf.loss, psf.Linear([1.0, 0.5], -1.0), *table(0, 50), people, COST)
+    kept = loss(objective=objective, outcome=same_label)
+    np.testing.assert_allclose(kept, loss(objective=objective), rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("lever", ["outcome", "perceived"])
 def test_gradients_match_finite_differences(lever, x64):
-    x, y = (own.astype(float) for own in table(0, 60))
-    given = {lever: truth if lever == "outcome" else psf.MisjudgedWeights(0.4, x, key=KEY)}
+    x, y = (array.astype(float) for array in table(0, 60))
+    levers = {lever: truth if lever == "outcome" else psf.MisjudgedWeights(0.4, x, key=KEY)}
 
     @jax.jit
+    @jax.value_and_grad
     def total(weights):
         return psf.loss(
-            psf.Linear(weights, -1.0), x, y, psf.Rational(cost_weight=1.5), COST, **given
+            psf.Linear(weights, -1.0), x, y, psf.Rational(cost_weight=1.5), COST, **levers
         ).sum()
 
     at = np.array([1.0, 0.5])
-    numeric = [(total(at + step) - total(at - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
-    np.testing.assert_allclose(jax.grad(total)(at), numeric, rtol=1e-4)
+    numeric = [(total(at + step)[0] - total(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(2)]
+    np.testing.assert_allclose(total(at)[1], numeric, rtol=1e-4)

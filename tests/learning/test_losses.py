@@ -30,14 +30,16 @@ def slow(*case):
     ],
 )
 def test_the_gradients_of_distance_and_loss_are_finite_differences(x64, solver, rules, people):
-    x, y, random = X[:16].astype(float), Y[:16], np.random.default_rng(0)
-    x[:, 0], cost = x[:, 0].round(), psf.Mahalanobis([0.5, 2.0, 1.0])
+    x, y = X[:16].astype(float), Y[:16]
+    x[:, 0] = x[:, 0].round()
+    random = np.random.default_rng(0)
+    cost = psf.Mahalanobis([0.5, 2.0, 1.0])
     model = random_network(random, x, 3) if solver == "search" else jax.tree.map(np.float64, LINE)
     point, rebuild = ravel_pytree(model)
 
     def distance(flat):
-        found = psf.distance(rebuild(flat), x, cost, rules)
-        return jnp.where(jnp.isfinite(found), found, 0.0).mean()
+        distances = psf.distance(rebuild(flat), x, cost, rules)
+        return jnp.where(jnp.isfinite(distances), distances, 0.0).mean()
 
     for function in (
         distance,
@@ -69,7 +71,7 @@ def test_travel_is_the_same_when_traced_and_has_the_right_gradient(x64):
     values, slopes = jax.jit(jax.vmap(jax.value_and_grad(travel)))(points)
     np.testing.assert_allclose(values, [travel(point.tolist()) for point in points], rtol=1e-6)
     for point, slope in zip(points, slopes, strict=True):
-        expected = oracle.central_differences(lambda own: travel(own.tolist()), point, 1e-3)
+        expected = oracle.central_differences(lambda theta: travel(theta.tolist()), point, 1e-3)
         np.testing.assert_allclose(slope, expected, rtol=2e-3, atol=1e-4)
     with pytest.raises(ValueError, match="give it a noise"):
         psf.travel(psf.Prospect(cost_weight=0.3, noise=None))
@@ -81,18 +83,18 @@ def test_the_smooth_response_tends_to_the_best_one():
     assert options.features.shape == (len(X), 6, 3)
     np.testing.assert_allclose(options.weight.sum(axis=1), 1, atol=1e-5)
     np.testing.assert_array_equal(options.features[:, 0], X)
-    first, second = (psf.best_response(LINE, X, own, COST) for own in people.agents)
+    first, second = (psf.best_response(LINE, X, agent, COST) for agent in people.agents)
     paid = (options.weight * options.cost).sum(axis=1)
     np.testing.assert_allclose(paid, 0.25 * first.cost + 0.75 * second.cost, atol=1e-3)
     stuck = expit(-LINE(X)) * (0.25 * expit(-first.score) + 0.75 * expit(-second.score))
-    found = psf.recourse_penalty(LINE, X, people, COST, temperature=1e-6)
-    assert found == pytest.approx(stuck.mean(), abs=1e-4)
+    penalty = psf.recourse_penalty(LINE, X, people, COST, temperature=1e-6)
+    assert penalty == pytest.approx(stuck.mean(), abs=1e-4)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 def test_a_scorecard_is_trained_by_its_points_alone():
     cost = psf.WeightedL1([0.2, 5.0, 5.0])
     trained = psf.train(CARD, X, Y, RATIONAL, cost, key=jax.random.key(0), steps=200).model
     np.testing.assert_array_equal(jnp.concatenate(trained.edges), jnp.concatenate(CARD.edges))
-    before, after = (psf.evaluate(own, X, Y, RATIONAL, cost).accuracy for own in (CARD, trained))
+    before, after = (psf.evaluate(card, X, Y, RATIONAL, cost).accuracy for card in (CARD, trained))
     assert after > before + 0.05

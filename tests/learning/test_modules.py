@@ -22,8 +22,10 @@ from tests.support.problems import COST, KEY, RATIONAL, X, Y
 class Normalised(nnx.Module):
     def __init__(self):
         rngs = nnx.Rngs(0)
-        self.first, self.last = nnx.Linear(3, 4, rngs=rngs), nnx.Linear(4, 1, rngs=rngs)
-        self.norm, self.drop = nnx.BatchNorm(4, rngs=rngs), nnx.Dropout(0.5, rngs=rngs)
+        self.first = nnx.Linear(3, 4, rngs=rngs)
+        self.last = nnx.Linear(4, 1, rngs=rngs)
+        self.norm = nnx.BatchNorm(4, rngs=rngs)
+        self.drop = nnx.Dropout(0.5, rngs=rngs)
         self.norm.mean[...] += 0.25
 
     def __call__(self, row):
@@ -65,9 +67,8 @@ def test_a_module_is_scored_at_inference_and_keeps_its_kind_when_shifted(name):
     module = MODULES[name]()
     model, _ = prepare(module, X, Y, RATIONAL, COST, None)
     np.testing.assert_allclose(jax.vmap(model)(X[:8]), scores(module), atol=1e-6)
-    assert [np.shape(own) for own in model.parameters].count((4,)) == (
-        1 if name == "equinox" else 3
-    )
+    shapes = [np.shape(parameter) for parameter in model.parameters]
+    assert shapes.count((4,)) == (1 if name == "equinox" else 3)
     shifted = unwrapped(shift_threshold(model, 2.0))
     assert isinstance(shifted, type(module))
     np.testing.assert_allclose(scores(shifted), scores(module) - 2, atol=1e-5)
@@ -75,13 +76,8 @@ def test_a_module_is_scored_at_inference_and_keeps_its_kind_when_shifted(name):
     assert again.recipe == model.recipe  # Or every call would compile again.
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(n, marks=pytest.mark.slow if n == "nnx" else pytest.mark.research)
-        for n in MODULES
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODULES)
 def test_training_changes_a_modules_parameters_and_nothing_else(name):
     module = MODULES[name]()
     before = scores(module)
@@ -90,7 +86,7 @@ def test_training_changes_a_modules_parameters_and_nothing_else(name):
     assert isinstance(trained, type(module))
     assert psf.evaluate(trained, X[-256:], Y[-256:], RATIONAL, COST).accuracy > 0.8
     np.testing.assert_array_equal(scores(module), before)
-    old, new = (check_model(own, X)[0] for own in (module, trained))
+    old, new = (check_model(model, X)[0] for model in (module, trained))
     assert old.recipe == new.recipe
     assert all((a == b).all() for a, b in zip(old.state, new.state, strict=True))
 
@@ -108,7 +104,7 @@ def test_an_unbound_linen_module_is_refused():
 
 
 @pytest.mark.parametrize("activation", [jnp.tanh, jax.nn.relu, jax.nn.gelu])
-def test_our_own_networks_pickle(activation):
+def test_the_packages_networks_pickle(activation):
     graph = Graph.nearest(X[:20], k=2)
     for kind, inputs in (psf.MLP, [X[:20]]), (GNN, [X[:20], graph]):
         model = kind(3, hidden=(4, 4), key=jax.random.key(5), activation=activation)

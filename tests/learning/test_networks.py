@@ -17,17 +17,12 @@ def held_out(model, agent, rules=None):
 
 @pytest.fixture(scope="module")
 def undefended():
-    return psf.baselines(
-        psf.MLP(3, hidden=(8,), key=KEY),
-        X[:512],
-        Y[:512],
-        psf.Prospect(cost_weight=0.3, noise=0.05),
-        COST,
-        key=KEY,
-    )["undefended"]
+    blank = psf.MLP(3, hidden=(8,), key=KEY)
+    agent = psf.Prospect(cost_weight=0.3, noise=0.05)
+    return psf.baselines(blank, X[:512], Y[:512], agent, COST, key=KEY)["undefended"]
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("objective", "agent"),
     [
@@ -59,7 +54,7 @@ def quadratic(parameters, row):
     return parameters[0] @ row + parameters[1] @ row**2
 
 
-@pytest.mark.research
+@pytest.mark.optimised
 def test_any_pytree_model_trains_and_a_plain_function_is_refused():
     start = Partial(quadratic, np.zeros((2, 3), np.float32))
     trained = psf.train(
@@ -73,7 +68,8 @@ def test_any_pytree_model_trains_and_a_plain_function_is_refused():
 def test_training_knows_that_a_flag_cannot_be_half_flipped():
     # The flag is the label. A whole flip costs more than anyone will pay, but half of one does not.
     x = np.column_stack([Y, X[:, 0]])
-    rules, cost = psf.Rules(integer=[1, 0], lower=[0, -9], upper=[1, 9]), psf.Mahalanobis([4.1, 1])
+    rules = psf.Rules(integer=[1, 0], lower=[0, -9], upper=[1, 9])
+    cost = psf.Mahalanobis([4.1, 1])
     trained = psf.train(
         psf.Linear([0, 0], 0), x, Y, RATIONAL, cost, rules=rules, key=KEY, steps=200
     )

@@ -86,7 +86,9 @@ def test_the_history_says_when_a_start_was_kept(simple):
         ("decision", RATIONAL, {"optimiser": optax.sgd(0.5, momentum=0.9), "batch_size": 64}),
     ],
 )
-def test_each_objective_and_optimiser_improves_on_its_own(simple, objective, agent, options):
+def test_each_objective_and_optimiser_improves_without_the_safeguard(
+    simple, objective, agent, options
+):
     start = simple["undefended"]
     trained = psf.train(
         start,
@@ -121,7 +123,7 @@ def test_the_baselines_are_what_they_say(simple):
     assert held_out(simple["rational"], rational) > held_out(simple["shifted"], rational)
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "population",
     [
@@ -201,7 +203,8 @@ def test_the_hinge_baseline_is_the_minimum_of_the_published_loss(simple):
 
 
 def test_the_model_of_frozen_features_is_a_baseline_and_a_start():
-    rules, weight = psf.Rules(frozen=[False, True, True]), np.where(Y, 3.0, 1.0)
+    rules = psf.Rules(frozen=[False, True, True])
+    weight = np.where(Y, 3.0, 1.0)
     options = {"key": KEY, "rules": rules, "sample_weight": weight}
     frozen = psf.baselines(BLANK, X, Y, RATIONAL, COST, **options)["frozen"]
     scaled = X[:, 1:] / X[:, 1:].std(axis=0)
@@ -228,7 +231,8 @@ def test_a_penalty_is_descended_on_and_counts_in_the_choice():
     plain = psf.train(BLANK, X, Y, MIXED, COST, key=KEY).model
     trained = psf.train(BLANK, X, Y, MIXED, COST, key=KEY, penalty=burden, validation=0)
     before, after = (float(burden(m, X, Y, np.arange(2000))) for m in (plain, trained.model))
-    chosen, points = trained.history.chosen, trained.history.checkpoints
+    chosen = trained.history.chosen
+    points = trained.history.checkpoints
     assert chosen.penalty == pytest.approx(after, 1e-4)
     assert chosen.accuracy - after > held_out(plain) - before + 0.02
     assert chosen.accuracy - after == pytest.approx(max(c.accuracy - c.penalty for c in points))

@@ -8,9 +8,8 @@ import pytest
 from experiments.own import defence, deployable, networks
 from tests.support.commands import prosf
 
-pytestmark = pytest.mark.research
 
-
+@pytest.mark.research
 @pytest.mark.parametrize(
     ("case", "least_gain"),
     [
@@ -22,9 +21,10 @@ pytestmark = pytest.mark.research
 )
 def test_default_training_holds_up(real_data, case, least_gain):
     trials = [defence.trial(case, seed) for seed in range(5)]
-    assert np.mean([each["prosf"] - each["shifted"] for each in trials]) >= least_gain
+    assert np.mean([trial["prosf"] - trial["shifted"] for trial in trials]) >= least_gain
 
 
+@pytest.mark.research
 @pytest.mark.parametrize(
     ("case", "least_gain"), [("Curved boundary", 0), ("Spambase, no rules, uneven costs", 0.03)]
 )
@@ -32,16 +32,18 @@ def test_a_network_trained_through_the_response_holds_up(request, case, least_ga
     if case.startswith("Spambase"):
         request.getfixturevalue("real_data")
     trials = [networks.trial(case, seed) for seed in range(3)]
-    assert np.mean([each["prosf MLP"] - each["shifted MLP"] for each in trials]) >= least_gain
+    assert np.mean([trial["prosf MLP"] - trial["shifted MLP"] for trial in trials]) >= least_gain
 
 
+@pytest.mark.research
 @pytest.mark.parametrize("kind", deployable.KINDS)
 def test_a_deployable_model_beats_its_baselines_on_adult(real_data, kind):
     trials = [deployable.trial("adult", kind, seed) for seed in range(5)]
     for baseline, least_gain in ("shifted", 0.03), ("frozen", 0.02):
-        assert np.mean([own["prosf"][0] - own[baseline][0] for own in trials]) >= least_gain
+        assert np.mean([trial["prosf"][0] - trial[baseline][0] for trial in trials]) >= least_gain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", *deployable.KINDS])
 def test_each_kind_beats_both_constants_on_raw_credit(real_data, kind, tmp_path):
     (table,) = (real_data / "credit_default").glob("*.csv*")
@@ -49,4 +51,4 @@ def test_each_kind_beats_both_constants_on_raw_credit(real_data, kind, tmp_path)
     result = prosf("train", table, "--target", "last", "--favourable", 0, *options)
     defended, *constants = json.loads(result.stdout)["options"][-3:]
     for when in "static", "gamed":
-        assert defended[when]["cost"] < min(own[when]["cost"] for own in constants)
+        assert defended[when]["cost"] < min(constant[when]["cost"] for constant in constants)
