@@ -11,20 +11,45 @@ from experiments.harness.runner import Experiment, run
 from experiments.harness.scope import Scope
 from prosf_jax.app.compilation import use_compilation_cache
 
-_MODULES = {
-    "paper": "table1 table2 table5 table6 table12 figure2c sensitivity repeated learned bounds "
-    "variation",
-    "own": "cost_weight objectives convergence recovery gambles defence networks regret deployable",
-    "society": "transparency supplement beyond real_tables",
-}
+_MODULES = (
+    "paper.table1",
+    "paper.table2",
+    "paper.table5",
+    "paper.table6",
+    "paper.table12",
+    "paper.figure2c",
+    "paper.sensitivity",
+    "paper.repeated",
+    "paper.learned",
+    "paper.bounds",
+    "paper.variation",
+    "own.cost_weight",
+    "own.objectives",
+    "own.convergence",
+    "own.recovery",
+    "own.gambles",
+    "own.defence",
+    "own.networks",
+    "own.regret",
+    "own.deployable",
+    "society.transparency",
+    "society.supplement",
+    "society.beyond",
+    "society.real_tables",
+)
+
+
+def _command_name(module: str) -> str:
+    return module.split(".")[-1].replace("_", "-")
+
+
 EXPERIMENTS = {
-    name.replace("_", "-"): cast(Experiment, import_module(f"experiments.{package}.{name}"))
-    for package, names in _MODULES.items()
-    for name in names.split()
+    _command_name(module): cast(Experiment, import_module(f"experiments.{module}"))
+    for module in _MODULES
 }
 
 
-def main(argv: list[str] | None = None) -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m experiments")
     parser.add_argument("name", choices=["list", "all", *EXPERIMENTS])
     parser.add_argument("--quick", action="store_true", help="one small case, to see that it runs")
@@ -37,21 +62,29 @@ def main(argv: list[str] | None = None) -> None:
         metavar="MODULE:FUNCTION",
         help="add your own training method to defence; it may be given more than once",
     )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.method and arguments.name != "defence":
         parser.error("--method goes with defence")
     if arguments.name == "list":
-        print("\n".join(f"{name:14}{each.__doc__}" for name, each in EXPERIMENTS.items()))
+        for name, experiment in EXPERIMENTS.items():
+            print(f"{name:14}{experiment.__doc__}")
         return
+    names = list(EXPERIMENTS) if arguments.name == "all" else [arguments.name]
     out = arguments.out / "quick" if arguments.quick else arguments.out
     use_compilation_cache()
     try:
+        # A method that cannot be loaded is reported now, and not after our own models are trained.
         for method in arguments.method:
             load_method(method)
         scope = Scope(arguments.quick, tuple(arguments.method))
         out.mkdir(parents=True, exist_ok=True)
         journal = Journal(out / "journal.jsonl", fresh=arguments.fresh)
-        for name in EXPERIMENTS if arguments.name == "all" else [arguments.name]:
+        for name in names:
             print(run(name, EXPERIMENTS[name], scope, journal, out / name))
     except (OSError, ValueError) as error:
         parser.exit(2, f"Error: {error}\n")

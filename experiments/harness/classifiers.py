@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import jax
 import jax.numpy as jnp
@@ -17,10 +17,10 @@ from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.threshold import best_shift
 from prosf_jax.learning.training_set import prepare
 from prosf_jax.learning.undefended import majority
-from prosf_jax.models.model import Model, shift_threshold
+from prosf_jax.models.model import shift_threshold
 
 NOISE = {"paper": None, "default": 0.05, "wide": 0.2}
-"""The belief under each protocol."""
+"""The noise in agents' beliefs under each protocol. With None they believe the score itself."""
 
 REACH = {"paper": 30.0, "default": 3.0, "wide": 3.0}
 """The paper gives no cost weight. Its protocol takes the least of the reaches 1, 3, 10 and 30 at
@@ -39,14 +39,22 @@ SETTINGS = {
 }
 
 Changes = tuple[tuple[str, Any], ...]
-"""Arguments of `Prospect` that differ from the usual, as pairs."""
+"""Arguments of `Prospect` that differ from the usual, as (name, value) pairs, which hash."""
 
-NOBODY = psf.Rational(cost_weight=1e30)
+NEVER_MOVES = psf.Rational(cost_weight=1e30)
+
+
+class TrainingArguments(TypedDict):
+    """The arguments of `train` that differ between experiments."""
+
+    objective: str
+    safeguard: bool
+    steps: int
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One fold, and the people who play on it."""
+    """One fold of a data set, and the agents who respond on it."""
 
     data: str
     fold: int
@@ -68,21 +76,24 @@ class Setting:
         return jax.random.key(self.fold)
 
     def population(self, regime: str) -> psf.Population:
-        noise, share = NOISE[self.protocol], self.rational_share
-        return psf.Population.regime(regime, reach=self.reach, noise=noise, rational_share=share)
+        return psf.Population.regime(
+            regime, reach=self.reach, noise=NOISE[self.protocol], rational_share=self.rational_share
+        )
 
     def prospect(self, changes: Changes = ()) -> psf.Prospect:
-        """The paper's default type. Its cost weight stays put when `beta` is changed."""
+        """The paper's default type. Its cost weight stays the same when `beta` is changed."""
         weight = self.reach**-psf.Prospect.beta
         return psf.Prospect(cost_weight=weight, noise=NOISE[self.protocol], **dict(changes))
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """`kind` is "majority", "undefended", "shifted", "scaled", "rational" or "prosf".
+    """A linear classifier, as a job whose result is its weights and bias.
 
-    The other fields say how the last two are trained, and `whole` that the whole mixed population
-    is anticipated. `assumed` changes the prospect types that are anticipated, never the real ones.
+    `kind` is "majority", "undefended", "shifted", "scaled", "rational" or "prosf". The last two are
+    trained with `objective` and `safeguard`. With `whole`, "prosf" anticipates the whole mixed
+    population instead of one prospect type. `assumed` changes the prospect types that are
+    anticipated, never the real ones.
     """
 
     setting: Setting
@@ -99,36 +110,55 @@ class Classifier:
         if self.kind == "prosf" and not self.whole:
             return self.setting.prospect(self.assumed)
         if self.kind not in ("prosf", "shifted"):
-            return NOBODY
-        mixed, changes = self.setting.population("mixed"), dict(self.assumed)
-        types = [replace(a, **changes) if isinstance(a, psf.Prospect) else a for a in mixed.agents]
-        return psf.Population(zip(mixed.shares, types, strict=True))
+            return NEVER_MOVES
+        mixed = self.setting.population("mixed")
+        agents = [
+            replace(agent, **dict(self.assumed)) if isinstance(agent, psf.Prospect) else agent
+            for agent in mixed.agents
+        ]
+        return psf.Population(zip(mixed.shares, agents, strict=True))
 
     @property
-    def training(self) -> dict[str, Any]:
-        steps = self.setting.steps
-        return {"objective": self.objective, "safeguard": self.safeguard, "steps": steps}
+    def training(self) -> TrainingArguments:
+        return TrainingArguments(
+            objective=self.objective, safeguard=self.safeguard, steps=self.setting.steps
+        )
 
     def model(self, journal: Journal) -> psf.Linear:
-        return psf.Linear(*journal.result(self))
+        weights, bias = journal.result(self)
+        return psf.Linear(np.array(weights), bias)
 
     def run(self, journal: Journal) -> tuple[list[float], float]:
         model = self._fit()
         return model.weights.tolist(), float(model.bias)
 
-    def _fit(self) -> Any:  # noqa: ANN401
-        split, key = self.setting.split, self.setting.key
-        problem = split.x_train, split.y_train, self.anticipated, split.cost
+    def _fit(self) -> psf.Linear:
+        split = self.setting.split
         if self.kind == "majority":
             return majority(jnp.asarray(split.x_train), jnp.asarray(split.y_train))
         if self.objective:
-            blank = psf.Linear(np.zeros(len(split.names)), 0.0)
-            return psf.train(blank, *problem, key=key, **self.training).model
-        plain = _undefended(split)
+            return self.train_against(self.anticipated)
+        undefended = _undefended(split)
         if self.kind == "shifted":
-            return shifted(plain, self.setting, self.anticipated)
+            return shifted(undefended, self.setting, self.anticipated)
         scale = SCALE if self.kind == "scaled" else 1.0
-        return psf.Linear(scale * plain.weights, scale * plain.bias)
+        return psf.Linear(scale * undefended.weights, scale * undefended.bias)
+
+    def train_against(self, people: Agent | psf.Population) -> psf.Linear:
+        split = self.setting.split
+        return psf.train(
+            zero_model(len(split.names)),
+            split.x_train,
+            split.y_train,
+            people,
+            split.cost,
+            key=self.setting.key,
+            **self.training,
+        ).model
+
+
+def zero_model(features: int) -> psf.Linear:
+    return psf.Linear(np.zeros(features), 0.0)
 
 
 @lru_cache(maxsize=1)
@@ -136,33 +166,45 @@ def _undefended(split: Split) -> psf.Linear:
     return logistic_regression(jnp.asarray(split.x_train), jnp.asarray(split.y_train))
 
 
-def shifted(model: psf.Linear, setting: Setting, people: Agent | psf.Population) -> Model:
-    """`model` at the threshold that is most accurate on these people's training rows."""
+def shifted(model: psf.Linear, setting: Setting, people: Agent | psf.Population) -> psf.Linear:
+    """`model` at the threshold that is most accurate on the training rows once `people` respond."""
     split = setting.split
     checked, data = prepare(model, split.x_train, split.y_train, people, split.cost, None)
     return shift_threshold(model, best_shift(data, checked, setting.key))
 
 
 def trained(setting: Setting, kind: str = "prosf", **assumed: object) -> Classifier:
-    """The rational or Pro-SF classifier, trained as the setting's protocol has it."""
+    """The rational or Pro-SF classifier, trained as the setting's protocol says."""
     if setting.protocol != "paper":
-        return Classifier(setting, kind, "decision", True, kind == "prosf", tuple(assumed.items()))
-    changes = tuple(pair for pair in assumed.items() if pair[1] != getattr(psf.Prospect, pair[0]))
+        changes = tuple(assumed.items())
+        whole = kind == "prosf"
+        return Classifier(setting, kind, "decision", safeguard=True, whole=whole, assumed=changes)
+    # Default values are left out, so that equal classifiers share one entry of the journal.
+    changes = tuple(
+        (name, value) for name, value in assumed.items() if value != getattr(psf.Prospect, name)
+    )
     return Classifier(setting, kind, "response", assumed=changes)
+
+
+def tuned_rational(setting: Setting) -> Classifier:
+    """The classifier that is trained for accuracy against rational agents, under any protocol."""
+    return Classifier(setting, "rational", "decision", safeguard=True)
 
 
 def baselines(setting: Setting) -> dict[str, Classifier]:
     """Everything that Pro-SF is shown beside, by label."""
-    paper = setting.protocol == "paper"
-    kinds = ["majority", "undefended", "shifted", *["scaled"] * paper]
-    chosen = {kind: Classifier(setting, kind) for kind in kinds}
-    chosen["rational"] = trained(setting, "rational")
-    if paper:
-        # Cross-entropy is flat for everyone who lands on the boundary, so it is a weak reading of
-        # Eq. 2. This one trains for accuracy against rational agents.
-        chosen["rational, tuned"] = Classifier(setting, "rational", "decision", True)
-    return chosen
+    kinds = ["majority", "undefended", "shifted"]
+    if setting.protocol == "paper":
+        kinds.append("scaled")
+    classifiers = {kind: Classifier(setting, kind) for kind in kinds}
+    classifiers["rational"] = trained(setting, "rational")
+    if setting.protocol == "paper":
+        # Cross-entropy is flat for everyone who lands on the boundary, so the paper's protocol is
+        # a weak reading of Eq. 2.
+        classifiers["rational, tuned"] = tuned_rational(setting)
+    return classifiers
 
 
 def lineup(setting: Setting) -> dict[str, Classifier]:
+    """The baselines and Pro-SF, by label."""
     return baselines(setting) | {"prosf": trained(setting)}

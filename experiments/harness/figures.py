@@ -1,33 +1,40 @@
 """Small multiples in one style, with one colour for each classifier in every figure."""
 
 from collections.abc import Callable, Iterable
-from itertools import product
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_COLOURS = {
-    "majority": "#999999",
-    "undefended": "#e69f00",
-    "scaled": "#cc79a7",
-    "shifted": "#009e73",
-    "rational": "#d55e00",
-    "rational, tuned": "#8c510a",
-    "prosf, one type": "#56b4e9",
-    "shifted, learned": "#a6d854",
-    "assumed": "#56b4e9",
-    "paper": "#000000",
-    "frozen": "#7570b3",
-    "hinge": "#a6761d",
+
+class _Style(NamedTuple):
+    """Lines often coincide, so each has a different open marker."""
+
+    colour: str
+    marker: str
+
+
+_STYLES = {
+    "majority": _Style("#999999", "_"),
+    "undefended": _Style("#e69f00", "s"),
+    "scaled": _Style("#cc79a7", "D"),
+    "shifted": _Style("#009e73", "^"),
+    "rational": _Style("#d55e00", "v"),
+    "rational, tuned": _Style("#8c510a", "<"),
+    "prosf, one type": _Style("#56b4e9", ">"),
+    "shifted, learned": _Style("#a6d854", "X"),
+    "assumed": _Style("#56b4e9", "P"),
+    "paper": _Style("#000000", "*"),
+    "frozen": _Style("#7570b3", "h"),
+    "hinge": _Style("#a6761d", "p"),
 }
-_OURS = "#0072b2"
-_MARKERS = "_sD^v<>XP*hpo"
+_OURS = _Style("#0072b2", "o")
 
 
 def colour(name: str) -> str:
-    return _COLOURS.get(name, _OURS)
+    return _STYLES.get(name, _OURS).colour
 
 
 def panels(
@@ -41,18 +48,23 @@ def panels(
     share_y: bool = False,
 ) -> Figure:
     """One panel for each value of `rows` and of `columns`, under a common legend."""
-    downs, acrosses = frame[rows].unique(), frame[columns].unique()
-    size = max(3.9 * len(acrosses) + 1.4, 7.5), height * len(downs) + 1.1
-    figure = Figure(size, layout="constrained")
-    grid = figure.subplots(len(downs), len(acrosses), squeeze=False, sharey=share_y and "row")
-    for axes, (down, across) in zip(grid.flat, product(downs, acrosses), strict=True):
-        part = frame[(frame[rows] == down) & (frame[columns] == across)]
-        axes.set_title(f"{across}: {down}", fontsize=10)
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
-        draw(axes, part)
-        if axes is not grid[list(downs).index(down), 0]:
-            axes.set_ylabel("")
+    row_values = frame[rows].unique()
+    column_values = frame[columns].unique()
+    figure_width = max(3.9 * len(column_values) + 1.4, 7.5)
+    figure_height = height * len(row_values) + 1.1
+    figure = Figure((figure_width, figure_height), layout="constrained")
+    grid = figure.subplots(
+        len(row_values), len(column_values), squeeze=False, sharey="row" if share_y else False
+    )
+    for i, row in enumerate(row_values):
+        for j, column in enumerate(column_values):
+            axes = grid[i, j]
+            axes.set_title(f"{column}: {row}", fontsize=10)
+            axes.grid(alpha=0.25)
+            axes.spines[["top", "right"]].set_visible(False)
+            draw(axes, frame[(frame[rows] == row) & (frame[columns] == column)])
+            if j > 0:
+                axes.set_ylabel("")
     figure.suptitle(title)
     _legend(figure, grid.flat)
     return figure
@@ -64,41 +76,40 @@ def _legend(figure: Figure, grid: Iterable[Axes]) -> None:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
     if entries:
-        across = min(len(entries), int(figure.get_figwidth() / 1.6))
+        columns = min(len(entries), int(figure.get_figwidth() / 1.6))
         figure.legend(
-            handles=[*entries.values()],
-            labels=[*entries],
+            handles=list(entries.values()),
+            labels=list(entries),
             loc="outside lower center",
-            ncols=across,
+            ncols=columns,
             frameon=False,
         )
 
 
 def lines(
-    axes: Axes,
-    part: pd.DataFrame,
-    across: str,
-    value: str = "accuracy",
-    scale: float = 100,
+    axes: Axes, part: pd.DataFrame, across: str, value: str = "accuracy", *, percent: bool = True
 ) -> None:
     """A line for each classifier, in a band of one standard deviation over folds."""
     for name, rows in part.groupby("classifier", sort=False):
-        # Lines often coincide, so each has its own open marker.
-        marker = _MARKERS[[*_COLOURS, name].index(name)]
-        values = (scale * rows[value]).groupby(rows[across], sort=False)
-        mean, spread = values.mean(), values.std().fillna(0)
-        axes.plot(mean, color=colour(name), marker=marker, markersize=5, mfc="none", label=name)
-        axes.fill_between(mean.index, mean - spread, mean + spread, color=colour(name), alpha=0.12)
-    axes.set(xlabel=across.replace("_", " "), ylabel=f"{value}{' (%)' * (scale == 100)}")
+        style = _STYLES.get(name, _OURS)
+        values = 100 * rows[value] if percent else rows[value]
+        points = values.groupby(rows[across], sort=False)
+        mean = points.mean()
+        spread = points.std().fillna(0)
+        axes.plot(
+            mean, color=style.colour, marker=style.marker, markersize=5, mfc="none", label=name
+        )
+        axes.fill_between(mean.index, mean - spread, mean + spread, color=style.colour, alpha=0.12)
+    axes.set(xlabel=across.replace("_", " "), ylabel=f"{value} (%)" if percent else value)
 
 
 def dots(axes: Axes, part: pd.DataFrame) -> None:
     """A row for each classifier: its mean, and a bar of one standard deviation over folds."""
     for place, (name, rows) in enumerate(part.groupby("classifier", sort=False)):
         values = 100 * rows["accuracy"]
-        spread = values.std() if len(values) > 1 else None
-        axes.errorbar([values.mean()], [name], xerr=spread, fmt="o", color=colour(str(name)))
         mean = values.mean()
+        spread = values.std() if len(values) > 1 else None
+        axes.errorbar([mean], [name], xerr=spread, fmt="o", color=colour(str(name)))
         axes.annotate(f"{mean:.1f}", (mean, place), (7, 2), textcoords="offset points", fontsize=8)
     axes.margins(x=0.2)
     axes.set_xlabel("accuracy (%)")

@@ -3,13 +3,18 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+Result = TypeVar("Result", covariant=True)
 
 
-class Job(Protocol):
-    """A frozen dataclass whose fields settle its result, which is plain JSON."""
+class Job(Protocol[Result]):
+    """A frozen dataclass whose fields determine its result, which is plain JSON.
 
-    def run(self, journal: "Journal") -> Any: ...  # noqa: ANN401
+    The journal knows a job by its `repr`, so renaming the class or a field loses its results.
+    """
+
+    def run(self, journal: "Journal") -> Result: ...
 
 
 class Journal:
@@ -21,19 +26,22 @@ class Journal:
     def __init__(self, path: Path, *, fresh: bool = False) -> None:
         self._path = path
         self._results: dict[str, Any] = {}
-        for line in path.read_text().splitlines() if path.exists() and not fresh else ():
+        if fresh or not path.exists():
+            return
+        for line in path.read_text().splitlines():
             with suppress(ValueError):
                 job, result = json.loads(line)
                 self._results[job] = result
 
-    def __contains__(self, job: Job) -> bool:
+    def __contains__(self, job: Job[object]) -> bool:
         return repr(job) in self._results
 
-    def result(self, job: Job) -> Any:  # noqa: ANN401
+    def result(self, job: Job[Result]) -> Result:
         if job not in self:
             line = json.dumps([repr(job), job.run(self)], allow_nan=False)
             with self._path.open("a") as file:
                 # The break comes first, so that it also ends a line that was cut short.
                 file.write("\n" + line)
-            self._results[repr(job)] = json.loads(line)[1]
+            # Read back, so that a new result has the same types as one from an earlier run.
+            _, self._results[repr(job)] = json.loads(line)
         return self._results[repr(job)]

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Any
+
+from prosf_jax import Trained
+from prosf_jax.models.model import Model
+
+Method = Callable[..., Model | Trained]
+"""It is called as `method(x, y, population, cost, rules=rules, key=key)`."""
 
 
-def load_method(name: str) -> Callable[..., Any]:
-    """It is called as `function(x, y, population, cost, rules=rules, key=key)`."""
+def load_method(name: str) -> Method:
     if ":" not in name:
         raise ValueError(f"--method must be module:function; got {name!r}")
     try:

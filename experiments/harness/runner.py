@@ -34,16 +34,21 @@ class Experiment(Protocol):
     def report(self, frame: pd.DataFrame) -> Report: ...
 
 
+def _measure(name: str, tasks: list[Task], journal: Journal) -> pd.DataFrame:
+    """The rows of every task, with their labels."""
+    reused = sum(job in journal for _, job in tasks)
+    rows = []
+    with progress() as show_progress:
+        for index, (labels, job) in enumerate(tasks):
+            stage = f"{name}, {labels['data']} ({reused} of {len(tasks)} results are reused)"
+            show_progress(stage, index / len(tasks))
+            rows += [labels | row for row in journal.result(job)]
+    return pd.DataFrame(rows)
+
+
 def run(name: str, experiment: Experiment, scope: Scope, journal: Journal, folder: Path) -> str:
     """Work through the tasks, write the results to `folder`, and return the tables."""
-    tasks, rows = list(experiment.tasks(scope)), []
-    known = sum(job in journal for _, job in tasks)
-    with progress() as tell:
-        for index, (labels, job) in enumerate(tasks):
-            stage = f"{name}, {labels['data']} ({known} of {len(tasks)} results are reused)"
-            tell(stage, index / len(tasks))
-            rows += [labels | row for row in journal.result(job)]
-    frame = pd.DataFrame(rows)
+    frame = _measure(name, list(experiment.tasks(scope)), journal)
     folder.mkdir(parents=True, exist_ok=True)
     frame.to_csv(folder / "numbers.csv", index=False)
     versions = {package: version(package) for package in ("prosf-jax", "jax")}

@@ -9,7 +9,7 @@ SIX = ("adult", "credit", "diabetes", "german", "spambase", "paysim")
 """The paper's data sets, in its order. It calls PaySim "Synthetic"."""
 
 ABLATED = ("credit", "paysim")
-"""Those of its ablations (Appendix G.3)."""
+"""The data sets of the paper's ablations (Appendix G.3)."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,14 @@ class Scope:
     methods: tuple[str, ...] = ()
 
     def data(self, *names: str) -> tuple[str, ...]:
+        """These data sets, or in a quick run German Credit, which is small."""
         return ("german",) if self.quick else names
 
     def repeats(self, count: int) -> range:
         return range(1 if self.quick else count)
 
     def some(self, *values: T) -> tuple[T, ...]:
+        """These values, or in a quick run only the first."""
         return values[:1] if self.quick else values
 
     @property

@@ -6,11 +6,11 @@ import pandas as pd
 
 
 def percent(shares: pd.Series) -> str:
-    """The mean and, given several, the standard deviation, as percentages."""
     return number(100 * shares)
 
 
 def number(values: pd.Series) -> str:
+    """The mean and, given several values, their standard deviation."""
     spread = f" ± {values.std():.2f}" if values.count() > 1 else ""
     return f"{values.mean():.2f}{spread}"
 
@@ -32,5 +32,7 @@ def gains(frame: pd.DataFrame, ours: str, theirs: str, by: Sequence[str]) -> pd.
 
 def markdown(table: pd.DataFrame) -> str:
     flat = table.reset_index().astype(object).fillna("")
-    lines = [list(flat.columns), ["---"] * flat.shape[1], *flat.to_numpy().tolist()]
+    header = list(flat.columns)
+    rule = ["---"] * len(header)
+    lines = [header, rule, *flat.to_numpy().tolist()]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

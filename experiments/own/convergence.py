@@ -14,19 +14,21 @@ from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import SIX, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Row, Task, judge, labels
+from experiments.harness.trials import Row, Task, held_out_metrics, labels
 
 SETTINGS = classifiers.SETTINGS
 
 
 @dataclass(frozen=True)
 class Converged:
+    """A classifier's metrics against the agents that it anticipates, and the mixed population."""
+
     classifier: Classifier
 
     def run(self, journal: Journal) -> list[Row]:
         mixed = self.classifier.setting.population("mixed")
         people = {"anticipated": self.classifier.anticipated, "mixed": mixed}
-        return judge(self.classifier, people, journal)
+        return held_out_metrics(self.classifier, people, journal)
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
@@ -42,13 +44,16 @@ def tasks(scope: Scope) -> Iterator[Task]:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    rows = ["population", "protocol", "classifier", "data"]
-    wide = frame.pivot_table("accuracy", [*rows, "fold"], "steps")
-    change = wide.diff(axis=1).iloc[:, -1].rename("accuracy").reset_index()
+    trainings = ["population", "protocol", "classifier"]
+    rows = [*trainings, "data"]
+    by_steps = frame.pivot_table("accuracy", [*rows, "fold"], "steps")
+    shorter, longer = by_steps.columns
+    change = (by_steps[longer] - by_steps[shorter]).rename("accuracy").reset_index()
     tables = {
         "Held-out accuracy (%) by steps": pivot(frame, rows, "steps"),
-        "What the longer training adds, in points": pivot(change, rows[:-1], "data"),
+        "What the longer training adds, in points": pivot(change, trainings, "data"),
     }
     cases = frame.assign(case=frame["protocol"] + ", " + frame["population"])
-    draw, title = partial(lines, across="steps"), "Held-out accuracy by steps"
+    draw = partial(lines, across="steps")
+    title = "Held-out accuracy by steps"
     return Report(tables, panels(cases, "data", "case", draw, title, height=1.9))

@@ -13,7 +13,7 @@ from experiments.harness.figures import lines, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 
 REACHES = (1.0, 3.0, 10.0, 30.0, 100.0)
 SETTINGS = classifiers.SETTINGS | {"reach": REACHES, "cost_weight": "reach ** -0.7"}
@@ -24,11 +24,13 @@ def tasks(scope: Scope) -> Iterator[Task]:
         scope.data("credit", "spambase"),
         scope.repeats(3),
         ("paper", "default"),
-        REACHES[: 2 if scope.quick else None],
+        REACHES[:2] if scope.quick else REACHES,
     ):
         setting = Setting(data, fold, protocol, scope.steps, reach=reach)
-        one, whole = (replace(trained(setting), whole=whole) for whole in (False, True))
-        yield from judged(baselines(setting) | {"prosf, one type": one, "prosf, everyone": whole})
+        compared = baselines(setting)
+        compared["prosf, one type"] = replace(trained(setting), whole=False)
+        compared["prosf, everyone"] = replace(trained(setting), whole=True)
+        yield from evaluation_tasks(compared)
 
 
 def report(frame: pd.DataFrame) -> Report:
@@ -36,13 +38,13 @@ def report(frame: pd.DataFrame) -> Report:
         lines(axes, part, "reach")
         axes.set_xscale("log")
 
-    mixed, rows = frame[frame["population"] == "mixed"], ["protocol", "data", "classifier"]
-    timid = frame[(frame["population"] == "behavioural") & (frame["classifier"] == "undefended")]
+    mixed = frame[frame["population"] == "mixed"]
+    undefended = frame.query("population == 'behavioural' & classifier == 'undefended'")
     title = "Held-out accuracy (%) against the mixed population, by reach"
     tables = {
-        title: pivot(mixed, rows, "reach"),
+        title: pivot(mixed, ["protocol", "data", "classifier"], "reach"),
         "Behavioural agents who move against the undefended model (%)": pivot(
-            timid, rows[:2], "reach", "moved"
+            undefended, ["protocol", "data"], "reach", "moved"
         ),
     }
     return Report(tables, panels(mixed, "data", "protocol", draw, title, height=3.0))

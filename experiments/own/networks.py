@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax
 import numpy as np
 
 import prosf_jax as psf
+from experiments.harness.classifiers import zero_model
 from experiments.harness.journal import Journal
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
@@ -16,8 +18,14 @@ from prosf_jax.learning.training_set import prepare
 from prosf_jax.learning.undefended import without_training
 
 SEEDS = {"Curved boundary": 3, "Spambase, no rules, uneven costs": 3, "Adult, a sample": 1}
-JUDGE = {"rays": 96, "neighbours": 12, "starts": 8, "steps": 400}
-SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "steps": 300, "judge": JUDGE}
+STRONG_SEARCH = {"rays": 96, "neighbours": 12, "starts": 8, "steps": 400}
+SETTINGS = {
+    "population": "mixed",
+    "reach": 3.0,
+    "noise": 0.05,
+    "steps": 300,
+    "judge": STRONG_SEARCH,
+}
 
 
 def curved(seed: int) -> Split:
@@ -35,51 +43,68 @@ def problem(case: str, seed: int) -> Split:
     if case.startswith("Spambase"):
         split = load("spambase").split(seed=seed)
         return replace(split, rules=psf.Rules(), cost=defence.uneven_cost(split))
-    split, random = load("adult").split(seed=seed), np.random.default_rng(seed)
+    split = load("adult").split(seed=seed)
+    random = np.random.default_rng(seed)
     train = random.choice(len(split.y_train), 4000, replace=False)
     test = random.choice(len(split.y_test), 1000, replace=False)
-    fitting = replace(split, x_train=split.x_train[train], y_train=split.y_train[train])
-    return replace(fitting, x_test=split.x_test[test], y_test=split.y_test[test])
+    return replace(
+        split,
+        x_train=split.x_train[train],
+        y_train=split.y_train[train],
+        x_test=split.x_test[test],
+        y_test=split.y_test[test],
+    )
 
 
 def trial(case: str, seed: int) -> dict[str, float]:
     """The held-out accuracy of each classifier, and the share of unconverged responses to ours."""
-    split, key = problem(case, seed), jax.random.key(seed)
+    split = problem(case, seed)
+    key = jax.random.key(seed)
     population = psf.Population.regime("mixed", reach=3.0, noise=0.05)
-    data = split.x_train, split.y_train, population, split.cost
     network = psf.MLP(len(split.names), hidden=(32,), key=key)
-    blank = psf.Linear(np.zeros(len(split.names)), 0.0)
-    simple = without_training(*prepare(network, *data, split.rules), key)
+    checked, data = prepare(
+        network, split.x_train, split.y_train, population, split.cost, split.rules
+    )
+    baselines = without_training(checked, data, key)
+    train = partial(
+        psf.train,
+        x=split.x_train,
+        y=split.y_train,
+        population=population,
+        cost=split.cost,
+        rules=split.rules,
+        key=key,
+    )
     models = {
-        "undefended MLP": simple["undefended"],
-        "shifted MLP": simple["shifted"],
-        "prosf linear": psf.train(blank, *data, rules=split.rules, key=key).model,
-        "prosf MLP": psf.train(
-            network, *data, rules=split.rules, key=key, steps=300, rounds=2
-        ).model,
+        "undefended MLP": baselines["undefended"],
+        "shifted MLP": baselines["shifted"],
+        "prosf linear": train(zero_model(len(split.names))).model,
+        "prosf MLP": train(network, steps=300, rounds=2).model,
     }
-    held_out = split.x_test, split.y_test, population, split.cost
-    results = {
-        "majority": float(
-            psf.evaluate(simple["majority"], *held_out[:2], None, split.cost).accuracy
-        )
-    }
+
+    evaluate = partial(psf.evaluate, x=split.x_test, y=split.y_test, cost=split.cost)
+    metrics = {"majority": evaluate(baselines["majority"], population=None)}
     for name, model in models.items():
-        judge = None if isinstance(model, psf.Linear) else psf.ProjectedGradient(**JUDGE)
-        metrics = psf.evaluate(model, *held_out, rules=split.rules, solver=judge)
-        results[name] = float(metrics.accuracy)
-    return results | {"unconverged": float(metrics.unconverged)}
+        solver = None if isinstance(model, psf.Linear) else psf.ProjectedGradient(**STRONG_SEARCH)
+        metrics[name] = evaluate(model, population=population, rules=split.rules, solver=solver)
+    accuracies = {name: float(metrics[name].accuracy) for name in metrics}
+    return accuracies | {"unconverged": float(metrics["prosf MLP"].unconverged)}
 
 
 @dataclass(frozen=True)
 class Networked:
+    """The MLP and its baselines on one split."""
+
     case: str
     seed: int
 
     def run(self, journal: Journal) -> list[Row]:
         results = trial(self.case, self.seed)
-        failed = {"unconverged": results.pop("unconverged")}
-        return [{"classifier": name, "accuracy": value} | failed for name, value in results.items()]
+        unconverged = results.pop("unconverged")
+        return [
+            {"classifier": name, "accuracy": accuracy, "unconverged": unconverged}
+            for name, accuracy in results.items()
+        ]
 
 
 def tasks(scope: Scope) -> Iterator[Task]:

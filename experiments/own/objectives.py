@@ -11,7 +11,7 @@ from experiments.harness.figures import dots, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 
 NAMES = {"response": "Eq. 14", "frozen": "Algorithm 1", "decision": "decision"}
 SETTINGS = classifiers.SETTINGS | {"objectives": NAMES}
@@ -27,8 +27,10 @@ def tasks(scope: Scope) -> Iterator[Task]:
             name = f"{NAMES[objective]}, {'everyone' if whole else 'one type'}"
             compared[name] = Classifier(setting, "prosf", objective, whole=whole)
         if not scope.quick:
-            compared["train's defaults"] = Classifier(setting, "prosf", "decision", True, True)
-        yield from judged(compared)
+            compared["train's defaults"] = Classifier(
+                setting, "prosf", "decision", safeguard=True, whole=True
+            )
+        yield from evaluation_tasks(compared)
 
 
 def report(frame: pd.DataFrame) -> Report:

@@ -1,7 +1,8 @@
 """Whether `fit_behaviour` recovers known parameters, and how often its intervals cover them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,61 +15,97 @@ from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
+from prosf_jax.learning.fitting.result import Fit
+
+
+class Noise(NamedTuple):
+    belief: float | None
+    move: float | None
+
 
 TRUTH = {"alpha": 0.6, "beta": 0.8, "kappa": 1.7, "gamma": 0.6}
-TAU, SHARE, ROWS = 20.0, 0.3, 4096
-COST_WEIGHT = {None: 0.1, 0.05: 3**-0.7}  # About the two protocols' own, by the belief's noise.
-MOVES = {  # The belief's noise, and the move's.
-    "exact moves, paper's belief": (None, None),
-    "noisy moves, paper's belief": (None, 0.02),
-    "exact moves, noise 0.05": (0.05, None),
-    "noisy moves, noise 0.05": (0.05, 0.02),
+TAU = 20.0
+RATIONAL_SHARE = 0.3
+ROWS = 4096
+COST_WEIGHT = {None: 0.1, 0.05: 3**-0.7}  # By the belief's noise; close to the two protocols'.
+MOVES = {
+    "exact moves, paper's belief": Noise(belief=None, move=None),
+    "noisy moves, paper's belief": Noise(belief=None, move=0.02),
+    "exact moves, noise 0.05": Noise(belief=0.05, move=None),
+    "noisy moves, noise 0.05": Noise(belief=0.05, move=0.02),
 }
 SETTINGS = TRUTH | {
     "tau": TAU,
-    "share": SHARE,
-    "cost_weights": [*COST_WEIGHT.values()],
+    "share": RATIONAL_SHARE,
+    "cost_weights": list(COST_WEIGHT.values()),
     "rows": ROWS,
 }
-WEIGHTS, BIAS = np.array([1.0, 0.5, -0.7, 0.2]), -0.2
+WEIGHTS = np.array([1.0, 0.5, -0.7, 0.2])
+BIAS = -0.2
+
+
+def _true_agent(noise: float | None) -> psf.Prospect:
+    return psf.Prospect(cost_weight=COST_WEIGHT[noise], noise=noise, **TRUTH)  # type: ignore[arg-type]
+
+
+def _fit_to_menus(seed: int) -> Fit:
+    """Simulate softmax choices among staying and 7 random moves, and fit them."""
+    random = np.random.default_rng(seed)
+    model = psf.Linear(WEIGHTS, BIAS)
+    cost = psf.Mahalanobis(np.ones(4))
+    starts = random.normal(size=(ROWS, 1, 4))
+    steps = random.normal(size=(ROWS, 8, 4)) * random.uniform(0, 1.5, (ROWS, 8, 1))
+    steps[:, 0] = 0
+    menus = (starts + steps).astype(np.float32)
+    x = menus[:, 0]
+    after = psf.best_response(
+        model,
+        x,
+        _true_agent(noise=None),
+        cost,
+        solver=psf.FiniteChoice(tau=TAU),
+        candidates=menus,
+        key=jax.random.key(seed),
+    ).features
+    chosen = (menus == np.asarray(after)[:, np.newaxis]).all(axis=2).argmax(axis=1)
+    return psf.fit_behaviour(
+        model, x, menus, chosen, cost, cost_weight=COST_WEIGHT[None], noise=None
+    )
+
+
+def _fit_to_moves(seed: int, noise: Noise) -> Fit:
+    """Simulate the best responses of rational and prospect agents, and fit them."""
+    model = psf.Linear(WEIGHTS, BIAS)
+    cost = psf.Mahalanobis(np.ones(4))
+    x = np.random.default_rng(seed).normal(size=(ROWS, 4)).astype(np.float32)
+    people = psf.Population(
+        [
+            (RATIONAL_SHARE, psf.Rational(cost_weight=1.0)),
+            (1 - RATIONAL_SHARE, _true_agent(noise.belief)),
+        ],
+        move_noise=noise.move,
+    )
+    after = psf.best_response(model, x, people, cost, key=jax.random.key(seed)).features
+    weight = COST_WEIGHT[noise.belief]
+    return psf.fit_behaviour(
+        model, x, after=after, cost=cost, cost_weight=weight, noise=noise.belief, held_out=0
+    )
 
 
 @dataclass(frozen=True)
 class Recovered:
-    """`case` is "menus", for softmax choices among staying and 7 random moves, or one of MOVES."""
+    """One simulated sample and its fit. `case` is "menus" or a key of `MOVES`."""
 
     case: str
     seed: int
 
     def run(self, journal: Journal | None = None) -> list[Row]:
-        noise, move_noise = MOVES.get(self.case, (None, None))
-        weight = COST_WEIGHT[noise]
-        random, key = np.random.default_rng(self.seed), jax.random.key(self.seed)
-        model, cost = psf.Linear(WEIGHTS, BIAS), psf.Mahalanobis(np.ones(4))
-        x = random.normal(size=(ROWS, 4))
-        agent = replace(psf.Prospect(cost_weight=weight, noise=noise), **TRUTH)  # type: ignore[arg-type]
         if self.case == "menus":
-            steps = random.normal(size=(ROWS, 8, 4)) * random.uniform(0, 1.5, (ROWS, 8, 1))
-            steps[:, 0] = 0
-            menus = (x[:, np.newaxis] + steps).astype(np.float32)
-            solver = psf.FiniteChoice(tau=TAU)
-            ends = psf.best_response(
-                model, menus[:, 0], agent, cost, solver=solver, candidates=menus, key=key
-            ).features
-            chosen = (menus == np.asarray(ends)[:, np.newaxis]).all(axis=2).argmax(axis=1)
-            fit = psf.fit_behaviour(
-                model, menus[:, 0], menus, chosen, cost, cost_weight=weight, noise=noise
-            )
+            fit = _fit_to_menus(self.seed)
             truth = TRUTH | {"tau": TAU}
         else:
-            members = [(SHARE, psf.Rational(cost_weight=1.0)), (1 - SHARE, agent)]
-            people = psf.Population(members, move_noise=move_noise)  # type: ignore[arg-type]
-            x = x.astype(np.float32)
-            after = psf.best_response(model, x, people, cost, key=key).features
-            fit = psf.fit_behaviour(
-                model, x, after=after, cost=cost, cost_weight=weight, noise=noise, held_out=0
-            )
-            truth = TRUTH | {"rational_share": SHARE}
+            fit = _fit_to_moves(self.seed, MOVES[self.case])
+            truth = TRUTH | {"rational_share": RATIONAL_SHARE}
         return [
             {
                 "parameter": name,

@@ -5,71 +5,79 @@ from dataclasses import dataclass
 from itertools import product
 
 import jax
-import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 import prosf_jax as psf
+from experiments.harness.classifiers import zero_model
 from experiments.harness.figures import colour, panels
 from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
 from experiments.harness.trials import Row, Task
+from experiments.own.defence import CASES
 from prosf_jax.data import load
 
 REACHES = (0, 1, 2, 3, 4, 5, 6)
-CASES = {"Spambase, no rules": ("spambase", False), "Adult": ("adult", True)}
 SETTINGS = {"population": "mixed", "reaches": REACHES, "noise": 0.05, "test_share": 0.2}
 _ALL = "all reaches"
 
 
 @dataclass(frozen=True)
 class Hedged:
+    """Models trained for each reach and for all of them, evaluated at each reach."""
+
     case: str
     seed: int
     steps: int
 
     def run(self, journal: Journal) -> list[Row]:
-        name, ruled = CASES[self.case]
-        split = load(name).split(seed=self.seed, test_share=0.2)
-        rules, blank = split.rules if ruled else None, psf.Linear(np.zeros(len(split.names)), 0.0)
-        everyone = [psf.Population.regime("mixed", reach=r) if r else None for r in REACHES]
+        case = CASES[self.case]
+        split = load(case.data).split(seed=self.seed, test_share=0.2)
+        rules = split.rules if case.rules else None
+        populations = {
+            reach: psf.Population.regime("mixed", reach=reach) if reach else None
+            for reach in REACHES
+        }
+        first, *others = populations.values()
         trained = psf.train(
-            blank,
+            zero_model(len(split.names)),
             split.x_train,
             split.y_train,
-            everyone[0],
+            first,
             split.cost,
             rules=rules,
             key=jax.random.key(self.seed),
             steps=self.steps,
-            scenarios=everyone[1:],
+            scenarios=others,
         )
         # The first checkpoints are what `train` returns for each scenario alone.
-        alone = zip(REACHES, trained.history.checkpoints, strict=False)
-        models = {f"reach {reach}": point.model for reach, point in alone} | {_ALL: trained.model}
+        checkpoints = zip(REACHES, trained.history.checkpoints, strict=False)
+        models = {f"reach {reach}": checkpoint.model for reach, checkpoint in checkpoints}
+        models[_ALL] = trained.model
         rows = []
-        for (label, model), (reach, people) in product(
-            models.items(), zip(REACHES, everyone, strict=True)
-        ):
-            found = psf.evaluate(model, split.x_test, split.y_test, people, split.cost, rules=rules)
-            rows.append({"classifier": label, "reach": reach, "accuracy": float(found.accuracy)})
+        for label, model in models.items():
+            for reach, people in populations.items():
+                metrics = psf.evaluate(
+                    model, split.x_test, split.y_test, people, split.cost, rules=rules
+                )
+                accuracy = float(metrics.accuracy)
+                rows.append({"classifier": label, "reach": reach, "accuracy": accuracy})
         return rows
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    for case, seed in product(scope.some(*CASES), scope.repeats(3)):
+    for case, seed in product(scope.some("Spambase, no rules", "Adult"), scope.repeats(3)):
         yield {"data": case, "seed": seed}, Hedged(case, seed, scope.steps)
 
 
 def report(frame: pd.DataFrame) -> Report:
     best = frame.groupby(["data", "seed", "reach"])["accuracy"].transform("max")
     regrets = frame.assign(regret=best - frame["accuracy"])
-    worst = (
-        regrets.groupby(["data", "seed", "classifier"], sort=False)["regret"].max().reset_index()
-    )
+    by_model = regrets.groupby(["data", "seed", "classifier"], sort=False)
+    worst = by_model["regret"].max().reset_index()
     tables = {
         "Worst regret over the reaches (points), by what was trained on": pivot(
             worst, ["data"], "classifier", "regret"
@@ -77,9 +85,8 @@ def report(frame: pd.DataFrame) -> Report:
         "Held-out accuracy (%), by the real reach": pivot(frame, ["data", "classifier"], "reach"),
     }
     title = "Held-out accuracy, by the reach that people really have"
-    return Report(
-        tables, panels(frame.assign(people="mixed"), "people", "data", _draw, title, height=3.6)
-    )
+    figure = panels(frame.assign(people="mixed"), "people", "data", _draw, title, height=3.6)
+    return Report(tables, figure)
 
 
 def _draw(axes: Axes, part: pd.DataFrame) -> None:

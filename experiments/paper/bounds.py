@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 import prosf_jax as psf
 from experiments.harness import classifiers
-from experiments.harness.classifiers import Classifier, Setting
+from experiments.harness.classifiers import Classifier, Setting, tuned_rational
 from experiments.harness.figures import colour, panels
 from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
@@ -18,25 +18,45 @@ from experiments.harness.tables import pivot
 from experiments.harness.trials import Row, Task, labels
 
 SETTINGS = classifiers.SETTINGS
+_SETS = ("abstention", "overshoot")
+_MEASURES_OF_A_SET = (
+    "share",
+    "disagreement",
+    "anticipated_error",
+    "bound",
+    "gap",
+    "remainder",
+    "conditional bound fails",
+    "global bound fails",
+)
 
 
 @dataclass(frozen=True)
 class Departures:
+    """How behavioural agents depart from the rational ones that a classifier anticipates."""
+
     classifier: Classifier
 
     def run(self, journal: Journal) -> list[Row]:
-        setting, split = self.classifier.setting, self.classifier.setting.split
-        held_out = split.x_test, split.y_test, setting.population("behavioural"), split.cost
-        rational = setting.population("rational").agents[0]
-        found = psf.mismatch(self.classifier.model(journal), *held_out, anticipated=rational)
-        return pd.json_normalize(asdict(found)).to_dict("records")
+        setting = self.classifier.setting
+        split = setting.split
+        mismatch = psf.mismatch(
+            self.classifier.model(journal),
+            split.x_test,
+            split.y_test,
+            setting.population("behavioural"),
+            split.cost,
+            anticipated=setting.population("rational").agents[0],
+        )
+        # Nested fields become columns such as "overshoot.gap".
+        return pd.json_normalize(asdict(mismatch)).to_dict("records")
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
     for data, fold, protocol in product(scope.data(*SIX), scope.repeats(10), ("paper", "default")):
         setting = Setting(data, fold, protocol, scope.steps)
         # The proofs concern the classifier that is most accurate against rational agents.
-        yield labels(setting), Departures(Classifier(setting, "rational", "decision", True))
+        yield labels(setting), Departures(tuned_rational(setting))
 
 
 def report(frame: pd.DataFrame) -> Report:
@@ -47,22 +67,19 @@ def report(frame: pd.DataFrame) -> Report:
         axes.axline((0, 0), slope=1, color=colour("paper"), linewidth=1, label="gap = bound")
         axes.set(xlabel="bound", ylabel="gap in error within the set")
 
-    frame, sets = frame.copy(), ("abstention", "overshoot")
+    frame = frame.copy()
+    global_gap = frame["deployment_error"] - frame["anticipated_error"]
     measures = ["anticipated_error", "deployment_error"]
-    parts = "share", "disagreement", "anticipated_error", "bound", "gap", "remainder"
-    for kind in sets:
-        bound = frame[f"{kind}.share"] * frame[f"{kind}.bound"]
-        whole = frame["deployment_error"] - frame["anticipated_error"]
-        frame[f"{kind}.conditional bound fails"] = (
-            frame[f"{kind}.gap"] < frame[f"{kind}.bound"] - 1e-9
-        )
-        frame[f"{kind}.global bound fails"] = whole < bound - 1e-9
-        names = [*parts, "conditional bound fails", "global bound fails"]
-        measures += [f"{kind}.{name}" for name in names]
+    for kind in _SETS:
+        bound = frame[f"{kind}.bound"]
+        global_bound = frame[f"{kind}.share"] * bound
+        frame[f"{kind}.conditional bound fails"] = frame[f"{kind}.gap"] < bound - 1e-9
+        frame[f"{kind}.global bound fails"] = global_gap < global_bound - 1e-9
+        measures += [f"{kind}.{name}" for name in _MEASURES_OF_A_SET]
     long = frame.melt(["protocol", "data"], measures, "measure", "share").astype({"share": float})
     tables = {
         f"The tuned rational classifier (%): {protocol}": pivot(part, ["measure"], "data", "share")
         for protocol, part in long.groupby("protocol", sort=False)
     }
-    both = pd.concat(frame.assign(set=kind) for kind in sets)
-    return Report(tables, panels(both, "protocol", "set", draw, "Eqs. 29 and 39, on each fold"))
+    by_set = pd.concat(frame.assign(set=kind) for kind in _SETS)
+    return Report(tables, panels(by_set, "protocol", "set", draw, "Eqs. 29 and 39, on each fold"))

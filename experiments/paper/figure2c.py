@@ -14,25 +14,29 @@ from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import ABLATED, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Row, Task, judge, labels
+from experiments.harness.trials import Row, Task, held_out_metrics, labels
 
-LADDER = {
+# Each population lists the parameters that switch off the biases which it does not yet have.
+BIASES = {
     "no bias": (("kappa", 1.0), ("bins", 1), ("gamma", 1.0)),
     "+ loss": (("bins", 1), ("gamma", 1.0)),
     "+ reference": (("gamma", 1.0),),
     "+ distortion": (),
 }
-SETTINGS = classifiers.SETTINGS | {"populations": LADDER}
+SETTINGS = classifiers.SETTINGS | {"populations": BIASES}
 
 
 @dataclass(frozen=True)
 class Biased:
+    """A classifier's metrics against rational agents, and against each of `BIASES`."""
+
     classifier: Classifier
 
     def run(self, journal: Journal) -> list[Row]:
         setting = self.classifier.setting
-        people = {name: setting.prospect(changes) for name, changes in LADDER.items()}
-        return judge(self.classifier, {"Eq. 1": setting.population("rational")} | people, journal)
+        rational = {"Eq. 1": setting.population("rational")}
+        biased = {name: setting.prospect(changes) for name, changes in BIASES.items()}
+        return held_out_metrics(self.classifier, rational | biased, journal)
 
 
 def tasks(scope: Scope) -> Iterator[Task]:

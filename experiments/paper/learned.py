@@ -18,8 +18,9 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import number, pivot
 from experiments.harness.trials import Row, Task, labels
 from experiments.paper import published
-from prosf_jax.models.model import Model
+from prosf_jax.learning.fitting.result import Fit
 
+DATA = ("adult", "credit", "german", "paysim")
 SHARES = (0.2, 0.4, 0.6)
 SPREADS = {"alpha": 0.05, "beta": 0.05, "kappa": 0.25, "gamma": 0.05}
 MOVE_NOISE = 0.01
@@ -32,62 +33,77 @@ SETTINGS = classifiers.SETTINGS | {
 }
 
 
-def people(setting: Setting, count: int, seed: int) -> psf.Population:
+def varied_population(setting: Setting, count: int, seed: int) -> psf.Population:
     """Each behavioural agent draws its parameters from normals around the paper's defaults."""
     random = np.random.default_rng([setting.fold, seed])
-    own = tuple(
+    parameters = tuple(
         (name, getattr(psf.Prospect, name) + spread * random.normal(size=count).clip(-3, 3))
         for name, spread in SPREADS.items()
     )
-    share, rational = setting.rational_share, setting.population("rational").agents[0]
-    members = [(share, rational), (1 - share, setting.prospect(own))]
+    share = setting.rational_share
+    rational = setting.population("rational").agents[0]
+    members = [(share, rational), (1 - share, setting.prospect(parameters))]
     return psf.Population(members, move_noise=MOVE_NOISE)
+
+
+def _fit_to_responses(setting: Setting, deployed: psf.Linear) -> Fit:
+    """The behaviour that is fitted to the responses of some training rows to `deployed`."""
+    split = setting.split
+    x = np.random.default_rng(setting.fold).permutation(split.x_train)[:OBSERVED]
+    people = varied_population(setting, len(x), seed=0)
+    response = psf.best_response(deployed, x, people, split.cost, key=setting.key)
+    usual = setting.prospect()
+    return psf.fit_behaviour(
+        deployed,
+        x,
+        after=response.features,
+        cost=split.cost,
+        cost_weight=float(usual.cost_weight),
+        noise=None if usual.noise is None else float(usual.noise),
+        held_out=0,
+    )
 
 
 @dataclass(frozen=True)
 class Learned:
-    """Watch training rows answer the undefended model, fit them, and train on the result."""
+    """Fit behaviour to the responses to the undefended model, and train against what was fitted."""
 
     setting: Setting
 
     def run(self, journal: Journal) -> list[Row]:
-        setting, split, key = self.setting, self.setting.split, self.setting.key
-        unaware = lineup(Setting(setting.data, setting.fold, setting.protocol, setting.steps))
-        unaware["assumed"] = unaware.pop("prosf")
-        models: dict[str, Model] = {name: each.model(journal) for name, each in unaware.items()}
+        setting = self.setting
+        split = setting.split
+        # These learn nothing, so they assume the usual share of rational agents.
+        unlearned = lineup(Setting(setting.data, setting.fold, setting.protocol, setting.steps))
+        unlearned["assumed"] = unlearned.pop("prosf")
+        models = {name: classifier.model(journal) for name, classifier in unlearned.items()}
 
-        x = np.random.default_rng(setting.fold).permutation(split.x_train)[:OBSERVED]
-        deployed, usual = unaware["undefended"].model(journal), setting.prospect()
-        response = psf.best_response(deployed, x, people(setting, len(x), 0), split.cost, key=key)
-        fit = psf.fit_behaviour(
-            deployed,
-            x,
-            after=response.features,
-            cost=split.cost,
-            cost_weight=float(usual.cost_weight),
-            noise=None if usual.noise is None else float(usual.noise),
-            held_out=0,
-        )
+        fit = _fit_to_responses(setting, models["undefended"])
+        models["shifted, learned"] = shifted(models["undefended"], setting, fit.population)
+        ours = trained(setting)
+        models["prosf"] = ours.train_against(fit.population if ours.whole else fit.agent)
 
-        ours, blank = trained(setting), psf.Linear(np.zeros(x.shape[1]), 0.0)
-        problem = split.x_train, split.y_train, fit.population if ours.whole else fit.agent
-        models["shifted, learned"] = shifted(deployed, setting, fit.population)
-        models["prosf"] = psf.train(blank, *problem, split.cost, key=key, **ours.training).model
-        held_out = split.x_test, split.y_test, people(setting, len(split.y_test), 1), split.cost
-        found = {f"fitted {name}": value for name, value in fit.estimates.items()}
-        flags = {"unidentified": " ".join(fit.unidentified), "at_limit": " ".join(fit.at_limit)}
-        rows: list[Row] = []
+        fitted: Row = {f"fitted {name}": value for name, value in fit.estimates.items()}
+        fitted["unidentified"] = " ".join(fit.unidentified)
+        fitted["at_limit"] = " ".join(fit.at_limit)
+        people = varied_population(setting, len(split.y_test), seed=1)
+        rows = []
         for name, model in models.items():
-            metrics = psf.evaluate(model, *held_out, key=key)
-            unconverged = max(float(metrics.unconverged), float(not fit.converged))
-            judged = {"accuracy": float(metrics.accuracy), "unconverged": unconverged}
-            rows.append({"classifier": name, **judged, **found, **flags})
+            metrics = psf.evaluate(
+                model, split.x_test, split.y_test, people, split.cost, key=setting.key
+            )
+            row = {
+                "classifier": name,
+                "accuracy": float(metrics.accuracy),
+                "unconverged": max(float(metrics.unconverged), float(not fit.converged)),
+            }
+            rows.append(row | fitted)
         return rows
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
     for data, fold, protocol, share in product(
-        scope.data("adult", "credit", "german", "paysim"),
+        scope.data(*DATA),
         scope.repeats(3),
         ("paper", "default"),
         scope.some(*SHARES),
@@ -96,16 +112,20 @@ def tasks(scope: Scope) -> Iterator[Task]:
         yield labels(setting), Learned(setting)
 
 
+def _named_in_any(cells: pd.Series) -> str:
+    """The parameters that any of these cells names. A cell has names between spaces."""
+    named = " ".join(cells).split()
+    return ", ".join(name for name in SPREADS if name in named)
+
+
 def report(frame: pd.DataFrame) -> Report:
-    rows, names = ["protocol", "rational_share"], ["adult", "credit", "german", "paysim"]
+    rows = ["protocol", "rational_share"]
     fits = frame[frame["classifier"] == "prosf"].groupby([*rows, "data"])
     learned = fits[[f"fitted {name}" for name in (*SPREADS, "rational_share")]].agg(number)
     for flag in "unidentified", "at_limit":
-        learned[f"{flag} in any fold"] = fits[flag].agg(
-            lambda cells: ", ".join(name for name in SPREADS if name in " ".join(cells).split())
-        )
+        learned[f"{flag} in any fold"] = fits[flag].agg(_named_in_any)
     tables = {
-        "The paper's accuracy (%)": published.as_table(published.LEARNED, rows[1:], names),
+        "The paper's accuracy (%)": published.as_table(published.LEARNED, ["rational_share"], DATA),
         "Ours; `assumed` is prosf without learning": pivot(frame, [*rows, "classifier"], "data"),
         "Learned parameters": learned,
     }

@@ -6,7 +6,7 @@ import pandas as pd
 
 from experiments.harness.scope import SIX
 
-TABLE_1 = {
+TABLE_1 = {  # Accuracy, by population and classifier.
     ("rational", "rational"): (78.53, 76.12, 70.25, 74.31, 83.87, 81.62),
     ("behavioural", "rational"): (72.42, 69.54, 64.73, 68.21, 78.38, 73.20),
     ("mixed", "rational"): (74.31, 72.12, 66.81, 70.43, 78.16, 75.15),
@@ -14,7 +14,7 @@ TABLE_1 = {
     ("behavioural", "prosf"): (81.50, 82.41, 74.52, 79.35, 89.34, 85.20),
     ("mixed", "prosf"): (78.68, 79.13, 72.01, 76.24, 86.71, 82.34),
 }
-TABLE_2 = {
+TABLE_2 = {  # Accuracy, ODE and UDE, by the mechanisms that training keeps.
     "reference + distortion + loss": (78.92, 5.17, 3.22),
     "reference + distortion": (77.72, 6.24, 5.29),
     "reference + loss": (77.80, 7.21, 5.05),
@@ -23,7 +23,7 @@ TABLE_2 = {
     "distortion": (73.50, 9.26, 9.23),
     "loss": (75.91, 7.14, 7.05),
 }
-TABLE_5 = {
+TABLE_5 = {  # Accuracy, by the share of rational agents and classifier.
     (0.1, "rational"): (73.96, 71.84, 66.51, 70.10, 78.85, 72.88),
     (0.2, "rational"): (74.31, 72.12, 66.81, 70.43, 79.16, 73.15),
     (0.4, "rational"): (74.53, 72.37, 67.05, 70.64, 79.42, 73.41),
@@ -41,6 +41,7 @@ TABLE_6 = {
     "Prelec 0.75": (79.20, 78.79, 72.05, 76.30, 85.78, 82.08),
 }
 TABLE_12 = {"rational": (74.3, 78.1, 72.8), "prosf": (80.5, 83.4, 77.9)}  # Adult, Spam, TUANDROMD.
+# Accuracy and the mean length of a move, by round.
 ROUNDS = {1: (81.2, 0.31), 5: (81.7, 0.08), 10: (82.1, 0.04), 15: (82.2, 0.02), 20: (82.2, 0.01)}
 LEARNED = {  # Accuracy on Adult, Credit, German and PaySim, by the share of rational agents.
     0.2: (81.42, 82.30, 79.21, 85.05),

@@ -11,7 +11,7 @@ from experiments.harness.figures import dots, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import SIX, Scope
 from experiments.harness.tables import gains, pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 from experiments.paper import published
 
 SETTINGS = classifiers.SETTINGS | {"balanced": "the commoner label is sampled down"}
@@ -21,7 +21,7 @@ def tasks(scope: Scope) -> Iterator[Task]:
     for data, balanced, fold, protocol in product(
         scope.data(*SIX), scope.some(False, True), scope.repeats(10), ("paper", "default")
     ):
-        yield from judged(lineup(Setting(data, fold, protocol, scope.steps, balanced)))
+        yield from evaluation_tasks(lineup(Setting(data, fold, protocol, scope.steps, balanced)))
 
 
 def report(frame: pd.DataFrame) -> Report:
@@ -36,9 +36,9 @@ def report(frame: pd.DataFrame) -> Report:
     for rival in "rational", "shifted":
         lead = gains(mixed, "prosf", rival, ["case", "data"])
         tables[f"Mixed population: prosf less {rival}, in points"] = pivot(lead, ["case"], "data")
-    moved = frame[(frame["population"] == "behavioural") & (frame["classifier"] == "undefended")]
+    undefended = frame.query("population == 'behavioural' & classifier == 'undefended'")
     tables["Behavioural agents who move against the undefended model (%)"] = pivot(
-        moved, ["case"], "data", "moved"
+        undefended, ["case"], "data", "moved"
     )
     title = "Held-out accuracy against the mixed population"
     return Report(tables, panels(mixed, "data", "case", dots, title, height=2.0))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import cast
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
@@ -40,7 +41,8 @@ SEEDS = {
     "default": {"cora": 3, "citeseer": 3, "spambase": 3, SAMPLED: 2, "tuandromd": 2},
     "paper": {"adult": 1, "spambase": 1, "tuandromd": 1},
 }
-STEPS, DYNAMICS = 200, "irreversible"
+STEPS = 200
+DYNAMICS = "irreversible"
 SETTINGS = {
     "population": "mixed",
     "reach": REACH,
@@ -51,46 +53,60 @@ SETTINGS = {
     "sample_rows": SAMPLE_ROWS,
     "citation_components": COMPONENTS,
 }
-_FATES = {
-    "rejected": "#c8c8c8",
-    "accepted anyway": "#9ecae1",
-    "moved, accepted": "#d55e00",
-    "moved, rejected": "#000000",
-    "carried": "#009e73",
+
+# How a node ends up. The column "fates" has one of these digits for every node.
+_REJECTED, _ACCEPTED, _MOVED_ACCEPTED, _MOVED_REJECTED, _CARRIED = range(5)
+_LEGEND = {
+    _REJECTED: ("rejected", "#c8c8c8"),
+    _ACCEPTED: ("accepted anyway", "#9ecae1"),
+    _MOVED_ACCEPTED: ("moved, accepted", "#d55e00"),
+    _MOVED_REJECTED: ("moved, rejected", "#000000"),
+    _CARRIED: ("carried", "#009e73"),
 }
 
 
-def judged(name: str, model: GraphModel, setting: Setting) -> Row:
-    """Held-out figures, and a digit for every node's fate."""
-    case, people = problem(setting.data, setting.fold), setting.population("mixed")
+def _measure(name: str, model: GraphModel, setting: Setting) -> Row:
+    """Figures for the held-out nodes after the joint response, and how every node ends up."""
+    case = problem(setting.data, setting.fold)
+    people = setting.population("mixed")
     joint = psf.graph.respond(model, case.x, case.graph, people, case.cost, key=setting.key)
-    accepted, moved = np.asarray(joint.accepted), np.asarray(joint.moved)
-    fates = np.where(moved, 3 - accepted, np.where(joint.carried, 4, accepted))
-    shares = {
+    accepted = np.asarray(joint.accepted)
+    moved = np.asarray(joint.moved)
+    end_states = np.select(
+        [moved & accepted, moved, np.asarray(joint.carried), accepted],
+        [_MOVED_ACCEPTED, _MOVED_REJECTED, _CARRIED, _ACCEPTED],
+        default=_REJECTED,
+    )
+    masks = {
         "accuracy": accepted == case.y,
         "static": (model(case.x, case.graph) >= 0) == case.y,
         "moved": moved,
         "carried": joint.carried,
         "unconverged": ~joint.solved | (joint.gain > 1e-3),
     }
-    row: Row = {name: float(np.mean(flags[case.test])) for name, flags in shares.items()}
-    play = {"rounds": int(joint.rounds), "stopped": bool(joint.stopped)}
-    return {"classifier": name, **row, **play, "fates": "".join(map(str, fates))}
+    shares = {measure: float(np.mean(mask[case.test])) for measure, mask in masks.items()}
+    return {
+        "classifier": name,
+        **shares,
+        "rounds": int(joint.rounds),
+        "stopped": bool(joint.stopped),
+        "fates": "".join(map(str, end_states)),
+    }
 
 
-def scaled(model: Any) -> GraphModel:  # noqa: ANN401
-    """With the same decisions, and scores so near 0 that moving seems not to help."""
+def _scaled(model: LinearConv | GNN) -> GraphModel:
+    """`model` with the same decisions, and scores so near 0 that moving seems not to help."""
     if isinstance(model, LinearConv):
         return LinearConv(SCALE * model.weights, SCALE * model.bias)
-    copy = jax.tree.map(jax.numpy.asarray, model)
-    for own in copy.last_own.kernel, copy.last_own.bias, copy.last_sent.kernel:
-        own[...] *= SCALE
+    copy = jax.tree.map(jnp.asarray, model)
+    for parameter in copy.last_own.kernel, copy.last_own.bias, copy.last_sent.kernel:
+        parameter[...] *= SCALE
     return copy
 
 
-def untrained(setting: Setting, quick: bool) -> GraphModel:
-    d = problem(setting.data, setting.fold).x.shape[1]
-    return LinearConv(np.zeros(d), 0.0) if quick else GNN(d, key=setting.key)
+def _untrained(setting: Setting, quick: bool) -> GraphModel:
+    features = problem(setting.data, setting.fold).x.shape[1]
+    return LinearConv(np.zeros(features), 0.0) if quick else GNN(features, key=setting.key)
 
 
 @dataclass(frozen=True)
@@ -101,12 +117,25 @@ class OnGraph:
     quick: bool
 
     def run(self, journal: Journal) -> list[Row]:
-        setting, key = self.setting, self.setting.key
-        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
-        game = untrained(setting, self.quick), x, y, graph, setting.population("mixed"), cost
-        models = psf.graph.baselines(*game, key=key, nodes=nodes)
-        models["prosf"] = psf.graph.train(*game, key=key, nodes=nodes, steps=setting.steps).model
-        return [judged(name, model, setting) for name, model in models.items()]
+        setting = self.setting
+        case = problem(setting.data, setting.fold)
+        start = _untrained(setting, self.quick)
+        people = setting.population("mixed")
+        models = psf.graph.baselines(
+            start, case.x, case.y, case.graph, people, case.cost, key=setting.key, nodes=case.train
+        )
+        models["prosf"] = psf.graph.train(
+            start,
+            case.x,
+            case.y,
+            case.graph,
+            people,
+            case.cost,
+            key=setting.key,
+            nodes=case.train,
+            steps=setting.steps,
+        ).model
+        return [_measure(name, model, setting) for name, model in models.items()]
 
 
 @dataclass(frozen=True)
@@ -119,41 +148,60 @@ class ByEq14:
 
     def run(self, journal: Journal) -> list[Row]:
         setting = self.setting
-        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
+        case = problem(setting.data, setting.fold)
         classifier = trained(setting, self.kind)
-        game = untrained(setting, self.quick), x, y, graph, classifier.anticipated, cost
-        model = psf.graph.train(*game, key=setting.key, nodes=nodes, **classifier.training).model
-        return [judged(self.kind, model, setting)]
+        model = psf.graph.train(
+            _untrained(setting, self.quick),
+            case.x,
+            case.y,
+            case.graph,
+            classifier.anticipated,
+            case.cost,
+            key=setting.key,
+            nodes=case.train,
+            **classifier.training,
+        ).model
+        return [_measure(self.kind, model, setting)]
 
 
 @dataclass(frozen=True)
 class SimpleBaselines:
-    """Those of the paper's protocol. Each shift that is tried takes a joint response, so on a large
-    graph the threshold is tuned on the graph of a sample of the training rows.
-    """
+    """The baselines of the paper's protocol that are not trained against gaming."""
 
     setting: Setting
     quick: bool
 
     def run(self, journal: Journal) -> list[Row]:
-        setting, key = self.setting, self.setting.key
-        x, y, graph, cost, nodes, _ = problem(setting.data, setting.fold)
-        blank, people = untrained(setting, self.quick), setting.population("mixed")
+        setting = self.setting
+        case = problem(setting.data, setting.fold)
         prepare = partial(
-            prepare_nodes, population=people, cost=cost, dynamics=DYNAMICS, key=key, rules=None
+            prepare_nodes,
+            _untrained(setting, self.quick),
+            population=setting.population("mixed"),
+            cost=case.cost,
+            dynamics=DYNAMICS,
+            key=setting.key,
+            rules=None,
         )
-        checked, data = prepare(blank, x, y, graph, nodes=nodes)
-        plain, constant = undefended(checked, data, key), majority(data.x, data.favourable)
-        if len(x) > 2 * SAMPLE_ROWS:
-            some = np.random.default_rng(setting.fold).choice(nodes, SAMPLE_ROWS, replace=False)
-            _, data = prepare(blank, x[some], y[some], nearest_by_cost(x[some], cost), nodes=None)
-        models: dict[str, Any] = {
+        checked, data = prepare(case.x, case.y, case.graph, nodes=case.train)
+        fitted = undefended(checked, data, setting.key)
+        constant = majority(data.x, data.favourable)
+        # Each shift that is tried takes a joint response, so on a large graph the threshold is
+        # tuned on the graph of a sample of the training rows.
+        if len(case.x) > 2 * SAMPLE_ROWS:
+            random = np.random.default_rng(setting.fold)
+            sample = random.choice(case.train, SAMPLE_ROWS, replace=False)
+            graph = nearest_by_cost(case.x[sample], case.cost)
+            _, data = prepare(case.x[sample], case.y[sample], graph, nodes=None)
+        shift = best_shift(data, fitted, setting.key)
+        network = cast(LinearConv | GNN, fitted)
+        models: dict[str, GraphModel] = {
             "majority": LinearConv(constant.weights, constant.bias),
-            "undefended": plain,
-            "shifted": shift_threshold(plain, best_shift(data, plain, key)),
-            "scaled": scaled(plain),
+            "undefended": network,
+            "shifted": shift_threshold(network, shift),
+            "scaled": _scaled(network),
         }
-        return [judged(name, model, setting) for name, model in models.items()]
+        return [_measure(name, model, setting) for name, model in models.items()]
 
 
 @dataclass(frozen=True)
@@ -163,40 +211,55 @@ class NoGraph:
     setting: Setting
 
     def run(self, journal: Journal) -> list[Row]:
-        x, y, _, cost, train, test = problem(self.setting.data, self.setting.fold)
-        people, key, steps = self.setting.population("mixed"), self.setting.key, self.setting.steps
-        blank = psf.MLP(x.shape[1], hidden=(16,), key=key)
+        setting = self.setting
+        case = problem(setting.data, setting.fold)
+        people = setting.population("mixed")
         model = psf.train(
-            blank, x[train], y[train], people, cost, key=key, steps=steps, rounds=1
+            psf.MLP(case.x.shape[1], hidden=(16,), key=setting.key),
+            case.x[case.train],
+            case.y[case.train],
+            people,
+            case.cost,
+            key=setting.key,
+            steps=setting.steps,
+            rounds=1,
         ).model
-        gamed, static = (psf.evaluate(model, x[test], y[test], p, cost) for p in (people, None))
-        row = {name: float(getattr(gamed, name)) for name in ("accuracy", "moved", "unconverged")}
-        return [{"classifier": "no graph", "static": float(static.accuracy), "carried": 0.0, **row}]
+        gamed = psf.evaluate(model, case.x[case.test], case.y[case.test], people, case.cost)
+        static = psf.evaluate(model, case.x[case.test], case.y[case.test], None, case.cost)
+        row = {
+            "classifier": "no graph",
+            "static": float(static.accuracy),
+            "carried": 0.0,
+            "accuracy": float(gamed.accuracy),
+            "moved": float(gamed.moved),
+            "unconverged": float(gamed.unconverged),
+        }
+        return [row]
 
 
-def jobs(setting: Setting, quick: bool) -> list[Job]:
+def _jobs(setting: Setting, quick: bool) -> Iterator[Job[list[Row]]]:
     if setting.protocol == "paper":
-        by_eq_14 = [ByEq14(setting, quick, kind) for kind in ("rational", "prosf")]
-        return [SimpleBaselines(setting, quick), *by_eq_14]
-    return [OnGraph(setting, quick)] if quick else [OnGraph(setting, quick), NoGraph(setting)]
+        yield SimpleBaselines(setting, quick)
+        yield ByEq14(setting, quick, "rational")
+        yield ByEq14(setting, quick, "prosf")
+    else:
+        yield OnGraph(setting, quick)
+        if not quick:
+            yield NoGraph(setting)
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
-    for protocol, cases in SEEDS.items():
-        for data, seeds in ({"cora": 1} if scope.quick else cases).items():
-            for seed in range(seeds):
+    for protocol in SEEDS:
+        seed_counts = {"cora": 1} if scope.quick else SEEDS[protocol]
+        for data, count in seed_counts.items():
+            for seed in range(count):
                 setting = Setting(data, seed, protocol, STEPS)
-                yield from ((labels(setting), job) for job in jobs(setting, scope.quick))
+                for job in _jobs(setting, scope.quick):
+                    yield labels(setting), job
 
 
 def report(frame: pd.DataFrame) -> Report:
-    others = [name for name in frame["classifier"].unique() if name != "prosf"]
-    case = ["protocol", "data"]
-    lead = {
-        name: gains(frame, "prosf", name, case).groupby(case, sort=False)["accuracy"].agg(percent)
-        for name in others
-    }
-    play = frame.dropna(subset="rounds").groupby(case, sort=False)
+    rows = ["protocol", "data"]
     captions = {
         "accuracy": "Held-out accuracy (%) against the mixed population, irreversible dynamics",
         "static": "The same if nobody moves",
@@ -204,32 +267,45 @@ def report(frame: pd.DataFrame) -> Report:
         "carried": "Held-out nodes who are carried (%)",
         "unconverged": "Held-out nodes whose search did not settle (%)",
     }
-    tables = {text: pivot(frame, case, "classifier", value) for value, text in captions.items()}
-    tables["The lead of prosf, in points"] = pd.DataFrame(lead)
+    tables = {
+        caption: pivot(frame, rows, "classifier", measure) for measure, caption in captions.items()
+    }
+    rivals = [name for name in frame["classifier"].unique() if name != "prosf"]
+    leads = {
+        name: gains(frame, "prosf", name, rows).groupby(rows, sort=False)["accuracy"].agg(percent)
+        for name in rivals
+    }
+    tables["The lead of prosf, in points"] = pd.DataFrame(leads)
+    play = frame.dropna(subset="rounds").groupby(rows, sort=False)
     tables["Play"] = play.agg(most_rounds=("rounds", "max"), always_stopped=("stopped", "all"))
     names = "adult", "spambase", "tuandromd"
     tables["As published"] = published.as_table(published.TABLE_12, ["classifier"], names)
-    return Report(tables, _fates(frame.query("protocol == 'default' & data == 'cora' & fold == 0")))
+    cora = frame.query("protocol == 'default' & data == 'cora' & fold == 0")
+    return Report(tables, _draw_cora(cora))
 
 
-def _fates(frame: pd.DataFrame) -> Figure:
+def _draw_cora(frame: pd.DataFrame) -> Figure:
+    """How each node ends up under four classifiers."""
     case = problem("cora", 0)
-    smoothed = received(case.graph, received(case.graph, jax.numpy.asarray(case.x)))
+    smoothed = received(case.graph, received(case.graph, jnp.asarray(case.x)))
     places = TSNE(random_state=0, max_iter=400).fit_transform(np.asarray(smoothed))
     edges = np.stack([places[case.graph.senders], places[case.graph.receivers]], axis=1)
     figure = Figure((11, 10.4), layout="constrained")
     shown = frame.set_index("classifier").loc[["undefended", "shifted", "rational", "prosf"]]
     for axes, (name, row) in zip(figure.subplots(2, 2).flat, shown.iterrows(), strict=True):
-        fates = np.array(list(row["fates"]), int)
+        end_states = np.array(list(row["fates"]), int)
         axes.add_collection(LineCollection(list(edges), colors="#000000", lw=0.2, alpha=0.05))
-        for fate, (label, colour) in enumerate(_FATES.items()):
-            axes.scatter(*places[fates == fate].T, s=9, color=colour, lw=0, label=label, zorder=2)
-        counts = f"{np.isin(fates, (2, 3)).sum():,} move, {(fates == 4).sum():,} are carried"
+        for state, (label, colour) in _LEGEND.items():
+            across, up = places[end_states == state].T
+            axes.scatter(across, up, s=9, color=colour, lw=0, label=label, zorder=2)
+        moved = np.isin(end_states, (_MOVED_ACCEPTED, _MOVED_REJECTED)).sum()
+        carried = (end_states == _CARRIED).sum()
+        counts = f"{moved:,} move, {carried:,} are carried"
         axes.set_title(f"{name}: {counts}; accuracy {row['accuracy']:.1%}", fontsize=11)
         axes.set_axis_off()
-    handles, labels = axes.get_legend_handles_labels()
+    handles, names = axes.get_legend_handles_labels()
     figure.legend(
-        handles, labels, loc="outside lower center", ncols=5, markerscale=2.5, frameon=False
+        handles, names, loc="outside lower center", ncols=5, markerscale=2.5, frameon=False
     )
     figure.suptitle("Who moved and who was carried: Cora's 2,708 papers, placed by similarity")
     return figure

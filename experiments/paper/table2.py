@@ -11,7 +11,7 @@ from experiments.harness.figures import dots, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import ABLATED, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 from experiments.paper import published
 
 OFF: dict[str, dict[str, float]] = {
@@ -31,15 +31,25 @@ VARIANTS = (
 SETTINGS = classifiers.SETTINGS | {"switched off by": OFF}
 
 
+def _switched_off(variant: str) -> dict[str, float]:
+    """The parameters that switch off every mechanism that `variant` does not name."""
+    parameters: dict[str, float] = {}
+    for mechanism, neutral in OFF.items():
+        if mechanism not in variant:
+            parameters |= neutral
+    return parameters
+
+
 def tasks(scope: Scope) -> Iterator[Task]:
+    variants = VARIANTS[:2] if scope.quick else VARIANTS
     for data, fold, protocol in product(
         scope.data(*ABLATED), scope.repeats(5), ("paper", "default")
     ):
         setting = Setting(data, fold, protocol, scope.steps)
-        yield from judged(baselines(setting))
-        for variant in VARIANTS[: 2 if scope.quick else None]:
-            off = {k: v for name, by in OFF.items() if name not in variant for k, v in by.items()}
-            yield from judged({variant: trained(setting, "prosf", **off)})
+        compared = baselines(setting)
+        for variant in variants:
+            compared[variant] = trained(setting, "prosf", **_switched_off(variant))
+        yield from evaluation_tasks(compared)
 
 
 def report(frame: pd.DataFrame) -> Report:

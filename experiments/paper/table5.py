@@ -13,7 +13,7 @@ from experiments.harness.figures import lines, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import SIX, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 from experiments.paper import published
 
 SHARES = (0.1, 0.2, 0.4)
@@ -24,10 +24,12 @@ def tasks(scope: Scope) -> Iterator[Task]:
     for data, fold, protocol in product(scope.data(*SIX), scope.repeats(10), ("paper", "default")):
         usual = Setting(data, fold, protocol, scope.steps)
         for share in SHARES:
+            compared = lineup(usual)
             # Only a classifier that anticipates the mixture has to be trained again.
-            again = lineup(replace(usual, rational_share=share))
-            again = {name: c for name, c in again.items() if c.whole or c.kind == "shifted"}
-            yield from judged(lineup(usual) | again, share=share)
+            for name, classifier in lineup(replace(usual, rational_share=share)).items():
+                if classifier.whole or classifier.kind == "shifted":
+                    compared[name] = classifier
+            yield from evaluation_tasks(compared, share=share)
 
 
 def report(frame: pd.DataFrame) -> Report:

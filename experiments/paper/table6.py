@@ -11,7 +11,7 @@ from experiments.harness.figures import dots, panels
 from experiments.harness.runner import Report
 from experiments.harness.scope import SIX, Scope
 from experiments.harness.tables import pivot
-from experiments.harness.trials import Task, judged
+from experiments.harness.trials import Task, evaluation_tasks
 from experiments.paper import published
 
 PAIRS = ((0.65, 0.65), (0.70, 0.68), (0.80, 0.75))  # The paper's gamma, and its matching phi.
@@ -25,7 +25,7 @@ def tasks(scope: Scope) -> Iterator[Task]:
         for gamma, phi in scope.some(*PAIRS):
             weighted[f"gamma {gamma:.2f}"] = trained(setting, gamma=gamma)
             weighted[f"Prelec {phi:.2f}"] = trained(setting, gamma=phi, weighting="prelec")
-        yield from judged(baselines(setting) | weighted)
+        yield from evaluation_tasks(baselines(setting) | weighted)
 
 
 def report(frame: pd.DataFrame) -> Report:

@@ -33,25 +33,38 @@ SETTINGS = {"columns": COLUMNS, "reaches": REACHES, "rows": ROWS, "noise": class
 
 @dataclass(frozen=True)
 class Variation:
-    """A balanced sample answers its logistic regression, with every grid point on the menu."""
+    """A balanced sample responds to its logistic regression, with every grid point on the menu."""
 
     setting: Setting
 
     def run(self, journal: Journal) -> list[Row]:
-        setting, dataset = self.setting, balance(load(self.setting.data))
+        setting = self.setting
+        dataset = balance(load(setting.data))
         table = dataset.features[COLUMNS[setting.data]].to_numpy(np.float32)
-        grid = np.array(list(product(*map(np.unique, table.T))))
-        rows = np.random.default_rng(setting.fold).permutation(len(table))[:ROWS]
-        x, y = jnp.asarray(table[rows]), jnp.asarray(dataset.labels[rows])
-        people, cost = setting.population("mixed"), psf.Mahalanobis.from_data(x)
-        problem, results = (logistic_regression(x, y), x, y, people, cost), []
-        for name, agent in ("rational", people.agents[0]), ("prospect", setting.prospect()):
-            found = psf.mismatch(
-                *problem, anticipated=agent, solver=psf.FiniteChoice(), candidates=grid
+        levels = [np.unique(column) for column in table.T]
+        grid = np.array(list(product(*levels)))
+        sample = np.random.default_rng(setting.fold).permutation(len(table))[:ROWS]
+        x = jnp.asarray(table[sample])
+        y = jnp.asarray(dataset.labels[sample])
+        people = setting.population("mixed")
+        cost = psf.Mahalanobis.from_data(x)
+        model = logistic_regression(x, y)
+        solver = psf.FiniteChoice()
+        anticipated = {"rational": people.agents[0], "prospect": setting.prospect()}
+        rows = []
+        for name, agent in anticipated.items():
+            mismatch = psf.mismatch(
+                model, x, y, people, cost, anticipated=agent, solver=solver, candidates=grid
             )
-            shown = "total_variation", "excess_risk", "unconverged"
-            results.append({"anticipated": name} | {key: getattr(found, key) for key in shown})
-        return results
+            rows.append(
+                {
+                    "anticipated": name,
+                    "total_variation": mismatch.total_variation,
+                    "excess_risk": mismatch.excess_risk,
+                    "unconverged": mismatch.unconverged,
+                }
+            )
+        return rows
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
@@ -65,13 +78,15 @@ def tasks(scope: Scope) -> Iterator[Task]:
 def report(frame: pd.DataFrame) -> Report:
     def draw(axes: Axes, part: pd.DataFrame) -> None:
         for name, rows in part.groupby("anticipated", sort=False):
-            points = 2 * rows["total_variation"], rows["excess_risk"]
-            axes.plot(*points, "o", color=colour(str(name)), label=f"{name} anticipated")
+            bound = 2 * rows["total_variation"]
+            label = f"{name} anticipated"
+            axes.plot(bound, rows["excess_risk"], "o", color=colour(str(name)), label=label)
         axes.axline((0, 0), slope=1, color=colour("paper"), linewidth=1, label="the bound")
         axes.set(xlabel="twice the total variation", ylabel="excess risk")
 
     rows = ["protocol", "reach", "anticipated"]
-    frame = frame.assign(broken=(frame["excess_risk"] > 2 * frame["total_variation"] + 1e-9) * 1.0)
+    broken = frame["excess_risk"] > 2 * frame["total_variation"] + 1e-9
+    frame = frame.assign(broken=broken.astype(float))
     long = frame.melt(rows, ["total_variation", "excess_risk", "broken"], "measure", "share")
     table = pivot(long, rows, "measure", "share")
     figure = panels(frame, "data", "protocol", draw, "Eq. 47, for each sample and reach")

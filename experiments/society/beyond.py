@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Task
-from experiments.society.sweeps import Sweep, as_tasks, curve, steps
+from experiments.society.sweeps import Sweep, as_tasks, curve, spaced
 
-_PAPER = Sweep({"sigma": [0.01, 0.1], "phi": steps(0, 1, 21)}, runs=2000)
+_PAPER = Sweep({"sigma": [0.01, 0.1], "phi": spaced(0, 1, 21)}, runs=2000)
 SWEEPS = {
     "the paper's model": _PAPER,
     "fakers rejected if caught": replace(_PAPER, fixed={"reject_detected": True}),
@@ -26,7 +26,8 @@ def tasks(scope: Scope) -> list[Task]:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    figure, tables = Figure((11, 4.6), layout="constrained"), {}
+    tables = {}
+    figure = Figure((11, 4.6), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (sigma, part) in zip(panels, frame.groupby("sigma"), strict=True):
         for name, rows in part.groupby("data", sort=False):

@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Task
-from experiments.society.sweeps import Sweep, as_tasks, heat_map, steps, table
+from experiments.society.sweeps import Sweep, as_tasks, heat_map, spaced, table
 
-_IMITATION = {"imitators": steps(50, 99, 50), "alpha": steps(0, 1, 21)}
-_COSTS = {"detection_cost": steps(0, 5, 51), "improving_cost": steps(0, 5, 51)}
+_IMITATION = {"imitators": spaced(50, 99, 50), "alpha": spaced(0, 1, 21)}
+_COSTS = {"detection_cost": spaced(0, 5, 51), "improving_cost": spaced(0, 5, 51)}
 SWEEPS = {
-    "epsilon 0.1": Sweep({"sigma": steps(0, 0.5, 51), "phi": steps(0, 1, 51)}, {"epsilon": 0.1}),
+    "epsilon 0.1": Sweep({"sigma": spaced(0, 0.5, 51), "phi": spaced(0, 1, 51)}, {"epsilon": 0.1}),
     "imitation, epsilon 0.1": Sweep(_IMITATION, {"sigma": 0.001, "epsilon": 0.1}),
     "imitation, phi 0.5": Sweep(_IMITATION, {"sigma": 0.001, "phi": 0.5}),
     "imitation, phi 0.9": Sweep(_IMITATION, {"sigma": 0.001, "phi": 0.9}),
@@ -33,17 +33,21 @@ def tasks(scope: Scope) -> list[Task]:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    figure, tables = Figure((15, 8.5), layout="constrained"), {}
-    *panels, last = figure.subplots(2, 3).flat
-    for axes, (name, rows) in zip(panels, frame.groupby("data", sort=False), strict=True):
-        down, across = SWEEPS[str(name)].axes
+    tables = {}
+    figure = Figure((15, 8.5), layout="constrained")
+    *panels, true_positives = figure.subplots(2, 3).flat
+    for axes, (name, sweep) in zip(panels, SWEEPS.items(), strict=True):
+        rows = frame[frame["data"] == name]
+        down, across = sweep.axes
         heat_map(axes, rows, (down, across))
-        axes.set_title(str(name))
+        axes.set_title(name)
         shown = {down: _SHOWN[down], across: _SHOWN[across]}
-        tables[f"Rise in false positives: {name}"] = table(rows, "delta_fp", **shown)
-    heat_map(last, rows, (down, across), "delta_tp")
-    last.set_title(str(name))
-    for axes in panels[-1], last:
+        tables[f"Rise in false positives: {name}"] = table(rows, shown)
+
+    costs = frame[frame["data"] == "separate costs"]
+    heat_map(true_positives, costs, ("detection_cost", "improving_cost"), "delta_tp")
+    true_positives.set_title("separate costs")
+    for axes in panels[-1], true_positives:
         axes.plot(
             [1.5, 5], [0, 3.5], color="#d55e00", ls="--", lw=1.5, label="faking ties improving"
         )

@@ -1,24 +1,28 @@
 """Figures 2 to 4 of Barsotti et al.: feedback noise, detection and imitation."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Task
-from experiments.society.sweeps import Sweep, as_tasks, curve, heat_map, steps, table
+from experiments.society.sweeps import Sweep, as_tasks, curve, heat_map, spaced, table
 from prosf_jax.report.figures import draw_moves
 from prosf_jax.society import Setting, one_run
 from prosf_jax.society.choice import detection
 
-SIGMAS, PHIS, KS = [0, 0.001, *steps(0.02, 0.5, 25)], steps(0, 1, 51), steps(0.1, 0.9, 5)
+SIGMAS = [0, 0.001, *spaced(0.02, 0.5, 25)]
+PHIS = spaced(0, 1, 51)
+KS = spaced(0.1, 0.9, 5)
 SWEEPS = {
     "2A": Sweep({"k": KS, "sigma": SIGMAS}, {"phi": 1 / 3}, runs=1000),
-    "4A": Sweep({"sigma": steps(0, 0.5, 51), "phi": PHIS}),
+    "4A": Sweep({"sigma": spaced(0, 0.5, 51), "phi": PHIS}),
     "4A, fixed": Sweep({"sigma": [0, 0.01, 0.1, 0.4], "phi": PHIS}, {"threshold": 0.5}),
-    "4B": Sweep({"imitators": steps(0, 90, 31), "alpha": steps(0, 1, 21)}, {"sigma": 0.001}),
+    "4B": Sweep({"imitators": spaced(0, 90, 31), "alpha": spaced(0, 1, 21)}, {"sigma": 0.001}),
 }
 SETTINGS = {name: vars(sweep) for name, sweep in SWEEPS.items()}
 _SHARE = "true share of the rise"
@@ -29,31 +33,49 @@ def tasks(scope: Scope) -> list[Task]:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    part = dict(
-        iter(
-            frame.assign(**{_SHARE: lambda f: f.delta_tp / (f.delta_tp + f.delta_fp)}).groupby(
-                "data"
-            )
-        )
-    )
+    frame = frame.copy()
+    frame[_SHARE] = frame["delta_tp"] / (frame["delta_tp"] + frame["delta_fp"])
+    sweeps = {name: frame[frame["data"] == name] for name in SWEEPS}
+    return Report(_tables(sweeps), _figure(sweeps))
+
+
+def _tables(sweeps: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    by_cost = {"k": KS, "sigma": [0, 0.001, 0.02, 0.1, 0.4]}
+    by_detection = {"sigma": [0, 0.01, 0.1, 0.4], "phi": [0.1, 0.5, 0.7, 0.9, 1.0]}
+    by_imitation = {"imitators": [0.0, 30, 60, 90], "alpha": [0, 0.5, 1]}
+    return {
+        "2A: rise in false positives": table(sweeps["2A"], by_cost),
+        "4A: the same": table(sweeps["4A"], by_detection),
+        "4A with the threshold fixed at 0.5": table(sweeps["4A, fixed"], by_detection),
+        "4B: rise in false positives": table(sweeps["4B"], by_imitation),
+        "4C: rise in true positives": table(sweeps["4B"], by_imitation, "delta_tp"),
+        "4B: those who fake more than they improve": table(sweeps["4B"], by_imitation, "faked"),
+    }
+
+
+def _draw_detection(axes: Axes) -> None:
+    faked = np.linspace(0, 1, 201)
+    for phi in 0.1, 1 / 3, 0.7, 1.0, 3.0, 10.0:
+        axes.plot(faked, detection(jnp.asarray(faked), phi), label=f"phi = {phi:.3g}")
+    axes.set(xlabel="amount faked", ylabel="chance of being caught")
+    axes.legend(fontsize=9, ncols=3, loc="upper center", frameon=False)
+    axes.set_ylim(top=1.2)
+
+
+def _figure(sweeps: dict[str, pd.DataFrame]) -> Figure:
     figure = Figure((15, 12.5), layout="constrained")
     axes = figure.subplot_mosaic([["2A", "2B", "2C"], ["3", "4A", "fixed"], ["4B", "4C", "."]])
-    for k, rows in part["2A"].groupby("k"):
+    for k, rows in sweeps["2A"].groupby("k"):
         curve(axes["2A"], rows, "sigma", f"k = {k}")
     for name, sigma in ("2B", 0.02), ("2C", 0.4):
         setting = Setting(sigma=sigma, phi=1 / 3, imitators=0)
         draw_moves(axes[name], one_run(jax.random.key(0), setting))
-    fakes = np.linspace(0, 1, 201)
-    for phi in 0.1, 1 / 3, 0.7, 1.0, 3.0, 10.0:
-        axes["3"].plot(fakes, detection(jax.numpy.asarray(fakes), phi), label=f"phi = {phi:.3g}")
-    axes["3"].set(xlabel="amount faked", ylabel="chance of being caught")
-    axes["3"].legend(fontsize=9, ncols=3, loc="upper center", frameon=False)
-    axes["3"].set_ylim(top=1.2)
-    heat_map(axes["4A"], part["4A"], ("sigma", "phi"))
-    for sigma, rows in part["4A, fixed"].groupby("sigma"):
+    _draw_detection(axes["3"])
+    heat_map(axes["4A"], sweeps["4A"], ("sigma", "phi"))
+    for sigma, rows in sweeps["4A, fixed"].groupby("sigma"):
         curve(axes["fixed"], rows, "phi", f"sigma = {sigma:g}")
-    heat_map(axes["4B"], part["4B"], ("imitators", "alpha"))
-    heat_map(axes["4C"], part["4B"], ("imitators", "alpha"), _SHARE)
+    heat_map(axes["4B"], sweeps["4B"], ("imitators", "alpha"))
+    heat_map(axes["4C"], sweeps["4B"], ("imitators", "alpha"), _SHARE)
     titles = {
         "2A": "2A: feedback noise, at phi = 1/3",
         "2B": "2B: one run at sigma = 0.02",
@@ -66,14 +88,4 @@ def report(frame: pd.DataFrame) -> Report:
     }
     for name, title in titles.items():
         axes[name].set_title(title)
-    watched = {"sigma": [0, 0.01, 0.1, 0.4], "phi": [0.1, 0.5, 0.7, 0.9, 1.0]}
-    copied = {"imitators": [0.0, 30, 60, 90], "alpha": [0, 0.5, 1]}
-    tables = {
-        "2A: rise in false positives": table(part["2A"], k=KS, sigma=[0, 0.001, 0.02, 0.1, 0.4]),
-        "4A: the same": table(part["4A"], "delta_fp", **watched),
-        "4A with the threshold fixed at 0.5": table(part["4A, fixed"], "delta_fp", **watched),
-        "4B: rise in false positives": table(part["4B"], "delta_fp", **copied),
-        "4C: rise in true positives": table(part["4B"], "delta_tp", **copied),
-        "4B: those who fake more than they improve": table(part["4B"], "faked", **copied),
-    }
-    return Report(tables, figure)
+    return figure
