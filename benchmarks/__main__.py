@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
 
-from benchmarks.suites import SUITES, run
+from benchmarks.suites import SUITES, Row, run
 
 
 def main() -> None:
@@ -35,17 +35,17 @@ def main() -> None:
         print(json.dumps({"machine": machine, "results": results}, indent=2))
 
 
-def _table(rows: list[dict[str, object]], formats: dict[str, str]) -> str:
-    columns = [
-        [
-            name.replace("_", " "),
-            *("" if row.get(name) is None else format(row[name], form) for row in rows),
-        ]
-        for name, form in ({"case": ""} | formats).items()
-    ]
-    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    ruled = [[heading, "-" * len(heading), *cells] for heading, *cells in padded]
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*ruled, strict=True))
+def _column(rows: list[Row], name: str, form: str) -> list[str]:
+    """The heading, the rule and the cells of one column, all of one width."""
+    heading = name.replace("_", " ")
+    cells = ["" if row.get(name) is None else format(row[name], form) for row in rows]
+    width = max(len(text) for text in [heading, *cells])
+    return [text.rjust(width) for text in [heading, "-" * width, *cells]]
+
+
+def _table(rows: list[Row], formats: dict[str, str]) -> str:
+    columns = [_column(rows, name, form) for name, form in ({"case": ""} | formats).items()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
 if __name__ == "__main__":

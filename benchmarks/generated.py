@@ -6,7 +6,7 @@ import prosf_jax as psf
 
 
 def table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Two Gaussian classes. The first features tell the most."""
+    """Two Gaussian classes. They differ most in the first features."""
     random = np.random.default_rng(seed)
     favourable = random.random(rows) < 0.6
     x = random.standard_normal((rows, features), np.float32)

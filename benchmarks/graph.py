@@ -3,9 +3,10 @@
 The last row is a GNN on a ring with one hub that is joined to every node, beside the ring alone.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +14,14 @@ import numpy as np
 from jax import Array
 
 import prosf_jax as psf
+from benchmarks.suites import Row
 from benchmarks.timing import Timing, compare
 from prosf_jax.data import load
 from prosf_jax.graph import Graph, LinearConv
 from prosf_jax.learning.logistic import logistic_regression
 
-FEATURES, SENDERS = 16, 8
+FEATURES = 16
+SENDERS = 8
 COLUMNS = {
     "nodes": ",",
     "edges": ",",
@@ -34,7 +37,13 @@ COLUMNS = {
     "peak_gigabytes": ".1f",
 }
 
-Case = tuple[LinearConv, Array, Graph, psf.Mahalanobis]
+
+class Case(NamedTuple):
+    name: str
+    model: LinearConv
+    x: Array
+    graph: Graph
+    cost: psf.Mahalanobis
 
 
 @jax.jit
@@ -50,7 +59,8 @@ def _random(nodes: int) -> Case:
     receivers = np.repeat(np.arange(nodes, dtype=np.int32), SENDERS)
     senders = (receivers + random.integers(1, nodes, len(receivers), np.int32)) % nodes
     graph = Graph(senders, receivers, np.ones(len(senders), np.float32), nodes).averaged()
-    return LinearConv(np.full(FEATURES, 0.25), -0.2), x, graph, psf.Mahalanobis(np.ones(FEATURES))
+    model = LinearConv(np.full(FEATURES, 0.25), -0.2)
+    return Case("random", model, x, graph, psf.Mahalanobis(np.ones(FEATURES)))
 
 
 def _adult() -> Case:
@@ -58,22 +68,29 @@ def _adult() -> Case:
     x = jnp.concatenate([split.x_train, split.x_test])
     fitted = logistic_regression(x, jnp.concatenate([split.y_train, split.y_test]))
     graph = Graph.nearest(x * np.sqrt(split.cost.metric)[np.newaxis])
-    return LinearConv(fitted.weights, fitted.bias), x, graph, split.cost
+    return Case("Adult", LinearConv(fitted.weights, fitted.bias), x, graph, split.cost)
 
 
-def _hub(nodes: int) -> dict[str, object]:
-    every = np.arange(nodes)
-    ring, spokes = np.c_[every, np.roll(every, 1)], np.c_[every[2:-1], 0 * every[2:-1]]
-    graphs = [Graph.from_edges(edges, nodes).averaged() for edges in (np.r_[ring, spokes], ring)]
+def _hub(nodes: int) -> Row:
+    indices = np.arange(nodes)
+    ring = np.c_[indices, np.roll(indices, 1)]
+    # Node 0 is the hub. The ring already joins it to the second node and to the last.
+    others = indices[2:-1]
+    spokes = np.c_[others, np.zeros_like(others)]
+    with_hub = Graph.from_edges(np.r_[ring, spokes], nodes).averaged()
+    without_hub = Graph.from_edges(ring, nodes).averaged()
     x = jnp.asarray(np.random.default_rng(0).standard_normal((nodes, FEATURES), np.float32))
-    model, cost = psf.graph.GNN(FEATURES, key=jax.random.key(0)), psf.Mahalanobis(np.ones(FEATURES))
-    respond, people = jax.jit(psf.graph.respond), psf.Rational(cost_weight=2 / 3)
-    hub, alone = (partial(respond, model, x, graph, people, cost) for graph in graphs)
-    timing = compare(hub, alone, 5)
-    return _row("GNN, one hub", graphs[0], hub(), timing) | {"target": 3}
+    model = psf.graph.GNN(FEATURES, key=jax.random.key(0))
+    cost = psf.Mahalanobis(np.ones(FEATURES))
+    people = psf.Rational(cost_weight=2 / 3)
+    respond = jax.jit(psf.graph.respond)
+    call = partial(respond, model, x, with_hub, people, cost)
+    floor = partial(respond, model, x, without_hub, people, cost)
+    timing = compare(call, floor, 5)
+    return _row("GNN, one hub", with_hub, call(), timing) | {"target": 3}
 
 
-def _row(name: str, graph: Graph, joint: psf.graph.Joint, timing: Timing) -> dict[str, object]:
+def _row(name: str, graph: Graph, joint: psf.graph.Joint, timing: Timing) -> Row:
     return {
         "case": name,
         "nodes": graph.num_nodes,
@@ -86,15 +103,21 @@ def _row(name: str, graph: Graph, joint: psf.graph.Joint, timing: Timing) -> dic
     }
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    sizes = (1000,) if quick else (10_000, 100_000, 1_000_000)
-    cases: list[tuple[str, Callable[[], Case]]] = [] if quick else [("Adult", _adult)]
-    cases += [("random", partial(_random, nodes)) for nodes in sizes]
-    people, key = psf.Population.regime("rational" if quick else "mixed"), jax.random.key(0)
-    for name, build in cases:
-        model, x, graph, cost = build()
-        call = partial(jax.jit(psf.graph.respond), model, x, graph, people, cost, key=key)
-        timing = compare(call, partial(_floor, model, x, graph), 3)
-        yield _row(name, graph, call(), timing)
-    if not quick:
-        yield _hub(1000)
+def _against_floor(case: Case, people: psf.Population) -> Row:
+    respond = jax.jit(psf.graph.respond)
+    call = partial(
+        respond, case.model, case.x, case.graph, people, case.cost, key=jax.random.key(0)
+    )
+    timing = compare(call, partial(_floor, case.model, case.x, case.graph), 3)
+    return _row(case.name, case.graph, call(), timing)
+
+
+def run(*, quick: bool) -> Iterator[Row]:
+    if quick:
+        yield _against_floor(_random(1000), psf.Population.regime("rational"))
+        return
+    people = psf.Population.regime("mixed")
+    yield _against_floor(_adult(), people)
+    for nodes in 10_000, 100_000, 1_000_000:
+        yield _against_floor(_random(nodes), people)
+    yield _hub(1000)

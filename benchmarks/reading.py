@@ -1,16 +1,18 @@
 """Reading a table, and the whole of `prosf predict`, each in a new process beside pandas."""
 
-import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.suites import Row
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.tabular.model import Assumptions, TabularModel
 from prosf_jax.tabular.saved import save_model
@@ -36,9 +38,20 @@ _OURS = _TIMED.format(
     "from prosf_jax.data.table import Labelling, read_table",
     "read_table(pathlib.Path(sys.argv[1]), Labelling('repaid', ['yes']))",
 )
-_PEAK = """import atexit, re
+_PREDICT = "from prosf_jax.app.cli import app; app()"
+# A process ends by printing its peak memory in kilobytes, which only Linux tells it.
+_PRINT_PEAK = """import atexit, re
 atexit.register(lambda: print(re.findall(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[0]))
 """
+_PRINT_ZERO = "import atexit; atexit.register(print, 0)\n"
+
+
+class Process(NamedTuple):
+    """A finished process. `last_line` is the last that its code printed."""
+
+    seconds: float
+    peak_gigabytes: float
+    last_line: str
 
 
 def _write(folder: Path, rows: int) -> Path:
@@ -50,51 +63,67 @@ def _write(folder: Path, rows: int) -> Path:
         | {f"level {n}": random.choice(_LEVELS, rows) for n in range(2)}
     )
     levels = PerLevel(dict.fromkeys(_LEVELS, 1.0))
-    terms: dict[str, Term] = {n: levels if "level" in n else PerUnit(1e-3, 0.0) for n in frame}
+    terms: dict[str, Term] = {
+        name: levels if "level" in name else PerUnit(1e-3, 0.0) for name in frame
+    }
     save_model(TabularModel(Scorecard(-17.0, terms), RuleBook({}), Assumptions()), folder)
-    frame.assign(repaid=random.choice(["yes", "no"], rows)).to_csv(
-        folder / "table.csv", index=False
-    )
-    return folder / "table.csv"
+    path = folder / "table.csv"
+    frame.assign(repaid=random.choice(["yes", "no"], rows)).to_csv(path, index=False)
+    return path
 
 
-def _process(code: str, *arguments: object) -> tuple[float, list[str]]:
-    """Its seconds, and its last two lines. On Linux the last is its peak in kilobytes."""
-    peak = (
-        _PEAK
-        if Path("/proc/self/status").exists()
-        else "import atexit; atexit.register(print, 0)\n"
-    )
+def _python(code: str, *arguments: object) -> Process:
+    print_peak = _PRINT_PEAK if Path("/proc/self/status").exists() else _PRINT_ZERO
+    command = [sys.executable, "-c", print_peak + code, *map(str, arguments)]
     start = time.perf_counter()
-    command = [sys.executable, "-c", peak + code, *map(str, arguments)]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
-    return time.perf_counter() - start, printed[-200:].decode().split(os.linesep)[-3:-1]
+    seconds = time.perf_counter() - start
+    *_, last_line, kilobytes = printed[-200:].decode().splitlines()
+    return Process(seconds, 1024e-9 * float(kilobytes), last_line)
 
 
-def _cases(path: Path, rows: int, repeats: int) -> Iterator[dict[str, object]]:
-    predict = "from prosf_jax.app.cli import app; app()", "predict", path.parent, path
-    runs = [
-        [_process(*own) for own in ((_PANDAS, path), (_OURS, path), predict)]
-        for _ in range(repeats)
-    ]
-    whole = np.median([[seconds for seconds, _ in run] for run in runs], axis=0)
-    inner = np.median([[float(lines[0]) for _, lines in run[:2]] for run in runs], axis=0)
-    peaks = np.max([[1024e-9 * float(lines[1]) for _, lines in run] for run in runs], axis=0)
-    for case, ours, floor, peak, target in (
-        ("read", inner[1], inner[0], peaks[1], 3),
-        ("prosf predict", whole[2], whole[0], peaks[2], 5),
-    ):
-        times = {"seconds": ours, "floor_seconds": floor, "ratio": ours / floor, "target": target}
-        yield {
+def _whole_seconds(process: Process) -> float:
+    return process.seconds
+
+
+def _printed_seconds(process: Process) -> float:
+    """The time that a `_TIMED` script reports, which leaves out its imports."""
+    return float(process.last_line)
+
+
+def _cases(path: Path, rows: int, repeats: int) -> Iterator[Row]:
+    pandas_reads = []
+    our_reads = []
+    predictions = []
+    for _ in range(repeats):
+        pandas_reads.append(_python(_PANDAS, path))
+        our_reads.append(_python(_OURS, path))
+        predictions.append(_python(_PREDICT, "predict", path.parent, path))
+
+    def row(
+        case: str, ours: list[Process], seconds_of: Callable[[Process], float], target: int
+    ) -> Row:
+        seconds = median(map(seconds_of, ours))
+        floor_seconds = median(map(seconds_of, pandas_reads))
+        return {
             "case": case,
             "rows": rows,
-            **times,
-            "peak_gigabytes": peak,
-            "floor_gigabytes": peaks[0],
+            "seconds": seconds,
+            "floor_seconds": floor_seconds,
+            "ratio": seconds / floor_seconds,
+            "target": target,
+            "peak_gigabytes": max(process.peak_gigabytes for process in ours),
+            "floor_gigabytes": max(process.peak_gigabytes for process in pandas_reads),
         }
 
+    yield row("read", our_reads, _printed_seconds, target=3)
+    yield row("prosf predict", predictions, _whole_seconds, target=5)
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for rows in (1000,) if quick else (100_000, 1_000_000):
+
+def run(*, quick: bool) -> Iterator[Row]:
+    sizes = [1000] if quick else [100_000, 1_000_000]
+    repeats = 1 if quick else 3
+    for rows in sizes:
         with TemporaryDirectory() as folder:
-            yield from _cases(_write(Path(folder), rows), rows, 1 if quick else 3)
+            path = _write(Path(folder), rows)
+            yield from _cases(path, rows, repeats)

@@ -10,11 +10,14 @@ from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
 from benchmarks.generated import table, uneven_cost
+from benchmarks.suites import Row
 from benchmarks.timing import compare, compilations
 from prosf_jax.learning.training_set import prepare
 from prosf_jax.learning.undefended import without_training
+from prosf_jax.models.model import Model
 
-ROWS, FEATURES = 6_362_620, 10
+ROWS = 6_362_620
+FEATURES = 10
 COLUMNS = {
     "rows": ",",
     "seconds": ".2f",
@@ -29,32 +32,46 @@ COLUMNS = {
 }
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
+def _shifted(
+    start: psf.Linear,
+    x: np.ndarray,
+    y: np.ndarray,
+    people: psf.Population,
+    cost: psf.Mahalanobis,
+    key: jax.Array,
+) -> Model:
+    """The shifted baseline. Its training set is freed before the next case's peak is measured."""
+    checked, data = prepare(start, x, y, people, cost, None)
+    return without_training(checked, data, key)["shifted"]
+
+
+def run(*, quick: bool) -> Iterator[Row]:
     rows = 20_000 if quick else ROWS
     x, y = table(rows, FEATURES)
-    people, cost = psf.Population.regime("mixed"), uneven_cost(FEATURES)
-    blank, key = psf.Linear(np.zeros(FEATURES), 0.0), jax.random.key(0)
-    found: dict[int, psf.Metrics] = {}
+    people = psf.Population.regime("mixed")
+    cost = uneven_cost(FEATURES)
+    start = psf.Linear(np.zeros(FEATURES), 0.0)
+    key = jax.random.key(0)
+    metrics_by_size: dict[int, psf.Metrics] = {}
 
     def job(count: int) -> None:
         """Train on four fifths of this many rows, and evaluate on the rest."""
         cut = 4 * count // 5
-        model = psf.train(blank, x[:cut], y[:cut], people, cost, key=key).model
-        found[count] = psf.evaluate(model, x[cut:count], y[cut:count], people, cost)
+        model = psf.train(start, x[:cut], y[:cut], people, cost, key=key).model
+        metrics_by_size[count] = psf.evaluate(model, x[cut:count], y[cut:count], people, cost)
 
-    cut, repeats = 4 * rows // 5, 1 if quick else 2
+    cut = 4 * rows // 5
+    repeats = 1 if quick else 2
     timing = compare(
         partial(job, rows), lambda: LogisticRegression().fit(x[:cut], y[:cut]), repeats
     )
-    shifted = without_training(*prepare(blank, x[:cut], y[:cut], people, cost, None), key)[
-        "shifted"
-    ]
+    shifted = _shifted(start, x[:cut], y[:cut], people, cost, key)
     yield {
         "case": "generated; beside scikit-learn's fit",
         "rows": rows,
         **asdict(timing),
         "target": 2.5,
-        "accuracy": float(found[rows].accuracy),
+        "accuracy": float(metrics_by_size[rows].accuracy),
         "shifted_accuracy": float(psf.evaluate(shifted, x[cut:], y[cut:], people, cost).accuracy),
     }
     with compilations() as compiled:

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 import prosf_jax as psf
+from benchmarks.suites import Row
 from benchmarks.timing import measured, once
 from prosf_jax.data import load
 from tests.support.integer_programs import cheapest_against_relu
@@ -39,51 +40,70 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
 def _score(layers: Layers, row: Array) -> Array:
-    for weights, bias in layers[:-1]:
+    *hidden, (last_weights, last_bias) = layers
+    for weights, bias in hidden:
         row = jax.nn.relu(jnp.dot(row, weights, precision="highest") + bias)
-    return (jnp.dot(row, layers[-1][0], precision="highest") + layers[-1][1])[0]
+    return (jnp.dot(row, last_weights, precision="highest") + last_bias)[0]
 
 
-def trained(name: str, d: int, hidden: tuple[int, ...], seed: int) -> tuple[Layers, np.ndarray]:
-    """A network on the features that go most with the label, and held-out rows of those."""
-    split = load(name).split(seed=seed)
-    x, y = np.asarray(split.x_train)[:4000], np.asarray(split.y_train)[:4000]
-    kept = np.argsort(-np.abs((y - y.mean()) @ x))[:d]
+def _network(name: str, features: int, hidden: tuple[int, ...]) -> tuple[Layers, np.ndarray]:
+    """A network on the features that covary most with the label, and held-out rows of those."""
+    split = load(name).split(seed=0)
+    x = np.asarray(split.x_train)[:4000]
+    y = np.asarray(split.y_train)[:4000]
+    kept = np.argsort(-np.abs((y - y.mean()) @ x))[:features]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted = MLPClassifier(hidden, learning_rate_init=0.01, max_iter=60, random_state=seed)
+        fitted = MLPClassifier(hidden, learning_rate_init=0.01, max_iter=60, random_state=0)
         fitted.fit(x[:, kept], y)
     return list(zip(fitted.coefs_, fitted.intercepts_, strict=True)), split.x_test[:2048, kept]
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for name, d, hidden in CASES[: 1 if quick else None]:
-        layers, x = trained(name, d, hidden, seed=0)
-        prices = np.random.default_rng(0).uniform(0.5, 2, d)
-        low, high = x.min(axis=0), x.max(axis=0)
-        model, cost = Partial(_score, layers), psf.WeightedL1(prices)
-        anyone, rules = psf.Rational(cost_weight=1e-3), psf.Rules(lower=low, upper=high)
-        respond = partial(psf.best_response, model, x, anyone, cost, rules=rules)
-        (first, _), seconds, found = measured(respond), once(respond), respond()
-        rejected = np.flatnonzero(jax.vmap(model)(x) < 0)
-        some = rejected[: 4 if quick else 100]
-        paid, least = np.where(found.accepted, found.cost, np.inf)[some], list[float]()
+def _case(name: str, features: int, hidden: tuple[int, ...], sample_size: int) -> Row:
+    """The search answers all rows, and `milp` the first `sample_size` that are rejected."""
+    layers, x = _network(name, features, hidden)
+    model = Partial(_score, layers)
+    prices = np.random.default_rng(0).uniform(0.5, 2, features)
+    lower = x.min(axis=0)
+    upper = x.max(axis=0)
+    rules = psf.Rules(lower=lower, upper=upper)
+    always_moves = psf.Rational(cost_weight=1e-3)
+    respond = partial(
+        psf.best_response, model, x, always_moves, psf.WeightedL1(prices), rules=rules
+    )
+    first_seconds, _ = measured(respond)
+    seconds = once(respond)
+    response = respond()
 
-        def solve(row: np.ndarray, most: float) -> None:
+    rejected = np.flatnonzero(jax.vmap(model)(x) < 0)
+    sample = rejected[:sample_size]
+    paid = np.where(response.accepted, response.cost, np.inf)[sample]
+    least: list[float] = []
+
+    def solve_exactly() -> None:
+        for row, our_cost in zip(x[sample], paid, strict=True):
             # No cheaper move can go further than this in any feature, which speeds `milp` up.
-            far = 1.01 * most / prices  # noqa: B023
-            box = np.maximum(low, row - far), np.minimum(high, row + far)  # noqa: B023
-            least.append(cheapest_against_relu(layers, row, prices, *box))  # noqa: B023
+            furthest = 1.01 * our_cost / prices
+            low = np.maximum(lower, row - furthest)
+            high = np.minimum(upper, row + furthest)
+            least.append(cheapest_against_relu(layers, row, prices, low, high))
 
-        theirs = sum(once(partial(solve, *own)) for own in zip(x[some], paid, strict=True))
-        excess = (paid / least - 1)[np.isfinite(least)]
-        yield {
-            "case": f"{name}, {'-'.join(map(str, (d, *hidden, 1)))}",
-            "people": len(excess),
-            "within_1_percent": float(np.mean(excess <= 0.01)),
-            "target": 0.98,
-            "worst_excess": float(excess.max()),
-            "converged": float(np.mean(found.converged[some])),
-            "microseconds": 1e6 * seconds / len(rejected),
-            "milp_microseconds": 1e6 * theirs / len(some),
-            "compile_seconds": max(first - seconds, 0),
-        }
+    milp_seconds = once(solve_exactly)
+    excess = (paid / least - 1)[np.isfinite(least)]
+    widths = "-".join(str(width) for width in (features, *hidden, 1))
+    return {
+        "case": f"{name}, {widths}",
+        "people": len(excess),
+        "within_1_percent": float(np.mean(excess <= 0.01)),
+        "target": 0.98,
+        "worst_excess": float(excess.max()),
+        "converged": float(np.mean(response.converged[sample])),
+        "microseconds": 1e6 * seconds / len(rejected),
+        "milp_microseconds": 1e6 * milp_seconds / len(sample),
+        "compile_seconds": max(first_seconds - seconds, 0),
+    }
+
+
+def run(*, quick: bool) -> Iterator[Row]:
+    cases = CASES[:1] if quick else CASES
+    for name, features, hidden in cases:
+        yield _case(name, features, hidden, sample_size=4 if quick else 100)

@@ -1,7 +1,13 @@
-"""The suites. Each is a module with `COLUMNS`, their formats, and `run(*, quick)`, its rows."""
+"""The suites, each a module with `run(*, quick)` and `COLUMNS`.
+
+`run` yields rows of results, and `COLUMNS` gives the format of each column that the table shows.
+"""
 
 import os
 from importlib import import_module
+
+Row = dict[str, object]
+"""One case's results, by column."""
 
 SUITES = (
     "response",
@@ -19,8 +25,8 @@ SUITES = (
 )
 
 
-def run(name: str, quick: bool) -> tuple[str, list[dict[str, object]]]:
-    """What a suite ran on, and its rows."""
+def run(name: str, quick: bool) -> tuple[str, list[Row]]:
+    """The JAX version and device that a suite ran on, and its rows."""
     import jax
 
     os.dup2(2, 1)  # HiGHS prints, and standard output is for the results.

@@ -1,4 +1,7 @@
-"""Timing a call against a floor or a peer, with its compilation and its memory told apart."""
+"""Timing a call against a floor or a peer, with its compile time and its peak memory.
+
+A floor is the least work that could do a similar job, such as one pass over the same rows.
+"""
 
 import re
 import resource
@@ -12,7 +15,8 @@ from pathlib import Path
 
 import jax
 
-_PATIENCE = 10  # Seconds, after which a slow case stops repeating.
+_MOST_SECONDS = 10  # After this long, a slow case stops repeating.
+_FEWEST_REPEATS = 3
 _PROCESS = Path("/proc/self")
 
 
@@ -32,6 +36,7 @@ class Timing:
 
 
 def once(call: Callable[[], object]) -> float:
+    """The seconds that one call takes, until its result is ready."""
     start = time.perf_counter()
     result = jax.block_until_ready(call())
     seconds = time.perf_counter() - start
@@ -48,9 +53,9 @@ def _peak_gigabytes() -> float:
 
 
 def measured(call: Callable[[], object]) -> tuple[float, float]:
-    """A call's seconds and peak gigabytes. Only Linux can forget the peaks of earlier cases."""
+    """A call's seconds and peak gigabytes. Outside Linux, the peak includes earlier cases."""
     with suppress(OSError):
-        (_PROCESS / "clear_refs").write_text("5")
+        (_PROCESS / "clear_refs").write_text("5")  # This resets the peak.
     return once(call), _peak_gigabytes()
 
 
@@ -58,12 +63,22 @@ def compare(call: Callable[[], object], floor: Callable[[], object], repeats: in
     """Alternate the two calls, so that a machine whose speed drifts slows both alike."""
     first, peak = measured(call)
     once(floor)
-    pairs: list[tuple[float, float]] = []
-    while len(pairs) < repeats and (len(pairs) < 3 or sum(map(sum, pairs)) < _PATIENCE):
-        pairs.append((once(call), once(floor)))
-    seconds, floor_seconds = map(statistics.median, zip(*pairs, strict=True))
-    ratio = statistics.median(ours / theirs for ours, theirs in pairs)
-    return Timing(seconds, floor_seconds, ratio, max(first - seconds, 0), peak)
+    times = []
+    floor_times = []
+    for count in range(1, repeats + 1):
+        times.append(once(call))
+        floor_times.append(once(floor))
+        if count >= _FEWEST_REPEATS and sum(times) + sum(floor_times) >= _MOST_SECONDS:
+            break
+    seconds = statistics.median(times)
+    ratios = [ours / theirs for ours, theirs in zip(times, floor_times, strict=True)]
+    return Timing(
+        seconds=seconds,
+        floor_seconds=statistics.median(floor_times),
+        ratio=statistics.median(ratios),
+        compile_seconds=max(first - seconds, 0),
+        peak_gigabytes=peak,
+    )
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +12,7 @@ from jax import Array
 
 import prosf_jax as psf
 from benchmarks.generated import table, uneven_cost
+from benchmarks.suites import Row
 from benchmarks.timing import compare
 from prosf_jax._execution.minibatches import BatchSampler
 from prosf_jax.learning.loop import LoopState, take_steps
@@ -33,48 +33,64 @@ COLUMNS = {
 }
 
 
+_State = tuple[psf.Linear, optax.OptState]
+
+
 @partial(jax.jit, static_argnums=0)
-def _plain(optimiser: optax.GradientTransformation, model: Any, x: Array, y: Array) -> Any:  # noqa: ANN401
-    """Logistic regression, by a step on each of these batches."""
+def _logistic_steps(
+    optimiser: optax.GradientTransformation, start: psf.Linear, x: Array, y: Array
+) -> tuple[_State, Array]:
+    """Logistic regression, by a step on each of these batches: the last state, and each loss."""
 
-    def step(state: Any, batch: tuple[Array, Array]) -> Any:  # noqa: ANN401
-        def loss(model: psf.Linear) -> Array:
-            return optax.sigmoid_binary_cross_entropy(model(batch[0]), batch[1]).mean()
+    def loss(model: psf.Linear, rows: Array, labels: Array) -> Array:
+        return optax.sigmoid_binary_cross_entropy(model(rows), labels).mean()
 
-        value, slope = jax.value_and_grad(loss)(state[0])
-        change, inner = optimiser.update(slope, state[1])
-        return (optax.apply_updates(state[0], change), inner), value
+    def step(state: _State, batch: tuple[Array, Array]) -> tuple[_State, Array]:
+        model, optimiser_state = state
+        rows, labels = batch
+        value, gradient = jax.value_and_grad(loss)(model, rows, labels)
+        updates, optimiser_state = optimiser.update(gradient, optimiser_state)
+        return (optax.apply_updates(model, updates), optimiser_state), value
 
-    return jax.lax.scan(step, (model, optimiser.init(model)), (x, y))
+    return jax.lax.scan(step, (start, optimiser.init(start)), (x, y))
 
 
-def _case(rows: int, size: int, repeats: int) -> dict[str, object]:
+def _case(rows: int, batch_size: int, repeats: int) -> Row:
     """Both take the same batches and optimiser, in a compiled loop. Accuracy is after gaming."""
-    people, cost = psf.Population.regime("mixed"), uneven_cost(FEATURES)
-    blank = psf.Linear(np.zeros(FEATURES), 0.0)
-    _, data = prepare(blank, *table(rows, FEATURES), people, cost, None)
-    sampler = BatchSampler(data, size, 150, jax.random.key(0))
-    batches, steps = sampler.draw(data, 0), sampler.steps
-    schedule = TrainingOptions(steps=steps).schedule(blank, data)
-    state, optimiser = LoopState.of(blank, data, schedule), schedule.optimiser
-    ours = partial(take_steps, schedule.objective, optimiser, batches, state, steps)
+    people = psf.Population.regime("mixed")
+    cost = uneven_cost(FEATURES)
+    start = psf.Linear(np.zeros(FEATURES), 0.0)
+    x, y = table(rows, FEATURES)
+    _, data = prepare(start, x, y, people, cost, None)
+    sampler = BatchSampler(data, batch_size, 150, jax.random.key(0))
+    batches = sampler.draw(data, 0)
+    steps = sampler.steps
+    schedule = TrainingOptions(steps=steps).schedule(start, data)
+    state = LoopState.of(start, data, schedule)
+    ours = partial(take_steps, schedule.objective, schedule.optimiser, batches, state, steps)
     labels = jnp.asarray(batches.rows.favourable, float)
-    plain = partial(_plain, optimiser, blank, batches.rows.x, labels)
-    timing, held_out = compare(ours, plain, repeats), table(20_000, FEATURES, seed=1)
-    models = data.coordinates.original(ours()[0].parameters), plain()[0][0]
-    right = [float(psf.evaluate(model, *held_out, people, cost).accuracy) for model in models]
+    floor = partial(_logistic_steps, schedule.optimiser, start, batches.rows.x, labels)
+    timing = compare(ours, floor, repeats)
+
+    last_state, _ = ours()
+    our_model = data.coordinates.original(last_state.parameters)
+    (floor_model, _), _ = floor()
+    x_test, y_test = table(20_000, FEATURES, seed=1)
     return {
         "case": f"{steps} steps",
-        "batch": size,
+        "batch": batch_size,
         **asdict(timing),
         "microseconds": 1e6 * timing.seconds / steps,
         "floor_microseconds": 1e6 * timing.floor_seconds / steps,
         "target": 3,
-        "accuracy": right[0],
-        "floor_accuracy": right[1],
+        "accuracy": float(psf.evaluate(our_model, x_test, y_test, people, cost).accuracy),
+        "floor_accuracy": float(psf.evaluate(floor_model, x_test, y_test, people, cost).accuracy),
     }
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    for size in (1024,) if quick else (1024, 16_384):
-        yield _case(5000 if quick else 200_000, size, 3 if quick else 41)
+def run(*, quick: bool) -> Iterator[Row]:
+    if quick:
+        yield _case(rows=5000, batch_size=1024, repeats=3)
+        return
+    for batch_size in 1024, 16_384:
+        yield _case(rows=200_000, batch_size=batch_size, repeats=41)

@@ -16,7 +16,11 @@ from jax import Array
 
 import prosf_jax as psf
 from benchmarks import per_agent
+from benchmarks.suites import Row
 from benchmarks.timing import compare, measured, once
+from prosf_jax.actions import Cost
+from prosf_jax.agents.agent import Agent
+from prosf_jax.models.model import Model
 
 FEATURES = 15
 COLUMNS = {
@@ -38,72 +42,80 @@ _SEARCHES = {
     "12 steps": psf.ProjectedGradient(rays=0, neighbours=0, starts=1, steps=12, chunk=256),
     "the default search": None,
 }
-_NORM, _SQUARE = psf.Mahalanobis(np.ones(FEATURES)), psf.Squared(np.ones(FEATURES))
+_NORM = psf.Mahalanobis(np.ones(FEATURES))
+_SQUARE = psf.Squared(np.ones(FEATURES))
 _RATIONAL = psf.Rational(cost_weight=1.0)
 
-Row = dict[str, object]
+Batch = Any
+"""Rows, in whichever kind of array a library takes."""
+
+Utility = Callable[[Batch, Batch], Array]
+"""From rows and the same rows after moving, to each agent's utility."""
 
 
-class Side(NamedTuple):
-    """`respond` gives the moved rows of a batch that `convert` has put in its form."""
+class Library(NamedTuple):
+    """`respond` moves a batch that `convert` has prepared. `sizes` are the batch sizes to try."""
 
-    respond: Callable[[Any], Any]
+    respond: Callable[[Batch], Batch]
     sizes: Sequence[int]
-    convert: Callable[[np.ndarray], Any] = jax.device_put
+    convert: Callable[[np.ndarray], Batch] = jax.device_put
 
 
-def _fastest(side: Side, x: np.ndarray) -> tuple[Callable[[], list[Any]], int]:
-    """A call that answers all of `x`, in batches of the size that is quickest."""
+def _fastest(library: Library, x: np.ndarray) -> tuple[Callable[[], list[Batch]], int]:
+    """A call that answers all of `x` in batches of the quickest size, and that size."""
 
-    def call(size: int) -> Callable[[], list[Any]]:
-        batches = [side.convert(x[start : start + size]) for start in range(0, len(x), size)]
-        once(partial(side.respond, batches[0]))
-        return lambda: [side.respond(batch) for batch in batches]
+    def in_batches(size: int) -> Callable[[], list[Batch]]:
+        batches = [library.convert(x[start : start + size]) for start in range(0, len(x), size)]
+        once(partial(library.respond, batches[0]))  # This compiles it.
+        return lambda: [library.respond(batch) for batch in batches]
 
     def seconds(size: int) -> float:
-        timed = call(size)
-        first = once(timed)
-        return first if first > 0.5 else min(once(timed) for _ in range(4))
+        call = in_batches(size)
+        first = once(call)
+        return first if first > 0.5 else min(once(call) for _ in range(4))
 
-    size = min((size for size in side.sizes if size <= len(x)), key=seconds)
-    return call(size), size
+    size = min((size for size in library.sizes if size <= len(x)), key=seconds)
+    return in_batches(size), size
 
 
-def _race(
-    ours: Side, theirs: Side, x: np.ndarray, few: int, utility: Callable[[Any, Any], Any]
-) -> Row:
-    """The peer answers only the first `few` rows, and both are judged on those."""
-    first = partial(ours.respond, ours.convert(x[: ours.sizes[0]]))
-    compiling = measured(first)[0] - once(first)
-    (call, size), (peer, peer_size) = _fastest(ours, x), _fastest(theirs, x[:few])
-    timing = compare(call, peer, 11)
-    moved = (np.concatenate([np.asarray(part) for part in own()])[:few] for own in (call, peer))
-    worth = [float(np.mean(utility(x[:few], own))) for own in moved]
+def _compare(ours: Library, peer: Library, x: np.ndarray, peer_rows: int, utility: Utility) -> Row:
+    """The peer answers only the first `peer_rows` rows, and both utilities are of those."""
+    one_batch = partial(ours.respond, ours.convert(x[: ours.sizes[0]]))
+    first_seconds, _ = measured(one_batch)
+    compile_seconds = first_seconds - once(one_batch)
+    our_call, our_size = _fastest(ours, x)
+    peer_call, peer_size = _fastest(peer, x[:peer_rows])
+    timing = compare(our_call, peer_call, 11)
+
+    def mean_utility(batches: list[Batch]) -> float:
+        moved = np.concatenate([np.asarray(batch) for batch in batches])
+        return float(np.mean(utility(x[:peer_rows], moved[:peer_rows])))
+
     return {
         **asdict(timing),
-        "compile_seconds": compiling,
+        "compile_seconds": compile_seconds,
         "per_second": len(x) / timing.seconds,
-        "peer_per_second": few / timing.floor_seconds,
-        "speed_up": len(x) / few / timing.ratio,
-        "batch": size,
+        "peer_per_second": peer_rows / timing.floor_seconds,
+        "speed_up": len(x) / peer_rows / timing.ratio,
+        "batch": our_size,
         "peer_batch": peer_size,
-        "utility": worth[0],
-        "peer_utility": worth[1],
+        "utility": mean_utility(our_call()),
+        "peer_utility": mean_utility(peer_call()),
     }
 
 
-def _rational_utility(model: Any, cost: Any, x: np.ndarray, moved: np.ndarray) -> Array:  # noqa: ANN401
-    return _RATIONAL.utility(model(x), model(moved), jax.vmap(cost)(x, moved))
+def _utility(agent: Agent, model: Model, cost: Cost, x: Batch, moved: Batch) -> Array:
+    return agent.utility(model(x), model(moved), jax.vmap(cost)(x, moved))
 
 
 @jax.jit
-def _features(model: Any, agent: Any, solver: Any, x: Array) -> Array:  # noqa: ANN401
+def _moved(model: Model, agent: Agent, solver: psf.ProjectedGradient | None, x: Array) -> Array:
     return psf.best_response(model, x, agent, _NORM, solver=solver).features
 
 
 @jax.jit
-def _with_gradient(model: psf.Linear, x: Array) -> tuple[Any, Array]:
-    """Of a logistic loss at the moved rows, as one step of training through them needs."""
+def _with_gradient(model: psf.Linear, x: Array) -> tuple[psf.Linear, Array]:
+    """The gradient of a logistic loss at the moved rows, as training needs it, and those rows."""
 
     def loss(model: psf.Linear) -> tuple[Array, Array]:
         moved = psf.best_response(model, x, _RATIONAL, _SQUARE).features
@@ -115,48 +127,50 @@ def _with_gradient(model: psf.Linear, x: Array) -> tuple[Any, Array]:
 def _strategic_ml(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:
     from benchmarks.peers import strategic
 
-    sizes = [2**power for power in ((12,) if quick else range(12, 21, 2))]
-    ours = Side(partial(_features, model, _RATIONAL, None), sizes)
-    theirs = Side(strategic.linear(model), sizes, strategic.tensor)
-    found = _race(ours, theirs, x, len(x), partial(_rational_utility, model, _NORM))
-    yield {"case": "rational, linear", "peer": "strategic-ml", "target": 2} | found
+    sizes = [2**12] if quick else [2**12, 2**14, 2**16, 2**18, 2**20]
+    ours = Library(partial(_moved, model, _RATIONAL, None), sizes)
+    peer = Library(strategic.linear(model), sizes, strategic.tensor)
+    row = _compare(ours, peer, x, len(x), partial(_utility, _RATIONAL, model, _NORM))
+    yield {"case": "rational, linear", "peer": "strategic-ml", "target": 2} | row
 
-    network, few = psf.MLP(FEATURES, key=jax.random.key(0)), 256 if quick else 8192
-    utility = partial(_rational_utility, network, _NORM)
+    network = psf.MLP(FEATURES, key=jax.random.key(0))
+    sample = x[:256] if quick else x[:8192]
+    utility = partial(_utility, _RATIONAL, network, _NORM)
     tuned = strategic.tuned(network, x[:256], utility)
-    theirs = Side(tuned, [256, 1024, 4096, 8192], strategic.tensor)
-    for name, solver in list(_SEARCHES.items())[: 1 if quick else None]:
-        ours = Side(partial(_features, network, _RATIONAL, solver), [few])
-        found = _race(ours, theirs, x[:few], few, utility)
-        settled = psf.best_response(network, x[:few], _RATIONAL, _NORM, solver=solver).converged
+    peer = Library(tuned, [256, 1024, 4096, 8192], strategic.tensor)
+    searches = ["2 steps"] if quick else list(_SEARCHES)
+    for name in searches:
+        solver = _SEARCHES[name]
+        ours = Library(partial(_moved, network, _RATIONAL, solver), [len(sample)])
+        row = _compare(ours, peer, sample, len(sample), utility)
+        converged = psf.best_response(network, sample, _RATIONAL, _NORM, solver=solver).converged
+        row["converged"] = float(np.mean(converged[network(sample) < 0]))
         target = 5 if solver is None else 10
-        found["converged"] = float(np.mean(settled[network(x[:few]) < 0]))
-        yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": target} | found
+        yield {"case": f"MLP 15-32-1, {name}", "peer": "strategic-ml", "target": target} | row
 
 
 def _cvxpylayers(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:
     from benchmarks.peers import convex
 
-    sizes = [2**power for power in ((12,) if quick else range(12, 19, 2))]
-    ours = Side(lambda rows: _with_gradient(model, rows)[1], sizes)
-    theirs = Side(convex.with_gradient(model), [16, 64, 256, 512], np.asarray)
-    utility = partial(_rational_utility, model, _SQUARE)
-    found = _race(ours, theirs, x, 16 if quick else 512, utility)
-    yield {"case": "response and gradient", "peer": "cvxpylayers", "target": 10_000} | found
+    sizes = [2**12] if quick else [2**12, 2**14, 2**16, 2**18]
+    peer_rows = 16 if quick else 512
+    ours = Library(lambda rows: _with_gradient(model, rows)[1], sizes)
+    peer = Library(convex.with_gradient(model), [16, 64, 256, 512], np.asarray)
+    row = _compare(ours, peer, x, peer_rows, partial(_utility, _RATIONAL, model, _SQUARE))
+    yield {"case": "response and gradient", "peer": "cvxpylayers", "target": 10_000} | row
 
 
 def _scipy(model: psf.Linear, x: np.ndarray, quick: bool) -> Iterator[Row]:
-    agent, few = psf.Prospect(cost_weight=0.2, noise=None), 32 if quick else 1024
-
-    def utility(x: Array, moved: Array) -> Array:
-        return agent.utility(model(x), model(moved), jax.vmap(_NORM)(x, moved))
-
+    agent = psf.Prospect(cost_weight=0.2, noise=None)
+    peer_rows = 32 if quick else 1024
+    ours = Library(partial(_moved, model, agent, None), [len(x)])
     solve = partial(per_agent.respond, np.asarray(model.weights, float), float(model.bias))
     with ProcessPoolExecutor(None, get_context("spawn"), per_agent.use_one_thread) as pool:
-        theirs = Side(lambda rows: list(pool.map(solve, rows, chunksize=16)), [few], np.asarray)
-        ours = Side(partial(_features, model, agent, None), [len(x)])
-        found = _race(ours, theirs, x, few, utility)
-    yield {"case": "prospect, linear", "peer": "SciPy, per agent"} | found
+        peer = Library(
+            lambda rows: list(pool.map(solve, rows, chunksize=16)), [peer_rows], np.asarray
+        )
+        row = _compare(ours, peer, x, peer_rows, partial(_utility, agent, model, _NORM))
+    yield {"case": "prospect, linear", "peer": "SciPy, per agent"} | row
 
 
 def run(*, quick: bool) -> Iterator[Row]:

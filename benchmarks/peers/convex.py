@@ -7,7 +7,7 @@ moves, until they settle. A cvxpylayers layer solves the last such problem again
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import cvxpy as cp
 import numpy as np
@@ -17,40 +17,59 @@ from cvxpylayers.torch import CvxpyLayer
 import prosf_jax as psf
 
 _SHARPNESS = 4.0  # Of the smoothed decision; the score is multiplied by it.
-_SETTLED = 1e-3
+_TOLERANCE = 1e-3  # On the mean change in the moves between two rounds.
 _MOST_ROUNDS = 100
 
-
-def _problem(count: int, features: int) -> tuple[Any, list[Any], Any]:
-    """The convex problem of `count` agents, its parameters, and their steps."""
-    step = cp.Variable((count, features))
-    weights, score = cp.Parameter(features), cp.Parameter(count)
-    tangent = cp.Parameter((count, features))
-    hills = cp.norm(cp.vstack([score + step @ weights - 1, np.ones(count)]), axis=0) / 2
-    regret = cp.sum(hills) + cp.sum_squares(step) - cp.sum(cp.multiply(tangent, step))
-    return cp.Problem(cp.Minimize(regret)), [weights, score, tangent], step
+Numbers = TypeVar("Numbers", np.ndarray, torch.Tensor)
 
 
-def _tangent(weights: Any, score: Any) -> Any:  # noqa: ANN401
+class Subproblem(NamedTuple):
+    """The convex problem of one round, its three parameters, and the agents' steps."""
+
+    problem: cp.Problem
+    weights: cp.Parameter
+    score: cp.Parameter
+    tangent: cp.Parameter
+    step: cp.Variable
+
+
+def _subproblem(agents: int, features: int) -> Subproblem:
+    step = cp.Variable((agents, features))
+    weights = cp.Parameter(features)
+    score = cp.Parameter(agents)
+    tangent = cp.Parameter((agents, features))
+    hills = cp.norm(cp.vstack([score + step @ weights - 1, np.ones(agents)]), axis=0) / 2
+    objective = cp.sum(hills) + cp.sum_squares(step) - cp.sum(cp.multiply(tangent, step))
+    return Subproblem(cp.Problem(cp.Minimize(objective)), weights, score, tangent, step)
+
+
+def _tangent(weights: Numbers, score: Numbers) -> Numbers:
+    """The gradient of `hill(score + 1)` in each agent's step."""
     return ((score + 1) / ((score + 1) ** 2 + 1) ** 0.5 / 2)[:, None] * weights
 
 
 def with_gradient(model: psf.Linear) -> Callable[[np.ndarray], np.ndarray]:
     """A function that moves a batch, and takes the gradient of a logistic loss through that."""
-    features, joint = len(model.weights), cache(_problem)
-    problem, parameters, step = _problem(1, features)
-    layer = CvxpyLayer(problem, parameters=parameters, variables=[step])
+    features = len(model.weights)
+    cached_subproblem = cache(_subproblem)
+    single = _subproblem(1, features)
+    layer = CvxpyLayer(
+        single.problem,
+        parameters=[single.weights, single.score, single.tangent],
+        variables=[single.step],
+    )
 
-    def settle(weights: np.ndarray, score: np.ndarray) -> np.ndarray:
-        problem, parameters, step = joint(len(score), features)
-        steps = np.zeros(step.shape)
+    def convex_concave(weights: np.ndarray, score: np.ndarray) -> np.ndarray:
+        batch = cached_subproblem(len(score), features)
+        steps = np.zeros(batch.step.shape)
         for _ in range(_MOST_ROUNDS):
-            values = weights, score, _tangent(weights, score + steps @ weights)
-            for parameter, value in zip(parameters, values, strict=True):
-                parameter.value = value
-            problem.solve()
-            steps, change = step.value, np.linalg.norm(step.value - steps, axis=1).mean()
-            if change < _SETTLED:
+            batch.weights.value = weights
+            batch.score.value = score
+            batch.tangent.value = _tangent(weights, score + steps @ weights)
+            batch.problem.solve()
+            change = np.linalg.norm(batch.step.value - steps, axis=1).mean()
+            steps = batch.step.value
+            if change < _TOLERANCE:
                 break
         return steps
 
@@ -59,9 +78,10 @@ def with_gradient(model: psf.Linear) -> Callable[[np.ndarray], np.ndarray]:
         theta = torch.tensor(
             np.append(model.weights, model.bias), dtype=x.dtype, requires_grad=True
         )
-        weights, score = _SHARPNESS * theta[:-1], _SHARPNESS * (x @ theta[:-1] + theta[-1])
-        found = torch.tensor(settle(weights.detach().numpy(), score.detach().numpy()))
-        tangent = _tangent(weights, score + found @ weights)
+        weights = _SHARPNESS * theta[:-1]
+        score = _SHARPNESS * (x @ theta[:-1] + theta[-1])
+        solution = torch.tensor(convex_concave(weights.detach().numpy(), score.detach().numpy()))
+        tangent = _tangent(weights, score + solution @ weights)
         (steps,) = layer(weights, score[:, None], tangent[:, None])
         moved = x + steps[:, 0]
         margin = x[:, 0].sign() * (moved @ theta[:-1] + theta[-1])

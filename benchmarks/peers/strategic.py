@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
 
 import numpy as np
 import strategic_ml
 import torch
+from jax import Array
 
 import prosf_jax as psf
 
-Respond = Callable[[Any], Any]
+Respond = Callable[[torch.Tensor], torch.Tensor]
 
 
-def tensor(array: object) -> Any:  # noqa: ANN401
+def tensor(array: object) -> torch.Tensor:
     return torch.from_numpy(np.array(array))
 
 
@@ -25,12 +25,15 @@ def linear(model: psf.Linear) -> Respond:
     return torch.inference_mode()(delta.forward)
 
 
-def tuned(network: psf.MLP, x: np.ndarray, utility: Callable[[Any, Any], Any]) -> Respond:
+def tuned(
+    network: psf.MLP, x: np.ndarray, utility: Callable[[np.ndarray, np.ndarray], Array]
+) -> Respond:
     """Its default 100 steps, at the learning rate and temperature that do best on `x`."""
-    layers = [torch.nn.Linear(own.in_features, own.out_features) for own in network.layers]
-    for copy, own in zip(layers, network.layers, strict=True):
-        assert own.bias is not None
-        copy.load_state_dict({"weight": tensor(own.kernel[...]).T, "bias": tensor(own.bias[...])})
+    layers = [torch.nn.Linear(layer.in_features, layer.out_features) for layer in network.layers]
+    for copy, layer in zip(layers, network.layers, strict=True):
+        assert layer.bias is not None
+        weight = tensor(layer.kernel[...]).T
+        copy.load_state_dict({"weight": weight, "bias": tensor(layer.bias[...])})
     model = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1]).requires_grad_(False)
 
     def responder(rate: float, temperature: float) -> Respond:
@@ -43,5 +46,10 @@ def tuned(network: psf.MLP, x: np.ndarray, utility: Callable[[Any, Any], Any]) -
         delta = strategic_ml.NonLinearStrategicDelta(cost, model, training_params=settings)
         return lambda rows: delta.forward(rows, rows[:, 0])
 
-    tried = [responder(*pair) for pair in product((0.01, 0.03, 0.1, 0.3), (1, 2, 4, 8, 16))]
-    return max(tried, key=lambda respond: float(utility(x, respond(tensor(x)).numpy()).mean()))
+    def mean_utility(respond: Respond) -> float:
+        moved = respond(tensor(x)).numpy()
+        return float(utility(x, moved).mean())
+
+    grid = product((0.01, 0.03, 0.1, 0.3), (1, 2, 4, 8, 16))
+    responders = [responder(rate, temperature) for rate, temperature in grid]
+    return max(responders, key=mean_utility)
