@@ -12,7 +12,9 @@ from experiments.__main__ import EXPERIMENTS, main
 from experiments.harness import folds
 from experiments.harness.classifiers import Setting, lineup, trained
 from experiments.harness.journal import Journal
-from experiments.own import gambles
+from experiments.harness.trials import Judged
+from experiments.own import defence, gambles
+from prosf_jax.agents.population import REGIMES
 from prosf_jax.data import load
 from prosf_jax.learning.logistic import logistic_regression
 
@@ -26,7 +28,8 @@ def out(tmp_path_factory):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data, out, capsys):
     main([name, "--quick", "--out", str(out)])
-    folder, printed = out / "quick" / name, capsys.readouterr()
+    folder = out / "quick" / name
+    printed = capsys.readouterr()
     assert f"{name}, " in printed.err
     assert (folder / "tables.md").read_text(encoding="utf-8").strip() == printed.out.strip()
     assert json.loads((folder / "settings.json").read_text())["quick"]
@@ -34,35 +37,56 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
     numbers = pd.read_csv(folder / "numbers.csv")
     if "accuracy" in numbers:
         assert numbers["accuracy"].between(0, 1 + 1e-6).all()
-        assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"]) or name in (
-            "networks",
-            "convergence",
-            "regret",
-            "deployable",
-        )
+        if name not in ("networks", "convergence", "regret", "deployable"):
+            assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"])
 
 
-@pytest.mark.research
-def test_the_table_shows_the_numbers_that_were_written(real_data, out, capsys):
-    main(["table1", "--quick", "--out", str(out)])
-    numbers = pd.read_csv(out / "quick/table1/numbers.csv")
-    ours = numbers.query("classifier == 'prosf' & population == 'mixed'")["accuracy"]
+@pytest.fixture
+def finished_jobs(monkeypatch):
+    """Table 1's jobs give random numbers instead of training, and join this list as they finish."""
+    random = np.random.default_rng(0)
+    finished = []
+
+    def run(job, journal):
+        finished.append(job)
+        return [
+            {"population": name, "accuracy": random.random(), "moved": random.random()}
+            for name in REGIMES
+        ]
+
+    monkeypatch.setattr(Judged, "run", run)
+    return finished
+
+
+def test_the_table_shows_the_numbers_that_were_written(finished_jobs, tmp_path, capsys):
+    main(["table1", "--quick", "--out", str(tmp_path)])
+    folder = tmp_path / "quick/table1"
     printed = capsys.readouterr().out
-    assert len(ours) == 2
-    assert all(f"| mixed | prosf | {100 * value:.2f} |" in printed for value in ours)
+    assert (folder / "tables.md").read_text(encoding="utf-8").strip() == printed.strip()
+    numbers = pd.read_csv(folder / "numbers.csv")
+    assert len(numbers.query("classifier == 'prosf' & population == 'mixed'")) == 2
+    for row in numbers.itertuples():
+        assert f"| {row.population} | {row.classifier} | {100 * row.accuracy:.2f} |" in printed
 
 
 def nobody_games(x, y, population, cost, *, rules, key):
     return logistic_regression(x, y)
 
 
-@pytest.mark.research
-def test_a_method_of_ones_own_gets_a_column_on_the_same_folds(real_data, out, capsys):
+@pytest.mark.slow
+def test_a_method_of_ones_own_gets_a_column_on_the_same_folds(
+    real_data, tmp_path, monkeypatch, capsys
+):
+    def only_undefended(x, y, population, cost, *, rules, key):
+        return {"undefended": logistic_regression(x, y)}
+
+    monkeypatch.setattr(defence, "our_models", only_undefended)
     method = f"{__name__}:nobody_games"
-    main(["defence", "--quick", "--out", str(out), "--method", method])
+    main(["defence", "--quick", "--out", str(tmp_path), "--method", method])
     assert f"| {method} |" in capsys.readouterr().out
-    right = pd.read_csv(out / "quick/defence/numbers.csv").set_index("classifier")["accuracy"]
-    assert right[method] == pytest.approx(right["undefended"], abs=1e-3)
+    numbers = pd.read_csv(tmp_path / "quick/defence/numbers.csv")
+    accuracy = numbers.set_index("classifier")["accuracy"]
+    assert accuracy[method] == accuracy["undefended"]
 
 
 @pytest.mark.parametrize("method", ["math", "math:pi", "math:nothing", "nowhere:fit"])
@@ -72,20 +96,24 @@ def test_a_method_that_cannot_be_loaded_is_named(method, tmp_path, capsys):
     assert method in capsys.readouterr().err
 
 
-def test_an_interrupted_run_resumes_where_it_stopped(real_data, tmp_path, monkeypatch, capsys):
-    def interrupt(self, journal):
-        raise KeyboardInterrupt
+def test_an_interrupted_run_resumes_where_it_stopped(finished_jobs, tmp_path, monkeypatch, capsys):
+    run = Judged.run
 
-    command = ["gambles", "--quick", "--out", str(tmp_path)]
+    def interrupt_the_third(job, journal):
+        if len(finished_jobs) == 2:
+            raise KeyboardInterrupt
+        return run(job, journal)
+
+    command = ["table1", "--quick", "--out", str(tmp_path)]
     with monkeypatch.context() as patch:
-        patch.setattr(gambles.Rieskamp, "run", interrupt)
+        patch.setattr(Judged, "run", interrupt_the_third)
         with pytest.raises(SystemExit, match="130"):
             main(command)
-    monkeypatch.setattr(gambles.Tom, "run", interrupt)
     main(command)
-    assert "1 of 2 results are reused" in capsys.readouterr().err
-    with pytest.raises(SystemExit, match="130"):
-        main([*command, "--fresh"])
+    assert "2 of 12 results are reused" in capsys.readouterr().err
+    assert len(finished_jobs) == len(set(finished_jobs)) == 12
+    main([*command, "--fresh"])
+    assert finished_jobs[12:] == finished_jobs[:12]
 
 
 @dataclass(frozen=True)
@@ -121,7 +149,8 @@ def test_missing_data_is_a_message(tmp_path, monkeypatch, capsys):
 def test_folds_are_equal_stratified_and_keep_repeats_together(real_data):
     natural = load("spambase")
     for dataset in natural, folds.balance(natural):
-        groups, labels = dataset._groups(), dataset.labels
+        groups = dataset._groups()
+        labels = dataset.labels
         assigned = folds.assign_folds(groups, labels)
         assert (pd.Series(assigned).groupby(groups).nunique() == 1).all()
         for index in range(10):
@@ -130,7 +159,8 @@ def test_folds_are_equal_stratified_and_keep_repeats_together(real_data):
 
 
 def test_the_protocols_are_what_the_manual_says():
-    paper, default = (Setting("german", 0, name, 600) for name in ("paper", "default"))
+    paper = Setting("german", 0, "paper", 600)
+    default = Setting("german", 0, "default", 600)
     assert trained(paper).training == {"objective": "response", "safeguard": False, "steps": 600}
     assert trained(paper).anticipated.noise is None
     assert trained(paper, beta=0.8).anticipated.cost_weight == 30**-0.7
