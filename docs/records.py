@@ -1,4 +1,4 @@
-"""Has the reference show a `@record` as the dataclass that it is, with its public defaults."""
+"""Makes the reference show a `@record` as the dataclass that it is, without its private fields."""
 
 import griffe
 
@@ -8,6 +8,10 @@ class Records(griffe.Extension):
         for decorator in cls.decorators:
             if decorator.callable_path == "prosf_jax._pytree.record":
                 decorator.value = griffe.ExprName("dataclasses.dataclass")
-                for name in [name for name in cls.members if name.startswith("_")]:
-                    if cls.members[name].is_attribute:
-                        del cls.members[name]
+                _drop_private_fields(cls)
+
+
+def _drop_private_fields(cls: griffe.Class) -> None:
+    for name, member in list(cls.members.items()):
+        if name.startswith("_") and member.is_attribute:
+            del cls.members[name]
