@@ -35,9 +35,11 @@ def boosted(dataset: Dataset, rows: int, trees: int = 100) -> Pipeline:
 
 
 def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    dataset, rows = (loans(0, 600), 100) if quick else (load("adult"), 10_000)
+    dataset = loans(0, 600) if quick else load("adult")
+    rows = 100 if quick else 10_000
     model = boosted(dataset, len(dataset.labels) - rows, 2 if quick else 100)
-    frame, asked = dataset.features[-rows:], []
+    frame = dataset.features[-rows:]
+    asked = []
 
     def chances(table: pd.DataFrame) -> np.ndarray:
         asked.append(len(table))

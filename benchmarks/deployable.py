@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 from xgboost import XGBClassifier
 
 from benchmarks.timing import measured, once
 from prosf_jax.data import load
 from prosf_jax.data.named.loans import loans
 from prosf_jax.learning.boosting import Boosting
-from prosf_jax.stress.comparison import TRAINING
+from prosf_jax.stress.candidates import Candidates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions
-from prosf_jax.tabular.trainer import TableTrainer
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions
 
 COLUMNS = {
     "rows": ",",
@@ -25,15 +26,23 @@ COLUMNS = {
 
 
 def run(*, quick: bool) -> Iterator[dict[str, object]]:
-    data, assumptions = loans(0, 600) if quick else load("adult"), Assumptions()
-    known, split = ~data._hold_out(0, 0.2), data.split()
+    data = loans(0, 600) if quick else load("adult")
+    training = np.flatnonzero(~data._hold_out(0, 0.2))
+    split = data.split()
+    people = Applicants.of(Assumptions())
+    good = data.labels == 1
+
+    def train(kind: str) -> object:
+        candidates = Candidates(
+            data.features, good, training, data._book, people, DecisionAim(), kind, clip=False
+        )
+        return candidates.defended()
+
     plain = XGBClassifier(n_estimators=Boosting.trees, max_depth=Boosting.depth)
     floor = min(once(partial(plain.fit, split.x_train, split.y_train)) for _ in range(3))
     for kind in "scorecard", "boosted":
-        setting = data._book, assumptions, DecisionAim(), kind
-        trainer = TableTrainer(data.features[known], data.labels[known], *setting, clip=False)
-        train = partial(trainer.train, assumptions.regimes()["mixed"], TRAINING)
-        (first, peak), seconds = measured(train), once(train)
+        first, peak = measured(partial(train, kind))
+        seconds = once(partial(train, kind))
         yield {
             "case": kind,
             "rows": len(split.y_train),

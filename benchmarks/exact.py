@@ -1,5 +1,6 @@
 """The exact solvers, beside integer programming and the searches, on the rejected rows."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -12,7 +13,9 @@ import prosf_jax as psf
 from benchmarks.timing import once
 from prosf_jax.data import Dataset, load
 from prosf_jax.data.named.loans import loans
-from prosf_jax.models import BlackBox
+from prosf_jax.response.distances import check_instance
+from prosf_jax.response.host.black_box import search_black_box
+from prosf_jax.response.solvers.hosted import action_set_of
 from tests.support.integer_programs import choices_of, counts_and_categories, least_terms
 
 COLUMNS = {
@@ -31,23 +34,23 @@ _ANYONE = psf.Rational(cost_weight=1e-3)
 
 def _timed(respond: Callable[[], psf.Response], repeats: int) -> tuple[psf.Response, float]:
     """The response, and the least time that it takes once it is compiled."""
-    found = jax.block_until_ready(respond())
-    return found, min(once(lambda: jax.block_until_ready(respond())) for _ in range(repeats))
+    response = jax.block_until_ready(respond())
+    return response, min(once(lambda: jax.block_until_ready(respond())) for _ in range(repeats))
 
 
-def _distance(found: psf.Response) -> np.ndarray:
-    return np.where(found.accepted, found.cost, np.inf)
+def _distance(response: psf.Response) -> np.ndarray:
+    return np.where(response.accepted, response.cost, np.inf)
 
 
 def _hits(tried: np.ndarray, least: np.ndarray) -> float:
     return float(np.mean((tried <= 1.05 * least + 1e-6)[np.isfinite(least)]))
 
 
-def _row(found: psf.Response, seconds: float, other: str, each: float) -> dict[str, object]:
-    ours = seconds / len(found.cost)
+def _row(response: psf.Response, seconds: float, other: str, each: float) -> dict[str, object]:
+    ours = seconds / len(response.cost)
     return {
-        "rows": len(found.cost),
-        "certified": float(np.mean(np.asarray(found.certified))),
+        "rows": len(response.cost),
+        "certified": float(np.mean(np.asarray(response.certified))),
         "microseconds_a_row": 1e6 * ours,
         "against": other,
         "its_microseconds": 1e6 * each,
@@ -57,16 +60,18 @@ def _row(found: psf.Response, seconds: float, other: str, each: float) -> dict[s
 
 def discrete_linear(share: float, power: int, rows: int, sample: int) -> dict[str, object]:
     model, x, rules, prices = counts_and_categories(0, rows, share)
-    x, cost = x[np.asarray(model(x)) < 0], (psf.WeightedL1, psf.Mahalanobis)[power - 1](prices)
+    x = x[np.asarray(model(x)) < 0]
+    cost = psf.WeightedL1(prices) if power == 1 else psf.Mahalanobis(prices)
     respond = partial(psf.best_response, model, agent=_ANYONE, cost=cost, rules=rules)
-    found, seconds = _timed(partial(respond, x), 3)
-    weights, needed = np.asarray(model.weights, float), -np.asarray(model(x), float)
+    response, seconds = _timed(partial(respond, x), 3)
+    weights = np.asarray(model.weights, float)
+    needed = -np.asarray(model(x), float)
     least: list[float] = []
     programs = [list(choices_of(row, weights, prices, power)) for row in x[:sample]]
     theirs = once(lambda: least.extend(map(least_terms, programs, needed))) / len(programs)
     searched = _distance(respond(x[:sample], solver=psf.ProjectedGradient()))
-    return _row(found, seconds, "milp", theirs) | {
-        "case": f"linear, {('L1', 'distance')[power - 1]}, {share:.0%} rejected",
+    return _row(response, seconds, "milp", theirs) | {
+        "case": f"linear, {'L1' if power == 1 else 'distance'}, {share:.0%} rejected",
         "gradient_search_within_5%": _hits(searched, np.array(least) ** (1 / power)),
     }
 
@@ -75,17 +80,26 @@ def boosted_trees(dataset: Dataset, trees: int, sample: int) -> dict[str, object
     """Of depth 4, under the data set's own rules, on held-out rows."""
     data = dataset.split()
     fitted = xgboost.XGBClassifier(n_estimators=trees, max_depth=4).fit(data.x_train, data.y_train)
-    model, x = psf.Trees.load(fitted), data.x_test[fitted.predict(data.x_test) == 0]
+    model = psf.Trees.load(fitted)
+    x = data.x_test[fitted.predict(data.x_test) == 0]
     respond = partial(psf.best_response, agent=_ANYONE, cost=data.cost, rules=data.rules)
-    found, seconds = _timed(partial(respond, model, x), 2)
+    response, seconds = _timed(partial(respond, model, x), 2)
     # The search borrows from accepted rows, so it is given some.
     people = np.r_[x[:sample], data.x_test[fitted.predict(data.x_test) == 1][:sample]]
-    hidden = BlackBox(partial(fitted.predict, output_margin=True), 0)
-    tried, theirs = _timed(partial(respond, hidden, people), 1)
+    actions = action_set_of(check_instance(model, people, data.cost, data.rules, None))
+    actions = jax.device_get(actions).take(slice(None))
+
+    def margins(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        moved = actions.take(rows).place(people[rows], points[:, np.newaxis])
+        return fitted.predict(moved[:, 0], output_margin=True)
+
+    start = time.perf_counter()
+    tried = search_black_box(actions, margins, fitted.predict(people, output_margin=True), 0)
+    theirs = time.perf_counter() - start
     count = min(sample, len(x))
-    return _row(found, seconds, "black box", theirs / count) | {
+    return _row(response, seconds, "black box", theirs / count) | {
         "case": f"{dataset.name}, {trees} trees",
-        "its_share_within_5%": _hits(_distance(tried)[:count], _distance(found)[:count]),
+        "its_share_within_5%": _hits(tried.cost[:count], _distance(response)[:count]),
     }
 
 
@@ -96,21 +110,23 @@ def against_oceanpy(dataset: Dataset, trees: int, sample: int) -> dict[str, obje
 
     numbers = dataset.features.select_dtypes("number").astype(float)
     table, mapper = parse_features(numbers)
-    x, held = table.to_numpy(np.float32), np.arange(len(table)) % 5 == 0
+    x = table.to_numpy(np.float32)
+    held = np.arange(len(table)) % 5 == 0
     fitted = xgboost.XGBClassifier(n_estimators=trees, max_depth=4)
     fitted.fit(table[~held], dataset.labels[~held])
-    rules, cost = psf.Rules(lower=x.min(0), upper=x.max(0)), psf.WeightedL1(np.ones(x.shape[1]))
+    rules = psf.Rules(lower=x.min(0), upper=x.max(0))
+    cost = psf.WeightedL1(np.ones(x.shape[1]))
     x = x[held][fitted.predict(table[held]) == 0]
     model = psf.Trees.load(fitted)
-    found, seconds = _timed(partial(psf.best_response, model, x, _ANYONE, cost, rules=rules), 2)
+    response, seconds = _timed(partial(psf.best_response, model, x, _ANYONE, cost, rules=rules), 2)
     explainer = ocean.ConstraintProgrammingExplainer(fitted, mapper=mapper)
     points: list[np.ndarray] = []
     explained = (explainer.explain(row.astype(float), y=1, norm=1).x for row in x[:sample])
     theirs = once(lambda: points.extend(explained))
     distances = np.abs(np.array(points) - x[:sample]).sum(axis=1)
-    return _row(found, seconds, "oceanpy", theirs / sample) | {
+    return _row(response, seconds, "oceanpy", theirs / sample) | {
         "case": f"{dataset.name}, {trees} trees, L1",
-        "greatest_difference": float(np.abs(distances - _distance(found)[:sample]).max()),
+        "greatest_difference": float(np.abs(distances - _distance(response)[:sample]).max()),
     }
 
 

@@ -1,4 +1,7 @@
-"""Whole jobs in new processes with nothing cached, beside the first release in a git clone."""
+"""Whole commands in new processes, beside the imports that they need and the last release.
+
+A warm run follows the same command on another table. A cold one starts with empty caches.
+"""
 
 import os
 import subprocess
@@ -7,57 +10,121 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-RELEASE = "da00e28"
-COLUMNS = {"seconds": ".1f", "release_seconds": ".1f", "speed_up": ".1f", "target": ""}
+import numpy as np
+import pandas as pd
+from scipy.special import expit
 
-_FIRST_RESPONSE = """
-import time, jax, numpy as np, prosf_jax as psf
-x = jax.device_put(np.random.default_rng(0).standard_normal(({rows}, 32), np.float32))
-agent, respond = psf.Prospect(cost_weight=0.46, noise=0.05), psf.best_response
-given = psf.Linear(np.full(32, 0.5), 0.0), x, agent, psf.Mahalanobis(np.ones(32))
-start = time.perf_counter()
-jax.block_until_ready(respond(*given))
-print("seconds", time.perf_counter() - start)
-"""
-_COMMAND = ["-m", "prosf_jax"]
-_CASES: dict[str, tuple[list[str], dict[str, str], int | None]] = {
-    "first prospect response, 1,000 rows": (["-c", _FIRST_RESPONSE.format(rows=1000)], {}, 3),
-    "first prospect response, 1,000,000 rows": (["-c", _FIRST_RESPONSE.format(rows=10**6)], {}, 3),
-    "prosf train --dataset adult": ([*_COMMAND, "train", "--dataset", "adult"], {}, 5),
-    "prosf demo, ordinary compiler settings": ([*_COMMAND, "demo"], {"XLA_FLAGS": ""}, 2),
-    "prosf demo": ([*_COMMAND, "demo"], {}, None),
+from benchmarks.suites import Row
+
+RELEASE = "0322228"
+COLUMNS = {
+    "seconds": ".1f",
+    "over_imports": ".1f",
+    "speed_up": ".1f",
+    "cold_seconds": ".1f",
+    "cold_speed_up": ".1f",
+    "peak_gigabytes": ".2f",
+    "release_gigabytes": ".2f",
+    "ten_times_the_rows": ".1f",
 }
 
+_LABELS = "--target repaid --favourable yes"
+_CASES = {
+    "audit a scorecard": f"audit {{0}}-card.csv {{0}}.csv {_LABELS} --cutoff 600",
+    "train": f"train {{0}}.csv {_LABELS} --out {{0}}-model",
+    "predict --reasons": "predict {0}-model {0}.csv --reasons",
+    "train on Adult": "train {1}",
+    "train a scorecard on Adult": "train {1} --model scorecard",
+    "train a boosted model on Adult": "train {1} --model boosted",
+}
+_TABLES = {"other": (3000, 8), "table": (5000, 10), "large": (50_000, 10)}
 
-def _seconds(source: Path, arguments: list[str], settings: dict[str, str]) -> float:
-    """What the process says that its work took, or else all that it took."""
-    with TemporaryDirectory() as folder:
-        own = dict.fromkeys(("PROSF_CACHE", "NUMBA_CACHE_DIR"), folder)
-        if data := os.environ.get("PROSF_DATA"):
-            own["PROSF_DATA"] = str(Path(data).resolve())
-        environment = os.environ | own | settings | {"PYTHONPATH": str(source)}
-        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+
+class _Process(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def _write_table(path: Path, rows: int, columns: int) -> None:
+    """Six of the columns are amounts, two are counts and the rest categories; and a scorecard."""
+    random = np.random.default_rng(columns)
+    merit = random.normal(size=(columns, rows))
+    table = {}
+    card = [("intercept", "", 590)]
+    for index, values in enumerate(merit):
+        name = f"x{index}"
+        if index >= 8:
+            table[name] = np.array(list("abcd"))[np.digitize(values, [-0.7, 0, 0.7])]
+            card += [(name, level, 4 * place - 6) for place, level in enumerate("abcd")]
+            continue
+        table[name] = np.round(50 + 10 * values, 0 if index >= 6 else 2)
+        bins = "< 40", "[40, 47)", "[47, 53)", "[53, 60)", ">= 60"
+        card += [(name, label, (3 + index) * (place - 2)) for place, label in enumerate(bins)]
+    repaid = random.random(rows) < expit(np.linspace(0.3, 1, columns) @ merit)
+    table["repaid"] = np.where(repaid, "yes", "no")
+    pd.DataFrame(table).to_csv(path.with_suffix(".csv"), index=False)
+    pd.DataFrame(card, columns=["feature", "value", "points"]).to_csv(
+        f"{path}-card.csv", index=False
+    )
+
+
+def _run(source: Path, arguments: list[str], folder: Path, cache: Path) -> _Process:
+    settings = {"PYTHONPATH": source, "PROSF_CACHE": cache, "NUMBA_CACHE_DIR": cache}
+    if data := os.environ.get("PROSF_DATA"):
+        settings["PROSF_DATA"] = Path(data).resolve()
+    environment = os.environ | {name: str(path) for name, path in settings.items()}
+    for name in "JAX_COMPILATION_CACHE_DIR", "XLA_FLAGS", "PYTHONDONTWRITEBYTECODE":
+        environment.pop(name, None)
+    with (folder / "log").open("w") as log:
         start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env=environment,
-            capture_output=True,
-            text=True,
-        )
-        whole = time.perf_counter() - start
-    if done.returncode:
-        raise OSError(done.stderr.strip())
-    return float(done.stdout.split()[1]) if done.stdout.startswith("seconds") else whole
+        command = [sys.executable, *arguments]
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if process.returncode:
+        raise OSError((folder / "log").read_text())
+    return _Process(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
-def run(*, quick: bool) -> Iterator[dict[str, object]]:
+def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[str, _Process]:
+    def run_on(table: str, cache: str) -> _Process:
+        data = "--dataset adult" if table == "table" else f"{table}.csv {_LABELS}"
+        arguments = ["-m", "prosf_jax", *command.format(table, data).split()]
+        return _run(source, arguments, folder, Path(cache))
+
+    with TemporaryDirectory() as empty, TemporaryDirectory() as warm:
+        run_on("other", warm)
+        runs = {"warm": run_on("table", warm), "cold": run_on("table", empty)}
+        return runs | {"large": run_on("large", warm)} if large else runs
+
+
+def run(*, quick: bool) -> Iterator[Row]:
     root = Path(__file__).parents[1]
-    with TemporaryDirectory() as release:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        release = folder / "release"
+        release.mkdir()
         archive = subprocess.check_output(["git", "archive", RELEASE, "prosf_jax"], cwd=root)
         subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        for name, (arguments, settings, target) in list(_CASES.items())[: 1 if quick else None]:
-            ours, theirs = (_seconds(own, arguments, settings) for own in (root, Path(release)))
-            times = {"seconds": ours, "release_seconds": theirs, "speed_up": theirs / ours}
-            yield {"case": name, **times, "target": target}
+        for table, (rows, columns) in _TABLES.items():
+            _write_table(folder / table, rows // 10 if quick else rows, columns)
+        imports = ["-c", "import jax, numba, pandas, scipy.special"]
+        floor = min(_run(root, imports, folder, folder).seconds for _ in range(3))
+        for case, command in list(_CASES.items())[: 1 if quick else None]:
+            theirs = _measure(release, command, folder, large=False)
+            ours = _measure(root, command, folder, large="Adult" not in case)
+            warm = ours["warm"]
+            growth = ours["large"].seconds / warm.seconds if "large" in ours else None
+            yield {
+                "case": case,
+                "seconds": warm.seconds,
+                "over_imports": warm.seconds / floor,
+                "speed_up": theirs["warm"].seconds / warm.seconds,
+                "cold_seconds": ours["cold"].seconds,
+                "cold_speed_up": theirs["cold"].seconds / ours["cold"].seconds,
+                "peak_gigabytes": warm.gigabytes,
+                "release_gigabytes": theirs["warm"].gigabytes,
+                "ten_times_the_rows": growth,
+            }

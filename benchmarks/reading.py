@@ -14,7 +14,8 @@ import pandas as pd
 
 from benchmarks.suites import Row
 from prosf_jax.data.schema.rulebook import RuleBook
-from prosf_jax.tabular.model import Assumptions, TabularModel
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.saved import save_model
 from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, Term
 

@@ -14,15 +14,14 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import pivot
 from experiments.harness.trials import Row, Task
 from prosf_jax.data import load
-from prosf_jax.learning.threshold import cheapest_cut
-from prosf_jax.stress.comparison import TRAINING
-from prosf_jax.stress.encoded import EncodedModel
-from prosf_jax.stress.models import encode
+from prosf_jax.stress.candidates import Candidates
+from prosf_jax.stress.rates import rates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions
-from prosf_jax.tabular.trainer import TableTrainer
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions
 
-DATA, KINDS = ("adult", "credit", "german"), ("scorecard", "boosted")
+DATA = "adult", "credit", "german"
+KINDS = "scorecard", "boosted"
 SETTINGS = {"population": "mixed", "reach": 3.0, "noise": 0.05, "test_share": 0.2}
 
 
@@ -32,34 +31,27 @@ def trial(name: str, kind: str, seed: int) -> dict[str, tuple[float, float]]:
     The models are those of `prosf train`. The baselines' thresholds are the most accurate after
     gaming, whether or not they are safe, which can only favour them.
     """
-    data, assumptions = load(name), Assumptions(seed=seed)
-    held, good, people = data._hold_out(seed, 0.2), data.labels == 1, assumptions.regimes()["mixed"]
-    setting = data._book, assumptions, DecisionAim(), kind
-    trainer = TableTrainer(data.features[~held], good[~held], *setting, clip=False)
-    models = trainer.ordinary() | {"prosf": trainer.train(people, TRAINING)[0]}
-    tuning = np.flatnonzero(~held)[trainer.rows_for_cutoffs()]
-    encoded = {
-        label: encode(model, data.features, None, None, 1, None, seed, []).against(people)
-        for label, model in models.items()
-    }
+    data = load(name)
+    people = Applicants.of(Assumptions(seed=seed))
+    held = data._hold_out(seed, 0.2)
+    good = data.labels == 1
+    training = np.flatnonzero(~held)
+    candidates = Candidates(
+        data.features, good, training, data._book, people, DecisionAim(), kind, clip=False
+    )
+    models = candidates.baselines(safe=False)
+    models["prosf"] = candidates.defended()[0], 0.0
+    on_held_out = candidates.on_rows(np.flatnonzero(held))
 
-    def tuned(own: EncodedModel) -> EncodedModel:
-        rows = tuning[:: 1 + len(tuning) // own.most_to_tune]
-        cut = cheapest_cut([own.take(rows).reachable(people)], good[rows], np.ones(len(rows)))
-        return own.shifted(cut)
-
-    def accuracies(own: EncodedModel) -> tuple[float, float]:
-        gamed = own.fates(people, good[held]).averaged(people.shares)
-        return gamed.accuracy, (own.accepted == good[held]).mean()
-
-    judged = {
-        "shifted": tuned(encoded["undefended"]),
-        "frozen": tuned(encoded["frozen"]),
-        "prosf": encoded["prosf"],
-    }
-    majority = float((good[held] == (good[~held].mean() > 0.5)).mean())
-    found = {label: accuracies(own.take(np.flatnonzero(held))) for label, own in judged.items()}
-    return {"majority": (majority, majority)} | found
+    majority = float(np.mean(good[held] == DecisionAim().constant(good[training])))
+    accuracies = {"majority": (majority, majority)}
+    for label in "shifted", "frozen", "prosf":
+        model, cutoff = models[label]
+        game = on_held_out(model).at_threshold(cutoff)
+        gamed = rates(game.decisions(people.population()), game.favourable)
+        static = rates(game.standing_still(), game.favourable)
+        accuracies[label] = gamed["accuracy"], static["accuracy"]
+    return accuracies
 
 
 @dataclass(frozen=True)

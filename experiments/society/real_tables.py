@@ -13,19 +13,19 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 from prosf_jax.data import load
-from prosf_jax.stress.levers import Levers
-from prosf_jax.stress.models import encode
-from prosf_jax.stress.responses import Fates
+from prosf_jax.stress.candidates import Candidates
+from prosf_jax.stress.game import Checking, Game
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.model import Assumptions
-from prosf_jax.tabular.outcome import TableOutcome
-from prosf_jax.tabular.trainer import TableTrainer
+from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.assumptions import Assumptions
 
 IMPROVING = {
     "credit": [f"{kind}_AMT{month}" for kind in ("BILL", "PAY") for month in range(1, 7)],
     "adult": ["education-num", "hours-per-week"],
 }
-SIGMAS, RATES, PENALTY = (0.0, 0.05, 0.25, 0.5, 1.0), (0.0, 0.05, 0.2, 0.5), 1.0
+SIGMAS = 0.0, 0.05, 0.25, 0.5, 1.0
+RATES = 0.0, 0.05, 0.2, 0.5
+PENALTY = 1.0
 PEOPLE = {"rational": "rational", "prospect": "behavioural"}
 SETTINGS = {"improving": IMPROVING, "penalty": PENALTY, "reach": 3.0, "noise": 0.05, "rows": 3000}
 
@@ -39,37 +39,39 @@ class OnTable:
     rows: int
 
     def run(self, journal: Journal) -> list[Row]:
-        data, assumptions = load(self.data), Assumptions(seed=self.seed)
-        held, good = data._hold_out(self.seed, 0.2), data.labels == 1
-        marked = {
-            n: replace(own, improving=n in IMPROVING[self.data])
-            for n, own in data._book.movable.items()
-        }
-        book, aim = replace(data._book, movable=marked), DecisionAim((good.mean(), 1 - good.mean()))
-        trainer = TableTrainer(
-            data.features[~held], good[~held], book, assumptions, aim, clip=False
-        )
-        outcome = TableOutcome.fit(data.features[~held], good[~held], trainer.book)
-        encoded = encode(
-            trainer.ordinary()["undefended"], data.features, None, None, 1, None, 0, []
-        )
-        rows = np.random.default_rng(self.seed).choice(
-            np.flatnonzero(held), self.rows, replace=False
-        )
-        encoded = encoded.with_outcome(outcome, data.features).take(rows)
-        before, regimes, found = Fates.of(encoded.accepted, good[rows]), assumptions.regimes(), []
+        people = Applicants.of(Assumptions(seed=self.seed))
+        published = self._game(people)
+        before = published.standing_still()
+        lines: list[Row] = []
         for sigma in SIGMAS:
-            levers = Levers(secret={"cutoff": sigma}, seed=self.seed)
-            guessing = levers.hiding(encoded.against(regimes["mixed"]), "cutoff")
+            game = replace(published, secret=("cutoff", sigma))
             for (name, regime), rate in product(PEOPLE.items(), RATES):
-                people = regimes[regime]
-                after = guessing.fates(people, good[rows], (rate, PENALTY)).averaged(people.shares)
-                accepted, wrongly = (
-                    100 * (b - a).mean() for a, b in zip(before[:2], after[:2], strict=True)
-                )
+                after = game.outcomes(people.population(regime), Checking(rate, PENALTY))
+                accepted = 100 * np.mean(after.accepted - before.accepted)
+                errors = after.errors(game.favourable)[0] - before.errors(game.favourable)[0]
+                wrongly = 100 * np.mean(errors)
                 rises = {"false positives": wrongly, "true positives": accepted - wrongly}
-                found.append({"people": name, "sigma": sigma, "rate": rate} | rises)
-        return found
+                lines.append({"people": name, "sigma": sigma, "rate": rate, **rises})
+        return lines
+
+    def _game(self, people: Applicants) -> Game:
+        data = load(self.data)
+        held = data._hold_out(self.seed, 0.2)
+        good = data.labels == 1
+        marked = {
+            name: replace(rule, improving=name in IMPROVING[self.data])
+            for name, rule in data._book.movable.items()
+        }
+        book = replace(data._book, movable=marked)
+        aim = DecisionAim((good.mean(), 1 - good.mean()))
+        training = np.flatnonzero(~held)
+        candidates = Candidates(
+            data.features, good, training, book, people, aim, "linear", clip=False
+        )
+        model, _ = candidates.baselines()["undefended"]
+        random = np.random.default_rng(self.seed)
+        rows = random.choice(np.flatnonzero(held), self.rows, replace=False)
+        return candidates.on_rows(rows)(model)
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
@@ -78,26 +80,18 @@ def tasks(scope: Scope) -> Iterator[Task]:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    kinds, panels = (
-        ("false positives", "true positives"),
-        frame.groupby(["data", "people"], sort=False),
-    )
+    kinds = "false positives", "true positives"
+    panels = frame.groupby(["data", "people"], sort=False)
     figure = Figure((2.9 * len(panels), 5.4), layout="constrained")
     grid = figure.subplots(2, len(panels), sharex=True, squeeze=False)
-    for column, ((name, people), own) in zip(grid.T, panels, strict=True):
+    for column, ((name, people), results) in zip(grid.T, panels, strict=True):
         column[0].set_title(f"{name.capitalize()}, {people} agents")
         column[1].set_xlabel("sigma, noise in the cutoff")
-        for (axes, kind), (rate, line) in product(
-            zip(column, kinds, strict=True), own.groupby("rate")
-        ):
-            means = line.groupby("sigma")[kind].agg(["mean", "sem"]).fillna(0)
-            axes.errorbar(
-                means.index,
-                means["mean"],
-                2 * means["sem"],
-                marker=".",
-                label=f"{rate:.0%} checked",
-            )
+        for axes, kind in zip(column, kinds, strict=True):
+            for rate, line in results.groupby("rate"):
+                means = line.groupby("sigma")[kind].agg(["mean", "sem"]).fillna(0)
+                label = f"{rate:.0%} checked"
+                axes.errorbar(means.index, means["mean"], 2 * means["sem"], marker=".", label=label)
             axes.grid(alpha=0.25)
     for axes, kind in zip(grid[:, 0], kinds, strict=True):
         axes.set_ylabel(f"rise in {kind} per 100")

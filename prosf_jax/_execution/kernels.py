@@ -29,7 +29,9 @@ class _OptionalCache(FunctionCache):
 
 
 # Counting references to the arrays would take most of the time, so no kernel allocates.
-_compile = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+_compile: Callable[..., Any] = partial(
+    numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+)
 
 
 def kernel(function: F) -> F:

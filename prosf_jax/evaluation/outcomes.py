@@ -117,7 +117,8 @@ def average_types(response: Response, shares: Iterable[Parameter], labels: Any =
     accepted = response.accepted
     if response.caught is not None:
         accepted = accepted * (1 - response.caught)
-    means = Outcomes(*map(average, (accepted, response.moved, response.cost, ~response.converged)))
+    events = accepted, response.moved, response.cost, ~response.converged
+    means = Outcomes._make([*map(average, events), None])
     if labels is None:
         return means
     after = Relabelled(average(labels), average(labels * accepted), average(labels * response.cost))

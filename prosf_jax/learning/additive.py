@@ -195,7 +195,7 @@ def _descend(
         parameters[:count], parameters[count] = weights, bias
         return parameters
 
-    optimiser = default_optimiser(Linear([0.0], 0.0), steps)
+    optimiser = default_optimiser(Linear(np.zeros(1), 0.0), steps)
     parameters = padded(model.weights * units, model.bias + model.weights @ centre)
     signs = padded(form.signs, 0)
     state = optimiser.init(parameters)

@@ -1,6 +1,6 @@
 """Gradient boosting against gaming. Each tree is fitted at the points that people would move to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -44,7 +44,7 @@ class Boosting:
     trees: int = 60
     depth: int = 4
     learning_rate: float = 0.3
-    directions: np.ndarray | None = None
+    directions: np.ndarray | int = 0
 
     def __post_init__(self) -> None:
         _checks.count("trees", self.trees)
@@ -68,6 +68,7 @@ class Boosting:
         ignored = data.movable & frozen
         edges = [candidate_edges(values) for values in data.x.T]
         edges = [cuts[:0] if skip else cuts for cuts, skip in zip(edges, ignored, strict=True)]
+        directions = np.broadcast_to(self.directions, len(edges))
         random = np.random.default_rng(seed)
         size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))
         bias = float(logit(np.average(data.favourable, weights=data.weight)))
@@ -87,7 +88,9 @@ class Boosting:
             by_chance = np.sum(slopes.sum(axis=1) ** 2) / curvature.sum()
             hurdles = _EVIDENCE * by_chance * (data.movable & data.gamed)
             moved = batch.moved(points).reshape(slopes.size, -1)
-            tree = grow(moved, edges, slopes.ravel(), curvature.ravel(), self.depth, hurdles)
+            tree = grow(
+                moved, edges, slopes.ravel(), curvature.ravel(), self.depth, hurdles, directions
+            )
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, data.x)
             losses.append(loss / size)
@@ -138,7 +141,7 @@ def train_boosted(
     options = TrainingOptions(validation=validation, progress=progress)
     rows = np.asarray(_checks.rows(x, on_host=True))
     blank = _ensemble([_ONE_LEAF], 0.0, rows)
-    blank, data = prepare(blank, rows, y, population, cost, rules, None, sample_weight)
+    _, data = prepare(blank, rows, y, population, cost, rules, None, sample_weight)
     if not all(isinstance(solver, TreeSolver) for solver in data.problem.solvers):
         raise TypeError("boosting needs a cost that adds up over columns, as a diagonal one does")
     if None in (data.travels or ()):
@@ -150,7 +153,7 @@ def train_boosted(
     return Trained(history.chosen.model, history)
 
 
-def _ensemble(trees: list[tuple[np.ndarray, ...]], bias: float, x: np.ndarray) -> Ensemble:
+def _ensemble(trees: Sequence[tuple[np.ndarray, ...]], bias: float, x: np.ndarray) -> Ensemble:
     """On the host, for rows like `x`."""
     values = np.concatenate([tree[3] for tree in trees]).astype(x.dtype)
     nodes = Nodes.join((tree[:3] for tree in trees), x.shape[1])

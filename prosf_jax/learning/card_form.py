@@ -56,7 +56,7 @@ class CardForm(LinearForm):
             shared[levels] = levels[(bins[:, np.newaxis] == bins).argmax(axis=1)]
         edges = [np.ones(1, x.dtype)] * x.shape[1]
         signs = []
-        for feature in np.flatnonzero(shared < 0):
+        for feature in np.flatnonzero(shared < 0).tolist():
             values = np.where(np.isin(x[:, feature], special[feature]), np.nan, x[:, feature])
             edges[feature], direction = few_edges(
                 values, favourable, most_bins, directions[feature]
@@ -68,7 +68,7 @@ class CardForm(LinearForm):
     @cached_property
     def _columns(self) -> tuple[np.ndarray, ...]:
         """Each edge's feature and value; each flag's feature and code; each bin's first level."""
-        numbers = np.flatnonzero(self.shared < 0)
+        numbers = np.flatnonzero(self.shared < 0).tolist()
         edges = np.reshape([(j, edge) for j in numbers for edge in self.edges[j]], (-1, 2))
         flags = np.reshape([(j, c) for j in numbers for c in (np.nan, *self.special[j])], (-1, 2))
         firsts = np.unique(self.shared[self.shared >= 0])

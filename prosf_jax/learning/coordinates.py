@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import record
+from prosf_jax._pytree import AnyArray, record
 from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.models.modules import WrappedModule
 
@@ -25,7 +25,7 @@ class Coordinates:
     spread: Array
 
     @staticmethod
-    def of(x: Array, total: Total = np.asarray) -> "Coordinates":
+    def of(x: AnyArray, total: Total = np.asarray) -> "Coordinates":
         rows = np.asarray(x)
         # Taking out the first row keeps the variance of a column of large numbers exact.
         first = rows[0].astype(float)

@@ -119,7 +119,7 @@ def _between(scores: np.ndarray) -> np.ndarray:
     """A cutoff between each score and the next, and one well beyond each end."""
     levels = np.unique(scores).astype(float)
     pad = max(np.abs(levels).max(), 1)
-    # Scores that differ only by rounding are the same, and no cutoff can rely on telling them apart.
+    # Scores that differ only by rounding are the same: no cutoff can rely on telling them apart.
     middles = (levels[:-1] + levels[1:])[np.diff(levels) > 1e-12 * pad] / 2
     return np.r_[levels[0] - pad, middles, levels[-1] + pad]
 

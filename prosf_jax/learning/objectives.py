@@ -188,7 +188,7 @@ OBJECTIVES = {
 }
 
 
-def reachable_scores(model: Model, data: TrainingSet) -> Array:
+def reachable_scores(model: Model, data: TrainingSet) -> Array | np.ndarray:
     """The (n, types) highest scores within the travel of each type, all of which have one."""
     return data.in_blocks(_reachable, model) if data.gamed else data.scores(model)[:, None]
 

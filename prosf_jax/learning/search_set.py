@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from prosf_jax._checks import Parameter
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
 from prosf_jax.learning.history import Checkpoint
 from prosf_jax.learning.objectives import OBJECTIVES
@@ -156,7 +157,7 @@ class SearchSet:
         accuracy = float(np.float32(reachable.accuracy(cutoff, self.favourable, self.weight)))
         return Checkpoint(start, step, accuracy, model, (accuracy,))
 
-    def loss_and_slopes(self, reachable: Reachable, floor: float) -> tuple[float, np.ndarray]:
+    def loss_and_slopes(self, reachable: Reachable, floor: Parameter) -> tuple[float, np.ndarray]:
         """The decision loss summed over the rows, and its slope in each of the reachable scores."""
         if_accepted = reachable.labels_on_entry(0.0, self.favourable)
         arguments = reachable.scores, if_accepted, self.favourable, self.weight, self.shares, floor

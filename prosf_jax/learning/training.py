@@ -1,7 +1,7 @@
 """`train`: descend from several starts, and keep the model that does best on exact responses."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import jax
@@ -13,7 +13,7 @@ from prosf_jax import _checks
 from prosf_jax._execution.devices import Devices, refuse_traced
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
-from prosf_jax.learning.history import History, Trained
+from prosf_jax.learning.history import Trained
 from prosf_jax.learning.loop import Schedule, default_optimiser
 from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.penalty import Penalty
@@ -205,6 +205,5 @@ def fit(
     search = ModelSearch(starts, schedule, options.safeguard, step_key, noise_key, options.progress)
     history = search.run(data, held_out)
     # The caller gets back the kind of model that it passed, without our wrapper.
-    public = {point: replace(point, model=unwrapped(point.model)) for point in history.checkpoints}
-    chosen = public[history.chosen]
-    return Trained(chosen.model, History(history.loss, tuple(public.values()), chosen))
+    history = history._with_models(unwrapped)
+    return Trained(history.chosen.model, history)

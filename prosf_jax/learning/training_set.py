@@ -1,7 +1,7 @@
 """Labelled rows together with the people behind them, in a form that can be subsampled."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._execution.devices import ONE_DEVICE, DeviceMesh, Devices, bucket, refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
-from prosf_jax._pytree import STATIC, map_vectors, record
+from prosf_jax._pytree import map_vectors, record
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import Cost, PerRow, Rules, feature_masks
 from prosf_jax.agents import Agent, Population
@@ -85,8 +85,6 @@ class TrainingSet(Batch):
     weight: Array  # What an error on each row costs, 1 on average.
     places: Array  # Each row's index in the caller's table.
     alternatives: tuple[Scenario, ...]  # The scenarios other than that of `problem`.
-    # Whether a threshold has to beat a constant decision even if nobody games.
-    must_beat_constant: bool = field(default=False, kw_only=True, metadata=STATIC)
 
     linear_type: ClassVar[type] = Linear  # The kind of linear model that scores these rows.
     refreshes: ClassVar[int] = 1  # How often in a round `against` is called.

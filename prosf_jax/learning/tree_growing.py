@@ -30,11 +30,13 @@ def grow(
     slope: np.ndarray,
     curvature: np.ndarray,
     depth: int,
-    hurdles: np.ndarray | float = 0.0,
+    hurdles: np.ndarray,
+    directions: np.ndarray,
 ) -> Tree:
     """The tree, split only at `edges`, whose values are a Newton step on the loss of these rows.
 
-    A split on a feature must gain more than its entry in `hurdles`.
+    A split on a feature must gain more than its entry in `hurdles`. The tree never falls along a
+    feature whose entry in `directions` is 1, and never rises along one whose entry is -1.
     """
     padded_edges = np.full((len(edges), _MISSING), np.inf, x.dtype)
     for feature, feature_edges in enumerate(edges):
@@ -49,42 +51,54 @@ def grow(
         _accumulate(bins, rows, slope, curvature, sums)
         return sums
 
-    def subtree(root: int, rows: np.ndarray, sums: np.ndarray, depth: int) -> list[_Node]:
-        """The nodes for these rows, depth first, numbered from `root`."""
-        total_slope, total_curvature = sums[0].sum(axis=0)
-        value = -total_slope / (total_curvature + _RIDGE)
-        split = _best_split(sums, least_gains) if depth else None
+    def subtree(
+        root: int, rows: np.ndarray, sums: np.ndarray, depth: int, limits: tuple[float, float]
+    ) -> list[_Node]:
+        """The nodes for these rows, depth first, numbered from `root`, with values in `limits`."""
+        value = float(np.clip(_newton_step(sums[0].sum(axis=0)), *limits))
+        split = _best_split(sums, least_gains, directions) if depth else None
         if split is None:
             return [(-1, 0.0, [root, root, root], value)]
         feature, last_bin, missing_left = split
         row_bins = bins[rows, feature]
         goes_left = np.where(row_bins == _MISSING, missing_left, row_bins <= last_bin)
         left_sums = histograms(rows[goes_left])
+        lower, upper = (limits[0], value), (value, limits[1])
+        sides = {1: (lower, upper), -1: (upper, lower), 0: (limits, limits)}[directions[feature]]
         left = root + 1
-        left_nodes = subtree(left, rows[goes_left], left_sums, depth - 1)
+        left_nodes = subtree(left, rows[goes_left], left_sums, depth - 1, sides[0])
         right = left + len(left_nodes)
-        right_nodes = subtree(right, rows[~goes_left], sums - left_sums, depth - 1)
+        right_nodes = subtree(right, rows[~goes_left], sums - left_sums, depth - 1, sides[1])
         threshold = just_below(padded_edges[feature, last_bin])
         children = [left, right, left if missing_left else right]
         return [(feature, threshold, children, value), *left_nodes, *right_nodes]
 
     rows = np.arange(len(x))
-    nodes = subtree(0, rows, histograms(rows), depth)
+    nodes = subtree(0, rows, histograms(rows), depth, (-np.inf, np.inf))
     return Tree(*map(np.array, zip(*nodes, strict=True)))
 
 
-def _best_split(sums: np.ndarray, least_gains: np.ndarray) -> tuple[int, int, bool] | None:
+def _best_split(
+    sums: np.ndarray, least_gains: np.ndarray, directions: np.ndarray
+) -> tuple[int, int, bool] | None:
     """The feature, the last bin on the left, and whether NaN goes left; if any split helps."""
     total = sums[0].sum(axis=0)
     below = np.cumsum(sums[:, :_MISSING], axis=1)
     left = np.stack([below, below + sums[:, _MISSING:]])  # Without the missing rows, and with them.
     gain = _leaf_gain(left) + _leaf_gain(total - left) - least_gains
+    gain[
+        directions[:, np.newaxis] * (_newton_step(total - left) - _newton_step(left)) < 0
+    ] = -np.inf
     missing_left, feature, last_bin = map(int, np.unravel_index(gain.argmax(), gain.shape))
     if not gain.max() > np.maximum(_leaf_gain(total), 0) + 1e-9:
         return None
     if sums[feature, _MISSING, 1] < 1e-9:  # No row was missing, so NaN goes with the larger side.
         missing_left = 2 * below[feature, last_bin, 1] > total[1]
     return feature, last_bin, bool(missing_left)
+
+
+def _newton_step(sums: np.ndarray) -> np.ndarray:
+    return -sums[..., 0] / (sums[..., 1] + _RIDGE)
 
 
 def _leaf_gain(sums: np.ndarray) -> np.ndarray:

@@ -2,6 +2,6 @@
 
 from prosf_jax.models.binned import Binned
 from prosf_jax.models.linear import Affine, Linear
-from prosf_jax.models.model import BlackBox, Model, shift_threshold
+from prosf_jax.models.model import Model, shift_threshold
 
 __all__ = ["Binned", "Linear"]

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from prosf_jax._pytree import STATIC, record
+from prosf_jax._pytree import STATIC, AnyArray, record
 from prosf_jax.models.model import check_width, shift_threshold
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.models.stepwise import Stepwise, round_down
@@ -21,8 +21,8 @@ class Ensemble(Stepwise):
     `values` has an entry for each node, of which only the leaves' count.
     """
 
-    values: Array
-    bias: Array
+    values: AnyArray
+    bias: AnyArray
     _nodes: Nodes = field(metadata=STATIC, repr=False)
 
     def __call__(self, row: ArrayLike) -> Array:
@@ -58,23 +58,14 @@ def _score(model: Ensemble, rows: Array) -> Array:
     thresholds = jnp.asarray(np.where(limits < 0, np.minimum(limits, -tiny), limits))
 
     def score_row(row: Array) -> Array:
-        inputs = with_levels(row, nodes.groups)
-
         def descend(_: Array, node: Array) -> Array:
-            value = inputs[input_of[node]]
+            value = row[input_of[node]]
             return children[node, jnp.where(jnp.isnan(value), 2, value > thresholds[node])]
 
         leaves = jax.lax.fori_loop(0, nodes.depth, descend, jnp.asarray(nodes.roots))
         return model.values[leaves].sum() + model.bias
 
     return jnp.vectorize(score_row, signature="(d)->()")(jax.lax.stop_gradient(rows))
-
-
-def with_levels(row: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
-    """The row, and then for each group of one-hot features the index of the one set, or -1."""
-    indicators = (row[np.array(group)] > 0 for group in groups)
-    levels = [jnp.where(is_set.any(), is_set.argmax(), -1) for is_set in indicators]
-    return jnp.concatenate([row, jnp.asarray(levels, row.dtype)])
 
 
 @shift_threshold.register

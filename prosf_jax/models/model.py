@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import field, replace
 from functools import singledispatch
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from prosf_jax._pytree import STATIC, AnyArray, PyTree, record
+from prosf_jax._pytree import PyTree
 
 Model = Callable[[Array], Array]
 
@@ -23,21 +22,6 @@ class BatchedModel(ABC):
     @abstractmethod
     def __call__(self, rows: Array) -> Array:
         """The score of each row."""
-
-
-@record
-class BlackBox(BatchedModel):
-    """A NumPy `function` from rows to scores, which JAX cannot trace. `seed` seeds its search.
-
-    `shift` is taken from the scores, and may differ by row.
-    """
-
-    function: Callable[[np.ndarray], AnyArray] = field(metadata=STATIC)
-    seed: int = field(metadata=STATIC)
-    shift: AnyArray = 0.0
-
-    def __call__(self, rows: Array) -> Array:
-        return (self.function(np.asarray(rows)) - np.asarray(self.shift)).astype(rows.dtype)
 
 
 class Wrapper(ABC):
@@ -81,11 +65,6 @@ def shift_threshold(model: PyTree, shift: float) -> PyTree:
         inner, earlier_shift = model.args
         return Partial(_shifted, inner, earlier_shift + shift)
     return Partial(_shifted, model, shift)
-
-
-@shift_threshold.register
-def _shift_scores(model: BlackBox, shift: float) -> BlackBox:
-    return replace(model, shift=model.shift + shift)
 
 
 def _shifted(model: Model, shift: Array, *inputs: Array) -> Array:

@@ -30,13 +30,11 @@ class Nodes:
     input of -1, and all three of its children are the leaf itself.
 
     Attributes:
-        input: Below `width`, a feature. From there on, the index of the level that is set in one of
-            the `groups`, or -1 if none is.
+        input: The feature that each node reads.
         threshold: In double precision.
         children: Shape (nodes, 3).
         roots: One for each tree.
         width: The number of features.
-        groups: Sets of one-hot features.
         coded: The features that hold the codes of categories.
     """
 
@@ -45,7 +43,6 @@ class Nodes:
     children: np.ndarray
     roots: np.ndarray
     width: int
-    groups: tuple[tuple[int, ...], ...] = ()
     coded: tuple[int, ...] = ()
 
     @classmethod
@@ -123,7 +120,7 @@ class Nodes:
     def _digest(self) -> tuple[object, ...]:
         arrays = self.input, self.threshold, self.children, self.roots
         content = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
-        return content, self.width, self.groups, self.coded
+        return content, self.width, self.coded
 
     # Equal structures share compiled programs.
     def __hash__(self) -> int:

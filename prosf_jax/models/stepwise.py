@@ -34,11 +34,3 @@ def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
         rounded = np.asarray(values).astype(dtype)
         below = np.nextafter(rounded, rounded.dtype.type(-np.inf))
         return np.where(rounded > values, below, rounded)
-
-
-def round_within(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """`values` in single precision, each on the same side as before of each sorted threshold."""
-    last = round_down(np.r_[-np.inf, thresholds, np.inf], np.dtype(np.float32))
-    cell = np.searchsorted(thresholds, values)
-    first = np.nextafter(last[cell], np.float32(np.inf))
-    return np.clip(values.astype(np.float32), first, last[cell + 1])

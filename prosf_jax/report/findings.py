@@ -34,8 +34,8 @@ class Finding(Kind):
         "what approval is worth."
     )
     PUBLISHING = (
-        "Should you publish the model? If you do, {fakers_in:.1%} of the bad fake their way in, and "
-        "{deserving_rejected:.1%} of the good are rejected.{hidden}"
+        "Should you publish the model? If you do, {fakers_in:.1%} of the bad fake their way in, "
+        "and {deserving_rejected:.1%} of the good are rejected.{hidden}"
     )
     HIDING = (
         " With {description}, those are {fakers_in:.1%} and {deserving_rejected:.1%}, and "

@@ -49,8 +49,8 @@ class Verdict(HeadlineKind):
         "help."
     )
     NO_BETTER_AT_PRICES = (
-        "No model {beats} {constant}, at {prices}. If a false {error} costs more than that, say how "
-        "much with --false-{error}-cost, or set a target with --approval-rate.{more}"
+        "No model {beats} {constant}, at {prices}. If a false {error} costs more than that, say "
+        "how much with --false-{error}-cost, or set a target with --approval-rate.{more}"
     )
 
 

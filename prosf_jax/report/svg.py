@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+
+Numbers = Sequence[float] | np.ndarray
 
 _SHAPES = {
     "circle": "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0",
@@ -27,20 +28,20 @@ class Style(NamedTuple):
     hollow: bool = False
     width: float = 1.5
 
-    def draw(self, x: Sequence[float], y: Sequence[float]) -> str:
+    def draw(self, x: Numbers, y: Numbers) -> str:
         places = [f"{across:.1f},{up:.1f}" for across, up in zip(x, y, strict=True)]
         stroke = f'stroke="{self.colour}" stroke-width="{self.width}"'
-        line = f'<polyline points="{" ".join(places)}" fill="none" {stroke} stroke-dasharray="{self.dash}"/>'
+        dashes = f'stroke-dasharray="{self.dash}"'
+        line = f'<polyline points="{" ".join(places)}" fill="none" {stroke} {dashes}/>'
         if not self.shape:
             return line
-        marker = (
-            f'd="{_SHAPES[self.shape]}" fill="{"white" if self.hollow else self.colour}" {stroke}'
-        )
+        fill = "white" if self.hollow else self.colour
+        marker = f'd="{_SHAPES[self.shape]}" fill="{fill}" {stroke}'
         return line + "".join(f'<path transform="translate({at})" {marker}/>' for at in places)
 
 
-def round_ticks(values: ArrayLike, unit: str = "") -> dict[float, str]:
-    """About six round numbers that span these values, with their labels. A `unit` is "%" or none."""
+def round_ticks(values: Numbers, unit: str = "") -> dict[float, str]:
+    """About six round numbers that span these values, with labels. A `unit` is "%" or none."""
     low, high = np.min(values), np.max(values)
     span = high - low or 0.02
     steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(span / 6))
@@ -76,10 +77,8 @@ class Panel:
         self.parts.append(_text((left + right) / 2, bottom + 38, x))
         self.parts.append(_text(-(top + bottom) / 2, left - 52, y, more='transform="rotate(-90)"'))
 
-    def plot(self, x: ArrayLike, y: ArrayLike, style: Style) -> None:
-        self.parts.append(
-            style.draw(np.interp(x, *self._x).tolist(), np.interp(y, *self._y).tolist())
-        )
+    def plot(self, x: Numbers, y: Numbers, style: Style) -> None:
+        self.parts.append(style.draw(np.interp(x, *self._x), np.interp(y, *self._y)))
 
     def vertical(self, x: float, style: Style) -> None:
         self.plot([x, x], self._y[0], style)
@@ -87,7 +86,7 @@ class Panel:
     def horizontal(self, y: float, style: Style) -> None:
         self.plot(self._x[0], [y, y], style)
 
-    def histogram(self, edges: ArrayLike, counts: ArrayLike, colour: str) -> None:
+    def histogram(self, edges: Numbers, counts: Numbers, colour: str) -> None:
         self.plot(np.repeat(edges, 2), np.r_[0, np.repeat(counts, 2), 0], Style(colour, width=0))
         self.parts[-1] = self.parts[-1].replace('fill="none"', f'fill="{colour}" opacity="0.55"')
 

@@ -15,7 +15,6 @@ from prosf_jax.models.model import score_rows
 from prosf_jax.response.draws import RandomDraws, normal_rows
 from prosf_jax.response.problem import Problem
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solver import is_on_host
 
 
 @record
@@ -33,7 +32,7 @@ class Batch(Rows):
     def divide(self, model: Model) -> tuple[np.ndarray | slice, Iterator[Self]]:
         """Blocks of the size that suits the solver, after the index that restores their order."""
         batch = self.map_rows(np.asarray)._with_draws_by_row()
-        if is_on_host(model, self.problem.solver):
+        if self.problem.solver.on_host:
             return slice(None), iter([batch.map_rows(jax.device_put)])
         declared = self.problem.solver.capabilities
         if declared.block_rows is None:

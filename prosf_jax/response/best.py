@@ -19,7 +19,7 @@ from prosf_jax.actions import Cost, PerRow, Rules, box_around
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population, sample_types
-from prosf_jax.models import BlackBox, Model
+from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
@@ -187,8 +187,7 @@ def _each_type(
         chosen = under_checks(instance, agent, checks) if checks else answer(instance, agent)
         if (real := instance._real) is None:
             return chosen
-        score_of = score_rows if isinstance(real, BlackBox) else _jitted_scores
-        score = jnp.asarray(score_of(real, chosen.features))
+        score = _jitted_scores(real, chosen.features)
         return replace(chosen, score=score, accepted=score >= 0, lower_bound=jnp.zeros_like(score))
 
     return map_types(of_type, instances, population.agents)

@@ -32,7 +32,7 @@ from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import check_rows
 from prosf_jax.agents.population import as_population
-from prosf_jax.models import Affine, Binned, BlackBox, Linear, Model
+from prosf_jax.models import Affine, Binned, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
@@ -281,8 +281,6 @@ def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array
                 f"but x has {rows.shape[1]} features"
             )
         precision = jnp.result_type(model.weights)
-    elif isinstance(model, BlackBox):
-        precision = rows.dtype
     else:
         score = jax.eval_shape(lambda model, row: model(row), model, row)
         if getattr(score, "shape", None) != () or not jnp.issubdtype(score.dtype, jnp.floating):

@@ -26,7 +26,7 @@ from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_before, options, utilities
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
-from prosf_jax.response.solver import Instance, Solver, is_on_host, jit_unless_on_host
+from prosf_jax.response.solver import Instance, Solver, jit_unless_on_host
 
 TEMPERATURE = 0.05
 _NEVER = -1e4  # The logit of a leap that does not exist.
@@ -130,7 +130,7 @@ def smooth_options(
     edge = edges[jnp.argmin(jnp.abs(start[:, np.newaxis] - edges[np.newaxis]), axis=1)]
     narrowest = 4 / agent.bins  # No bin is narrower than this, in logits.
     references = jnp.stack([edge - narrowest / 2, edge + narrowest / 2])
-    if is_on_host(instance.model, instance._solver):
+    if instance._solver.on_host:
         sides = jax.tree.map(lambda *pair: jnp.stack(pair), *map(stay_or_leap, references))
     else:
         sides = jax.vmap(stay_or_leap)(references)

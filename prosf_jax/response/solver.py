@@ -21,7 +21,7 @@ from prosf_jax.actions.box import obeys
 from prosf_jax.actions.cost import cost_of_move
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.agents import Agent
-from prosf_jax.models import BlackBox, Model
+from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.seed_pool import SeedPool
@@ -151,17 +151,13 @@ def check_traceable(solver: object) -> None:
         require_pytree(solver)
 
 
-def is_on_host(model: Model, solver: "Solver") -> bool:
-    return solver.on_host or isinstance(model, BlackBox)
-
-
 def jit_unless_on_host(function: Callable[..., T], static: int | None = None) -> Callable[..., T]:
-    """`jax.jit`, for a function of an instance whose solver or model may not be traceable."""
+    """`jax.jit`, for a function of an instance whose solver may not be traceable."""
     jitted = jax.jit(function, static_argnums=static)
 
     @wraps(function)
     def dispatch(instance: Instance, *arguments: object) -> T:
-        if not is_on_host(instance.model, instance._solver):
+        if not instance._solver.on_host:
             return jitted(instance, *arguments)
         return call_on_host(type(instance._solver).__name__, function, instance, *arguments)
 

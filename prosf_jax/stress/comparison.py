@@ -92,7 +92,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
         )
         subject = Subject.INCUMBENT()
     incumbent = Incumbent(games[current], tuning, subject, people, aim, settings.levers)
-    examined = [name for name in ("undefended", "prosf", "incumbent") if name in games]
+    examined = [name for name in games if name in ("undefended", "prosf", "incumbent")]
     audits = {name: examine(games[name], people, counted, groups) for name in examined}
     audit = incumbent.with_levers(audits[current])
     audits[current] = replace(audit, finding=audit_finding(audit, aim))

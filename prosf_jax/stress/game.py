@@ -1,4 +1,4 @@
-"""A model, a table's rows, and what people do about it. Every figure of a table job comes from here.
+"""A model, a table's rows, and what people do about it. A table job's figures all come from here.
 
 Each row has a distance, and a move that gives it. Each type of agent has two functions of that
 distance: whether it ends accepted, and what it spends.

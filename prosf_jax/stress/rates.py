@@ -36,7 +36,7 @@ def rate_bounds(game: Game, people: Population, shown: Rates) -> dict[str, Inter
     )
     doubt = unproved @ np.array(people.shares)
     good = game.favourable
-    changes = {
+    changes: dict[str, tuple] = {
         "accuracy": (-doubt @ ~good / len(doubt), doubt @ good / len(doubt)),
         "false_acceptance_rate": (0, doubt[~good].mean()),
         "false_rejection_rate": (-doubt[good].mean(), 0),

@@ -1,6 +1,6 @@
 """Asking a JAX solver about a table: the gradient search for a network, or a user's own."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import jax
@@ -34,7 +34,7 @@ def solve_boundary(
     solver: Solver | None,
     model: LoweredModel,
     perceived: PerceivedModel,
-    verified: Collection[str],
+    verified: Sequence[str],
     people: Population,
 ) -> Cheapest:
     """Each row's cheapest move to the other decision, as far as these people would go.

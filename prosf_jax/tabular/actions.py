@@ -1,6 +1,6 @@
 """A table's rows as an `ActionSet`, and its points as rows of the table again."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -27,7 +27,7 @@ class TableActions:
     frame: pd.DataFrame
     encoder: Encoder
     level_cells: Mapping[str, pd.Series]
-    codes: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
     @staticmethod
     def of(frame: pd.DataFrame, encoder: Encoder) -> "TableActions":
@@ -78,7 +78,7 @@ class TableActions:
                 costs, barred = part.switches()
                 places = home[:, index] = part.places(cells)
                 if not limited:
-                    barred = barred.all(axis=0) | barred.all(axis=1, keepdims=True)
+                    barred = np.logical_or(barred.all(axis=0), barred.all(axis=1, keepdims=True))
                 switches.append(np.where(barred, np.inf, costs**2)[places])
                 low[:, index], high[:, index] = -1, len(span) - 1
                 up[index] = down[index] = min(part.price, part.price_down) ** 2

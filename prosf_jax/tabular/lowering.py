@@ -115,7 +115,7 @@ def lower(card: Scorecard | BoostedTrees, actions: TableActions, cutoff: Cutoff)
 def tree_structure(
     trees: Ensemble, inputs: Inputs, actions: TableActions, precision: type[np.floating]
 ) -> TreeScore:
-    """Of oriented trees that read `inputs(table)`, and that their library sums in this precision."""
+    """Of oriented trees that read `inputs(table)`, which their library sums in this precision."""
     nodes, by_row = on_columns(trees._nodes, inputs, actions)
     rounding = trees._rounding(np.dtype(precision)) * (1 if precision is np.float32 else 100)
     bias = np.full(len(by_row), trees.bias)

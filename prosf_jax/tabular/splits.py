@@ -80,7 +80,7 @@ def on_columns(nodes: Nodes, inputs: Inputs, actions: TableActions) -> tuple[Nod
 
 
 def in_search_units(thresholds: np.ndarray, part: Number, values: np.ndarray) -> np.ndarray:
-    """A logarithm can merge a threshold with the next number, so each of `values` keeps its side."""
+    """A logarithm can merge a threshold with the next number, but `values` keep their sides."""
     if part.rule is None or not part.rule.log:
         return thresholds
     short_of_next = np.nextafter(part.position(np.nextafter(thresholds, np.inf)), -np.inf)

@@ -61,8 +61,8 @@ class TableTrainer:
         self.book = replace(book, movable=encoder.priced, codes=encoder.categories, guessed=False)
         if kind != "linear" and self.book.following:
             raise ValueError(
-                f"only a linear model can be trained on {listing(list(self.book.following))}, since "
-                "that is derived from columns that move; leave it out, or give it a rule of its own"
+                f"only a linear model can be trained on {listing(list(self.book.following))}, "
+                "which follows columns that move; leave it out, or give it a rule of its own"
             )
         self._kind = kind
         self._assumptions = assumptions

@@ -74,7 +74,7 @@ def _of_number(part: Number, cells: pd.Series) -> Entries:
 
 
 def _of_category(part: Category, cells: pd.Series) -> Entries:
-    """A switch changes two indicators, and pays for the level that it leaves and for the new one."""
+    """A switch changes two indicators, and pays for the old level and for the new one."""
     assert part.rule is not None
     is_empty = np.array(part.levels) == ""
     metric = leaving = min(part.price, part.price_down) ** 2 / 2

@@ -66,7 +66,7 @@ def travel_of(agent: Agent) -> Travel | None:
     if isinstance(agent, Rational):
         return Travel((jnp if is_traced else np).asarray(2 / agent.cost_weight), np.asarray(True))
     if is_traced:
-        return Travel(-_last_start(agent) * noise_of(agent), np.asarray(False))
+        return Travel(-_last_start(agent) * _noise(agent), np.asarray(False))
     if not is_uniform(agent):
         return _solved_travel(agent)
     leaves, structure = jax.tree.flatten(agent)
@@ -89,7 +89,13 @@ def _remembered_travel(structure: PyTreeDef, *leaves: np.floating) -> Travel:
 def _solved_travel(agent: Agent) -> Travel:
     with outside_trace():
         start, gapless = _probe(agent, np, _scan_on_host, plan_on_host)
-    return Travel(np.asarray(-start * noise_of(agent)), np.asarray(gapless))
+    return Travel(np.asarray(-start * _noise(agent)), np.asarray(gapless))
+
+
+def _noise(agent: Agent) -> _checks.Parameter:
+    noise = noise_of(agent)
+    assert noise is not None
+    return noise
 
 
 def _on_host(agent: Agent) -> Agent:
@@ -127,7 +133,7 @@ def _scan_on_host(step: Callable[..., Any], state: object, items: np.ndarray) ->
 
 
 def _plan(agent: Agent, start: Array, reference: Array | None = None) -> Plan:
-    return plan(agent, start, jnp.asarray(1 / noise_of(agent)), reference)  # type: ignore[operator]
+    return plan(agent, start, jnp.asarray(1 / _noise(agent)), reference)
 
 
 def plan_on_host(agent: Agent, start: np.ndarray, reference: np.ndarray | None = None) -> Plan:

@@ -94,7 +94,7 @@ class ActionSet:
         return *jax.tree.leaves(self), self.first_levels
 
     def take(self, rows: np.ndarray | slice) -> "ActionSet":
-        return jax.tree.map(lambda by_row: np.require(by_row[rows], float, "CW"), self)
+        return jax.tree.map(lambda by_row: np.require(by_row[rows], float, ["C", "W"]), self)
 
     def holding(self, entries: np.ndarray) -> "ActionSet":
         """With the columns, or the entries, in this mask unable to move."""

@@ -52,7 +52,7 @@ class Cells(NamedTuple):
 
         A special code is in no cell.
         """
-        cells = [np.zeros((4, 0))]
+        cells: list[np.ndarray] = [np.zeros((4, 0))]
         first = [0]
         bins_before = 0
         for column, ends, skipped in zip(columns, thresholds, codes, strict=True):

@@ -20,7 +20,7 @@ LevelMargins = dict[int, np.ndarray]
 def search_black_box(
     actions: ActionSet, margins: Margins, standing: np.ndarray, seed: int
 ) -> Cheapest:
-    """For the rows whose `standing` margin is below 0, under a Euclidean cost. It proves nothing."""
+    """For rows whose `standing` margin is below 0, under a Euclidean cost. It proves nothing."""
     prober = Prober(actions, margins)
     random = np.random.default_rng(seed)
     rejected = np.flatnonzero(standing < 0)

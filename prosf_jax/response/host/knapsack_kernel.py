@@ -90,7 +90,7 @@ def search_rows(
     `by_row` are the points, the slopes, the sign, the (n, k) amounts and the horizon.
     """
     points, slopes, sign, amounts, horizon = (np.array(part, float, order="C") for part in by_row)
-    rows = Rows(*actions.arrays, actions.whole, *cells[:4], points, slopes, sign)
+    rows = Rows._make([*actions.arrays, actions.whole, *cells[:4], points, slopes, sign])
     width = len(actions.columns)
     longest = np.diff(rows.first_cells).max(initial=_MOST_LISTED) + 1
     scratch = Scratch(
@@ -360,7 +360,7 @@ def _relax(
 def _rate_after(
     events: np.ndarray, levels: np.ndarray, level: int, index: int, rate: float
 ) -> float:
-    """The rate once this event is past. Where subtracting would leave only rounding, it is summed."""
+    """The rate once this event is past. It is summed if subtracting would leave only rounding."""
     rest = rate - events[index, _RATE]
     if rest >= 1e-3 * rate:
         return rest

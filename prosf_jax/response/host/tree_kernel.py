@@ -270,7 +270,7 @@ def _list_leaves(
     trees = count = faces = visits = leaves.start[0] = 0
     constant = 0.0
     for root in forest.roots:
-        node = np.int64(root)
+        node = int(root)
         first_face = faces
         depth = pending = 0
         terms = fees = 0.0

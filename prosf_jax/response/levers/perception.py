@@ -17,7 +17,7 @@ from prosf_jax import _checks
 from prosf_jax._numerics import dot, root
 from prosf_jax._pytree import STATIC, assign, record
 from prosf_jax._rowwise import RowWise, map_own_rows, of_row
-from prosf_jax.models import Binned, BlackBox, Linear, Model, shift_threshold
+from prosf_jax.models import Binned, Linear, Model, shift_threshold
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.models.stepwise import Stepwise
@@ -74,8 +74,6 @@ class NoisyCutoff(Perception):
         unit = root(jnp.var(score_rows(model, self._sample)))
         least = score - _ROUNDING * (jnp.abs(score) + unit)  # So that it surely counts as passed.
         guess = jnp.where(score < 0, jnp.maximum(unit * self.errors, least), 0.0)
-        if isinstance(model, BlackBox):
-            return replace(model, shift=model.shift + guess)
         return _RowModels(model, guess, shift_threshold)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
@@ -235,6 +233,4 @@ def _with(perception: P, **fields: object) -> P:
 
 
 def perceived_model(perception: Perception, model: Model, x: Array) -> Model:
-    if isinstance(model, BlackBox):
-        return perception._perceived(model, x)
     return jax.jit(type(perception)._perceived)(perception, model, x)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._execution.threads import call_back
-from prosf_jax._pytree import STATIC, record
+from prosf_jax._pytree import STATIC, PyTree, record
 from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.rules import FeatureMasks
@@ -46,14 +46,14 @@ def action_set_within(instance: Instance, boxes: Box) -> ActionSet:
     def of_one(index: Array, row: Array, box: Box) -> ActionSet:
         cost = separable(instance, index)
         levels = [jnp.where(row[group].any(), row[group].argmax(), -1) for group in groups]
-        switches = [row[:0]]
-        fees = [jnp.zeros(len(numbers), row.dtype)]
+        switches: PyTree = row[:0]
+        fees = []
         for category, group in enumerate(groups):
             term, fee, allowed = cost.switches(category, group, row, box)
-            switches.append(jnp.where(allowed, term, jnp.inf))
-            fees.append(fee[:1])
+            switches = jnp.append(switches, jnp.where(allowed, term, jnp.inf))
+            fees.append(fee[0])
 
-        def by_column(by_feature: Array, by_category: Sequence[Array | int]) -> Array:
+        def by_column(by_feature: Array, by_category: Sequence[Array | int]) -> PyTree:
             return jnp.append(by_feature[numbers], jnp.array(by_category, row.dtype))
 
         return ActionSet(
@@ -62,8 +62,8 @@ def action_set_within(instance: Instance, boxes: Box) -> ActionSet:
             high=by_column(box.high, [len(group) - 1 for group in groups]),
             up=by_column(cost.up, [1] * len(groups)),
             down=by_column(cost.down, [1] * len(groups)),
-            fees=jnp.concatenate(fees),
-            switches=jnp.concatenate(switches),
+            fees=by_column(jnp.zeros_like(row), fees),
+            switches=switches,
             columns=columns,
             power=cost.power,
             rooted=cost.rooted,

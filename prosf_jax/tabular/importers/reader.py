@@ -127,7 +127,7 @@ class _Reader:
         book = self._amended(model.book, features)
         if (seen := share_seen(card.columns_of(features), model.fingerprints)) > _MOST_SEEN:
             self.notes.append(ModelWarning.TRAINING_ROWS(share=seen))
-        stepped_over: Mapping[str, Sequence[float]] = {}
+        stepped_over: Mapping[str, tuple[float, ...]] = {}
         if isinstance(card, Scorecard):
             card = card.with_codes(book.special)
             card.score(features)  # It names a cell that has no points.
