@@ -12,7 +12,7 @@ from prosf_jax.data.named.loans import loans
 from prosf_jax.learning.boosting import Boosting
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 
 COLUMNS = {
@@ -29,7 +29,7 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
     data = loans(0, 600) if quick else load("adult")
     training = np.flatnonzero(~data._hold_out(0, 0.2))
     split = data.split()
-    people = Applicants.of(Assumptions())
+    people = ApplicantPool.of(Assumptions())
     good = data.labels == 1
 
     def train(kind: str) -> object:

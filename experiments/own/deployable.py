@@ -17,7 +17,7 @@ from prosf_jax.data import load
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.stress.rates import rates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 
 DATA = "adult", "credit", "german"
@@ -32,7 +32,7 @@ def trial(name: str, kind: str, seed: int) -> dict[str, tuple[float, float]]:
     gaming, whether or not they are safe, which can only favour them.
     """
     data = load(name)
-    people = Applicants.of(Assumptions(seed=seed))
+    people = ApplicantPool.of(Assumptions(seed=seed))
     held = data._hold_out(seed, 0.2)
     good = data.labels == 1
     training = np.flatnonzero(~held)

@@ -16,7 +16,7 @@ from prosf_jax.data import load
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.stress.game import Checking, Game
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 
 IMPROVING = {
@@ -39,7 +39,7 @@ class OnTable:
     rows: int
 
     def run(self, journal: Journal) -> list[Row]:
-        people = Applicants.of(Assumptions(seed=self.seed))
+        people = ApplicantPool.of(Assumptions(seed=self.seed))
         published = self._game(people)
         before = published.standing_still()
         lines: list[Row] = []
@@ -54,7 +54,7 @@ class OnTable:
                 lines.append({"people": name, "sigma": sigma, "rate": rate, **rises})
         return lines
 
-    def _game(self, people: Applicants) -> Game:
+    def _game(self, people: ApplicantPool) -> Game:
         data = load(self.data)
         held = data._hold_out(self.seed, 0.2)
         good = data.labels == 1

@@ -11,6 +11,9 @@ from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The last two come of an earlier release, whose cache names classes that have since moved.
+_UNUSABLE = EOFError, UnpicklingError, OSError, AttributeError, ImportError
+
 
 class _OptionalCache(FunctionCache):
     """A cache that is damaged, or cannot be written, only makes the run slower."""
@@ -18,13 +21,13 @@ class _OptionalCache(FunctionCache):
     def load_overload(self, signature: object, context: object) -> object:
         try:
             return super().load_overload(signature, context)
-        except (EOFError, UnpicklingError, OSError):
+        except _UNUSABLE:
             with suppress(OSError):
                 self.flush()
             return None
 
     def save_overload(self, signature: object, compiled: object) -> None:
-        with suppress(EOFError, UnpicklingError, OSError):
+        with suppress(*_UNUSABLE):
             super().save_overload(signature, compiled)
 
 

@@ -27,7 +27,7 @@ from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.reader import as_tabular
 from prosf_jax.tabular.model import TabularModel
@@ -108,7 +108,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
         """`sample_weight` multiplies what each row's error costs. Rows of weight 0 are unused."""
         assumptions = Assumptions.of(self.reach, self.noise, self._seed())
-        people = Applicants.of(assumptions, self.population)
+        people = ApplicantPool.of(assumptions, self.population)
         aim = DecisionAim.of(self.false_acceptance_cost, self.false_rejection_cost)
         table = self._table(X, reset=True)
         classes, y = self._labels(table, y)

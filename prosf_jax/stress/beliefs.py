@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax.response.host.additive import AdditiveScore, Cells
-from prosf_jax.response.host.probing import Margins
+from prosf_jax.response.host.probing import MarginsAt
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.tabular.lowering import LoweredModel
 
@@ -30,7 +30,7 @@ class PerceivedModel(NamedTuple):
     structure: AdditiveScore | TreeScore | None
     thresholds: np.ndarray
     standing: np.ndarray
-    margins: Margins
+    margins: MarginsAt
 
 
 def as_published(model: LoweredModel, errors: np.ndarray | None = None) -> PerceivedModel:

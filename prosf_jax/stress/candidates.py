@@ -19,7 +19,7 @@ from prosf_jax.stress.rates import furthest
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants, mixture
+from prosf_jax.tabular.applicants import ApplicantPool, mixture
 from prosf_jax.tabular.cutoff import Cutoff
 from prosf_jax.tabular.lowering import lower
 from prosf_jax.tabular.model import TabularModel
@@ -43,7 +43,7 @@ class Candidates:
         favourable: np.ndarray,
         training: np.ndarray,
         book: RuleBook,
-        people: Applicants,
+        people: ApplicantPool,
         aim: DecisionAim,
         kind: str,
         *,

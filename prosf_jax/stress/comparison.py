@@ -25,7 +25,7 @@ from prosf_jax.stress.options import Candidate, OptionTable
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import furthest, interval, rates, rates_by_regime, sweep
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel
 
 _HELD_OUT = 0.2
@@ -35,7 +35,7 @@ _HELD_OUT = 0.2
 class ComparisonSettings:
     """`read_incumbent(rules=, notes=)` gives any model in use, on all of the table's rows."""
 
-    people: Applicants
+    people: ApplicantPool
     aim: DecisionAim = field(default_factory=DecisionAim)
     kind: str = "linear"
     levers: Levers = field(default_factory=Levers)

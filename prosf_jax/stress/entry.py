@@ -30,7 +30,7 @@ from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import furthest
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.predictors import Predictor, best_of, final_estimator
 from prosf_jax.tabular.importers.reader import as_tabular, read_model
@@ -103,7 +103,7 @@ def audit(
         >>> round(found.errors["rational"]["false_acceptance_rate"], 2)
         0.25
     """
-    people = Applicants.of(Assumptions.of(reach, noise, seed))
+    people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
     levers = Levers(check_rate, check_penalty, secret or {})
     table = as_frame(frame)
     ours = as_tabular(best_of(model), table)
@@ -217,7 +217,7 @@ def compare(
 
     if incumbent is None and (cutoff is not None or accept_below):
         raise ValueError("cutoff and accept_below describe an incumbent")
-    people = Applicants.of(Assumptions.of(reach, noise, seed))
+    people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
     aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
     levers = Levers(check_rate, check_penalty, secret or {})
     table = as_frame(frame)

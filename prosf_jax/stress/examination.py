@@ -16,7 +16,7 @@ from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import movers
 from prosf_jax.stress.rates import breaking_reach, interval, rate_bounds, rates_by_regime, sweep
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 
 _FOUR_FIFTHS = 0.8
 
@@ -28,7 +28,7 @@ def usual_limit(game: Game) -> float:
 
 def examine(
     game: Game,
-    people: Applicants,
+    people: ApplicantPool,
     counted: np.ndarray,
     groups: pd.Series | None = None,
     limit: float | None = None,

@@ -12,7 +12,7 @@ from prosf_jax.stress.levers import Levers, secrecy
 from prosf_jax.stress.options import Candidate
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 
 _MOST_VERIFIED, _LEAST_EFFORT = 3, 0.05
 
@@ -31,7 +31,7 @@ class Incumbent:
     game: Game
     tuning: Game | None
     subject: Note
-    people: Applicants
+    people: ApplicantPool
     aim: DecisionAim
     levers: Levers
     limit: float | None = None

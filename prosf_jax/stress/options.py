@@ -13,7 +13,7 @@ from prosf_jax.report.records import Interval, Option, Portfolio
 from prosf_jax.stress.game import Checking, Game, without_moves
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 
 _NEAR_TARGET = 0.02  # How far from an approval rate an option may be, beyond sampling error.
 
@@ -37,7 +37,11 @@ class Candidate(NamedTuple):
 
     @staticmethod
     def of(
-        name: str, description: Note, game: Game, people: Applicants, checks: Checking | None = None
+        name: str,
+        description: Note,
+        game: Game,
+        people: ApplicantPool,
+        checks: Checking | None = None,
     ) -> "Candidate":
         by_reach = [
             game.decisions(people.at(reach), checks) for reach in people.assumptions.reaches

@@ -8,7 +8,7 @@ from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.report.records import Interval, Rates, Sweep
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.game import Game
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 
 Z_95 = 1.959963984540054
 MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
@@ -22,7 +22,7 @@ def rates(outcomes: Outcomes, favourable: np.ndarray) -> Rates:
     return {name: float(value) for name, value in metrics.items() if name not in left_out}
 
 
-def rates_by_regime(game: Game, people: Applicants) -> dict[str, Rates]:
+def rates_by_regime(game: Game, people: ApplicantPool) -> dict[str, Rates]:
     outcomes = {regime: game.outcomes(people.population(regime)) for regime in people.regimes}
     outcomes = {"static": game.standing_still(), **outcomes}
     return {regime: rates(result, game.favourable) for regime, result in outcomes.items()}
@@ -55,12 +55,12 @@ def interval(share: float, count: int) -> Interval:
     return [min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)]
 
 
-def furthest(people: Applicants) -> Population:
+def furthest(people: ApplicantPool) -> Population:
     """Those at the far end of a sweep."""
     return people.at(MULTIPLES[-1] * people.assumptions.reach)
 
 
-def sweep(game: Game, people: Applicants) -> Sweep:
+def sweep(game: Game, people: ApplicantPool) -> Sweep:
     reaches = [multiple * people.assumptions.reach for multiple in MULTIPLES]
     swept = [_rates_at(game, people, reach) for reach in reaches]
     return Sweep(
@@ -70,7 +70,7 @@ def sweep(game: Game, people: Applicants) -> Sweep:
     )
 
 
-def breaking_reach(game: Game, people: Applicants, swept: Sweep, limit: float) -> float | None:
+def breaking_reach(game: Game, people: ApplicantPool, swept: Sweep, limit: float) -> float | None:
     """The reach at which the false acceptance rate passes `limit`, to 1%.
 
     It is 0 if no gaming is needed for that, and None if the sweep never gets there.
@@ -89,5 +89,5 @@ def breaking_reach(game: Game, people: Applicants, swept: Sweep, limit: float) -
     return high
 
 
-def _rates_at(game: Game, people: Applicants, reach: float) -> Rates:
+def _rates_at(game: Game, people: ApplicantPool, reach: float) -> Rates:
     return rates(game.decisions(people.at(reach)), game.favourable)

@@ -11,7 +11,7 @@ from prosf_jax.data.schema.rulebook import Given
 from prosf_jax.stress.entry import favourable_rows
 from prosf_jax.stress.game import Game, Truth
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import Applicants
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.predictors import Predictor
 from prosf_jax.tabular.importers.reader import read_model
@@ -19,7 +19,7 @@ from prosf_jax.tabular.importers.reader import read_model
 
 @dataclass(frozen=True)
 class _Scorer:
-    people: Applicants
+    people: ApplicantPool
     aim: DecisionAim
     rules: Given
     favourable: object
@@ -59,6 +59,6 @@ def gamed_scorer(
         >>> [round(scorer(psf.Linear([1.0], -bar), frame, repaid), 3) for bar in (0.0, 1.0)]
         [0.875, 1.0]
     """
-    people = Applicants.of(Assumptions.of(reach, noise, seed), population)
+    people = ApplicantPool.of(Assumptions.of(reach, noise, seed), population)
     aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost)
     return _Scorer(people, aim, rules, favourable)

@@ -9,7 +9,7 @@ from prosf_jax.tabular.assumptions import Assumptions
 
 
 @dataclass(frozen=True)
-class Applicants:
+class ApplicantPool:
     """`regimes` has each of the three populations at the middle reach. `expected` names one."""
 
     assumptions: Assumptions
@@ -17,13 +17,13 @@ class Applicants:
     expected: str = "mixed"
 
     @staticmethod
-    def of(assumptions: Assumptions, expected: str = "mixed") -> "Applicants":
+    def of(assumptions: Assumptions, expected: str = "mixed") -> "ApplicantPool":
         _checks.count("seed", assumptions.seed, least=0)
         _checks.choice("population", expected, REGIMES)
         reach, noise = assumptions.reach, assumptions.noise
         _checks.parameter("noise", noise)
         regimes = {name: Population.regime(name, reach=reach, noise=noise) for name in REGIMES}
-        return Applicants(assumptions, regimes, expected)
+        return ApplicantPool(assumptions, regimes, expected)
 
     def at(self, reach: float, regime: str | None = None) -> Population:
         """The same people with another reach."""

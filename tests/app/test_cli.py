@@ -74,8 +74,13 @@ print([name for name in ("flax", "pandas", "sklearn") if name in sys.modules])
 @pytest.mark.research
 def test_the_benchmarks_run():
     results = json.loads(python("-m", "benchmarks", "--quick", "--json"))["results"]
-    responses, (linear, trees), (step,), peers, (scale, tenfold), (graph,), (society,), *rest = (
-        [row for row in results if row["suite"] == suite] for suite in SUITES
+    by_suite = {suite: [row for row in results if row["suite"] == suite] for suite in SUITES}
+    assert all(by_suite.values())
+    responses, peers = by_suite["response"], by_suite["peers"]
+    linear, trees = by_suite["exact"]
+    scale, tenfold = by_suite["scale"]
+    step, graph, society, audit = (
+        by_suite[s][0] for s in ("training", "graph", "society", "audit")
     )
     assert all(case["shortfall"] < 1e-4 and case["peak_gigabytes"] > 0 for case in responses)
     assert linear["certified"] == trees["certified"] == 1
@@ -87,7 +92,7 @@ def test_the_benchmarks_run():
     assert all(case["moved"] > 0.1 and case["converged"] == 1 for case in responses)
     assert (responses[0]["case"], graph["stopped"]) == ("prospect", True)
     assert society["difference"] < 0.5
-    (audit,), reading, deployable = rest
+    reading, deployable = by_suite["reading"], by_suite["deployable"]
     assert [row["case"] for row in deployable] == ["scorecard", "boosted"]
     assert [row["case"] for row in reading] == ["read", "prosf predict"]
     assert audit["asked"] > audit["rows"]

@@ -108,7 +108,7 @@ print(jax.jit(lambda x: x + 1)(1.0))
     assert entry.stat().st_size > 100
 
 
-@pytest.mark.research
+@pytest.mark.slow
 @pytest.mark.skipif(not mappings.count_mappings(), reason="only Linux counts mappings")
 def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
     monkeypatch.undo()

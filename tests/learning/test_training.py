@@ -209,7 +209,10 @@ def test_the_model_of_frozen_features_is_a_baseline_and_a_start():
     frozen = psf.baselines(BLANK, X, Y, RATIONAL, COST, **options)["frozen"]
     scaled = X[:, 1:] / X[:, 1:].std(axis=0)
     reference = LogisticRegression(tol=1e-8).fit(scaled, Y, weight / weight.mean())
-    np.testing.assert_allclose(frozen(X), reference.decision_function(scaled), atol=1e-3)
+    scores = reference.decision_function(scaled)
+    assert np.ptp(frozen(X) - scores) < 1e-3
+    best = max(weight @ ((scores >= cutoff) == Y) for cutoff in scores)
+    assert weight @ ((np.asarray(frozen(X)) >= 0) == Y) == best
     assert "frozen" in psf.train(BLANK, X, Y, RATIONAL, COST, **options).history.loss
 
 

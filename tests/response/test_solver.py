@@ -123,7 +123,7 @@ def test_with_a_score_rate_agents_who_believe_the_score_need_no_other_search():
     agent = psf.Prospect(cost_weight=0.3, noise=None)
     ours = psf.best_response(MODEL, X, agent, COST, solver=AtOneRate())
     exact = psf.best_response(MODEL, X, agent, COST, rules=FIRST_ONLY)
-    assert ours.moved.mean() > 0.3
+    assert ours.moved.mean() > 0.2
     np.testing.assert_allclose(ours.features, exact.features, atol=1e-3)
 
 

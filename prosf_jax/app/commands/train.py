@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from prosf_jax.data.dataset import Dataset
     from prosf_jax.data.schema.rulebook import RuleBook
     from prosf_jax.stress.comparison import ComparisonSettings
-    from prosf_jax.tabular.applicants import Applicants
+    from prosf_jax.tabular.applicants import ApplicantPool
     from prosf_jax.tabular.lowering import LoweredModel
 
 _CARD_FILE = "scorecard.csv"
@@ -174,19 +174,19 @@ def train(
 
 def _people(
     reach: str | None, noise: float | None, seed: int, behaviour: Path | None
-) -> "Applicants":
-    from prosf_jax.tabular.applicants import Applicants
+) -> "ApplicantPool":
+    from prosf_jax.tabular.applicants import ApplicantPool
     from prosf_jax.tabular.assumptions import Assumptions
 
     if behaviour is None:
         noise = Assumptions.noise if noise is None else noise
-        return Applicants.of(Assumptions.of(common.reaches(reach), noise, seed))
+        return ApplicantPool.of(Assumptions.of(common.reaches(reach), noise, seed))
     if reach is not None or noise is not None:
         refuse("--behaviour brings its own reach and noise; leave those options out")
     from prosf_jax.app.behaviour import load_behaviour
 
     fitted_reach, fitted_noise, regimes = load_behaviour(behaviour)
-    return Applicants(Assumptions(fitted_reach, fitted_noise, seed), regimes)
+    return ApplicantPool(Assumptions(fitted_reach, fitted_noise, seed), regimes)
 
 
 def _run(

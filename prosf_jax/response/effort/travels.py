@@ -60,12 +60,12 @@ def travel_of(agent: Agent) -> Travel | None:
     """Of a type, or of each agent; None if it acts on the score instead."""
     if not acts_on_distance(agent):
         return None
-    is_traced = any(_checks.concrete(leaf) is None for leaf in jax.tree.leaves(agent))
-    if not is_traced:
+    is_abstract = any(_checks.concrete(leaf) is None for leaf in jax.tree.leaves(agent))
+    if not is_abstract:
         agent = _on_host(agent)
     if isinstance(agent, Rational):
-        return Travel((jnp if is_traced else np).asarray(2 / agent.cost_weight), np.asarray(True))
-    if is_traced:
+        return Travel((jnp if is_abstract else np).asarray(2 / agent.cost_weight), np.asarray(True))
+    if is_abstract:
         return Travel(-_last_start(agent) * _noise(agent), np.asarray(False))
     if not is_uniform(agent):
         return _solved_travel(agent)

@@ -154,13 +154,13 @@ class AdditiveScore:
     ) -> tuple[np.ndarray, ...]:
         from prosf_jax.response.host import knapsack_kernel  # Only now, as it imports numba.
 
-        question = knapsack_kernel.Question(
+        query = knapsack_kernel.KnapsackQuery(
             actions.power == 2, actions.rooted, budgeted, OPTIMALITY_GAP / 2, work
         )
 
         def search(rows: slice) -> tuple[np.ndarray, ...]:
             score = self.take(rows)
             by_row = score.points, score.slopes, sign[rows], amounts[rows], horizon[rows]
-            return knapsack_kernel.search_rows(question, actions.take(rows), self.cells, *by_row)
+            return knapsack_kernel.search_knapsacks(query, actions.take(rows), self.cells, *by_row)
 
         return map_blocks(search, len(sign), _BLOCK)

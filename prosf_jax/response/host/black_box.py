@@ -7,7 +7,7 @@ model, and borrows from other people's accepted rows to reach regions that no sl
 import numpy as np
 
 from prosf_jax.response.host.action_set import ActionSet, Cheapest
-from prosf_jax.response.host.probing import Margins, Prober
+from prosf_jax.response.host.probing import MarginsAt, Prober
 
 _ROUNDS = 3
 _GUESSES = 48
@@ -18,7 +18,7 @@ LevelMargins = dict[int, np.ndarray]
 
 
 def search_black_box(
-    actions: ActionSet, margins: Margins, standing: np.ndarray, seed: int
+    actions: ActionSet, margins: MarginsAt, standing: np.ndarray, seed: int
 ) -> Cheapest:
     """For rows whose `standing` margin is below 0, under a Euclidean cost. It proves nothing."""
     prober = Prober(actions, margins)

@@ -24,7 +24,7 @@ _WEIGHT, _PRICE, _ROOM, _WAY = range(4)  # Those of a sloped column.
 _BOUND, _CENTRE, _DOWN, _UP, _LAST = range(5)  # Those of a level of the search.
 
 
-class Question(NamedTuple):
+class KnapsackQuery(NamedTuple):
     """The kind of cost; whether the amounts are budgets or gains; and when to stop."""
 
     squared: bool
@@ -34,7 +34,7 @@ class Question(NamedTuple):
     work: int
 
 
-class Rows(NamedTuple):
+class _Rows(NamedTuple):
     """The arrays of an `ActionSet`, of its `Cells` and of an `AdditiveScore`, under their names."""
 
     home: np.ndarray
@@ -82,15 +82,15 @@ class Scratch(NamedTuple):
     cursors: np.ndarray
 
 
-def search_rows(
-    question: Question, actions: ActionSet, cells: tuple[np.ndarray, ...], *by_row: np.ndarray
+def search_knapsacks(
+    query: KnapsackQuery, actions: ActionSet, cells: tuple[np.ndarray, ...], *by_row: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row and amount: the best point, its cost or minus its gain, and a bound on that.
 
     `by_row` are the points, the slopes, the sign, the (n, k) amounts and the horizon.
     """
     points, slopes, sign, amounts, horizon = (np.array(part, float, order="C") for part in by_row)
-    rows = Rows._make([*actions.arrays, actions.whole, *cells[:4], points, slopes, sign])
+    rows = _Rows._make([*actions.arrays, actions.whole, *cells[:4], points, slopes, sign])
     width = len(actions.columns)
     longest = np.diff(rows.first_cells).max(initial=_MOST_LISTED) + 1
     scratch = Scratch(
@@ -105,16 +105,16 @@ def search_rows(
         cursors=np.empty((width + 1, 5)),
     )
     best = np.repeat(actions.home[:, np.newaxis], amounts.shape[1], axis=1)
-    values = np.full(amounts.shape, 0.0 if question.budgeted else np.inf)
+    values = np.full(amounts.shape, 0.0 if query.budgeted else np.inf)
     bounds = np.zeros(amounts.shape)
-    _search_rows(question, rows, amounts, horizon, scratch, best, values, bounds)
+    _search_rows(query, rows, amounts, horizon, scratch, best, values, bounds)
     return best, values, bounds
 
 
 @kernel
 def _search_rows(
-    question: Question,
-    rows: Rows,
+    query: KnapsackQuery,
+    rows: _Rows,
     amounts: np.ndarray,
     horizon: np.ndarray,
     scratch: Scratch,
@@ -125,13 +125,13 @@ def _search_rows(
     for row in range(len(amounts)):
         for index in range(amounts.shape[1]):
             amount = amounts[row, index]
-            ceiling = amount if question.budgeted else horizon[row]
+            ceiling = amount if query.budgeted else horizon[row]
             if ceiling > 0 and np.isfinite(amount):
-                depth = _list_choices(question, rows, row, amount, ceiling, scratch)
-                events = scratch.events[: _list_events(question, depth, scratch)]
+                depth = _list_choices(query, rows, row, amount, ceiling, scratch)
+                events = scratch.events[: _list_events(query, depth, scratch)]
                 point = best[row, index]
                 values[row, index], bounds[row, index] = _branch(
-                    question, events, depth, amount, ceiling, scratch, point
+                    query, events, depth, amount, ceiling, scratch, point
                 )
                 for column in range(len(point)):  # Rounding must not pass a limit.
                     inside = max(point[column], rows.low[row, column])
@@ -139,15 +139,15 @@ def _search_rows(
 
 
 @inline
-def _terms_within(question: Question, budget: float, fees: float) -> float:
+def _terms_within(query: KnapsackQuery, budget: float, fees: float) -> float:
     """The sum of terms that a budget leaves room for; negative if the fees alone pass it."""
     left = budget - fees
-    return left * abs(left) if question.rooted else left
+    return left * abs(left) if query.rooted else left
 
 
 @inline
-def _term(question: Question, price: float, units: float) -> float:
-    return price * units * (units if question.squared else 1.0)
+def _term(query: KnapsackQuery, price: float, units: float) -> float:
+    return price * units * (units if query.squared else 1.0)
 
 
 @inline
@@ -187,7 +187,7 @@ def _insert(
 
 @inline
 def _list_cells(
-    question: Question, rows: Rows, row: int, column: int, most: float, choices: np.ndarray
+    query: KnapsackQuery, rows: _Rows, row: int, column: int, most: float, choices: np.ndarray
 ) -> int:
     """List the nearest value in each cell that scores more than the row's. Returns the size."""
     home = rows.home[row, column]
@@ -210,7 +210,7 @@ def _list_cells(
                 term = rows.switches[row, first_level + cell - first]
             else:
                 price = rows.up[row, column] if value > home else rows.down[row, column]
-                term = _term(question, price, abs(value - home))
+                term = _term(query, price, abs(value - home))
             fee = rows.fees[row, column]
             if term + fee**2 <= most:
                 size = _insert(choices, size, term, fee, gain, value)
@@ -219,10 +219,10 @@ def _list_cells(
 
 @subroutine
 def _list_choices(
-    question: Question, rows: Rows, row: int, amount: float, ceiling: float, scratch: Scratch
+    query: KnapsackQuery, rows: _Rows, row: int, amount: float, ceiling: float, scratch: Scratch
 ) -> int:
     """Fill in the choices, the sloped columns and the order. Returns how many are to be settled."""
-    most = min(_terms_within(question, ceiling, 0.0), _MOST_TERM)
+    most = min(_terms_within(query, ceiling, 0.0), _MOST_TERM)
     priorities = scratch.rates  # It is not needed yet.
     depth = 0
     for column in range(len(scratch.sizes)):
@@ -236,9 +236,9 @@ def _list_choices(
             weight = abs(slope)
             price = rows.up[row, column] if slope > 0 else rows.down[row, column]
             room = rows.high[row, column] - home if slope > 0 else home - rows.low[row, column]
-            units = min(np.sqrt(most / price) if question.squared else most / price, room)
+            units = min(np.sqrt(most / price) if query.squared else most / price, room)
             if rows.whole[column]:
-                enough = _MOST_UNITS if question.budgeted else np.ceil(amount / weight)
+                enough = _MOST_UNITS if query.budgeted else np.ceil(amount / weight)
                 units = np.floor(min(units, enough, _MOST_UNITS))
             if not rows.whole[column] or units > _MOST_LISTED:
                 _write(scratch.sloped[column], weight, price, units, np.sign(slope))
@@ -246,11 +246,11 @@ def _list_choices(
                 priority = -1 / weight if rows.whole[column] else 0.0
             else:
                 while size <= units:
-                    term = _term(question, price, size)
+                    term = _term(query, price, size)
                     _write(choices[size], term, 0.0, weight * size, home + np.sign(slope) * size)
                     size += 1
         elif rows.low[row, column] < rows.high[row, column]:
-            size = _list_cells(question, rows, row, column, most, choices)
+            size = _list_cells(query, rows, row, column, most, choices)
         scratch.sizes[column] = size
         scratch.levels[column] = len(scratch.sizes)
         if size:
@@ -284,7 +284,7 @@ def _next_corner(choices: np.ndarray, size: int, corner: int) -> int:
 
 
 @subroutine
-def _list_events(question: Question, depth: int, scratch: Scratch) -> int:
+def _list_events(query: KnapsackQuery, depth: int, scratch: Scratch) -> int:
     """Fill in the events and the rates. Returns the number of events."""
     events = scratch.events
     count = 0
@@ -302,9 +302,9 @@ def _list_events(question: Question, depth: int, scratch: Scratch) -> int:
                 term = _key(choices, following) - _key(choices, corner)
                 gain = choices[following, _GAIN] - choices[corner, _GAIN]
             else:
-                term = _term(question, sloped[_PRICE], sloped[_ROOM])
+                term = _term(query, sloped[_PRICE], sloped[_ROOM])
                 gain = sloped[_WEIGHT] * sloped[_ROOM]
-                if question.squared:
+                if query.squared:
                     rate = sloped[_WEIGHT] ** 2 / (2 * sloped[_PRICE])
                 for level in range(min(scratch.levels[column], depth) + 1):
                     scratch.rates[level] += rate
@@ -404,7 +404,7 @@ def _value_after(scratch: Scratch, column: int, units: float) -> float:
 
 
 @inline
-def _choose(question: Question, scratch: Scratch, level: int, choice: float) -> None:
+def _choose(query: KnapsackQuery, scratch: Scratch, level: int, choice: float) -> None:
     """Settle this level's column, and add it to the sums of the next level."""
     column = scratch.order[level]
     before = scratch.sums[level]
@@ -413,7 +413,7 @@ def _choose(question: Question, scratch: Scratch, level: int, choice: float) -> 
         term, fee, gain = chosen[_TERM], chosen[_FEE], chosen[_GAIN]
         before[_VALUE] = chosen[_VALUE]
     else:
-        term = _term(question, scratch.sloped[column, _PRICE], choice)
+        term = _term(query, scratch.sloped[column, _PRICE], choice)
         fee = 0.0
         gain = scratch.sloped[column, _WEIGHT] * choice
         before[_VALUE] = _value_after(scratch, column, choice)
@@ -423,7 +423,7 @@ def _choose(question: Question, scratch: Scratch, level: int, choice: float) -> 
 
 @subroutine
 def _branch(
-    question: Question,
+    query: KnapsackQuery,
     events: np.ndarray,
     depth: int,
     amount: float,
@@ -433,9 +433,9 @@ def _branch(
 ) -> tuple[float, float]:
     """Write the best point. Returns its value, or `inf` if there is none, and a bound on it."""
     sizes, levels, cursors = scratch.sizes, scratch.levels, scratch.cursors
-    work = question.work + 3 * depth
+    work = query.work + 3 * depth
     best_value = bound = np.inf
-    to_beat = np.inf if question.budgeted else ceiling
+    to_beat = np.inf if query.budgeted else ceiling
     level = 0
     entering = True
     _write(scratch.sums[0], 0.0, 0.0, 0.0, 0.0)
@@ -446,21 +446,19 @@ def _branch(
             entering = False
             sums = scratch.sums[level]
             term, fee, gain = sums[_TERM], sums[_FEE], sums[_GAIN]
-            left = (
-                _terms_within(question, amount, fee) - term if question.budgeted else amount - gain
-            )
+            left = _terms_within(query, amount, fee) - term if query.budgeted else amount - gain
             more, multiplier, stop, share = _relax(
-                question.budgeted, events, levels, level, scratch.rates[level], left
+                query.budgeted, events, levels, level, scratch.rates[level], left
             )
-            if question.budgeted:
+            if query.budgeted:
                 value = -gain - more if left >= 0 else np.inf
             else:
-                value = (np.sqrt(term + more) if question.rooted else term + more) + fee
+                value = (np.sqrt(term + more) if query.rooted else term + more) + fee
             if value >= to_beat or level == depth:
                 bound = min(bound, value)
                 if value < to_beat:
                     best_value = value
-                    to_beat = value - question.tolerance * abs(value)
+                    to_beat = value - query.tolerance * abs(value)
                     for column in range(len(sizes)):
                         if levels[column] < depth:
                             best[column] = scratch.sums[levels[column], _VALUE]
@@ -488,10 +486,10 @@ def _branch(
             continue
         rising = can_rise and (not can_fall or cursor[_UP] + cursor[_DOWN] < 2 * cursor[_CENTRE])
         side = _UP if rising else _DOWN
-        _choose(question, scratch, level, cursor[side])
+        _choose(query, scratch, level, cursor[side])
         cursor[side] += 1 if rising else -1
         cursor[_LAST] = side
         level += 1
         entering = True
     # Choices that pass the ceiling by themselves were never listed.
-    return best_value, bound if question.budgeted else min(bound, ceiling)
+    return best_value, bound if query.budgeted else min(bound, ceiling)

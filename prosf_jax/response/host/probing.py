@@ -6,7 +6,7 @@ import numpy as np
 
 from prosf_jax.response.host.action_set import ActionSet
 
-Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
+MarginsAt = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From rows, which may repeat, and a point for each, to scores that are accepted from 0."""
 
 Paths = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -21,7 +21,7 @@ class Prober:
     `price` is the usual cost of a unit of each column, or of a switch.
     """
 
-    def __init__(self, actions: ActionSet, margins: Margins) -> None:
+    def __init__(self, actions: ActionSet, margins: MarginsAt) -> None:
         self.actions = actions
         self._margins = margins
         self.price = np.sqrt(np.minimum(actions.up, actions.down).min(axis=0))

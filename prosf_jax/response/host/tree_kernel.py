@@ -21,7 +21,7 @@ _FIRST_CAP, _LAST_CAP, _RETRIES = 0.5, 4.0, 6  # The caps affect only speed.
 _FULL = -1.0  # In place of a cost, when the workspace is too small.
 
 
-class Question(NamedTuple):
+class TreeQuery(NamedTuple):
     """The kind of cost; whether the caps are budgets; when to stop; and the trees' depth."""
 
     squared: bool
@@ -101,8 +101,8 @@ class Stack(NamedTuple):
     outside: np.ndarray
 
 
-def search_rows(
-    question: Question, forest: Forest, actions: ActionSet, *by_row: np.ndarray
+def search_trees(
+    query: TreeQuery, forest: Forest, actions: ActionSet, *by_row: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """For each row: the best point, its sum of trees, its cost, and a bound.
 
@@ -111,7 +111,7 @@ def search_rows(
     """
     inputs, sign, goal, cap = (np.array(part, float, order="C") for part in by_row)
     count, width = actions.home.shape
-    trees, nodes, depth = len(forest.roots), len(forest.input), question.depth + 1
+    trees, nodes, depth = len(forest.roots), len(forest.input), query.depth + 1
     best = np.c_[actions.home, np.zeros(count)]
     costs = np.full(count, np.inf)
     bounds = np.zeros(count)
@@ -144,14 +144,14 @@ def search_rows(
         )
         rows = *actions.arrays, inputs, sign, goal, cap
         results = best, costs, bounds
-        done = _search_rows(question, forest, rows, done, results, leaves, descent, stack)
+        done = _search_rows(query, forest, rows, done, results, leaves, descent, stack)
         scale *= 2
     return best[:, :-1], best[:, -1], costs, bounds
 
 
 @kernel
 def _search_rows(
-    question: Question,
+    query: TreeQuery,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     first: int,
@@ -165,30 +165,30 @@ def _search_rows(
     best, costs, bounds = results
     for i in range(first, len(cap)):
         actions = home[i], low[i], high[i], up[i], down[i], fees[i], switches[i], first_levels
-        row = Row(*actions, inputs[i], sign[i], question.squared, question.rooted)
+        row = Row(*actions, inputs[i], sign[i], query.squared, query.rooted)
         ceiling = min(cap[i], _ENDLESS)
         proved = 0.0
         failed = np.inf
         retries = 0
         # Low caps are quick, so they go first. Where work runs out, lower ones give a bound.
-        while retries < (1 if question.budgeted else _RETRIES * (ceiling > 0)):
+        while retries < (1 if query.budgeted else _RETRIES * (ceiling > 0)):
             trial = ceiling
             if retries:
                 trial = min((proved + failed) / 2 if failed < _ENDLESS else 2 * proved, ceiling)
-            elif proved < _LAST_CAP and not question.budgeted:
+            elif proved < _LAST_CAP and not query.budgeted:
                 trial = min(max(_FIRST_CAP, 2.2 * proved), ceiling)
             trees, constant = _list_leaves(forest, row, trial, leaves, descent)
             if trees < 0:
                 return i
-            work = question.work // 4 if retries else question.work
+            work = query.work // 4 if retries else query.work
             cost, finished = _search(
-                question, forest, row, trees, constant, goal[i], trial, work, best[i], leaves, stack
+                query, forest, row, trees, constant, goal[i], trial, work, best[i], leaves, stack
             )
             if cost == _FULL:
                 return i
             costs[i] = min(costs[i], cost)
             if finished and (cost < np.inf or trial == ceiling):
-                proved = 1.0 if question.budgeted else min(cost, cap[i])
+                proved = 1.0 if query.budgeted else min(cost, cap[i])
                 break
             if finished:
                 proved = trial
@@ -358,7 +358,7 @@ def _sort_leaves(value: np.ndarray, faces: np.ndarray) -> None:
 
 @subroutine
 def _search(
-    question: Question,
+    query: TreeQuery,
     forest: Forest,
     row: Row,
     trees: int,
@@ -432,10 +432,10 @@ def _search(
             _copy(best, point)
             best[len(point)] = score
             best_cost = cost
-            if question.budgeted:
-                goal = score + question.tolerance
+            if query.budgeted:
+                goal = score + query.tolerance
             else:
-                cap = cost * (1 - question.tolerance)
+                cap = cost * (1 - query.tolerance)
         if leaf < 0 or bound < goal or cost > cap:
             top -= 1
             continue

@@ -121,13 +121,13 @@ class TreeScore:
         forest = tree_kernel.Forest(
             nodes.input, column, nodes.threshold, below, above, nodes.children, values, nodes.roots
         )
-        question = tree_kernel.Question(
+        query = tree_kernel.TreeQuery(
             actions.power == 2, actions.rooted, budgeted, float(tolerance), work, nodes.depth
         )
 
         def search(rows: slice) -> tuple[np.ndarray, ...]:
             by_row = self.inputs[rows], sign[rows], goal[rows], cap[rows]
-            return tree_kernel.search_rows(question, forest, actions.take(rows), *by_row)
+            return tree_kernel.search_trees(query, forest, actions.take(rows), *by_row)
 
         return map_blocks(search, len(sign), _BLOCK)
 
