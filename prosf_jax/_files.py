@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,31 +14,22 @@ T = TypeVar("T")
 
 def write_together(contents: Mapping[Path, str | bytes]) -> None:
     """Replace all these files, in order, once every one is complete on the disk; or else none."""
-    drafts = {path: _beside(path, "new") for path in contents}
-    backups: dict[Path, Path | None] = {}  # None where there was no file before.
-    try:
+    with ExitStack() as tidy, ExitStack() as undo:
         for path, content in contents.items():
-            with drafts[path].open("wb") as file:
+            tidy.callback(_beside(path, "new").unlink, missing_ok=True)
+            tidy.callback(_beside(path, "old").unlink, missing_ok=True)
+            with _beside(path, "new").open("wb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            backup = _beside(path, "old") if path.exists() else None
-            if backup is not None:
-                shutil.copy2(path, backup)
-            backups[path] = backup
-            draft.replace(path)
-    except BaseException:
-        for path, backup in backups.items():
-            if backup is None:
-                path.unlink(missing_ok=True)
+        for path in contents:
+            if path.exists():
+                shutil.copy2(path, _beside(path, "old"))
+                undo.callback(_beside(path, "old").replace, path)
             else:
-                backup.replace(path)
-        raise
-    finally:
-        for path, draft in drafts.items():
-            draft.unlink(missing_ok=True)
-            _beside(path, "old").unlink(missing_ok=True)
+                undo.callback(path.unlink, missing_ok=True)
+            _beside(path, "new").replace(path)
+        undo.pop_all()  # Every file is in place, so nothing is to be undone.
 
 
 def _beside(path: Path, role: str) -> Path:

@@ -87,17 +87,18 @@ def read_moves(
 
 def _partners(first: pd.Series, second: pd.Series, before: Path, after: Path) -> pd.Index:
     """For each line of the first file, the line of the second that has the same identifier."""
-    _check_identifiers(before, first, others=second)
-    _check_identifiers(after, second, others=first)
-    return second.index[pd.Index(second.map(_identity)).get_indexer(first.map(_identity))]
+    first_keys = first.map(_identity)
+    second_keys = second.map(_identity)
+    _check_identifiers(before, first, first_keys, others=second_keys)
+    _check_identifiers(after, second, second_keys, others=first_keys)
+    return second.index[pd.Index(second_keys).get_indexer(first_keys)]
 
 
-def _check_identifiers(path: Path, cells: pd.Series, others: pd.Series) -> None:
-    keys = cells.map(_identity)
+def _check_identifiers(path: Path, cells: pd.Series, keys: pd.Series, others: pd.Series) -> None:
     faults = {
         "is empty": keys == "",
         "is used twice": keys.duplicated(),
-        "is not in the other file": ~keys.isin(others.map(_identity)),
+        "is not in the other file": ~keys.isin(others),
     }
     for fault, rows in faults.items():
         if rows.any():
@@ -134,11 +135,11 @@ def _read_like(before: pd.Series, cells: pd.Series, notation: Notation) -> pd.Se
         return as_numbers(cells, notation, insist=True)
     cells = as_levels(cells)
     levels = before.dropna().unique()
-    places = places_among(cells, levels)
-    if (unseen := cells.notna().to_numpy() & np.isnan(places)).any():
+    places = places_among(cells, levels, empty=-1)
+    if (unseen := np.isnan(places)).any():
         fault = "is a category that nobody had before, so its effect on the score is unknown"
         raise bad_cell(cells, unseen, fault)
-    known = levels.take(np.nan_to_num(places, nan=-1).astype(int), allow_fill=True)
+    known = levels.take(places.astype(int), allow_fill=True)
     return pd.Series(known, cells.index, name=cells.name)
 
 

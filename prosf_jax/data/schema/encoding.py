@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.columns import Column, is_number, numbers_of, places_among, unwarp, warp
-from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.data.schema.rulebook import RuleBook, as_category
 
 MOST_FEATURES = 5_000
 _MOST_ENTRIES = 1_000_000_000
@@ -151,7 +151,7 @@ class Category:
     @classmethod
     def fit(cls, cells: pd.Series, rule: Column | None, known: Sequence[str] = ()) -> "Category":
         """It also has those of a model's `known` levels that no cell spells in any way."""
-        levels = sorted(set(_spelt(pd.Series(cells.unique()))))
+        levels = sorted(set(as_category(pd.Series(cells.unique())).fillna("")))
         unseen = np.isnan(places_among(pd.Series(known, dtype=object), levels))
         levels += [level for level, new in zip(known, unseen, strict=True) if new and level]
         return cls(str(cells.name), tuple(levels), rule)
@@ -175,7 +175,8 @@ class Category:
     def places(self, cells: pd.Series) -> np.ndarray:
         """Each cell's index among the levels, or -1."""
         which, distinct = pd.factorize(cells, use_na_sentinel=False)
-        return pd.Index(self.levels).get_indexer(_spelt(pd.Series(distinct)))[which]
+        spellings = as_category(pd.Series(distinct)).fillna("")
+        return pd.Index(self.levels).get_indexer(spellings)[which]
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         return self.places(cells)[:, np.newaxis] == np.arange(len(self.levels))
@@ -196,11 +197,6 @@ class Category:
         barred |= (rule.increase_only & (steps < 0)) | (rule.decrease_only & (steps > 0))
         costs = np.where(steps > 0, self.price, -self.price_down) * steps
         return np.nan_to_num(costs, nan=self.price), barred
-
-
-def _spelt(cells: pd.Series) -> pd.Series:
-    typed = RuleBook({}, ("",)).typed(cells.to_frame(""))
-    return typed[""].astype("string").fillna("")
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ def without_outliers(frame: pd.DataFrame, special: Mapping[str, Sequence[float]]
     """With each outlier replaced by the nearest other value."""
     columns = dict(frame.items())
     for name, cells in columns.items():
-        if (
-            is_number(cells)
-            and (profile := Profile.of(cells, special.get(name, ()))).outliers.any()
-        ):
+        if not is_number(cells):
+            continue
+        profile = Profile.of(cells, special.get(name, ()))
+        if profile.outliers.any():
             values = cells.astype(float)
             columns[name] = values.mask(profile.outliers, values.clip(profile.low, profile.high))
     return pd.DataFrame(columns, copy=False)

@@ -49,8 +49,7 @@ class RuleBook:
         columns = dict(frame.items())
         for name in self.codes:
             if name in frame and is_number(frame[name]):
-                text = frame[name].map("{:.15g}".format, na_action="ignore")
-                columns[name] = text.astype("string")
+                columns[name] = as_category(frame[name])
         return frame_of(columns)
 
     @property
@@ -80,6 +79,13 @@ class RuleBook:
             if any(column in self.movable or column in changing for column in formula.inputs):
                 changing[name] = formula
         return changing
+
+
+def as_category(cells: pd.Series) -> pd.Series:
+    """As text, in which the codes 1 and 1.0 are spelt alike."""
+    if is_number(cells):
+        cells = cells.map("{:.15g}".format, na_action="ignore")
+    return cells.astype("string")
 
 
 def guess(frame: pd.DataFrame) -> RuleBook:
@@ -195,22 +201,21 @@ def _order(stated: list[object], cells: pd.Series) -> tuple[str, ...]:
 
 def ruled_columns(rules: Given, columns: list[str]) -> list[str]:
     """Those that these rules do anything with but freeze."""
-    entries = {} if rules is None else _entries(rules)
-    names = [name for name, entry in entries.items() if entry != {"frozen": True}]
+    names = [name for name, entry in _entries(rules).items() if entry != {"frozen": True}]
     return [column for name in names if (column := column_called(columns, str(name)))]
 
 
 def formula_inputs(given: Given, columns: list[str]) -> list[str]:
     """The columns that any formula reads, which a model need not."""
-    entries = () if given is None else _entries(given).values()
+    entries = _entries(given).values()
     texts = (entry.get("derived") for entry in entries if isinstance(entry, Mapping))
     names = [name for text in texts if isinstance(text, str) for name in Formula(text).inputs]
     return [named(columns, name, "derive a column from") for name in names]
 
 
 def _entries(given: Given) -> Mapping[str, Any]:
-    if isinstance(given, Mapping):
-        return given
+    if isinstance(given, Mapping | None):
+        return given or {}
     if not isinstance(given, str | PathLike):
         raise TypeError(f"rules must be a TOML file's path or a dictionary; got {given!r}")
     try:
