@@ -2,20 +2,28 @@
 
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
+from scipy.special import logit
 
 from prosf_jax import _checks
 from prosf_jax._files import read_versioned
 from prosf_jax.agents import Population, Prospect
-from prosf_jax.app.inference import Threshold, from_decisions, from_scores
+from prosf_jax.data.labels import read_labels
 from prosf_jax.data.moves import Moves
+from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.constraints import cost_and_rules
 from prosf_jax.data.schema.encoding import Encoder
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.fitting.likelihood import Behaviour
+from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.models import Linear
+from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.table_notes import BehaviourRemark
 from prosf_jax.report.terminal import Reporter
@@ -24,6 +32,13 @@ from prosf_jax.tabular.assumptions import Assumptions
 BEHAVIOUR_FILE = "behaviour.json"
 _FORMAT = 1
 _LEAST_ROWS = 20
+_MOST_ERROR = 0.1  # In standard deviations of the score.
+_LEAST_AGREEMENT = 0.97
+
+
+class Threshold(NamedTuple):
+    value: float
+    accept_below: bool
 
 
 def fit_moves(
@@ -38,9 +53,9 @@ def fit_moves(
     x = encoder.encode(moves.before)
     after = encoder.encode(moves.after)
     if isinstance(accepted, Threshold):
-        model = from_scores(x, moves.verdicts, moves.notation, accepted, notes)
+        model = _model_from_scores(x, moves.verdicts, moves.notation, accepted, notes)
     else:
-        model = from_decisions(x, moves.verdicts, accepted, notes)
+        model = _model_from_decisions(x, moves.verdicts, accepted, notes)
 
     cost, rules = cost_and_rules(encoder, moves.before)
     progress("Fitting behaviour", 0.2)
@@ -78,6 +93,72 @@ def fit_moves(
         converged=fit.converged,
         notes=list(notes),
     )
+
+
+def _model_from_scores(
+    x: np.ndarray, cells: pd.Series, notation: Notation, threshold: Threshold, notes: list[Note]
+) -> Linear:
+    """Regress the scores on the rows, or their log-odds if that fits better."""
+    _checks.require_finite("threshold", threshold.value)
+    numbers = as_numbers(cells, notation)
+    if numbers is None:
+        raise ValueError(f"{cells.name!r} holds text, not scores; for decisions, use --target")
+    if numbers.isna().any():
+        raise ValueError(f"line {numbers.isna().idxmax()} has no score in {cells.name!r}")
+    scores = numbers.to_numpy()
+    low, high = scores.min(), scores.max()
+    if not low <= threshold.value <= high or low == high:
+        raise ValueError(
+            f"the threshold {threshold.value:g} does not divide {cells.name!r}, which runs from "
+            f"{low:g} to {high:g}"
+        )
+    if len(x) < 2 * (x.shape[1] + 1):
+        raise ValueError(f"{len(x)} rows are too few to recover a score of {x.shape[1]} features")
+    kind = BehaviourRemark.LINEAR_SCORE
+    weights, error = _regress(x, scores - threshold.value, np.ones(len(x)))
+    if low >= 0 and high <= 1 and 0 < threshold.value < 1:
+        # Rounding a probability blurs its log-odds most near 0 and 1, so those count least.
+        odds = logit(scores.clip(1e-9, 1 - 1e-9)) - logit(threshold.value)
+        odds_weights, odds_error = _regress(x, odds, scores * (1 - scores))
+        if odds_error < error:
+            kind = BehaviourRemark.LINEAR_LOG_ODDS
+            weights = odds_weights
+            error = odds_error
+    if not error <= _MOST_ERROR:
+        raise ValueError(
+            f"{cells.name!r} is not a linear function of the other columns (a regression misses by "
+            f"{error:.2f} standard deviations); include every column that it uses, or call "
+            "fit_behaviour from Python with the model itself"
+        )
+    notes.append(kind(name=cells.name, error=error))
+    weights = -weights if threshold.accept_below else weights
+    return Linear(weights[:-1], weights[-1])
+
+
+def _regress(x: np.ndarray, scores: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and then the bias, and the share of the scores' spread that they miss."""
+    design = np.column_stack([x, np.ones(len(x))]) * precision[:, np.newaxis]
+    weights = np.linalg.lstsq(design, scores * precision, rcond=1e-7)[0]
+    spread = np.linalg.norm((scores - scores.mean()) * precision)
+    miss = np.linalg.norm(design @ weights - scores * precision)
+    return weights, float(miss / spread) if spread > 0 else np.inf
+
+
+def _model_from_decisions(
+    x: np.ndarray, cells: pd.Series, favourable: str, notes: list[Note]
+) -> Linear:
+    """A boundary between the accepted rows and the rest, by barely penalised regression."""
+    accepted = read_labels(cells, [favourable], notes) == 1
+    model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)
+    agreement = float(np.mean((np.asarray(model(x)) >= 0) == accepted))
+    if agreement < _LEAST_AGREEMENT:
+        raise ValueError(
+            f"a linear rule reproduces only {agreement:.1%} of {cells.name!r}; it must hold the "
+            "decisions that people faced, not their true outcomes, and every column that the "
+            "classifier uses must be there"
+        )
+    notes.append(BehaviourRemark.INFERRED_BOUNDARY(name=cells.name, agreement=agreement))
+    return model
 
 
 def load_behaviour(path: Path) -> tuple[float, float, dict[str, Population]]:

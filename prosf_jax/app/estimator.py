@@ -18,8 +18,7 @@ from sklearn.utils.validation import (
 )
 
 from prosf_jax import _checks
-from prosf_jax.data.features import ruled_features
-from prosf_jax.data.frames import as_frame, as_labels
+from prosf_jax.data.frames import as_frame, as_labels, ruled_features
 from prosf_jax.data.schema.columns import Column
 from prosf_jax.data.schema.rulebook import Given, RuleBook
 from prosf_jax.learning.training import TrainingOptions

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._text import listing
+from prosf_jax.data.remarks import remarks
 from prosf_jax.data.schema.columns import frame_of, is_number, numbers_of
 from prosf_jax.data.schema.defaults import why_unusable
+from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, guess, ruled_columns
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
@@ -44,6 +46,16 @@ def _holds_boxed_numbers(cells: pd.Series) -> bool:
         return str(cells.dtype).startswith("decimal")
     known = cells.dropna()
     return len(known) > 0 and all(isinstance(c, Number) and not isinstance(c, bool) for c in known)
+
+
+def ruled_features(
+    table: pd.DataFrame, rules: Given, notes: list[Note]
+) -> tuple[pd.DataFrame, RuleBook]:
+    """The columns that can be trained on, with the default rules and then the given ones."""
+    features = features_of(table, notes, kept=ruled_columns(rules, list(table)))
+    book = amend(guess(features), rules, features, unusable=set(table) - set(features))
+    notes += remarks(features.set_axis(features.index + 1), book)
+    return book.typed(features), book
 
 
 def features_of(frame: pd.DataFrame, notes: list[Note], kept: Collection[str] = ()) -> pd.DataFrame:

@@ -9,8 +9,7 @@ import pandas as pd
 
 from prosf_jax._text import as_label, errors_prefixed, fold, listing, named
 from prosf_jax.data.reading.cells import as_levels, as_text, bad_cell, is_readable
-from prosf_jax.data.reading.grid import GUESSED, read_grid
-from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.grid import GUESSED, Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.columns import Column, frame_of, is_number, places_among
 from prosf_jax.data.schema.defaults import may_be_codes

@@ -10,11 +10,9 @@ from prosf_jax._text import named
 from prosf_jax.data.dataset import Dataset
 from prosf_jax.data.labels import Labelling, only_decided, read_labels
 from prosf_jax.data.reading.cells import is_date, is_readable, matches, strings
-from prosf_jax.data.reading.grid import GUESSED, read_grid
-from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.grid import GUESSED, Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation
-from prosf_jax.data.reading.selection import read_column
-from prosf_jax.data.reading.totals import refuse_totals
+from prosf_jax.data.reading.selection import read_column, refuse_totals
 from prosf_jax.data.remarks import giveaways, remarks
 from prosf_jax.data.schema.columns import frame_of, is_number, map_columns
 from prosf_jax.data.schema.defaults import is_identifier, why_unusable

@@ -6,8 +6,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from matplotlib.axes import Axes
 
-from prosf_jax.society.outcome import Estimate
 from prosf_jax.society.run import Run
+from prosf_jax.society.simulation import Estimate
 
 _LABELS = {
     "k": "k, the relative cost of faking",

@@ -1,10 +1,9 @@
 """Transparency, detection and imitation (Barsotti, Koçer and Santos, 2022)."""
 
-from prosf_jax.society.outcome import Confusion, Estimate, Outcome
 from prosf_jax.society.policy import Policy, least
 from prosf_jax.society.run import Run
 from prosf_jax.society.setting import Setting
-from prosf_jax.society.simulation import one_run, simulate
+from prosf_jax.society.simulation import Confusion, Estimate, Outcome, one_run, simulate
 from prosf_jax.society.start import Applicants
 
 __all__ = [

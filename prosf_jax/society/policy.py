@@ -8,9 +8,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.society.outcome import Estimate, mean_and_error
 from prosf_jax.society.setting import Setting
-from prosf_jax.society.simulation import simulate
+from prosf_jax.society.simulation import Estimate, mean_and_error, simulate
 from prosf_jax.society.start import Applicants
 
 _VALUES = {

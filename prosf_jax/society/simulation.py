@@ -1,4 +1,4 @@
-"""Many runs of many settings, a block at a time."""
+"""Many runs of many settings, a block at a time, and what is counted in each."""
 
 import math
 from collections.abc import Callable
@@ -11,15 +11,74 @@ from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._execution.chunks import even_chunks
-from prosf_jax._pytree import AnyArray, cast, map_vectors
+from prosf_jax._pytree import AnyArray, cast, map_vectors, record
 from prosf_jax.agents import take
-from prosf_jax.society.outcome import Confusion, Outcome
 from prosf_jax.society.run import Run, play_round, sum_over
 from prosf_jax.society.setting import Setting
 from prosf_jax.society.start import Applicants, FirstDecision, draw_runs, first_decision
 
 _DRAWN = 2**16  # Individuals who are drawn at once.
 _PLAYED = 2**16  # Runs that are played at once, over several settings.
+
+
+class Confusion(NamedTuple):
+    """True and false positives and negatives."""
+
+    tp: Array
+    fp: Array
+    tn: Array
+    fn: Array
+
+
+class Estimate(NamedTuple):
+    """A mean over runs, and its standard error."""
+
+    mean: Array
+    standard_error: Array
+
+
+@record
+class Outcome:
+    """Counts of individuals. Each array has the shape of the grid, then one entry per run.
+
+    Attributes:
+        before: The confusion matrix of the first decision.
+        after: That of the second.
+        faked: Those who moved, and faked more than they improved.
+        improved: The other movers. Where `phi` is below 1, they too fake a little.
+        stayed: Those who did not move, the accepted among them.
+    """
+
+    before: Confusion
+    after: Confusion
+    faked: Array
+    improved: Array
+    stayed: Array
+
+    @property
+    def delta_fp(self) -> Array:
+        """The rise in false positives."""
+        return self.after.fp - self.before.fp
+
+    @property
+    def delta_tp(self) -> Array:
+        """The rise in true positives."""
+        return self.after.tp - self.before.tp
+
+    def summary(self) -> dict[str, Estimate]:
+        """Every count's mean over runs, by a name such as "delta_fp", "faked" or "after_tn"."""
+        names = "delta_fp", "delta_tp", "faked", "improved", "stayed"
+        counts = {name: getattr(self, name) for name in names}
+        for when in "before", "after":
+            counts |= {f"{when}_{cell}": n for cell, n in getattr(self, when)._asdict().items()}
+        return {name: mean_and_error(count) for name, count in counts.items()}
+
+
+def mean_and_error(counts: Array) -> Estimate:
+    runs = counts.shape[-1]
+    if runs < 2:
+        raise ValueError("runs must be at least 2 to give a standard error")
+    return Estimate(counts.mean(axis=-1), jnp.sqrt(counts.var(axis=-1, ddof=1) / runs))
 
 
 class _Counts(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.agents import Population, Rational
+from prosf_jax.data.schema.defaults import without_outliers
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.outliers import without_outliers
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.history import History
 from prosf_jax.learning.training import TrainingOptions

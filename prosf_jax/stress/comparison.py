@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from prosf_jax.data import Dataset
-from prosf_jax.data.dates import latest_rows
+from prosf_jax.data.dataset import latest_rows
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.report.findings import audit_finding, comparison_finding
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning

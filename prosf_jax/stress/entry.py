@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._text import named
 from prosf_jax.data.dataset import Dataset, hold_out, identical_rows
-from prosf_jax.data.features import ruled_features
-from prosf_jax.data.frames import as_frame, as_labels
+from prosf_jax.data.frames import as_frame, as_labels, ruled_features
 from prosf_jax.data.remarks import giveaways, independent_rows
 from prosf_jax.data.schema.rulebook import Given
 from prosf_jax.report.findings import audit_finding

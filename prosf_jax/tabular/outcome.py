@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.schema.defaults import without_outliers
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.outliers import without_outliers
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.scorecard import Scorecard

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import prosf_jax as psf
-from prosf_jax.data.dates import latest_rows
+from prosf_jax.data.dataset import latest_rows
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.table import read_table
 from prosf_jax.tabular.aim import DecisionAim

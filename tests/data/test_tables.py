@@ -11,7 +11,7 @@ import xlwt
 
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading import sources
-from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.grid import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.schema.formulas import Formula

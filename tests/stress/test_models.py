@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import prosf_jax as psf
 from prosf_jax.data.labels import Labelling
-from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.grid import Reading
 from prosf_jax.tabular.importers.files import grid_reader, read_model_file
 from prosf_jax.tabular.importers.reader import read_model
 from tests.support.commands import prosf

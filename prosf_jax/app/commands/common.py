@@ -16,7 +16,7 @@ from prosf_jax.report import terminal
 from prosf_jax.report.summaries import to_json
 
 if TYPE_CHECKING:
-    from prosf_jax.data.reading.layout import Reading
+    from prosf_jax.data.reading.grid import Reading
     from prosf_jax.tabular import assumptions
 
 
@@ -189,7 +189,7 @@ def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
 
 
 def reading(header: bool | None, decimal: Mark | None, sheet: str | None) -> "Reading":
-    from prosf_jax.data.reading.layout import Reading
+    from prosf_jax.data.reading.grid import Reading
 
     return Reading(header, {None: None, Mark.POINT: ".", Mark.COMMA: ","}[decimal], sheet)
 

@@ -60,11 +60,10 @@ def fit_behaviour(
             "COL with --favourable"
         )
     with refusals():
-        from prosf_jax.app.behaviour import BEHAVIOUR_FILE, fit_moves
+        from prosf_jax.app.behaviour import BEHAVIOUR_FILE, Threshold, fit_moves
 
         paths = {} if out is None else {BEHAVIOUR_FILE: out / BEHAVIOUR_FILE}
         with working(paths.values()) as progress:
-            from prosf_jax.app.inference import Threshold
             from prosf_jax.data.moves import read_moves
             from prosf_jax.tabular.assumptions import Assumptions
 

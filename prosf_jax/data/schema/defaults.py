@@ -1,7 +1,7 @@
-"""What is guessed of a column when no rule says: whether it moves, how far, and at what cost."""
+"""What is guessed of a column when no rule says: its outliers, whether it moves, and how."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +91,19 @@ def _likely_codes(values: np.ndarray) -> list[int]:
     if top >= 99 and np.log10(top + 1) % 1 == 0 and top > 2 * values[values < top].max(initial=0):
         codes.append(int(top))
     return codes
+
+
+def without_outliers(frame: pd.DataFrame, special: Mapping[str, Sequence[float]]) -> pd.DataFrame:
+    """With each outlier replaced by the nearest other value, so that no one row decides a fit."""
+    columns = dict(frame.items())
+    for name, cells in columns.items():
+        if not is_number(cells):
+            continue
+        profile = Profile.of(cells, special.get(name, ()))
+        if profile.outliers.any():
+            values = cells.astype(float)
+            columns[name] = values.mask(profile.outliers, values.clip(profile.low, profile.high))
+    return pd.DataFrame(columns, copy=False)
 
 
 def default_rule(cells: pd.Series, special: Sequence[float] = ()) -> Column:

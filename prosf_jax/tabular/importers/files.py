@@ -10,8 +10,7 @@ import pandas as pd
 from prosf_jax._text import column_called, fold, named
 from prosf_jax.data.labels import Labelling, only_decided
 from prosf_jax.data.reading.cells import folded
-from prosf_jax.data.reading.grid import read_grid
-from prosf_jax.data.reading.layout import Reading
+from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation
 from prosf_jax.data.reading.selection import scored_columns
 from prosf_jax.data.schema.columns import is_number, places_among
@@ -19,8 +18,11 @@ from prosf_jax.data.schema.rulebook import Given, formula_inputs, guess
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.bins import with_bins
-from prosf_jax.tabular.importers.scorecard_file import fill_missing_points, read_scorecard
+from prosf_jax.tabular.importers.scorecard_file import (
+    fill_missing_points,
+    read_scorecard,
+    with_bins,
+)
 from prosf_jax.tabular.importers.trees.model import TreeModel
 from prosf_jax.tabular.importers.trees.reading import read_tree_file
 from prosf_jax.tabular.model import TabularModel
