@@ -53,9 +53,9 @@ def fit_moves(
     x = encoder.encode(moves.before)
     after = encoder.encode(moves.after)
     if isinstance(accepted, Threshold):
-        model = _model_from_scores(x, moves.verdicts, moves.notation, accepted, notes)
+        model = from_scores(x, moves.verdicts, moves.notation, accepted, notes)
     else:
-        model = _model_from_decisions(x, moves.verdicts, accepted, notes)
+        model = from_decisions(x, moves.verdicts, accepted, notes)
 
     cost, rules = cost_and_rules(encoder, moves.before)
     progress("Fitting behaviour", 0.2)
@@ -95,7 +95,7 @@ def fit_moves(
     )
 
 
-def _model_from_scores(
+def from_scores(
     x: np.ndarray, cells: pd.Series, notation: Notation, threshold: Threshold, notes: list[Note]
 ) -> Linear:
     """Regress the scores on the rows, or their log-odds if that fits better."""
@@ -144,9 +144,7 @@ def _regress(x: np.ndarray, scores: np.ndarray, precision: np.ndarray) -> tuple[
     return weights, float(miss / spread) if spread > 0 else np.inf
 
 
-def _model_from_decisions(
-    x: np.ndarray, cells: pd.Series, favourable: str, notes: list[Note]
-) -> Linear:
+def from_decisions(x: np.ndarray, cells: pd.Series, favourable: str, notes: list[Note]) -> Linear:
     """A boundary between the accepted rows and the rest, by barely penalised regression."""
     accepted = read_labels(cells, [favourable], notes) == 1
     model = logistic_regression(jnp.asarray(x), jnp.asarray(accepted), ridge=1e-3)

@@ -11,7 +11,7 @@ import pytest
 from scipy.special import expit
 
 import prosf_jax as psf
-from prosf_jax.app import behaviour, inference
+from prosf_jax.app import behaviour
 from prosf_jax.data.moves import read_moves
 from prosf_jax.data.reading.numbers import Notation
 from tests.support.commands import prosf
@@ -119,10 +119,10 @@ def test_the_classifier_is_found_from_probabilities_and_from_decisions(people):
     z = people.standardised
     score = people.score
     risk = pd.Series(expit(-score).round(4).astype(str), name="risk")
-    model = inference.from_scores(z, risk, Notation(), inference.Threshold(0.5, True), [])
+    model = behaviour.from_scores(z, risk, Notation(), behaviour.Threshold(0.5, True), [])
     np.testing.assert_allclose(model(z), score, atol=1e-3)
     decisions = pd.Series(np.where(score >= 0, "Yes", "No"), name="decision")
-    model = inference.from_decisions(z, decisions, "yes", [])
+    model = behaviour.from_decisions(z, decisions, "yes", [])
     np.testing.assert_allclose(np.asarray(model(z)) / float(model.weights[0]), score, atol=0.05)
 
 
