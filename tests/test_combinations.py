@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 
 import prosf_jax as psf
 from prosf_jax.data.dataset import hold_out
-from prosf_jax.data.features import ruled_features
+from prosf_jax.data.frames import ruled_features
 from prosf_jax.stress import candidates
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
@@ -30,7 +30,8 @@ from tests.support.simulation import every_move, simulate
 
 pytestmark = pytest.mark.slow
 
-TABLE = borrowers(420).drop_duplicates(["cards", "late", "bureau", "age"], ignore_index=True)
+TABLE = borrowers(360).query("cards < 8 and late < 6")
+TABLE = TABLE.drop_duplicates(["cards", "late", "bureau", "age"], ignore_index=True)
 GOOD = (TABLE.repaid == "yes").to_numpy()
 LATEST = np.arange(len(TABLE)) < round(0.2 * len(TABLE))
 DATES = pd.date_range("2020-01-01", periods=len(TABLE))[::-1].strftime("%Y-%m-%d")

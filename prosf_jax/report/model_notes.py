@@ -68,4 +68,5 @@ class ModelWarning(WarningKind):
         "{subject} relies on good applicants gaming it. It rejects {before:.1%} of them as they "
         "stand, and {after:.1%} once they have changed what they can."
     )
+    OTHER_CARD = "{path} is of another model. It stays, since it was edited or is the incumbent."
     OF_INCUMBENT = "of the incumbent, {sentence}"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from prosf_jax.agents import Population
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
@@ -49,13 +50,10 @@ def _reachable(game: Game, people: Population) -> Reachable:
         scores = np.where(gains, scores, standing[:, np.newaxis])
         share = np.ones_like(travels)
     else:
-        # A search is dear, so the score is taken to go on rising as it does on the way in.
         ways = game.ways_in
         known = ~game.accepted & np.isfinite(ways.cost) & (ways.cost > 0)
         share = travels / np.where(known, ways.cost, np.inf)[:, np.newaxis]
-        gains = -model.margins[:, np.newaxis] * share
-        gains[game.accepted] = np.median(gains[known], axis=0) if known.any() else 0.0
-        scores = standing[:, np.newaxis] + gains
+        scores = _extrapolated(standing, model.cutoff.threshold, share, known)
         points = np.repeat(ways.points[:, np.newaxis], travels.shape[1], axis=1)
     reachable = Reachable(scores, np.array(people.shares, float), standing)
     if game.truth.outcome is None:
@@ -63,3 +61,20 @@ def _reachable(game: Game, people: Population) -> Reachable:
     rows = np.repeat(np.arange(len(standing)), travels.shape[1])
     rise = game.truth.outcome.rise(model.actions, rows, points.reshape(len(rows), -1))
     return reachable._replace(odds=game.truth.odds, rise=rise.reshape(travels.shape) * share)
+
+
+def _extrapolated(
+    standing: np.ndarray, threshold: float, share: np.ndarray, known: np.ndarray
+) -> np.ndarray:
+    """The scores after this `share` of each `known` way in. An accepted row gains the median.
+
+    A search is dear, so a score is taken to go on rising as it does on the way in. That is measured
+    in normal quantiles, since the model's own scale may flatten out.
+    """
+    levels, counts = np.unique(np.append(standing, threshold), return_counts=True)
+    quantiles = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+    start = np.interp(standing, levels, quantiles)[:, np.newaxis]
+    gains = (np.interp(threshold, levels, quantiles) - start) * share
+    gains[standing >= threshold] = np.median(gains[known], axis=0) if known.any() else 0.0
+    beyond = (start + gains - quantiles[-1]).clip(0) * standing.std()
+    return np.interp(start + gains, quantiles, levels) + beyond

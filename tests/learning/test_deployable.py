@@ -70,11 +70,23 @@ def test_a_tree_splits_as_scikit_learns_does():
     x = np.float32(random.integers(12, size=(20_000, 4)))
     x[::7, 1] = np.nan
     target = (x[:, 0] >= 4) * 3.0 - 2 * ~(x[:, 1] < 9) + 0.1 * random.normal(size=len(x))
-    tree = grow(x, [candidate_edges(own) for own in x.T], -target, np.ones(len(x)), 2)
+    edges = list(map(candidate_edges, x.T))
+    tree = grow(x, edges, -target, np.ones(len(x)), 2, np.zeros(4), np.zeros(4, int))
     ours = Nodes.join([tree[:3]], 4).total(tree.values, x)
     np.testing.assert_allclose(
         ours, DecisionTreeRegressor(max_depth=2).fit(x, target).predict(x), atol=0.01
     )
+
+
+def test_a_tree_keeps_to_a_direction_and_still_fits_what_agrees_with_it():
+    x = np.float32(np.random.default_rng(0).integers(12, size=(20_000, 2)))
+    target = np.sin(x[:, 0] / 2) * (1 + x[:, 1] / 4)
+    edges = list(map(candidate_edges, x.T))
+    grid = np.indices((12, 12)).reshape(2, -1).T
+    for direction in 1, -1:
+        tree = grow(x, edges, -target, np.ones(len(x)), 6, np.zeros(2), np.array([direction, 0]))
+        steps = np.diff(Nodes.join([tree[:3]], 2).total(tree.values, grid).reshape(12, 12), axis=0)
+        assert (direction * steps).min() == 0 < (direction * steps).max()
 
 
 def test_what_cannot_be_trained_is_named():

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Option, echo
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import terminal
-from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:
@@ -230,4 +230,6 @@ def _earlier_card(out: Path, incumbent: Path | None) -> Path | None:
         is_in_use = incumbent is not None and path.samefile(incumbent)
         if path.read_bytes() == points_as_csv(points).encode() and not is_in_use:
             return path
+    if path.exists():
+        echo(terminal.printable(ModelWarning.OTHER_CARD(path=path)), err=True)
     return None

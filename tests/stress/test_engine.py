@@ -1,0 +1,86 @@
+"""The table engine against the array core, and what held-out rows may not affect."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prosf_jax as psf
+from prosf_jax.data.dataset import hold_out
+from prosf_jax.stress import candidates
+from tests.support.enumeration import RULES, borrowers
+
+TABLE = borrowers(600).drop_duplicates(["cards", "late", "bureau", "age"], ignore_index=True)
+FRAME, GOOD = TABLE.drop(columns="repaid"), (TABLE.repaid == "yes").to_numpy()
+NUMBERS = FRAME[["cards", "late", "bureau"]]
+PRICES = np.array([0.29, 0.53, 0.02])
+LIMITS = [0, 0, 400], [10, 6, 750]
+MODELS = {
+    "linear": lambda: psf.Linear([0.6, -1.01, 0.03], -19.213),
+    "scorecard": lambda: psf.Binned(
+        [[2, 4, 6], [1, 3], [560, 610.5, 660]], [[0, 9, 17, 30], [25, 12, 0], [0, 11, 23, 41]], -62
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_an_audit_gives_the_figures_of_evaluate(kind, x64):
+    model = MODELS[kind]()
+    columns = zip(NUMBERS, PRICES, *LIMITS, strict=True)
+    rules = {name: {"cost": cost, "lower": low, "upper": high} for name, cost, low, high in columns}
+    audit = psf.audit(model, NUMBERS, GOOD, rules=rules)
+    allowed = psf.Rules(lower=LIMITS[0], upper=LIMITS[1], integer=[True, True, False])
+    cost = psf.Mahalanobis(PRICES**2)
+    for regime in "rational", "mixed":
+        people = psf.Population.regime(regime)
+        metrics = psf.evaluate(model, NUMBERS.to_numpy(), GOOD, people, cost, rules=allowed)
+        for name in "accuracy", "false_acceptance_rate", "false_rejection_rate", "moved", "burden":
+            assert audit.errors[regime][name] == pytest.approx(float(vars(metrics)[name]), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["linear", "scorecard", "boosted"])
+def test_held_out_labels_choose_nothing_in_a_comparison(kind, tmp_path, monkeypatch):
+    """Reversed labels make every model worse than a constant on the rows that judge it."""
+    monkeypatch.setattr(candidates, "STEPS", 20)
+    frame = FRAME.assign(day=np.arange(len(FRAME)) // 10)
+    late = frame.day >= frame.day.quantile(0.82)
+    rules = RULES | {"late": RULES["late"] | {"improving": True}}
+    choices = []
+    for labels in GOOD, GOOD ^ late:
+        result = psf.compare(frame, labels, kind, rules, date="day", check_penalty=1.0)
+        result.save(tmp_path)
+        cutoffs = {option["name"]: option["cutoff"] for option in result.options}
+        rate = result.audits["undefended"].checks["rate"]
+        choices.append((cutoffs, rate, json.loads((tmp_path / "model.json").read_text())))
+    assert result.test_rows >= late.sum()
+    assert not result.options[-3]["safe"]
+    assert choices[0] == choices[1]
+
+
+def test_held_out_labels_choose_nothing_in_an_audit(monkeypatch):
+    judged = hold_out("", np.arange(len(GOOD)), GOOD, 0, 0.5)
+    monkeypatch.setattr("prosf_jax.stress.entry.hold_out", lambda *_: judged)
+    rules = {"cards": RULES["cards"], "late": {"improving": True}, "bureau": {"frozen": True}}
+    choices = []
+    for labels in GOOD, GOOD ^ judged:
+        audit = psf.audit(MODELS["linear"](), NUMBERS, labels, rules=rules, check_penalty=1.0)
+        choices.append((audit.checks["rate"], [option["cutoff"] for option in audit.options]))
+    assert choices[0] == choices[1]
+
+
+def test_a_table_is_solved_in_double_precision():
+    """Large offsets and mixed scales, against the closed form."""
+    random = np.random.default_rng(0)
+    scales = np.array([1e-3, 1.0, 1e4])
+    frame = pd.DataFrame(np.array([5.0, 2e6, 3e8]) + random.normal(size=(400, 3)) * scales)
+    weights = np.float32(1 / scales)
+    model = psf.Linear(weights, np.float32(-frame.mean() @ weights))
+    free = {"lower": -np.inf, "upper": np.inf, "whole": False}
+    frame.columns = list("abc")
+    rules = {name: free | {"cost": 1 / scale} for name, scale in zip(frame, scales, strict=True)}
+    scores = frame.to_numpy() @ weights.astype(float) + float(model.bias)
+    needed = (-scores).clip(0) / np.linalg.norm(weights * scales)
+    good = np.arange(400) % 2 == 0
+    burden = psf.audit(model, frame, good, rules=rules).errors["rational"]["burden"]
+    assert burden == pytest.approx(np.where(needed < 3, needed, 0)[good].mean(), rel=1e-5)
