@@ -30,7 +30,7 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
     def point(factor: Array) -> Array:
         return box.clip(origin + factor * step)
 
-    def bisect(_: object, guess: Array) -> Array:
+    def search(_: object, guess: Array) -> Array:
         def halve(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             factor, ratio = state
             ratio = jnp.sqrt(ratio)
@@ -43,5 +43,5 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
     def excess(factor: Array) -> Array:
         return cost_of_move(cost, row, point(factor)) - spend
 
-    factor = jax.lax.custom_root(excess, jnp.ones_like(spend), bisect, solve_scalar)
+    factor = jax.lax.custom_root(excess, jnp.ones_like(spend), search, solve_scalar)
     return jnp.where(missing, jnp.nan, jnp.where(idle, origin, point(factor)))

@@ -71,6 +71,19 @@ def solve_scalar(linear: Callable[[Array], Array], right: Array) -> Array:
     return right * divide(1.0, linear(jnp.ones_like(right)))
 
 
+def bisect(
+    is_too_low: Callable[[Array], Array], low: Array, high: Array, steps: int
+) -> tuple[Array, Array]:
+    """Halve each bracket this many times, around where `is_too_low` stops being true."""
+
+    def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, high = bracket
+        middle = (low + high) / 2
+        return select(is_too_low(middle), (middle, high), (low, middle))
+
+    return jax.lax.fori_loop(0, steps, halve, (low, high))
+
+
 def leap(curve: UtilityCurve, start: Array, end: Array, peak: Array | None = None) -> Leap:
     """The highest peak of `curve` in (start, end], differentiated implicitly, for one agent.
 

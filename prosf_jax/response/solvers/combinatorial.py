@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from prosf_jax._pytree import select
@@ -16,6 +15,7 @@ from prosf_jax.actions.separable import Separable, as_separable
 from prosf_jax.agents import Agent
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.boundary import way_in
+from prosf_jax.response.effort.scan import bisect
 from prosf_jax.response.options import utilities
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
@@ -35,6 +35,16 @@ class Crossing(NamedTuple):
     point: Array
     cost: Array
     bound: Array
+
+
+class _Walk(NamedTuple):
+    """The next budget to try, the best points and utility so far, and whether all were proved."""
+
+    budget: Array
+    points: Array
+    utility: Array
+    proved: Array
+    steps: Array
 
 
 class CombinatorialSolver(Solver):
@@ -65,22 +75,21 @@ class CombinatorialSolver(Solver):
         # The best score changes as if the best point stood still (Danskin's theorem).
         fixed, budget = jax.lax.stop_gradient((instance, budget))
         points, proved = self._maximise(fixed, boxes_of(fixed, jnp.ones_like(budget, bool)), budget)
-        move = instance.move_to(_with_held(fixed, points), proved)
+        move = instance.move_to(_keep_missing(fixed, points), proved)
         return move._replace(certified=move.converged)
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
         rejected = instance.score < 0
         horizon = jnp.where(rejected | both_sides, instance.horizon, 0.0)
         sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
-        found = self._cross(
-            instance, boxes_of(instance, rejected), sign, jax.lax.stop_gradient(horizon)
-        )
-        move = instance.move_to(_with_held(instance, found.point))
+        boxes = boxes_of(instance, rejected)
+        crossing = self._cross(instance, boxes, sign, jax.lax.stop_gradient(horizon))
+        move = instance.move_to(_keep_missing(instance, crossing.point))
         cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
-        proved = found.bound >= (1 - OPTIMALITY_GAP) * jnp.minimum(found.cost, horizon)
-        proved &= jnp.isfinite(cost) | jnp.isinf(found.cost)  # The model agrees with the search.
+        proved = crossing.bound >= (1 - OPTIMALITY_GAP) * jnp.minimum(crossing.cost, horizon)
+        proved &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
         proved &= move.converged & ~jnp.isinf(instance.x).any(axis=1)
-        bound = jax.lax.stop_gradient(jnp.minimum(found.bound, cost))
+        bound = jax.lax.stop_gradient(jnp.minimum(crossing.bound, cost))
         return Move(move.features, move.score, cost, proved, proved, bound)
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
@@ -89,16 +98,14 @@ class CombinatorialSolver(Solver):
         The line through the cheapest accepted point may leave the accepted region again. An agent
         who would end there stops at that point instead, or if it was accepted already, stays.
         """
-        move, rejected = super().follow_path(instance, spend), instance.score < 0
-        enough = ~rejected | (spend >= boundary_of(instance).cost)
+        move = super().follow_path(instance, spend)
+        enough = ~(instance.score < 0) | (spend >= boundary_of(instance).cost)
         strays = enough & (move.score < 0)
         if isinstance(model := of_row(instance.model), Stepwise):
             held = jax.vmap(model._held)
             strays |= (held(move.features) != held(instance.x)).any(axis=1)
-        points = select(
-            strays, select(enough, way_in(instance).features, instance.x), move.features
-        )
-        return instance.move_to(points, move.converged)
+        fallback = select(enough, way_in(instance).features, instance.x)
+        return instance.move_to(select(strays, fallback, move.features), move.converged)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         """Walk down the best scores of ever smaller budgets, skipping those that cannot win.
@@ -109,34 +116,29 @@ class CombinatorialSolver(Solver):
         fixed, agent, reference = jax.lax.stop_gradient((instance, agent, reference))
 
         def affordable(score: Array, utility: Array) -> Array:
-            def halve(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
-                middle = (ends[0] + ends[1]) / 2
-                wins = utilities(agent, reference, score, jnp.exp(middle)) > utility
-                return select(wins, (middle, ends[1]), (ends[0], middle))
+            def wins(log_cost: Array) -> Array:
+                return utilities(agent, reference, score, jnp.exp(log_cost)) > utility
 
-            ends = jnp.full_like(score, -20), jnp.full_like(score, 20)
-            low, _ = jax.lax.fori_loop(0, 24, halve, ends)
-            return jnp.where(low > -20, jnp.exp(low), 0.0)
+            log_cost, _ = bisect(wins, jnp.full_like(score, -20), jnp.full_like(score, 20), 24)
+            return jnp.where(log_cost > -20, jnp.exp(log_cost), 0.0)
 
-        def attempt(state: tuple[Array, ...]) -> tuple[Array, ...]:
-            budget, best, utility, proved, count = state
-            move = self.best_within(fixed, budget)
-            value = utilities(agent, reference, move.score, move.cost)
-            best, utility = select(value > utility, (move.features, value), (best, utility))
-            following = jnp.minimum(
-                affordable(move.score, utility), move.cost * (1 - OPTIMALITY_GAP)
-            )
-            return following, best, utility, proved & move.certified, count + 1
+        def step(walk: _Walk) -> _Walk:
+            move = self.best_within(fixed, walk.budget)
+            utility = utilities(agent, reference, move.score, move.cost)
+            better = utility > walk.utility
+            points, utility = select(better, (move.features, utility), (walk.points, walk.utility))
+            budget = jnp.minimum(affordable(move.score, utility), move.cost * (1 - OPTIMALITY_GAP))
+            return _Walk(budget, points, utility, walk.proved & move.certified, walk.steps + 1)
+
+        def unfinished(walk: _Walk) -> Array:
+            return (walk.budget > 0).any() & (walk.steps < _MOST_BUDGETS)
 
         staying = utilities(agent, reference, fixed.score, jnp.zeros_like(reference))
-        first = affordable(jnp.full_like(staying, 1e4), staying)
-        state: tuple[Array, ...] = first, fixed.x, staying, jnp.isfinite(staying), jnp.int32(0)
-        budget, best, _, proved, _ = jax.lax.while_loop(
-            lambda state: (state[0] > 0).any() & (state[-1] < _MOST_BUDGETS), attempt, state
-        )
-        move = instance.move_to(
-            jnp.where(best == fixed.x, instance.x, best), proved & (budget == 0)
-        )
+        budget = affordable(jnp.full_like(staying, 1e4), staying)
+        walk = _Walk(budget, fixed.x, staying, jnp.isfinite(staying), jnp.int32(0))
+        walk = jax.lax.while_loop(unfinished, step, walk)
+        points = jnp.where(walk.points == fixed.x, instance.x, walk.points)
+        move = instance.move_to(points, walk.proved & (walk.budget == 0))
         return move._replace(certified=move.converged)
 
 
@@ -156,11 +158,12 @@ def boxes_of(instance: Instance, rejected: Array) -> Box:
         box = crossing_box(known, rules, rejected)
         if not isinstance(model := of_row(instance.model), Stepwise):
             return box
-        low, high = (jnp.where(model._held(row), known, end) for end in (box.low, box.high))
-        return Box(low, high, box.free, True)
+        held = model._held(row)
+        low, high = (jnp.where(held, known, end) for end in (box.low, box.high))
+        return Box(low, high, box.free, bounded=True)
 
     return vmap_rows(one, (instance.rules,), instance.x, rejected)
 
 
-def _with_held(instance: Instance, points: Array) -> Array:
-    return jnp.where(jnp.isnan(instance.x), np.nan, points)
+def _keep_missing(instance: Instance, points: Array) -> Array:
+    return jnp.where(jnp.isnan(instance.x), jnp.nan, points)

@@ -88,12 +88,6 @@ class HostKnapsackSolver(KnapsackSolver):
         quick = super().for_training(instance, agents)
         return replace(self, work=QUICK_WORK) if isinstance(quick, KnapsackSolver) else quick
 
-    def _cheapest_choices(
-        self, instance: Instance, boxes: Box, sign: Array, gain: Array, horizon: Array
-    ) -> Crossing:
-        points, cost, bound = self._search(instance, boxes, sign, gain, horizon)
-        return Crossing(jnp.where(_sloped(instance)[np.newaxis], instance.x, points), cost, bound)
-
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         points, _, proved = self._search(instance, boxes, jnp.ones_like(budget), budget, None)
         return points, proved > 0
@@ -101,9 +95,9 @@ class HostKnapsackSolver(KnapsackSolver):
     def _search(
         self, instance: Instance, boxes: Box, sign: Array, amount: Array, horizon: Array | None
     ) -> tuple[Array, Array, Array]:
-        """With no `horizon`, the amounts are budgets."""
+        """With no `horizon`, the amounts are budgets, and the bounds only say what is proved."""
         first = of_row(instance.model)
-        layout = Layout.of(first, instance._masks)
+        layout = Layout.of(instance)
         actions = action_set_within(instance, boxes)
         counts = np.zeros(instance.x.shape[1], int)
         codes: tuple[tuple[int, float], ...] = ()
@@ -124,12 +118,6 @@ class HostKnapsackSolver(KnapsackSolver):
         search = partial(_search_knapsacks, counts, codes)
         arguments = actions, *by_row, sign, amount, horizon, work
         return _on_host(search, instance.x, *arguments, vmap_method="broadcast_all")
-
-
-def _sloped(instance: Instance) -> np.ndarray:
-    """The continuous features, which `KnapsackSolver` moves itself to give them gradients."""
-    layout = Layout.of(of_row(instance.model), instance._masks)
-    return np.isin(np.arange(instance.x.shape[1]), layout.continuous)
 
 
 def _search_knapsacks(

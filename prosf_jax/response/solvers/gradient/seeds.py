@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import divide, dot
+from prosf_jax.response.effort.scan import bisect
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import INFEASIBLE, Goal, MaxScore, MinCost
@@ -101,15 +102,9 @@ def best_on_line(space: SearchSpace, goal: Goal, origin: Array, end: Array) -> t
     best = jnp.argmin(ranks)
     if not isinstance(goal, MinCost):
         return points[best], ranks[best]
-
-    def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
-        inner, outer = bracket
-        middle = (inner + outer) / 2
-        crossed = space.score(at(middle)) >= 0
-        return jnp.where(crossed, inner, middle), jnp.where(crossed, middle, outer)
-
     inner = jnp.where(best > 0, fractions[best - 1], 0.0)
-    _, outer = jax.lax.fori_loop(0, 5, halve, (inner, fractions[best]))
+    # A score of NaN counts as not yet across.
+    _, outer = bisect(lambda part: ~(space.score(at(part)) >= 0), inner, fractions[best], steps=5)
     crossing = at(outer)
     crossed = ranks[best] < INFEASIBLE
     rank = jnp.where(crossed, space.cost_to(crossing), ranks[best])

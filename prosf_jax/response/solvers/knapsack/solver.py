@@ -1,11 +1,12 @@
 """The solver for a score and a cost that both add up over columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import field
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
@@ -13,9 +14,9 @@ from prosf_jax._pytree import STATIC, record, select
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import box_around
 from prosf_jax.actions.box import Box
-from prosf_jax.agents import Agent
+from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import acts_on_distance
-from prosf_jax.models import Binned, Linear
+from prosf_jax.models import Binned
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
     Capabilities,
@@ -28,8 +29,9 @@ from prosf_jax.response.solver import (
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Crossing, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
-from prosf_jax.response.solvers.knapsack.beam import Aim, Beam, Knapsack, Partial, solve_knapsack
-from prosf_jax.response.solvers.knapsack.items import Items, Layout, put
+from prosf_jax.response.solvers.knapsack.beam import Beam, solve_knapsack
+from prosf_jax.response.solvers.knapsack.bounds import Knapsack, Totals
+from prosf_jax.response.solvers.knapsack.items import Layout, Slopes, put
 
 _BEAMS = (
     Beam(nodes=4, children=3, multipliers=3),
@@ -63,19 +65,20 @@ class KnapsackSolver(CombinatorialSolver):
         """An accepted agent raises a linear score by its continuous features, at the least cost."""
         if isinstance(of_row(instance.model), Binned):
             return super().follow_path(instance, spend)
-        boundary, rejected = boundary_of(instance), instance.score < 0
+        features = Layout.of(instance).continuous
 
         def retreat(index: Array, row: Array, spend: Array) -> Array:
-            model = of_row(instance.model, index)
-            features = _layout(instance, model).continuous
             if not len(features):
                 return row
-            cost, box = separable(instance, index), box_around(row, of_row(instance.rules, index))
-            path = cost.path(row, model.weights, box, features)
-            return put(row, features, path.for_cost(cost.terms_within(spend, 0 * spend)).point)
+            cost = separable(instance, index)
+            box = box_around(row, of_row(instance.rules, index))
+            path = cost.path(row, of_row(instance.model, index).weights, box, features)
+            terms = cost.terms_within(spend, jnp.zeros_like(spend))
+            return put(row, features, path.for_cost(terms).point)
 
         away = jax.vmap(retreat)(jnp.arange(len(spend)), instance.x, spend)
-        return move_towards(instance, select(rejected, boundary.features, away), spend)
+        target = select(instance.score < 0, boundary_of(instance).features, away)
+        return move_towards(instance, target, spend)
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         if isinstance(of_row(instance.model), Binned) or all(map(acts_on_distance, agents)):
@@ -84,67 +87,47 @@ class KnapsackSolver(CombinatorialSolver):
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
         fixed, fixed_boxes = jax.lax.stop_gradient((instance, boxes))
-        places = jnp.arange(len(sign))
-        slack, margin = jax.vmap(partial(_margins, fixed))(places, fixed.score, sign)
+        rows = jnp.arange(len(sign))
+        slack, margin = jax.vmap(partial(_margins, fixed))(rows, fixed.score, sign)
         gain = jnp.abs(fixed.score) + slack
-        crossing = self._cheapest_choices(fixed, fixed_boxes, sign, gain, horizon)
+        points, cost, bound = self._search(fixed, fixed_boxes, sign, gain, horizon)
         finish = jax.vmap(partial(_cross_continuously, instance))
-        return crossing._replace(point=finish(places, crossing.point, boxes, sign, slack, margin))
-
-    def _cheapest_choices(
-        self, instance: Instance, boxes: Box, sign: Array, gain: Array, horizon: Array
-    ) -> Crossing:
-        """The cheapest moves that gain this much, with their continuous features left at home."""
-
-        def unproved(value: Array, bound: Array) -> Array:
-            return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
-
-        aim = Aim(gain, budgeted=False)
-        return Crossing(*self._solve(instance, boxes, sign, aim, horizon, unproved))
+        return Crossing(finish(rows, points, boxes, sign, slack, margin), cost, bound)
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
-        def unproved(value: Array, bound: Array) -> Array:
-            return bound < value * (1 + OPTIMALITY_GAP)
+        points, value, bound = self._search(instance, boxes, jnp.ones_like(budget), budget, None)
+        return points, ~_is_unproved(value, bound, None)
 
-        sign, aim = jnp.ones_like(budget), Aim(budget, budgeted=True)
-        points, value, bound = self._solve(instance, boxes, sign, aim, budget, unproved)
-        return points, ~unproved(value, bound)
-
-    def _solve(
-        self,
-        instance: Instance,
-        boxes: Box,
-        sign: Array,
-        aim: Aim,
-        ceiling: Array,
-        unproved: Callable[[Array, Array], Array],
+    def _search(
+        self, instance: Instance, boxes: Box, sign: Array, amount: Array, horizon: Array | None
     ) -> tuple[Array, Array, Array]:
-        """As `_settle`. Nothing dearer than `ceiling` need be found, so at 0 a row is skipped."""
-        wanted = None if aim.budgeted else ceiling > 0
-        x, nothing = jnp.nan_to_num(instance.x), jnp.full_like(sign, jnp.inf)
-        best = x, nothing, jnp.full_like(sign, -jnp.inf if aim.budgeted else 0)
+        """The cheapest points that gain each `amount`, their costs, and lower bounds on those.
+
+        With no `horizon`, the amounts are budgets, and minus the gain takes the place of the cost.
+        """
+        budgeted = horizon is None
+        points = jnp.nan_to_num(instance.x)
+        value = jnp.full_like(sign, jnp.inf)
+        bound = jnp.full_like(sign, -jnp.inf if budgeted else 0)
+        wanted = None if horizon is None else horizon > 0
         for beam in self.beams:
-
-            def one(index: Array, beam: Beam = beam) -> tuple[Array, Array, Array]:
-                box, own = (
-                    jax.tree.map(lambda leaf: leaf[index], boxes),
-                    aim._replace(amount=aim.amount[index]),
-                )
-                return _settle(instance, index, x[index], box, sign[index], own, beam)
-
+            solve = jax.vmap(partial(_solve_row, instance, boxes, sign, amount, budgeted, beam))
             size = max(2048 // beam.nodes, 1)
             if wanted is None:
-                point, value, bound = map_chunks(jax.vmap(one), len(x), size)
+                latest = map_chunks(solve, len(points), size)
             else:
-                point, value, bound = map_where(jax.vmap(one), wanted, best, size, gradient="none")
-            point, value = select(value < best[1], (point, value), best[:2])
-            best = point, value, jnp.maximum(bound, best[2])
-            wanted = unproved(*best[1:])
-        return best
+                latest = map_where(solve, wanted, (points, value, bound), size, gradient="none")
+            new_points, new_value, new_bound = latest
+            points, value = select(new_value < value, (new_points, new_value), (points, value))
+            bound = jnp.maximum(new_bound, bound)
+            wanted = _is_unproved(value, bound, horizon)
+        return points, value, bound
 
 
-def _layout(instance: Instance, model: Linear | Binned) -> Layout:
-    return Layout.of(model, instance._masks)
+def _is_unproved(value: Array, bound: Array, horizon: Array | None) -> Array:
+    if horizon is None:
+        return bound < value * (1 + OPTIMALITY_GAP)
+    return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
 
 
 def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tuple[Array, Array]:
@@ -152,70 +135,97 @@ def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tup
 
     Where every sum is exact, as with whole points, a score of exactly 0 is accepted.
     """
-    model, row = of_row(instance.model, index), instance.x[index]
-    steps = items.slopes_of(model, _layout(instance, model))
+    model = of_row(instance.model, index)
+    row = instance.x[index]
+    steps = items.slopes_of(model, Layout.of(instance))
     terms = jnp.append(steps * jnp.nan_to_num(row), model.bias)
     if isinstance(model, Binned):
         terms = jnp.append(terms, model._feature_points(row))
         steps = jnp.append(steps, model._points)
     size = jnp.abs(terms).sum() + 2 * jnp.abs(score) + jnp.abs(steps).max()
     eps = jnp.finfo(row.dtype).eps
-    spacing, margin = jnp.ldexp(eps, jnp.frexp(size)[1]), (2 + len(row) ** 0.5) * eps * size
+    spacing = jnp.ldexp(eps, jnp.frexp(size)[1])
+    margin = (2 + len(row) ** 0.5) * eps * size
     exact = jnp.all(jnp.append(terms, steps) % spacing == 0)
     return jnp.where(exact, jnp.where(sign > 0, 0, spacing), margin), margin
 
 
-def _settle(
-    instance: Instance, index: Array, row: Array, box: Box, sign: Array, aim: Aim, beam: Beam
+def _solve_row(
+    instance: Instance,
+    boxes: Box,
+    signs: Array,
+    amounts: Array,
+    budgeted: bool,
+    beam: Beam,
+    index: Array,
 ) -> tuple[Array, Array, Array]:
     """One row's best point, its value and its bound. Only a budget moves continuous features."""
-    model, cost = of_row(instance.model, index), separable(instance, index)
-    layout = _layout(instance, model)
-    listed = Items.of(model, sign, cost, row, box, instance._masks, beam.children)
-    table, counts, continuous, weights = listed
+    row = jnp.nan_to_num(instance.x[index])
+    box, sign, amount = take((boxes, signs, amounts), index)
+    model = of_row(instance.model, index)
+    cost = separable(instance, index)
+    layout = Layout.of(instance)
+    weights = sign * items.slopes_of(model, layout)
+    listed = [
+        items.category_table(weights, cost, row, box, layout, category, beam.children)
+        for category in range(len(layout.groups))
+    ]
+    if len(layout.binned):
+        listed.append(items.bin_table(model, sign, cost, row, box, layout))
+    tables = items.stack_tables(listed, row.dtype)
+    counts = Slopes.of(weights, cost, row, box, layout.counts)
+    continuous = Slopes.of(weights, cost, row, box, layout.continuous)
     # Scaling by a power of 2 keeps exact sums exact, and multipliers within range.
-    largest = jnp.concatenate([table.gain.ravel(), counts.weight, continuous.weight]).max(initial=0)
+    largest = jnp.hstack([tables.gain.ravel(), counts.weight, continuous.weight]).max(initial=0)
     unit = jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
-    path = cost.path(row, weights, box, layout.continuous) if len(layout.continuous) else None
-
-    def finish(node: Partial) -> Array:
-        if aim.budgeted:
-            left = cost.terms_within(aim.amount, node.fee) - node.term
-            more = 0 if path is None else path.for_cost(jnp.maximum(left, 0)).gain / unit
-            return jnp.where(left >= 0, -node.gain - more, jnp.inf)
-        left = jnp.maximum(aim.amount - node.gain * unit, 0)
-        term, limit = (0, 0) if path is None else (path.for_gain(left).cost, path.limit)
-        return jnp.where(left <= limit, cost.total(node.term + term, node.fee), jnp.inf)
-
-    sack = Knapsack(
-        table._replace(gain=table.gain / unit),
+    knapsack = Knapsack(
+        tables._replace(gain=tables.gain / unit),
         counts._replace(weight=counts.weight / unit),
         continuous._replace(weight=continuous.weight / unit),
         cost,
-        aim if aim.budgeted else aim._replace(amount=aim.amount / unit),
-        jax.vmap(finish),
+        amount if budgeted else amount / unit,
+        budgeted,
     )
-    found = solve_knapsack(sack, beam)
-    point = listed.settled(layout, row, found.choices, found.units)
-    if aim.budgeted and path is not None:
-        left = cost.terms_within(aim.amount, found.sums.fee) - found.sums.term
-        point = put(point, layout.continuous, path.for_cost(jnp.maximum(left, 0)).point)
-    return jnp.where(found.value < jnp.inf, point, row), found.value, found.bound
+    path = cost.path(row, weights, box, layout.continuous) if len(layout.continuous) else None
+
+    def value_of(totals: Totals) -> Array:
+        if budgeted:
+            left = knapsack.remaining(totals)
+            further_gain = 0 if path is None else path.for_cost(jnp.maximum(left, 0)).gain / unit
+            return jnp.where(left >= 0, -totals.gain - further_gain, jnp.inf)
+        left = jnp.maximum(amount - totals.gain * unit, 0)
+        further_term, limit = (0, 0) if path is None else (path.for_gain(left).cost, path.limit)
+        return jnp.where(left <= limit, cost.total(totals.term + further_term, totals.fee), jnp.inf)
+
+    solution = solve_knapsack(knapsack, value_of, beam)
+    values = tables.value[jnp.arange(len(solution.choices)), solution.choices]
+    steps = jnp.sign(weights[layout.counts]) * solution.units
+    point = items.apply_choices(row, layout, values, steps)
+    if budgeted and path is not None:
+        left = jnp.maximum(knapsack.remaining(solution.totals), 0)
+        point = put(point, layout.continuous, path.for_cost(left).point)
+    return jnp.where(solution.value < jnp.inf, point, row), solution.value, solution.bound
 
 
 def _cross_continuously(
-    instance: Instance, index: Array, settled: Array, box: Box, sign: Array, *margins: Array
+    instance: Instance,
+    index: Array,
+    chosen: Array,
+    box: Box,
+    sign: Array,
+    slack: Array,
+    margin: Array,
 ) -> Array:
-    """`settled`, with its continuous features moved as far as is needed. This has gradients."""
-    model, row = of_row(instance.model, index), instance.x[index]
-    point, layout = (
-        jnp.where(jnp.isnan(row) | (settled == row), row, settled),
-        _layout(instance, model),
-    )
+    """`chosen`, with its continuous features moved as far as is needed. This has gradients."""
+    model = of_row(instance.model, index)
+    row = instance.x[index]
+    layout = Layout.of(instance)
+    is_continuous = np.isin(np.arange(len(row)), layout.continuous)
+    point = jnp.where(is_continuous | jnp.isnan(row) | (chosen == row), row, chosen)
     if not len(layout.continuous):
         return point
-    weights, short = sign * items.slopes_of(model, layout), -sign * model(point)
+    weights = sign * items.slopes_of(model, layout)
     path = separable(instance, index).path(jnp.nan_to_num(row), weights, box, layout.continuous)
-    slack, margin = margins
-    gain = jnp.where(short + slack > 0, short + margin, 0.0)
+    shortfall = -sign * model(point)
+    gain = jnp.where(shortfall + slack > 0, shortfall + margin, 0.0)
     return put(point, layout.continuous, path.for_gain(gain).point)
