@@ -13,8 +13,7 @@ from prosf_jax._numerics import dot
 from prosf_jax._pytree import STATIC, as_pytree, assign, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.cost import BuiltInCost, Cost, check_cost, path_of
-from prosf_jax.actions.greedy import GreedyPath
-from prosf_jax.actions.paths import Path
+from prosf_jax.actions.paths import GreedyPath, Path
 from prosf_jax.actions.rules import check_groups, index_groups
 
 

@@ -87,7 +87,10 @@ class Prospect:
         gain, loss = self._stakes(prize, stake)
         loss_aversion, exponent = self._effort()
         effort = felt_loss(cost, exponent, loss_aversion)
-        return self._prospect(belief, gain, loss) + self.cost_weight * effort
+        gain_weight, loss_weight = self._weights(belief, self.gamma)
+        if self.gamma_loss is not None:
+            _, loss_weight = self._weights(belief, self.gamma_loss)
+        return gain_weight * gain + loss_weight * loss + self.cost_weight * effort
 
     def _stakes(self, prize: Parameter, stake: Parameter) -> tuple[Array, Array]:
         """The values of winning `prize` and of losing `stake` (Eq. 9)."""
@@ -97,12 +100,6 @@ class Prospect:
         """The loss aversion and the curvature that a cost is felt with."""
         exponent = self.beta if self.cost_exponent is None else self.cost_exponent
         return self.kappa if self.cost_is_loss else 1.0, exponent
-
-    def _prospect(self, belief: Array, gain: Array, loss: Array) -> Array:
-        gain_weight, loss_weight = self._weights(belief, self.gamma)
-        if self.gamma_loss is not None:
-            _, loss_weight = self._weights(belief, self.gamma_loss)
-        return gain_weight * gain + loss_weight * loss
 
     def _weights(self, belief: Array, gamma: Parameter) -> tuple[Array, Array]:
         """The decision weights of acceptance and of rejection."""

@@ -37,7 +37,7 @@ from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.boundary import prepared
-from prosf_jax.response.effort.horizon import horizon
+from prosf_jax.response.effort.travels import horizon
 from prosf_jax.response.levers.checks import SpotChecks
 from prosf_jax.response.levers.outcome import Relabelling
 from prosf_jax.response.levers.perception import GivenModel, Perception, perceived_model

@@ -17,8 +17,8 @@ from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.evaluation.outcomes import Outcomes, average_types
 from prosf_jax.response import Response, Solver
-from prosf_jax.response.effort.horizon import horizon
 from prosf_jax.response.effort.spending import ends_accepted, spending
+from prosf_jax.response.effort.travels import horizon
 from prosf_jax.response.host.action_set import ActionSet, Cheapest
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.black_box import search_black_box

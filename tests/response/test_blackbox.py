@@ -61,8 +61,8 @@ def test_a_linear_model_as_a_black_box(told, bounded):
     distance, target, rejected = searched(model, frame, rules, cutoff=0.0)
     ends = [oracle.intervals(row, **limits) for row in x[rejected]]
     cheapest = [
-        oracle.distance(weights, -1, row, costs**2, *own)
-        for row, own in zip(x[rejected], ends, strict=True)
+        oracle.distance(weights, -1, row, costs**2, *row_ends)
+        for row, row_ends in zip(x[rejected], ends, strict=True)
     ]
     assert share_within_5_percent(distance[rejected], np.array(cheapest)) >= 0.95
     if bounded:

@@ -153,13 +153,14 @@ def test_the_solver_stays_inside_one_program_that_lowers_to_accelerators():
 
 def test_a_category_of_500_levels_is_solved_exactly():
     random = np.random.default_rng(0)
-    weights, own = np.float32(random.normal(size=501)), random.integers(500, size=30)
-    x, prices = np.float32(np.c_[np.zeros(30), np.eye(500)[own]]), random.uniform(0.5, 2, 501)
+    weights = np.float32(random.normal(size=501))
+    levels = random.integers(500, size=30)
+    x, prices = np.float32(np.c_[np.zeros(30), np.eye(500)[levels]]), random.uniform(0.5, 2, 501)
     rules, weights[0] = psf.Rules(one_hot=[range(1, 501)]), 1
     found = psf.best_response(
         psf.Linear(weights, -4.0), x, TIRELESS, psf.WeightedL1(prices), rules=rules
     )
-    switch = (prices[1:][np.newaxis] + prices[1:][own, np.newaxis]) * (1 - x[:, 1:])
+    switch = (prices[1:][np.newaxis] + prices[1:][levels, np.newaxis]) * (1 - x[:, 1:])
     best = (switch + prices[0] * np.maximum(4 - weights[1:], 0)[np.newaxis]).min(axis=1)
     assert found.certified.all()
     np.testing.assert_allclose(found.cost, best, rtol=2e-4)

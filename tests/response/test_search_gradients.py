@@ -8,7 +8,7 @@ from jax.flatten_util import ravel_pytree
 from jax.tree_util import Partial
 
 import prosf_jax as psf
-from prosf_jax.response.solvers.gradient import search
+from prosf_jax.response.solvers.gradient import solver as gradient_solver
 from tests.support.problems import random_network
 
 KEY = jax.random.key(0)
@@ -128,7 +128,7 @@ def test_cutting_the_implicit_term_changes_the_gradient_of_equation_14(monkeypat
         return ravel_pytree(jax.jit(jax.grad(lambda m: psf.loss(m, *problem).mean()))(fresh))[0]
 
     whole = gradient()
-    monkeypatch.setattr(search, "differentiable", lambda space, goal, optimum, binding: optimum)
+    monkeypatch.setattr(gradient_solver, "with_gradient", lambda space, goal, optimum: optimum)
     change = np.linalg.norm(whole - gradient()) / np.linalg.norm(whole)
     print(f"changed by {change:.0%}")
     assert change > 0.1

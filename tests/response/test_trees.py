@@ -65,7 +65,7 @@ def enumerated(fitted, trees, row, price):
     cuts = cuts[np.abs(cuts) < 9]
     amounts = np.unique([*cuts, *np.nextafter(cuts, 9), *np.nextafter(cuts, -9), row[4]])
     values = [range(8), np.arange(np.nan_to_num(row[1]), 8), range(8), range(6), amounts]
-    values = {j: own for j, own in enumerate(values) if not np.isnan(row[j])}
+    values = {j: choices for j, choices in enumerate(values) if not np.isnan(row[j])}
     return cheapest_by_enumeration(lambda x: fitted.predict(x) == 1, row, values, price)
 
 
@@ -110,7 +110,7 @@ def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
         psf.best_response(trees, X[:400], TIRELESS, cost, rules=RULES, solver=solver)
         for solver in (None, TreeSolver(work=2000))
     )
-    least, paid = (np.where(own.accepted, own.cost, np.inf) for own in (best, hasty))
+    least, paid = (np.where(answer.accepted, answer.cost, np.inf) for answer in (best, hasty))
     assert 0.05 < hasty.certified.mean() < 0.95
     assert (hasty.lower_bound <= least * 1.0001).all()
     assert (paid >= least * 0.9999).all()

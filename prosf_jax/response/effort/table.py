@@ -4,8 +4,6 @@ Each reference bin has its own run of cells, so no cell straddles a step in the 
 What is tabulated is the leap and its advantage over staying, both smooth where the choice jumps.
 """
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -17,20 +15,6 @@ _DENSITY = 32  # Cells per unit of the arcsinh scale.
 _RANGE = (-1e4, 1e2)  # In logits. Beyond it, a table repeats its last value.
 
 
-class Grid(NamedTuple):
-    """Where a table is sampled.
-
-    Attributes:
-        starts: The starting belief at each node.
-        references: A belief in the middle of that node's bin.
-        cells: The (3, cells) nodes at the left, middle and right of each cell.
-    """
-
-    starts: Array
-    references: Array
-    cells: np.ndarray
-
-
 def _layout(bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each bin: where it starts on the arcsinh scale, its number of cells, their width."""
     edges = np.asarray(to_arcsinh(np.r_[_RANGE[0], bin_edges(bins), _RANGE[1]], np))
@@ -38,13 +22,14 @@ def _layout(bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return edges[:-1], counts, np.diff(edges) / counts
 
 
-def grid(bins: int) -> Grid:
+def grid(bins: int) -> tuple[Array, Array, np.ndarray]:
+    """Each node's belief, one in the middle of its bin, and the (3, cells) nodes of the cells."""
     firsts, counts, widths = _layout(bins)
     level = np.repeat(np.arange(bins), 2 * counts + 1)
     place = np.concatenate([np.arange(2 * count + 1) / 2 for count in counts])
     middle = (level + 0.5) / bins
     centres = np.flatnonzero(place % 1)
-    return Grid(
+    return (
         from_arcsinh(jnp.asarray(firsts[level] + widths[level] * place, jnp.float32)),
         jnp.asarray(np.log(middle / (1 - middle)), jnp.float32),
         np.stack([centres - 1, centres, centres + 1]),

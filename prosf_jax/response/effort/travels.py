@@ -1,9 +1,9 @@
-"""Travel: the distance from which an agent who acts on distance still ends up accepted.
+"""How far agents go: the travel, from which they still end up accepted, and the horizon.
 
-It depends on the agent alone, so training computes it once, on the host, and never searches again.
+Both depend on the agent alone, so training computes travel once, on the host, and never again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -13,12 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.tree_util import PyTreeDef
+from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.blocks import SEARCH_BLOCK, block_indices, join_blocks
 from prosf_jax._execution.devices import outside_trace
 from prosf_jax._numerics import divide
-from prosf_jax.agents import Agent, Population, Rational, noise_of, take
+from prosf_jax.agents import Agent, Population, Prospect, Rational, noise_of, take
 from prosf_jax.agents.agent import acts_on_distance, is_uniform
 from prosf_jax.agents.population import as_population
 from prosf_jax.response.effort.plan import Plan, plan
@@ -167,3 +168,27 @@ def _last_start_jvp(primals: tuple[Agent], tangents: tuple[Agent]) -> tuple[Arra
     binding = jnp.abs(values) < 1e-3 * (1 + jnp.abs(start[np.newaxis])) * jnp.abs(slopes)
     change = jnp.where(binding[0], changes[0], jnp.where(binding[1], changes[1], 0.0))
     return last, change.reshape(last.shape)
+
+
+@jax.jit
+def horizon(agents: Sequence[Agent]) -> tuple[Array, Array]:
+    """How far a search need look, from a rejected row and from an accepted one.
+
+    Beyond that none of the agents would act differently. It is infinite for an unknown kind.
+    """
+    by_type = [_horizon_of(agent) for agent in jax.lax.stop_gradient(agents)]
+    if_rejected = jnp.array([jnp.max(distance) for distance, _ in by_type], float)
+    if_accepted = jnp.array([jnp.max(distance) for _, distance in by_type], float)
+    return if_rejected.max(), if_accepted.max()
+
+
+def _horizon_of(agent: Agent) -> tuple[ArrayLike, ArrayLike]:
+    if isinstance(agent, Rational):
+        return jnp.asarray(2 / agent.cost_weight), 0.0
+    if type(agent) is not Prospect or agent.noise is None or agent.weighting != "tversky-kahneman":
+        return jnp.inf, jnp.inf
+    price, exponent = agent._effort()
+    gamma = agent.gamma if agent.gamma_loss is None else jnp.minimum(agent.gamma, agent.gamma_loss)
+    # This far from the boundary, the weight of the other decision is lost in rounding.
+    certain = agent.noise * (16 + jnp.maximum(-jnp.log(agent.cost_weight * price), 0)) / gamma
+    return (agent.cost_weight * price) ** (-1 / exponent) + certain, certain

@@ -2,10 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from copy import copy
 from dataclasses import field, replace
 from operator import itemgetter
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,14 +14,12 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot, root
-from prosf_jax._pytree import STATIC, assign, record
+from prosf_jax._pytree import STATIC, assign, record, with_fields
 from prosf_jax._rowwise import RowWise, map_own_rows, of_row
 from prosf_jax.models import Binned, Linear, Model, shift_threshold
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.models.stepwise import Stepwise
-
-P = TypeVar("P")
 
 _MOST_FOR_SPREAD = 1024  # Rows whose scores give the unit of a cutoff's error.
 _SAMPLES = 128  # Of other people. Each person sees one of them.
@@ -77,7 +74,7 @@ class NoisyCutoff(Perception):
         return _RowModels(model, guess, shift_threshold)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
-        return _with(self, errors=function(self.errors))
+        return with_fields(self, errors=function(self.errors))
 
 
 @record
@@ -102,7 +99,7 @@ class MisjudgedWeights(Perception):
         return replace(scaled, changes=(self.factors, scaled(x) - score_rows(model, x)))
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
-        return _with(self, factors=function(self.factors))
+        return with_fields(self, factors=function(self.factors))
 
 
 def _reweighted(model: Linear | Binned, change: tuple[Array, Array]) -> Model:
@@ -153,7 +150,7 @@ class LearntFromOthers(Perception):
         return _RowModels(flat, by_row, _line)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
-        return _with(self, circle=function(self.circle))
+        return with_fields(self, circle=function(self.circle))
 
 
 @jax.jit
@@ -195,15 +192,11 @@ class GivenModel(Perception):
 
     def _perceived(self, model: Model, x: Array) -> Model:
         if isinstance(self.model, RowWise):
-            return _RowModels(None, self.model, _itself)
+            return _RowModels(self.model, jnp.arange(len(x)), of_row)
         return self.model
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
         return replace(self, model=map_own_rows(function, self.model))
-
-
-def _itself(_: None, model: Model) -> Model:
-    return model
 
 
 @record
@@ -215,21 +208,10 @@ class _RowModels(NodeModel):
     build: Callable[[Any, Any], Model] = field(metadata=STATIC)
 
     def _of(self, index: Array | int) -> Model:
-        if isinstance(self.changes, RowWise):
-            return self.build(self.shared, of_row(self.changes, index))
         return self.build(self.shared, jax.tree.map(itemgetter(index), self.changes))
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
-        if isinstance(self.changes, RowWise):
-            return replace(self, changes=self.changes._map_rows(function))
         return replace(self, changes=jax.tree.map(function, self.changes))
-
-
-def _with(perception: P, **fields: object) -> P:
-    """As `dataclasses.replace`, without calling the constructor, which would draw again."""
-    changed = copy(perception)
-    assign(changed, **fields)
-    return changed
 
 
 def perceived_model(perception: Perception, model: Model, x: Array) -> Model:

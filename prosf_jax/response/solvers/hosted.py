@@ -88,14 +88,9 @@ class HostKnapsackSolver(KnapsackSolver):
         quick = super().for_training(instance, agents)
         return replace(self, work=QUICK_WORK) if isinstance(quick, KnapsackSolver) else quick
 
-    def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
-        points, _, proved = self._search(instance, boxes, jnp.ones_like(budget), budget, None)
-        return points, proved > 0
-
     def _search(
         self, instance: Instance, boxes: Box, sign: Array, amount: Array, horizon: Array | None
     ) -> tuple[Array, Array, Array]:
-        """With no `horizon`, the amounts are budgets, and the bounds only say what is proved."""
         first = of_row(instance.model)
         layout = Layout.of(instance)
         actions = action_set_within(instance, boxes)
@@ -143,7 +138,9 @@ def _search_knapsacks(
         score = AdditiveScore(cells, points[rows][:, cells.bins], slopes[rows], 0.0 * sign[rows])
         if horizon is None:
             within = score.best_within(actions.take(rows), amount[rows, np.newaxis], int(work[0]))
-            best[rows], bounds[rows] = within.points[:, 0], within.proved[:, 0]
+            best[rows], gain, proved = (part[:, 0] for part in within)
+            values[rows] = -gain
+            bounds[rows] = np.where(proved, -gain, -np.inf)
         else:
             threshold = sign[rows] * amount[rows]
             best[rows], values[rows], bounds[rows], _ = score.cheapest(

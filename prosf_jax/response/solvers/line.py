@@ -12,8 +12,7 @@ from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
 from prosf_jax.actions.cost import path_of
-from prosf_jax.actions.greedy import GreedyPath
-from prosf_jax.actions.paths import Path, PathPoint, StraightPath
+from prosf_jax.actions.paths import GreedyPath, Path, PathPoint, StraightPath
 from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent
 from prosf_jax.agents.agent import map_agents

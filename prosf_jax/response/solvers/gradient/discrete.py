@@ -1,6 +1,8 @@
 """Integer and one-hot features: try many variations of the best point, and refine the best few."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +15,13 @@ from prosf_jax.actions import Mahalanobis
 from prosf_jax.actions.box import Box
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.goals import Goal, MinCost
-from prosf_jax.response.solvers.gradient.patterns import combinations, cycles, integer_changes
 from prosf_jax.response.solvers.gradient.seeds import best_on_line
 from prosf_jax.response.solvers.gradient.space import SearchSpace
+
+Changes = tuple[tuple[int, int], ...]
+"""The changes open to one variable, each a code other than 0 and a size."""
+
+_STRIDE = 8  # The most that one round changes an integer whose range is long or unknown.
 
 
 def in_rounds(step: Callable[[Array], Optimum], start: Array, most: int, active: Array) -> Optimum:
@@ -34,6 +40,40 @@ def in_rounds(step: Callable[[Array], Optimum], start: Array, most: int, active:
     return best._replace(converged=best.converged & ~gaining)
 
 
+def _integer_changes(cycle: int) -> Changes:
+    shifts = [(shift, size) for size in range(1, _STRIDE + 1) for shift in (size, -size)]
+    return tuple(shifts[: max(cycle - 1, 1) if cycle else None])
+
+
+@cache
+def _combinations(options: tuple[Changes, ...], most: int) -> np.ndarray:
+    """Rows of one code per variable, 0 for no change: the `most` smallest, and all of size 1."""
+
+    def of_size(size: int, first: int) -> Iterator[Changes]:
+        if size == 0:
+            yield ()
+            return
+        for variable in range(first, len(options)):
+            for code, part in options[variable]:
+                if part <= size:
+                    for rest in of_size(size - part, variable + 1):
+                        yield ((variable, code), *rest)
+
+    changes = [*of_size(0, 0), *of_size(1, 0)]
+    largest = sum(max(size for _, size in variable) for variable in options)
+    for size in range(2, largest + 1):
+        if len(changes) >= most:
+            break
+        same_size = list(islice(of_size(size, 0), 100_000))
+        order = np.random.default_rng(0).permutation(len(same_size))[: most - len(changes)]
+        changes += [same_size[index] for index in order]
+    rows = np.zeros((len(changes), len(options)), int)
+    for row, change in zip(rows, changes, strict=True):
+        for variable, code in change:
+            row[variable] = code
+    return rows
+
+
 def _wrapped(values: Array, box: Box, cycle: np.ndarray) -> Array:
     """Shifted integers, brought back in at the other end of a short range that they have left."""
     values = jnp.where(values > box.high, values - cycle.astype(values.dtype), values)
@@ -43,11 +83,13 @@ def _wrapped(values: Array, box: Box, cycle: np.ndarray) -> Array:
 def vary(space: SearchSpace, centre: Array, most: int, *, integers: bool) -> Array:
     """Variations of the categories of `centre`, and of its `integers`. Some may leave the box."""
     masks = space.masks
-    cycle = cycles(space.rules, len(centre))
+    spans = np.array(space.rules._spans or np.inf)
+    # The length of each integer's range if it is short, so that shifts can wrap round; else 0.
+    cycle = np.where(masks.integer & (spans <= 2 * _STRIDE), spans + 1, 0).astype(int)
     whole = np.flatnonzero(masks.integer & integers)
-    options = [integer_changes(cycle[column]) for column in whole]
+    options = [_integer_changes(cycle[column]) for column in whole]
     options += [tuple((turn, 1) for turn in range(1, len(group))) for group in masks.groups]
-    chosen = combinations(tuple(options), most)
+    chosen = _combinations(tuple(options), most)
     shifts = np.zeros((len(chosen), len(centre)), centre.dtype)
     shifts[:, whole] = chosen[:, : len(whole)]
     points = jax.vmap(lambda shift: _wrapped(centre + shift, space.box, cycle))(shifts)

@@ -5,16 +5,63 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._numerics import dot
 from prosf_jax.models import Linear
 from prosf_jax.response.seed_pool import SeedPool
-from prosf_jax.response.solvers.gradient import discrete, goals
+from prosf_jax.response.solvers.gradient import discrete
 from prosf_jax.response.solvers.gradient.descent import Optimum, refine
 from prosf_jax.response.solvers.gradient.effort import Effort
-from prosf_jax.response.solvers.gradient.goals import Goal, MaxScore, MaxUtility, MinCost
-from prosf_jax.response.solvers.gradient.implicit import differentiable
-from prosf_jax.response.solvers.gradient.seeds import smallest, starting_points
-from prosf_jax.response.solvers.gradient.space import SearchSpace
+from prosf_jax.response.solvers.gradient.goals import (
+    INFEASIBLE,
+    Goal,
+    MaxScore,
+    MaxUtility,
+    MinCost,
+)
+from prosf_jax.response.solvers.gradient.seeds import ALIKE, smallest, spread_rays, starting_points
+from prosf_jax.response.solvers.gradient.space import SearchSpace, direction_of, length_of
 from prosf_jax.response.solvers.gradient.sparse import sparse_seed
+
+_FIRST_STEPS = 8
+_STRAIGHT = 0.8  # The least cosine between the score's slopes at the two ends of the move.
+_FURTHER = 1.15  # A flat boundary is further than this in any direction that is not `ALIKE`.
+
+
+def first_try(space: SearchSpace, pool: SeedPool, effort: Effort) -> Optimum:
+    """The crossing that the gradient leads to, `converged` only if nothing casts doubt on it.
+
+    Where a model is nearly linear between a row and the boundary, that is enough. It is checked
+    with a few dozen scores, at a small part of the cost of a whole search.
+    """
+
+    def uphill(point: Array) -> Array:
+        return direction_of(jax.grad(space.score_at)(space.coordinates(point)))
+
+    def probe(coordinates: Array) -> Array:
+        return space.score(space.box.clip(space.raw_point(coordinates)))
+
+    score, slope = jax.value_and_grad(space.score)(space.row)
+    seed = space.path(slope).for_gain(jnp.abs(score)).point
+    optimum = refine(space, MinCost(), seed, min(effort.steps, _FIRST_STEPS), jnp.asarray(True))
+    straight = jnp.sum(uphill(space.row) * uphill(optimum.point)) >= _STRAIGHT
+
+    # Look for another accepted region, at about the cost that was found.
+    move = space.coordinates(optimum.point)
+    rays = jnp.asarray(spread_rays(effort.rays, len(move)), move.dtype)
+    if effort.neighbours:
+        rays = jnp.vstack([rays, direction_of(space.coordinates(_nearest_across(space, pool)))])
+    far = jnp.where(dot(rays, direction_of(move)) < ALIKE, _FURTHER, 0.99)
+    probes = rays * far[:, np.newaxis] * length_of(move)
+    alone = jnp.all(jax.vmap(probe)(probes) < 0)
+    return optimum._replace(converged=optimum.converged & optimum.feasible & straight & alone)
+
+
+def _nearest_across(space: SearchSpace, pool: SeedPool) -> Array:
+    """The pool's nearest row with the other decision. Over many rows, this is a matrix product."""
+    others = (pool.rows - pool.centre[np.newaxis]) / space.units[np.newaxis]
+    row = (space.row - pool.centre) / space.units
+    lengths = jnp.sum(others**2, axis=1) - 2 * dot(others, row)
+    return pool.rows[jnp.argmin(jnp.where(space.sign * pool.score >= 0, lengths, jnp.inf))]
 
 
 def find_optimum(
@@ -25,17 +72,6 @@ def find_optimum(
     if not space.masks.discrete.any():
         return relaxed
     return _search_discrete(space, goal, relaxed.point, offered, effort, active)
-
-
-def with_gradient(space: SearchSpace, goal: Goal, optimum: Optimum) -> Optimum:
-    """An optimum that was found with everything held still, given its implicit gradient."""
-    fixed = jax.lax.stop_gradient(space)
-    # A discrete change can overshoot the boundary, which then holds nothing in place.
-    score, slope = jax.value_and_grad(fixed.score)(optimum.point)
-    at_boundary = (score >= 0) & (score <= 8 * fixed.margin(optimum.point, slope))
-    binding = isinstance(goal, MinCost) & at_boundary
-    smooth = space.pinned(space.masks.discrete, optimum.point)
-    return optimum._replace(point=differentiable(smooth, goal, optimum.point, binding))
 
 
 def _search_relaxed(
@@ -63,7 +99,7 @@ def _best(optima: Optimum, space: SearchSpace, goal: Goal) -> Optimum:
     if isinstance(goal, MaxUtility):
         # A search that returned to the row found no leap, and must not hide one that lost narrowly.
         steps = (optima.point - space.row[np.newaxis]) / space.units[np.newaxis]
-        ranks = jnp.where(jnp.abs(steps).max(axis=1) > 1e-3, ranks, goals.INFEASIBLE)
+        ranks = jnp.where(jnp.abs(steps).max(axis=1) > 1e-3, ranks, INFEASIBLE)
     index = jnp.argmin(ranks)
     tied = ranks <= ranks[index] + 1e-5 * (1 + jnp.abs(ranks[index]))
     return Optimum(optima.point[index], ranks[index], jnp.any(optima.converged & tied))

@@ -1,7 +1,6 @@
 """The solver for any differentiable model, any cost and any rules."""
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +13,6 @@ from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Rules, Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
-from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import (
     Capabilities,
@@ -26,9 +24,9 @@ from prosf_jax.response.solver import (
 )
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
-from prosf_jax.response.solvers.gradient.first_try import first_try
 from prosf_jax.response.solvers.gradient.goals import Goal, MaxScore, MaxUtility, MinCost
-from prosf_jax.response.solvers.gradient.search import find_optimum, with_gradient
+from prosf_jax.response.solvers.gradient.implicit import with_gradient
+from prosf_jax.response.solvers.gradient.search import find_optimum, first_try
 from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
 
 
@@ -52,10 +50,10 @@ class ProjectedGradient(Effort, Solver):
     """
 
     def cheapest_accepted(self, instance: Instance) -> Move:
-        return _move(instance, self._cross(instance, instance.score < 0))
+        return _move(instance, self._search(instance, MinCost(), instance.score < 0))
 
     def cheapest_rejected(self, instance: Instance) -> Move:
-        return _move(instance, self._cross(instance, instance.score >= 0))
+        return _move(instance, self._search(instance, MinCost(), instance.score >= 0))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
@@ -73,11 +71,11 @@ class ProjectedGradient(Effort, Solver):
     def best_within(self, instance: Instance, budget: Array) -> Move:
         # The budget does not depend on the model, so the best score changes as if the best point
         # stood still (Danskin's theorem).
-        fixed, budget = jax.lax.stop_gradient((instance, budget))
-        return _move(instance, self._search(fixed, lambda _, cap: MaxScore(cap), None, budget))
+        fixed, goal = jax.lax.stop_gradient((instance, MaxScore(budget)))
+        return _move(instance, self._search(fixed, goal))
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
-        return _move(instance, self._search(instance, MaxUtility, agent, reference, instance.score))
+        return _move(instance, self._search(instance, MaxUtility(agent, reference, instance.score)))
 
     @property
     def capabilities(self) -> Capabilities:
@@ -90,65 +88,47 @@ class ProjectedGradient(Effort, Solver):
         )
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
-        optimum = self._cross(instance, (instance.score < 0) | both_sides)
+        optimum = self._search(instance, MinCost(), (instance.score < 0) | both_sides)
         move = instance.move_to(optimum.point, optimum.converged)
         return move._replace(cost=jnp.where(optimum.feasible, move.cost, jnp.inf))
 
-    def _cross(self, instance: Instance, active: Array) -> Optimum:
-        """The cheapest point on the other side of the boundary, for the `active` rows."""
-        sign = jnp.where(instance.score < 0, 1, -1).astype(instance.x.dtype)
-        return self._search(instance, lambda _: MinCost(), None, sign=sign, active=active)
+    def _search(self, instance: Instance, goal: Goal, crossing: Array | None = None) -> Optimum:
+        """Each row's optimum for its entries of `goal`, a chunk at a time.
 
-    def _search(
-        self,
-        instance: Instance,
-        goal: Callable[..., Goal],
-        agent: Agent | None,
-        *arrays: Array,
-        sign: Array | None = None,
-        active: Array | None = None,
-    ) -> Optimum:
-        """Search for each row's `goal(its agent, *its entries of arrays)`, a chunk at a time."""
-        x = instance.x
-        fixed = jax.lax.stop_gradient(instance)
+        With `crossing`, only the rows in that mask are searched, each for the other decision.
+        """
+        fixed, fixed_goal = jax.lax.stop_gradient((instance, goal))
         units = _units(instance)
         pool = _seed_pool(fixed)
-        candidates = fixed.x[:0] if fixed.candidates is None else fixed.candidates
-        signs = jnp.ones_like(instance.score) if sign is None else sign
-        wanted = jnp.isfinite(instance.score) & (True if active is None else active)
+        wanted = jnp.isfinite(instance.score)
+        sign = jnp.ones_like(instance.score)
+        if crossing is not None:
+            wanted &= crossing
+            sign = jnp.where(instance.score < 0, sign, -sign)
 
-        def by_row(function: Callable[..., Optimum], *, held: bool) -> Callable[[Array], Optimum]:
-            """`function(space, goal, index)` for some rows. If `held`, no gradient enters it."""
-            problem = fixed if held else instance
-            people, inputs = jax.lax.stop_gradient((agent, arrays)) if held else (agent, arrays)
+        @jax.vmap
+        def quick(index: Array) -> Optimum:
+            return first_try(_space(fixed, index, units, sign[index]), pool, self)
 
-            def one(person: Agent | None, index: Array) -> Optimum:
-                aim = goal(person, *(array[index] for array in inputs))
-                return function(_space(problem, index, units, signs[index]), aim, index)
+        @jax.vmap
+        def thorough(index: Array) -> Optimum:
+            space = _space(fixed, index, units, sign[index])
+            offered = _offered(fixed, index, space)
+            return find_optimum(space, take(fixed_goal, index), pool, offered, self, wanted[index])
 
-            return lambda index: map_agents(one, take(people, index), index)
+        @jax.vmap
+        def finish(index: Array) -> Optimum:
+            space = _space(instance, index, units, sign[index])
+            return with_gradient(space, take(goal, index), take(best, index))
 
-        def search(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
-            offered = candidates[index] if candidates.ndim == 3 else candidates
-            allowed = jax.vmap(lambda point: obeys(space.row, point, space.rules))(offered)
-            barred = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
-            offered = jnp.where(barred, space.row[np.newaxis], offered)
-            return find_optimum(space, aim, pool, offered, self, wanted[index])
-
-        def finish(space: SearchSpace, aim: Goal, index: Array) -> Optimum:
-            optimum = jax.tree.map(itemgetter(index), best)
-            return optimum if isinstance(aim, MaxScore) else with_gradient(space, aim, optimum)
-
-        if active is None:
-            best = jax.lax.stop_gradient(map_chunks(by_row(search, held=True), len(x), self.chunk))
-            return map_chunks(by_row(finish, held=False), len(x), self.chunk)
-        best = Optimum(fixed.x, jnp.full_like(signs, jnp.inf), ~wanted)
+        if crossing is None:
+            best = jax.lax.stop_gradient(map_chunks(thorough, len(sign), self.chunk))
+            return best if isinstance(goal, MaxScore) else map_chunks(finish, len(sign), self.chunk)
+        best = Optimum(fixed.x, jnp.full_like(sign, jnp.inf), ~wanted)
         if self._tries_gradient_first(instance):
-            quick = by_row(lambda space, *_: first_try(space, pool, self), held=True)
             best = map_where(quick, wanted, best, 2 * self.chunk, gradient="none")
-        thorough = by_row(search, held=True)
         best = map_where(thorough, ~best.converged, best, self.chunk, gradient="none")
-        return map_where(by_row(finish, held=False), wanted, best._replace(point=x), self.chunk)
+        return map_where(finish, wanted, best._replace(point=instance.x), self.chunk)
 
     def _tries_gradient_first(self, instance: Instance) -> bool:
         """Whoever sets `starts` gets them all, and a single chunk has nothing to save."""
@@ -166,6 +146,15 @@ def _is_kinked(cost: Cost, rules: Rules) -> bool:
 def _move(instance: Instance, optimum: Optimum) -> Move:
     points = select(optimum.feasible, optimum.point, instance.x)
     return instance.move_to(points, optimum.converged)
+
+
+def _offered(instance: Instance, index: Array, space: SearchSpace) -> Array:
+    """That row's candidates. One that breaks the rules takes the row's discrete values."""
+    candidates = instance.x[:0] if instance.candidates is None else instance.candidates
+    offered = candidates[index] if candidates.ndim == 3 else candidates
+    allowed = jax.vmap(lambda point: obeys(space.row, point, space.rules))(offered)
+    barred = space.masks.discrete[np.newaxis] & ~allowed[:, np.newaxis]
+    return jnp.where(barred, space.row[np.newaxis], offered)
 
 
 def _seed_pool(instance: Instance) -> SeedPool:
