@@ -73,7 +73,7 @@ class Rows:
         """The number of rows in the whole table."""
         return self.mesh.span(len(self.x))[1]
 
-    def own(self, values: AnyArray) -> AnyArray:
+    def local_entries(self, values: AnyArray) -> AnyArray:
         """This process's entries of an array over the whole table."""
         first, _ = self.mesh.span(len(self.x))
         return values[first : first + len(self.x)]
@@ -141,10 +141,6 @@ class Rows:
         for index in block_indices(len(self.x), size * self.mesh.local_devices, longest):
             yield rows.take(index).map_rows(self.mesh.shard)
 
-    def on_each_device(self, function: Callable[[Any, Self], T], shared: object) -> T:
-        """Inside a program, `function(shared, rows)` on each device's rows, joined on axis 0."""
-        return self.mesh.shard_map(function, shared, self)
-
     def _run(self, function: Callable[[Any, Self], T], model: object) -> T:
         if not self.mesh.devices:
             return function(model, self)
@@ -153,4 +149,4 @@ class Rows:
 
 @partial(jax.jit, static_argnums=0)
 def _sharded(function: Callable[[Any, Any], T], block: Rows, model: object) -> T:
-    return block.on_each_device(function, model)
+    return block.mesh.on_each_device(function, model, block)

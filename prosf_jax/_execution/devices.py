@@ -109,13 +109,13 @@ class DeviceMesh:
         with jax.set_mesh(_mesh(self)) if self.devices else nullcontext():
             return program(*self.to_host(shared))
 
-    def shard_map(self, function: Callable[[Any, Any], T], shared: PyTree, rows: PyTree) -> T:
-        """`function(shared, rows)` on each device, dividing what `rows.map_rows` reaches."""
+    def on_each_device(self, function: Callable[[Any, Any], T], shared: PyTree, rows: PyTree) -> T:
+        """Inside a program, `function(shared, rows)` on each device's rows, joined on axis 0."""
         if not self.devices:
             return function(shared, rows)
         replicated = PartitionSpec()
         divided = PartitionSpec(_ROWS)
-        marked = rows.map_rows(lambda _: _ROWS)
+        marked = rows.map_rows(lambda _: _ROWS)  # Only what has an entry per row is divided.
         layout = jax.tree.map(lambda leaf: divided if leaf is _ROWS else replicated, marked)
         on_mesh = partial(jax.shard_map, mesh=_mesh(self), check_vma=False)
         return on_mesh(function, in_specs=(replicated, layout), out_specs=divided)(shared, rows)

@@ -51,7 +51,7 @@ class Minibatch:
         slot_at = jnp.full(self.size, -1, jnp.int32).at[self.places].set(slots, mode="drop")
         return self.rows.take(jnp.where(slot_at < 0, slot_at[0], slot_at)), slot_at >= 0
 
-    def own(self, values: Array) -> Array:
+    def by_slot(self, values: Array) -> Array:
         """Each slot's entry of an array that has one per place."""
         return values[jnp.minimum(self.places, self.size - 1)]
 

@@ -163,7 +163,7 @@ def _loss(
 
         return jnp.stack(map_alike(mean_loss_and_error, rows.scenarios), axis=1)[np.newaxis]
 
-    losses, errors = data.on_each_device(on_device, (model, softening)).mean(axis=0)
+    losses, errors = data.mesh.on_each_device(on_device, (model, softening), data).mean(axis=0)
     loss = jnp.sum(jax.nn.softmax(state.regrets / _REGRET_SCALE) * losses)
     if state.penalty is not None:
         whole, _ = batch.whole()
@@ -191,7 +191,7 @@ def _rows_of(batch: Minibatch, objective: Objective, model: Model) -> TrainingSe
     draws = RandomDraws(batch.key, batch.places)
     if any(problem.population.move_noise is not None for problem in to_solve):
         errors = jax.random.normal(batch.key, (batch.size, data.x.shape[1]), data.x.dtype)
-        draws = draws._replace(errors=batch.own(errors))
+        draws = draws._replace(errors=batch.by_slot(errors))
     data = replace(data, weight=data.weight * batch.weights, draws=draws)
     if any(problem.solver.capabilities.uses_seeds for problem in to_solve):
         return data.seeded(model, batch)

@@ -280,7 +280,7 @@ def prepare(
         checked.append(Scenario.of(model, rows, people, paid, rules, None, perceived, relabelling))
     model, checked = mesh.to_host((model, checked))
     data = TrainingSet.of(rows, favourable, *checked, mesh=mesh)
-    data = replace(data, places=data.own(np.arange(data.count, dtype=np.int32)))
+    data = replace(data, places=data.local_entries(np.arange(data.count, dtype=np.int32)))
     return jax.device_put(model), data.weighted(_checks.weights(sample_weight, len(rows)))
 
 

@@ -55,9 +55,11 @@ class Batch(Rows):
         """With the draws that depend on a row's place in the table made, so that blocks agree."""
         if self.draws is None or not self.problem.is_random:
             return self
-        draws = self.draws._replace(places=self.own(np.arange(self.count, dtype=np.int32)))
+        places = self.local_entries(np.arange(self.count, dtype=np.int32))
+        draws = self.draws._replace(places=places)
         if self.problem.population.move_noise is not None:
-            draws = draws._replace(errors=self.own(normal_rows(draws.key, self.count, self.x)))
+            errors = self.local_entries(normal_rows(draws.key, self.count, self.x))
+            draws = draws._replace(errors=errors)
         return replace(self, draws=draws)
 
 

@@ -123,7 +123,7 @@ def _with_draws(batch: Batch, key: Array | None) -> Batch:
         return batch
     purpose = "to draw a population's types, move noise or a softmax choice"
     type_key, noise_key = jax.random.split(_checks.random_key(key, purpose))
-    types = batch.own(sample_types(population, type_key, batch.count))
+    types = batch.local_entries(sample_types(population, type_key, batch.count))
     return replace(batch, draws=RandomDraws(noise_key, types=types))
 
 
