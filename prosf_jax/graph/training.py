@@ -28,7 +28,6 @@ from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
 from prosf_jax.learning.comparison import first_rational, fit_baselines
-from prosf_jax.learning.threshold import ShiftTrials, best_shift, search_shifts, shift_by_travel
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check_trainable
 from prosf_jax.models.modules import with_output_bias
@@ -48,10 +47,11 @@ class NodeSet(TrainingSet):
 
     linear_type: ClassVar[type] = LinearConv
     refreshes: ClassVar[int] = 5
+    on_graph: ClassVar[bool] = True
 
     def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """In one, since each block would have to score the whole graph."""
-        return _in_one_block(function, model, self)
+        return function(model, self)
 
     def for_training(self, model: PyTree, solver: Solver | None) -> Self:
         data = TrainingSet.for_training(self, model, solver)
@@ -64,10 +64,6 @@ class NodeSet(TrainingSet):
     @property
     def full_batch(self) -> int:
         return self.count  # Each graph has a program of its own anyway.
-
-    @property
-    def travel_decides(self) -> bool:
-        return False  # Neighbours' moves count too.
 
     def inputs(self) -> Array:
         return received(self.game.graph, self.game.x)[self.places]
@@ -90,23 +86,6 @@ class NodeSet(TrainingSet):
 
     def outcomes(self, model: PyTree, key: Array) -> Outcomes:
         return outcomes_at(run_dynamics(model, self.game), self.places)
-
-
-@partial(jax.jit, static_argnums=0)
-def _in_one_block(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) -> T:
-    return function(model, data)
-
-
-@best_shift.register(NodeSet)
-def _best_shift_near_estimate(data: NodeSet, model: PyTree, key: Array) -> float:
-    """A short search, since each trial is a joint response. Its estimate ignores neighbours."""
-    estimate = shift_by_travel(model, data)
-    if estimate is None:  # Accuracy can then have several peaks, and a coarse grid misses the best.
-        return search_shifts(model, data, key, 0.0)
-    trials = ShiftTrials(model, data, key)
-    ends = trials.scores.min() - trials.spread, trials.top()
-    around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
-    return trials.zoom(np.r_[around, ends], 1, 5)
 
 
 def prepare_nodes(

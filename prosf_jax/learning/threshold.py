@@ -1,7 +1,6 @@
 """The best threshold of a JAX model: by `choose_cutoff` where travel decides, and else by trial."""
 
 from collections.abc import Sequence
-from functools import singledispatch
 
 import jax
 import numpy as np
@@ -18,15 +17,27 @@ _ZOOMS = 3
 _MOST_WITH_LEVERS = 4096  # Rows for a search among shifts, when no sort can stand in for it.
 
 
-@singledispatch
 def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
-    """The shift with the greatest accuracy on exact responses. Other kinds of set may register."""
+    """The shift with the greatest accuracy on exact responses."""
     estimate = shift_by_travel(model, data)
     if estimate is not None and data.travel_decides:
         return estimate
-    if data.has_levers:
-        data = data.at_most(_MOST_WITH_LEVERS)
-    return search_shifts(model, data, key, estimate or 0.0)
+    trials = _ShiftTrials(model, data, key)
+    ends = trials.scores.min() - trials.spread, trials.top()  # Everyone is accepted, and no one.
+    if estimate is not None and data.on_graph:
+        # A short search, since each trial is a joint response. The estimate ignores neighbours.
+        around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
+        return trials.zoom(np.r_[around, ends], span=1, points=5)
+    # Accuracy can have several peaks, and a coarse grid misses the best.
+    grid = np.linspace(*ends, _GRID)
+    middles = np.quantile(trials.scores, np.linspace(0.1, 0.9, 9))
+    return trials.zoom(np.r_[estimate or 0.0, 0.0, grid, middles], span=2, points=14)
+
+
+def nearby_shift(model: Model, data: TrainingSet, key: Array) -> float:
+    """A short search around a threshold that descent has left about right."""
+    trials = _ShiftTrials(model, data, key)
+    return trials.zoom(trials.spread * np.array([0, -0.3, -0.1, 0.1, 0.3]), span=1, points=4)
 
 
 def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool = True) -> float:
@@ -68,10 +79,12 @@ def shift_by_travel(
     return choose_cutoff(reachable, favourable, data.gather(data.weight), best_known=best_known)
 
 
-class ShiftTrials:
+class _ShiftTrials:
     """The accuracy of each shift that has been tried, on exact responses."""
 
     def __init__(self, model: Model, data: TrainingSet, key: Array) -> None:
+        if data.has_levers:
+            data = data.at_most(_MOST_WITH_LEVERS)
         self._respond = lambda shift: data.outcomes(shift_threshold(model, shift), key)
         self._data = data
         self._tried: dict[float, float] = {}
@@ -104,17 +117,3 @@ class ShiftTrials:
             ends = known[max(place - span, 0)], known[min(place + span, len(known) - 1)]
             shifts = np.linspace(*ends, points)
         return best
-
-
-def search_shifts(model: Model, data: TrainingSet, key: Array, estimate: float) -> float:
-    """A grid from accepting everyone to accepting no one, refined around its best point."""
-    trials = ShiftTrials(model, data, key)
-    grid = np.linspace(trials.scores.min() - trials.spread, trials.top(), _GRID)
-    middles = np.quantile(trials.scores, np.linspace(0.1, 0.9, 9))
-    return trials.zoom(np.r_[estimate, 0.0, grid, middles], 2, 14)
-
-
-def nearby_shift(model: Model, data: TrainingSet, key: Array) -> float:
-    """A short search around a threshold that descent has left about right."""
-    trials = ShiftTrials(model, data.at_most(_MOST_WITH_LEVERS), key)
-    return trials.zoom(trials.spread * np.array([0, -0.3, -0.1, 0.1, 0.3]), 1, 4)

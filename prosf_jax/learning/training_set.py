@@ -88,6 +88,7 @@ class TrainingSet(Batch):
 
     linear_type: ClassVar[type] = Linear  # The kind of linear model that scores these rows.
     refreshes: ClassVar[int] = 1  # How often in a round `against` is called.
+    on_graph: ClassVar[bool] = False  # Whether the moves of neighbours change a row's score.
 
     @staticmethod
     def of(
@@ -208,8 +209,9 @@ class TrainingSet(Batch):
     @property
     def travel_decides(self) -> bool:
         """Whether an agent is accepted exactly when the real boundary is within its travel."""
-        gapless = all(travel is not None and travel.gapless for travel in self.travels or ())
-        return gapless and self.problem.population.move_noise is None and not self.has_levers
+        if self.on_graph or self.has_levers or self.problem.population.move_noise is not None:
+            return False
+        return all(travel is not None and travel.gapless for travel in self.travels or ())
 
     def inputs(self) -> Array:
         """What a linear model's weights multiply."""
