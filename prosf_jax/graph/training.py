@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from operator import itemgetter
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -27,9 +26,10 @@ from prosf_jax.graph.model import GraphModel
 from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
-from prosf_jax.learning.comparison import first_rational, fit_baselines
+from prosf_jax.learning.comparison import first_rational
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check_trainable
+from prosf_jax.learning.undefended import without_training
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Solver
@@ -198,8 +198,11 @@ def baselines(
     rational: Agent | Population | None = None,
 ) -> dict[str, GraphModel]:
     """The models of `prosf_jax.baselines` but the hinge, from the arguments of `train`."""
-    defend = partial(
-        train, model, x, y, graph, cost=cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
-    )
     checked, data = prepare_nodes(model, x, y, graph, population, cost, nodes, dynamics, key, rules)
-    return fit_baselines(checked, data, key, rational or first_rational(population), defend)
+    fitted = without_training(checked, data, key)
+    rational = rational or first_rational(population)
+    if rational is not None:
+        fitted["rational"] = train(
+            model, x, y, graph, rational, cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
+        ).model
+    return fitted

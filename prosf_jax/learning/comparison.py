@@ -1,24 +1,19 @@
 """The classifiers that a defended one has to beat."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from jax import Array
 from jax.typing import ArrayLike
 
-from prosf_jax import _checks
-from prosf_jax._execution.devices import Devices, refuse_traced
+from prosf_jax._execution.devices import Devices
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.agents.population import as_population
-from prosf_jax.learning.history import Trained
 from prosf_jax.learning.training import train
-from prosf_jax.learning.training_set import TRACED, TrainingSet, prepare
+from prosf_jax.learning.training_set import prepare
 from prosf_jax.learning.undefended import without_training
 from prosf_jax.models import Linear, Model
-from prosf_jax.models.model import unwrapped
 
 
 def baselines(
@@ -70,8 +65,10 @@ def baselines(
         sample_weight=sample_weight,
     )
     checked, data = prepare(model, x, y, population, cost, rules, devices, sample_weight)
+    fitted = without_training(checked, data, key)
     rational = rational or first_rational(population)
-    fitted = fit_baselines(checked, data, key, rational, lambda who: defend(model, population=who))
+    if rational is not None:
+        fitted["rational"] = defend(model, population=rational).model
     people = as_population(rational or population)
     if isinstance(model, Linear) and all(map(acts_on_distance, people.agents)):
         fitted["hinge"] = defend(
@@ -87,17 +84,3 @@ def first_rational(people: Agent | Population) -> Population | None:
         if isinstance(agent, Rational):
             return Population([(1.0, agent, cost)])
     return None
-
-
-def fit_baselines(
-    model: Model,
-    data: TrainingSet,
-    key: Array,
-    rational: Agent | Population | None,
-    defend: Callable[[Agent | Population], Trained],
-) -> dict[str, Any]:
-    """Those that any model has, on a checked problem. `defend` trains against given people."""
-    refuse_traced(TRACED, key)
-    fitted = without_training(model, data, _checks.random_key(key, "to seed training"))
-    fitted = {name: unwrapped(baseline) for name, baseline in fitted.items()}
-    return fitted | ({"rational": defend(rational).model} if rational else {})

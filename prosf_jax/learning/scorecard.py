@@ -129,5 +129,5 @@ def _fit_by_solver(
 
     descent = default_optimiser(starts["undefended"], options.steps)
     options = replace(options, optimiser=optax.chain(descent, optax.stateless(project)))
-    trained = fit(starts["undefended"], data, key, options, lambda _: dict(starts))
+    trained = fit(starts["undefended"], data, key, options, starts)
     return trained.history._with_models(fitted)

@@ -97,9 +97,8 @@ class ModelSearch:
                 retuning = self.safeguard and step > 0
                 models = [self._retuned(reached, tuning, schedule) if retuning else reached]
                 if retuning and schedule.penalty is not None:
-                    models.append(
-                        reached
-                    )  # Retuning looks at accuracy alone, so it has to compete.
+                    # Retuning looks at accuracy alone, so it has to compete.
+                    models.append(reached)
                 checkpoints += [self._judge(name, step, model, held_out) for model in models]
                 self._done += 1
                 if self.progress is not None:

@@ -55,12 +55,6 @@ class TrainingOptions:
             )
         check_traceable(self.solver)
 
-    def divide(self, data: TrainingSet, key: Array) -> tuple[TrainingSet, TrainingSet]:
-        """The rows to fit on, and those to choose among checkpoints on."""
-        if self.safeguard and self.validation > 0:
-            return data.split(self.validation, key)
-        return data, data
-
     def schedule(self, model: Model, data: TrainingSet) -> Schedule:
         steps = int(self.steps)
         batch_size = self.batch_size
@@ -184,23 +178,25 @@ def fit(
     data: TrainingSet,
     key: Array,
     options: TrainingOptions,
-    starts_for: Callable[[TrainingSet], dict[str, Model]] | None = None,
+    starts: dict[str, Model] | None = None,
 ) -> Trained:
-    """`train`, on a problem that has been checked. `starts_for` replaces the usual starts."""
+    """`train`, on a problem that has been checked. `starts` replace the usual ones."""
     refuse_traced(TRACED, key, options.penalty)
     key = _checks.random_key(key, "to seed training")
     split_key, step_key, noise_key = jax.random.split(key, 3)
     if data.alternatives and options.objective == "frozen":
         raise ValueError("scenarios need an objective that follows the responses, not 'frozen'")
-    data, held_out = options.divide(data, split_key)
+    held_out = data
+    if options.safeguard and options.validation > 0:
+        data, held_out = data.split(options.validation, split_key)
     data = data.for_training(model, options.solver)
-    starts = {"given": model}
-    if starts_for is not None:
-        starts = starts_for(data)
-    elif options.safeguard:
-        starts["undefended"] = undefended(model, data, noise_key)
-        if is_registered(ignoring, model):  # Other kinds would go on ignoring the rest for good.
-            starts |= on_frozen_features(model, data, noise_key)
+    if starts is None:
+        starts = {"given": model}
+        if options.safeguard:
+            starts["undefended"] = undefended(model, data, noise_key)
+            # A kind of model that has not registered would go on ignoring the rest for good.
+            if data.partly_movable and is_registered(ignoring, model):
+                starts["frozen"] = on_frozen_features(model, data, noise_key)
     schedule = options.schedule(model, data)
     search = ModelSearch(starts, schedule, options.safeguard, step_key, noise_key, options.progress)
     history = search.run(data, held_out)

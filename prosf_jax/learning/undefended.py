@@ -7,13 +7,16 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax import _checks
+from prosf_jax._execution.devices import refuse_traced
+from prosf_jax._pytree import PyTree
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.loop import Schedule, default_optimiser, descend
 from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.threshold import best_shift
-from prosf_jax.learning.training_set import TrainingSet
+from prosf_jax.learning.training_set import TRACED, TrainingSet
 from prosf_jax.models import Affine, Linear, Model, shift_threshold
-from prosf_jax.models.model import ignoring
+from prosf_jax.models.model import ignoring, unwrapped
 
 M = TypeVar("M")
 _STEPS = 2000
@@ -31,28 +34,26 @@ def simple_baselines(
     return models | {"frozen": tune(fit(True))} if partly_movable else models
 
 
-def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
-    """The majority, and the `simple_baselines` of this kind of model."""
+def without_training(model: Model, data: TrainingSet, key: Array) -> dict[str, PyTree]:
+    """The majority, and the `simple_baselines` of the kind of model that the caller gave."""
+    refuse_traced(TRACED, key)
+    key = _checks.random_key(key, "to seed training")
 
     def fit(frozen: bool) -> Model:
-        if frozen:
-            return on_frozen_features(model, data, key)["frozen"]
-        return undefended(model, data, key)
+        return on_frozen_features(model, data, key) if frozen else undefended(model, data, key)
 
     def tune(fitted: Model) -> Model:
         return shift_threshold(fitted, best_shift(data, fitted, key))
 
     constant = majority(data.x, data.mean(np.asarray(data.favourable)))
-    models = simple_baselines(fit, tune, partly_movable=data.partly_movable)
-    return {"majority": data.linear_type(constant.weights, constant.bias)} | models
+    models = {"majority": data.linear_type(constant.weights, constant.bias)}
+    models |= simple_baselines(fit, tune, partly_movable=data.partly_movable)
+    return {name: unwrapped(baseline) for name, baseline in models.items()}
 
 
-def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> dict[str, Model]:
-    """The undefended model of the features that cannot move, if some can and some cannot."""
-    if not data.partly_movable:
-        return {}
-    movable = data.movable
-    return {"frozen": ignoring(undefended(model, data.without(movable), key), movable)}
+def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> Model:
+    """The undefended model of the features that cannot move."""
+    return ignoring(undefended(model, data.without(data.movable), key), data.movable)
 
 
 def majority(x: Array, favourable: ArrayLike) -> Linear:
