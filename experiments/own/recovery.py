@@ -15,7 +15,7 @@ from experiments.harness.journal import Journal
 from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
-from prosf_jax.learning.fitting.result import Fit
+from prosf_jax.learning.fitting.behaviour import Fit
 
 
 class Noise(NamedTuple):

@@ -18,7 +18,7 @@ from experiments.harness.scope import Scope
 from experiments.harness.tables import number, pivot
 from experiments.harness.trials import Row, Task, labels
 from experiments.paper import published
-from prosf_jax.learning.fitting.result import Fit
+from prosf_jax.learning.fitting.behaviour import Fit
 
 DATA = ("adult", "credit", "german", "paysim")
 SHARES = (0.2, 0.4, 0.6)

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from prosf_jax.graph.conv import LinearConv
 from prosf_jax.graph.joint import Joint, evaluate, respond
+from prosf_jax.graph.model import LinearConv
 from prosf_jax.graph.structure import Graph
 from prosf_jax.graph.training import baselines, train
 

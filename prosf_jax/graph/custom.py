@@ -11,8 +11,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._execution.mappings import release_programs
 from prosf_jax._pytree import STATIC, ArrayMap, PyTree, cast, record, with_fields
-from prosf_jax.graph.conv import LinearConv
-from prosf_jax.graph.model import ROUNDING, GraphModel, node_rows
+from prosf_jax.graph.model import ROUNDING, GraphModel, LinearConv, node_rows
 from prosf_jax.graph.structure import Graph
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.model import Wrapper, is_registered

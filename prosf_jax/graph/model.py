@@ -1,14 +1,19 @@
-"""What the joint response needs of a classifier on a graph."""
+"""What the joint response needs of a classifier on a graph, and the linear one."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax.graph.structure import Graph
-from prosf_jax.models.per_node import NodeModel
+from prosf_jax._numerics import dot
+from prosf_jax._pytree import record
+from prosf_jax.graph.structure import Graph, link_weights, received, self_weights
+from prosf_jax.models import Affine
+from prosf_jax.models.per_node import NodeLinear, NodeModel
 
 ROUNDING = 16
 """A bound on the error of a sum over neighbours, in epsilons of the sum of its terms' sizes.
@@ -32,6 +37,35 @@ class GraphModel(ABC):
     @abstractmethod
     def _node_model(self, x: Array, graph: Graph) -> NodeModel:
         """Each node's score as a function of its own row, with all other rows as in `x`."""
+
+
+@record
+class LinearConv(Affine, GraphModel):
+    """`score[i] = sum of a[j, i] * (x[j] @ weights) over senders j, + bias`, accepted from 0.
+
+    A node affects its own score through its self-loop alone.
+
+    Examples:
+        >>> LinearConv([2.0], -1.0)([[1.0], [3.0]], Graph([0, 1], [0, 0], [0.5, 0.5], 2)).tolist()
+        [3.0, -1.0]
+    """
+
+    _hops: ClassVar[int] = 1
+
+    def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
+        super().__init__(weights, bias)
+
+    def __call__(self, x: ArrayLike, graph: Graph) -> Array:
+        """The score of every node."""
+        rows = node_rows(x, graph, len(self.weights))
+        return received(graph, dot(rows, self.weights)) + self.bias
+
+    def _node_model(self, x: Array, graph: Graph) -> NodeLinear:
+        links = link_weights(graph)
+        size = received(graph, dot(jnp.abs(x), jnp.abs(self.weights)), jnp.abs(links))
+        slack = jax.lax.stop_gradient(ROUNDING * jnp.finfo(x.dtype).eps * size)
+        others = received(graph, dot(x, self.weights), links)
+        return NodeLinear(self.weights, self_weights(graph), others + self.bias - slack)
 
 
 def node_rows(x: object, graph: Graph, num_features: int | None = None) -> Array:

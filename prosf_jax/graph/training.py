@@ -19,10 +19,9 @@ from prosf_jax._pytree import PyTree, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
-from prosf_jax.graph.conv import LinearConv
 from prosf_jax.graph.custom import CustomGNN, check_graph_model
 from prosf_jax.graph.joint import graph_game, labelled, outcomes_at, run_dynamics
-from prosf_jax.graph.model import GraphModel
+from prosf_jax.graph.model import GraphModel, LinearConv
 from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained

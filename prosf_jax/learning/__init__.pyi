@@ -1,7 +1,7 @@
 from .boosting import train_boosted as train_boosted
 from .comparison import baselines as baselines
+from .fitting.behaviour import Fit as Fit
 from .fitting.behaviour import fit_behaviour as fit_behaviour
-from .fitting.result import Fit as Fit
 from .history import History as History
 from .history import Trained as Trained
 from .improvement import fit_outcome as fit_outcome

@@ -15,8 +15,7 @@ from jax import Array
 from prosf_jax._execution.chunks import map_alike
 from prosf_jax._execution.minibatches import BatchSampler, Minibatch
 from prosf_jax.learning.coordinates import Coordinates, parameters_of, with_parameters
-from prosf_jax.learning.objectives import Objective, Softening
-from prosf_jax.learning.penalty import Penalty
+from prosf_jax.learning.objectives import Objective, Penalty, Softening
 from prosf_jax.learning.training_set import Scenario, TrainingSet
 from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.response import RandomDraws

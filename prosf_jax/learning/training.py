@@ -15,8 +15,7 @@ from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.history import Trained
 from prosf_jax.learning.loop import Schedule, default_optimiser
-from prosf_jax.learning.objectives import OBJECTIVES
-from prosf_jax.learning.penalty import Penalty
+from prosf_jax.learning.objectives import OBJECTIVES, Penalty
 from prosf_jax.learning.selection import ModelSearch
 from prosf_jax.learning.training_set import TRACED, GivenScenario, TrainingSet, prepare
 from prosf_jax.learning.undefended import on_frozen_features, undefended

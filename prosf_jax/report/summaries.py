@@ -13,7 +13,7 @@ from prosf_jax.report.model_notes import ModelRemark, RuleKind
 from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:  # They import JAX or pandas, which `prosf --help` must not.
-    from prosf_jax.learning.fitting.result import HeldOut
+    from prosf_jax.learning.fitting.behaviour import HeldOut
     from prosf_jax.tabular.assumptions import Assumptions
     from prosf_jax.tabular.model import TabularModel
 
