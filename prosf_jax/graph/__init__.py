@@ -1,24 +1,8 @@
-"""Agents on a graph, whose scores depend on their neighbours' features (Appendix K)."""
+"""Agents on a graph, whose scores depend on their neighbours' features (Appendix K).
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+The names in `__init__.pyi` load on first use, so that only a `GNN` imports flax.
+"""
 
-from prosf_jax.graph.joint import Joint, evaluate, respond
-from prosf_jax.graph.model import LinearConv
-from prosf_jax.graph.structure import Graph
-from prosf_jax.graph.training import baselines, train
+import lazy_loader
 
-if TYPE_CHECKING:
-    from prosf_jax.graph.gnn import GNN
-
-__all__ = ["GNN", "Graph", "Joint", "LinearConv", "baselines", "evaluate", "respond", "train"]
-
-
-def __getattr__(name: str) -> object:
-    if name == "GNN":  # On first use, because it imports flax.
-        return import_module(f"{__name__}.gnn").GNN
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
