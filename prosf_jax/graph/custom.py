@@ -26,11 +26,7 @@ class CustomGNN(GraphModel, Wrapper):
     """`network(x, graph)`. Trying a move scores the whole graph."""
 
     network: PyTree
-    hops: int | None = field(metadata=STATIC)
-
-    @property
-    def _hops(self) -> int | None:  # type: ignore[override]
-        return self.hops
+    _hops: int | None = field(metadata=STATIC)
 
     def __call__(self, x: ArrayLike, graph: Graph) -> Array:
         return self.network(x, graph)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -39,7 +38,7 @@ class GNN(PicklableModule, GraphModel):
         (3,)
     """
 
-    _hops: ClassVar[int] = 2
+    _hops = 2
 
     def __init__(
         self,

@@ -1,7 +1,6 @@
 """What the joint response needs of a classifier on a graph, and the linear one."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +28,7 @@ class GraphModel(ABC):
     None means that any node may affect any other.
     """
 
-    _hops: ClassVar[int | None]
+    _hops: int | None
 
     @abstractmethod
     def __call__(self, x: ArrayLike, graph: Graph) -> Array: ...
@@ -50,7 +49,7 @@ class LinearConv(Affine, GraphModel):
         [3.0, -1.0]
     """
 
-    _hops: ClassVar[int] = 1
+    _hops = 1
 
     def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
         super().__init__(weights, bias)

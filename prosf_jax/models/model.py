@@ -12,16 +12,9 @@ from jax import Array
 from jax.tree_util import Partial
 
 from prosf_jax._pytree import PyTree
+from prosf_jax._rowwise import RowWise
 
 Model = Callable[[Array], Array]
-
-
-class BatchedModel(ABC):
-    """A model that scores all rows in one call, so that it is not mapped over them."""
-
-    @abstractmethod
-    def __call__(self, rows: Array) -> Array:
-        """The score of each row."""
 
 
 class Wrapper(ABC):
@@ -52,7 +45,8 @@ def check_width(row: Array, width: int) -> None:
 
 
 def score_rows(model: Model, rows: Array) -> Array:
-    return model(rows) if isinstance(model, BatchedModel) else jax.vmap(model)(rows)
+    """A model that differs from row to row scores them all in one call."""
+    return model(rows) if isinstance(model, RowWise) else jax.vmap(model)(rows)
 
 
 @singledispatch

@@ -13,10 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.tree_util import Partial, PyTreeDef
+from jax.tree_util import Partial
 
 from prosf_jax._pytree import STATIC, PyTree, as_pytree, record
-from prosf_jax.models.model import BatchedModel, Wrapper, is_registered, shift_threshold
+from prosf_jax.models.model import Wrapper, is_registered, shift_threshold
+from prosf_jax.models.per_node import NodeModel
 
 Role = Literal["parameter", "state"]
 _ArraysByRole = dict[Role, list[Array]]
@@ -60,7 +61,7 @@ class WrappedModule(Wrapper):
 
 def as_model(model: PyTree, *inputs: object) -> PyTree:
     """`model` as a pytree of arrays that gives one score per row of `inputs[0]`."""
-    if is_registered(shift_threshold, model) or isinstance(model, BatchedModel | Wrapper):
+    if is_registered(shift_threshold, model) or isinstance(model, NodeModel | Wrapper):
         return model
     if _is_a(model, "flax.linen", "Module") and model.scope is None:
         raise TypeError("a linen module holds no weights; pass module.bind(variables)")
@@ -109,20 +110,34 @@ def _shift_output_bias(model: WrappedModule, shift: float) -> PyTree:
 
 @dataclass(frozen=True)
 class _Recipe:
-    """How to rebuild one node of a module, as `assemble(static, rebuilt children, inference)`.
+    """How to rebuild one node of a module, from its rebuilt `children` and whatever is `static`."""
 
-    With no `assemble`, the node is the next array of the role that `static` names.
-    """
-
-    assemble: Callable[[Any, list[PyTree], bool], PyTree] | None
+    kind: Literal["array", "constant", "pytree", "equinox", "nnx", "linen", "variables"]
     static: Any
     children: tuple["_Recipe", ...] = ()
 
     def build(self, arrays: Mapping[str, Iterator[Array]], inference: bool) -> PyTree:
-        if self.assemble is None:
-            return next(arrays[self.static])
         children = [child.build(arrays, inference) for child in self.children]
-        return self.assemble(self.static, children, inference)
+        match self.kind:
+            case "array":  # The next of the role that `static` names.
+                return next(arrays[self.static])
+            case "constant":
+                return self.static
+            case "pytree":
+                return jax.tree.unflatten(self.static, children)
+            case "equinox":
+                module = jax.tree.unflatten(self.static, children)
+                return sys.modules["equinox"].nn.inference_mode(module) if inference else module
+            case "nnx":
+                module = sys.modules["flax.nnx"].merge(self.static, *children)
+                if inference:
+                    module.eval()
+                return module
+            case "linen":
+                return self.static.bind(*children)
+            case "variables":
+                mapping_type, names = self.static
+                return mapping_type(dict(zip(names, children, strict=True)))
 
 
 def _describe(node: PyTree, role: Role, arrays: _ArraysByRole, *, in_equinox: bool) -> _Recipe:
@@ -132,55 +147,26 @@ def _describe(node: PyTree, role: Role, arrays: _ArraysByRole, *, in_equinox: bo
     if _is_a(node, "flax.nnx", "Module"):
         nnx = sys.modules["flax.nnx"]
         graph, parameters, rest = nnx.split(node, nnx.Param, ...)
-        return _Recipe(_merge_nnx, graph, (describe(parameters, role), describe(rest, "state")))
+        return _Recipe("nnx", graph, (describe(parameters, role), describe(rest, "state")))
     if _is_a(node, "flax.linen", "Module") and node.scope is not None:
         module, variables = node.unbind()
-        return _Recipe(_bind_linen, module, (describe(variables, role),))
+        return _Recipe("linen", module, (describe(variables, role),))
     if _is_linen_variables(node):
         parts = tuple(describe(node[name], role if name == "params" else "state") for name in node)
-        return _Recipe(_collect, (type(node), tuple(node)), parts)
+        return _Recipe("variables", (type(node), tuple(node)), parts)
     is_array = isinstance(node, Array | np.ndarray | np.floating)
     # In equinox a Python number is a setting, such as a rate of dropout.
     if is_array or (isinstance(node, float) and not in_equinox):
         role = role if _is_floating(node) else "state"
         arrays[role].append(node)
-        return _Recipe(None, role)
+        return _Recipe("array", role)
     children, structure = jax.tree.flatten(node, is_leaf=lambda other: other is not node)
     if any(child is node for child in children):
-        return _Recipe(_constant, node)
+        return _Recipe("constant", node)
     if _is_a(node, "equinox.nn", "State") or _is_a(node, "equinox.nn", "StateIndex"):
         role = "state"
-    assemble = _unflatten_equinox if is_equinox and not in_equinox else _unflatten
-    return _Recipe(assemble, structure, tuple(describe(child, role) for child in children))
-
-
-def _constant(value: object, *_: object) -> object:
-    return value
-
-
-def _unflatten(structure: PyTreeDef, children: list[PyTree], _: bool) -> object:
-    return jax.tree.unflatten(structure, children)
-
-
-def _unflatten_equinox(structure: PyTreeDef, children: list[PyTree], inference: bool) -> object:
-    module = jax.tree.unflatten(structure, children)
-    return sys.modules["equinox"].nn.inference_mode(module) if inference else module
-
-
-def _merge_nnx(graph: object, states: list[PyTree], inference: bool) -> object:
-    module = sys.modules["flax.nnx"].merge(graph, *states)
-    if inference:
-        module.eval()
-    return module
-
-
-def _bind_linen(module: PyTree, children: list[PyTree], _: bool) -> object:
-    return module.bind(*children)
-
-
-def _collect(static: tuple[type, tuple[str, ...]], collections: list[PyTree], _: bool) -> object:
-    kind, names = static
-    return kind(dict(zip(names, collections, strict=True)))
+    parts = tuple(describe(child, role) for child in children)
+    return _Recipe("equinox" if is_equinox and not in_equinox else "pytree", structure, parts)
 
 
 def _is_a(value: object, library: str, name: str) -> bool:

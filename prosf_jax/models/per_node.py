@@ -8,10 +8,9 @@ from prosf_jax._numerics import dot
 from prosf_jax._pytree import ArrayMap, record
 from prosf_jax._rowwise import RowWise, vmap_rows
 from prosf_jax.models.linear import Linear
-from prosf_jax.models.model import BatchedModel
 
 
-class NodeModel(BatchedModel, RowWise):
+class NodeModel(RowWise):
     """A pytree that holds one function of a row for each of n agents."""
 
     def __call__(self, rows: Array) -> Array:
