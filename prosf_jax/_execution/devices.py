@@ -128,18 +128,19 @@ class DeviceMesh:
         with jax.sharding.use_abstract_mesh(sharding.mesh):
             return jax.sharding.auto_axes(function, out_sharding=PartitionSpec(sharding.spec[0]))(x)
 
-    def means(self, terms: Callable[..., Iterable[Any]], *arguments: object) -> list[Any]:
-        """The mean over all rows of each of `terms(*arguments)`.
+    def means(self, terms: Callable[..., Iterable[Any]], *arguments: object) -> dict[str, Any]:
+        """The mean over all rows of each array that `terms(*arguments)` yields with its name.
 
         It is in NumPy unless it is being traced, so that no number of rows has its own program.
         """
         if is_traced(arguments):
-            return [term.mean() for term in terms(*arguments)]
-        sums = []
-        for term in terms(*jax.device_get(arguments)):  # One at a time, to bound memory.
-            sums.append(term.sum(dtype=float))
-        *totals, count = self.total([*sums, len(term)])
-        return [(total / count).astype(term.dtype) for total in totals]
+            return {name: term.mean() for name, term in terms(*arguments)}
+        sums = {}
+        for name, term in terms(*jax.device_get(arguments)):  # One at a time, to bound memory.
+            sums[name] = term.sum(dtype=float)
+        *totals, count = self.total([*sums.values(), len(term)])
+        means = [(total / count).astype(term.dtype) for total in totals]
+        return dict(zip(sums, means, strict=True))
 
 
 ONE_DEVICE = DeviceMesh()

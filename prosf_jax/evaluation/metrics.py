@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -204,75 +204,62 @@ def summarise(
     *,
     mesh: DeviceMesh = ONE_DEVICE,
 ) -> Metrics:
-    means = mesh.means(_weighted_terms, weight, real, expected, favourable, needed)
-    return _metrics(_Terms(*means))
+    return _metrics(mesh.means(_weighted_terms, weight, real, expected, favourable, needed))
 
 
-class _Terms(NamedTuple):
-    """What the metrics are made from: for each row, and then on average. `good` is label 1."""
-
-    everyone: Array
-    good: Array
-    bad: Array
-    moved: Array
-    unconverged: Array
-    right: Array
-    wrongly_accepted: Array
-    wrongly_rejected: Array
-    ode: Array
-    ude: Array
-    paid: Array
-    improved: Array
-    possible: Array | None = None
-    needed: Array | None = None
-
-
-def _weighted_terms(weight: Array | None, *arguments: Any) -> Iterator[Array]:  # noqa: ANN401
-    for term in _terms(*arguments):
-        yield term if weight is None else term * weight.astype(term.dtype)
+def _weighted_terms(weight: Array | None, *arguments: Any) -> Iterator[tuple[str, Array]]:  # noqa: ANN401
+    for name, term in _terms(*arguments):
+        yield name, term if weight is None else term * weight.astype(term.dtype)
 
 
 def _terms(
     real: Outcomes, expected: Outcomes, favourable: Array, needed: Needs | None
-) -> Iterator[Array]:
-    """The fields of `_Terms`, one at a time so that few are in memory at once."""
+) -> Iterator[tuple[str, Array]]:
+    """Each row's part in the metrics, one term at a time so that few are in memory at once."""
     good, _, paid = real.deserving(favourable)
     bad = 1 - good
     wrongly_accepted, wrongly_rejected = real.errors(favourable)
     # Only the net change in a row's chance counts, so a mixture that was anticipated scores 0.
     surprise = real.accepted - expected.accepted
-    yield from (good + bad, good, bad, real.moved, real.unconverged)
-    yield 1 - wrongly_accepted - wrongly_rejected
-    yield from (wrongly_accepted, wrongly_rejected)
-    yield good * (-surprise).clip(0)
-    yield bad * surprise.clip(0)
-    yield paid
-    yield good - favourable.astype(good.dtype)
+    yield "everyone", good + bad
+    yield "good", good
+    yield "bad", bad
+    yield "moved", real.moved
+    yield "unconverged", real.unconverged
+    yield "right", 1 - wrongly_accepted - wrongly_rejected
+    yield "wrongly_accepted", wrongly_accepted
+    yield "wrongly_rejected", wrongly_rejected
+    yield "ode", good * (-surprise).clip(0)
+    yield "ude", bad * surprise.clip(0)
+    yield "paid", paid
+    yield "improved", good - favourable.astype(good.dtype)
     if needed is not None:
-        yield from (good * needed.possible.clip(0, 1), good * needed.cost)
+        yield "possible", good * needed.possible.clip(0, 1)
+        yield "needed", good * needed.cost
 
 
 @jax.jit
-def _metrics(weighted: _Terms) -> Metrics:
-    mean = jax.tree.map(lambda term: divide(term, weighted.everyone), weighted)
-    false_acceptance_rate = divide(mean.wrongly_accepted, mean.bad)
-    false_rejection_rate = divide(mean.wrongly_rejected, mean.good)
-    labels = jnp.sign(mean.good) + jnp.sign(mean.bad)  # How many of the two occur.
+def _metrics(weighted: dict[str, Array]) -> Metrics:
+    mean = {name: divide(term, weighted["everyone"]) for name, term in weighted.items()}
+    false_acceptance_rate = divide(mean["wrongly_accepted"], mean["bad"])
+    false_rejection_rate = divide(mean["wrongly_rejected"], mean["good"])
+    labels = jnp.sign(mean["good"]) + jnp.sign(mean["bad"])  # How many of the two occur.
     metrics = Metrics(
-        accuracy=mean.right,
+        accuracy=mean["right"],
         balanced_accuracy=divide(labels - (false_acceptance_rate + false_rejection_rate), labels),
-        false_acceptances=mean.wrongly_accepted,
-        false_rejections=mean.wrongly_rejected,
+        false_acceptances=mean["wrongly_accepted"],
+        false_rejections=mean["wrongly_rejected"],
         false_acceptance_rate=false_acceptance_rate,
         false_rejection_rate=false_rejection_rate,
-        ode=mean.ode,
-        ude=mean.ude,
-        moved=mean.moved,
-        burden=divide(mean.paid, mean.good),
-        unconverged=mean.unconverged,
-        improved=mean.improved,
+        ode=mean["ode"],
+        ude=mean["ude"],
+        moved=mean["moved"],
+        burden=divide(mean["paid"], mean["good"]),
+        unconverged=mean["unconverged"],
+        improved=mean["improved"],
     )
-    if mean.needed is None:
+    if "needed" not in mean:
         return metrics
-    shut_out = divide(mean.good - mean.possible, mean.good).clip(0)
-    return replace(metrics, social_burden=divide(mean.needed, mean.possible), no_recourse=shut_out)
+    burden = divide(mean["needed"], mean["possible"])
+    shut_out = divide(mean["good"] - mean["possible"], mean["good"]).clip(0)
+    return replace(metrics, social_burden=burden, no_recourse=shut_out)
