@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.devices import Devices, refuse_traced
+from prosf_jax._pytree import PyTree
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.history import Trained
@@ -177,7 +178,7 @@ def fit(
     data: TrainingSet,
     key: Array,
     options: TrainingOptions,
-    starts: dict[str, Model] | None = None,
+    starts: dict[str, PyTree] | None = None,
 ) -> Trained:
     """`train`, on a problem that has been checked. `starts` replace the usual ones."""
     refuse_traced(TRACED, key, options.penalty)
