@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from operator import itemgetter
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -20,17 +19,16 @@ from prosf_jax._pytree import PyTree, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
-from prosf_jax.graph.conv import LinearConv
 from prosf_jax.graph.custom import CustomGNN, check_graph_model
 from prosf_jax.graph.joint import graph_game, labelled, outcomes_at, run_dynamics
-from prosf_jax.graph.model import GraphModel
+from prosf_jax.graph.model import GraphModel, LinearConv
 from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
-from prosf_jax.learning.comparison import first_rational, fit_baselines
-from prosf_jax.learning.threshold import ShiftTrials, best_shift, search_shifts, shift_by_travel
+from prosf_jax.learning.comparison import first_rational
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check_trainable
+from prosf_jax.learning.undefended import without_training
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.models.per_node import NodeModel
 from prosf_jax.response import Solver
@@ -48,10 +46,11 @@ class NodeSet(TrainingSet):
 
     linear_type: ClassVar[type] = LinearConv
     refreshes: ClassVar[int] = 5
+    on_graph: ClassVar[bool] = True
 
     def in_blocks(self, function: Callable[[Any, Self], T], model: object) -> T:
         """In one, since each block would have to score the whole graph."""
-        return _in_one_block(function, model, self)
+        return function(model, self)
 
     def for_training(self, model: PyTree, solver: Solver | None) -> Self:
         data = TrainingSet.for_training(self, model, solver)
@@ -64,10 +63,6 @@ class NodeSet(TrainingSet):
     @property
     def full_batch(self) -> int:
         return self.count  # Each graph has a program of its own anyway.
-
-    @property
-    def travel_decides(self) -> bool:
-        return False  # Neighbours' moves count too.
 
     def inputs(self) -> Array:
         return received(self.game.graph, self.game.x)[self.places]
@@ -90,23 +85,6 @@ class NodeSet(TrainingSet):
 
     def outcomes(self, model: PyTree, key: Array) -> Outcomes:
         return outcomes_at(run_dynamics(model, self.game), self.places)
-
-
-@partial(jax.jit, static_argnums=0)
-def _in_one_block(function: Callable[[Any, Any], T], model: GraphModel, data: NodeSet) -> T:
-    return function(model, data)
-
-
-@best_shift.register(NodeSet)
-def _best_shift_near_estimate(data: NodeSet, model: PyTree, key: Array) -> float:
-    """A short search, since each trial is a joint response. Its estimate ignores neighbours."""
-    estimate = shift_by_travel(model, data)
-    if estimate is None:  # Accuracy can then have several peaks, and a coarse grid misses the best.
-        return search_shifts(model, data, key, 0.0)
-    trials = ShiftTrials(model, data, key)
-    ends = trials.scores.min() - trials.spread, trials.top()
-    around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
-    return trials.zoom(np.r_[around, ends], 1, 5)
 
 
 def prepare_nodes(
@@ -219,8 +197,11 @@ def baselines(
     rational: Agent | Population | None = None,
 ) -> dict[str, GraphModel]:
     """The models of `prosf_jax.baselines` but the hinge, from the arguments of `train`."""
-    defend = partial(
-        train, model, x, y, graph, cost=cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
-    )
     checked, data = prepare_nodes(model, x, y, graph, population, cost, nodes, dynamics, key, rules)
-    return fit_baselines(checked, data, key, rational or first_rational(population), defend)
+    fitted = without_training(checked, data, key)
+    rational = rational or first_rational(population)
+    if rational is not None:
+        fitted["rational"] = train(
+            model, x, y, graph, rational, cost, key=key, nodes=nodes, dynamics=dynamics, rules=rules
+        ).model
+    return fitted
