@@ -1,8 +1,10 @@
 """Training a model that adds up over columns, on the best points that a host search finds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import jax
@@ -10,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from threadpoolctl import threadpool_limits
 
 from prosf_jax._execution.threads import map_threads
 from prosf_jax.learning.coordinates import Coordinates
@@ -26,9 +29,8 @@ from prosf_jax.response.host.additive import AdditiveScore, Cells
 
 _BATCH = 256
 _MOST_TO_TUNE, _MOST_TO_JUDGE = 2048, 8192  # Rows that are searched at each checkpoint.
-_PADDED = (
-    1024  # Parameters come in multiples of this, so that tables share the optimiser's program.
-)
+# Parameters come in multiples of this, so that tables share the optimiser's program.
+_PADDED = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,43 +149,47 @@ def fit_additive(
     options: TrainingOptions,
     seed: int,
 ) -> History:
-    """Descend from each start, and from the "undefended" one at its best cutoff, side by side."""
+    """Descend for a round from each start, and then on from the one that has done best.
+
+    The "undefended" start at its best cutoff is a start too.
+    """
     tuning = data.at_most(_MOST_TO_TUNE)
     validation = validation.at_most(_MOST_TO_JUDGE)
     columns = data.actions[0].columns
     plain = starts["undefended"]
     cutoff = tuning.best_cutoff(Reaching(plain.form, columns, data.x).reachable(plain, tuning))
     starts = starts | {"shifted": plain.shifted(cutoff)}
-    ends = np.linspace(0, options.steps, options.rounds + 1).round()
-    checkpoints: dict[str, list[Checkpoint]] = {name: [] for name in starts}
+    ends = np.linspace(0, options.steps, min(options.rounds, options.steps) + 1).round()
+    losses: dict[str, np.ndarray] = {}
 
-    def judge(name: str, reaching: Reaching, step: int, model: Fitted) -> None:
-        if step in ends:
-            cutoff = tuning.best_cutoff(reaching.reachable(model, tuning))
-            reachable = reaching.reachable(model, validation)
-            point = validation.checkpoint(name, step, model.shifted(cutoff), reachable, cutoff)
-            checkpoints[name].append(point)
-            if options.progress is not None:
-                options.progress(sum(map(len, checkpoints.values())) / len(starts) / len(ends))
-
-    def descend_from(name: str) -> np.ndarray:
+    def checkpoints_from(name: str) -> Iterator[Checkpoint]:
         reaching = Reaching(starts[name].form, columns, data.x)
-        visit = partial(judge, name, reaching)
-        return _descend(starts[name], data, reaching, options.steps, seed, visit)
+        for model, so_far in _descend(starts[name], data, reaching, options.steps, seed):
+            if (step := len(so_far)) in ends:
+                losses[name] = so_far
+                cutoff = tuning.best_cutoff(reaching.reachable(model, tuning))
+                reachable = reaching.reachable(model, validation)
+                yield validation.checkpoint(name, step, model.shifted(cutoff), reachable, cutoff)
 
-    losses = dict(zip(starts, map_threads(descend_from, starts), strict=True))
-    return History._choosing(losses, [point for run in checkpoints.values() for point in run])
+    descents = {name: checkpoints_from(name) for name in starts}
+    with threadpool_limits(1):  # The matrices are small, and idle threads would hog the cores.
+        first_rounds = map_threads(lambda descent: list(islice(descent, 2)), descents.values())
+        checkpoints = [point for points in first_rounds for point in points]
+        best = max((points[-1] for points in first_rounds), key=attrgetter("accuracy"))
+        for point in descents[best.start]:
+            checkpoints.append(point)
+            if options.progress is not None:
+                options.progress(point.step / options.steps)
+    return History._choosing({name: losses[name] for name in starts}, checkpoints)
 
 
 def _descend(
-    model: Fitted,
-    data: SearchSet,
-    reaching: Reaching,
-    steps: int,
-    seed: int,
-    visit: Callable[[int, Fitted], None],
-) -> np.ndarray:
-    """The loss at each step. The optimiser sees the weights of a centred design in its `units`."""
+    model: Fitted, data: SearchSet, reaching: Reaching, steps: int, seed: int
+) -> Iterator[tuple[Fitted, np.ndarray]]:
+    """Yield the model and the losses so far: at the start, and after each step.
+
+    The optimiser sees the weights of a centred design, in its `units`.
+    """
     form = model.form
     coordinates = Coordinates.of(form.design(data.at_most(2**14).x))
     centre = np.asarray(coordinates.centre, float)
@@ -201,7 +207,7 @@ def _descend(
     state = optimiser.init(parameters)
     random = np.random.default_rng(seed)
     losses = np.zeros(steps)
-    visit(0, model)
+    yield model, losses[:0]
     for step in range(steps):
         batch = data.take(random.integers(len(data.x), size=_BATCH))
         standing, best = reaching.best(model, batch)
@@ -218,8 +224,7 @@ def _descend(
         parameters = np.asarray(updated)
         weights = parameters[:count] / units
         model = Fitted(form, weights, parameters[count] - weights @ centre)
-        visit(step + 1, model)
-    return losses
+        yield model, losses[: step + 1]
 
 
 @partial(jax.jit, static_argnums=0)

@@ -1,7 +1,7 @@
 """Gradient boosting against gaming. Each tree is fitted at the points that people would move to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -65,7 +65,10 @@ class Boosting:
 
         data = data.at_most(self.trees * _BATCH * 8)  # No more would be drawn.
         validation = validation.at_most(_MOST_TO_JUDGE)
-        ignored = data.movable & frozen
+        movable = data.movable
+        ignored = movable & frozen
+        if not data.gamed:  # Nobody's actions need then be copied into each batch.
+            data = replace(data, actions=(), travels=data.travels[:, :1], shares=np.ones(1))
         edges = [candidate_edges(values) for values in data.x.T]
         edges = [cuts[:0] if skip else cuts for cuts, skip in zip(edges, ignored, strict=True)]
         directions = np.broadcast_to(self.directions, len(edges))
@@ -73,12 +76,14 @@ class Boosting:
         size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))
         bias = float(logit(np.average(data.favourable, weights=data.weight)))
         model = _ensemble([_ONE_LEAF], bias, data.x)
+        standing = np.full(len(data.x), bias)
         trees, losses = [], []
         checkpoints = [_checkpoint(model, 0, validation)]
         ends = np.linspace(0, self.trees, options.rounds + 1).round()
         for done in range(self.trees):
-            batch = data.take(np.sort(random.choice(len(data.x), size, replace=False)))
-            points, reachable = _best_points(model, batch, *_FITTING)
+            rows = np.sort(random.choice(len(data.x), size, replace=False))
+            batch = data.take(rows)
+            moved, reachable = _best_rows(model, batch, standing[rows], *_FITTING)
             floor = OBJECTIVES["decision"].softening(done / self.trees).floor if data.gamed else 0.0
             loss, slopes = batch.loss_and_slopes(reachable, floor)
             curvature = np.maximum(
@@ -86,13 +91,14 @@ class Boosting:
             )
             curvature *= np.outer(batch.weight, batch.shares)
             by_chance = np.sum(slopes.sum(axis=1) ** 2) / curvature.sum()
-            hurdles = _EVIDENCE * by_chance * (data.movable & data.gamed)
-            moved = batch.moved(points).reshape(slopes.size, -1)
+            hurdles = _EVIDENCE * by_chance * (movable & data.gamed)
+            moved = moved.reshape(slopes.size, -1)
             tree = grow(
                 moved, edges, slopes.ravel(), curvature.ravel(), self.depth, hurdles, directions
             )
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, data.x)
+            standing += _scores(_ensemble(trees[-1:], 0.0, data.x), data.x)
             losses.append(loss / size)
             if done + 1 in ends:
                 checkpoints.append(_checkpoint(model, done + 1, validation))
@@ -160,20 +166,27 @@ def _ensemble(trees: Sequence[tuple[np.ndarray, ...]], bias: float, x: np.ndarra
     return Ensemble(values, np.asarray(bias, x.dtype), nodes)
 
 
-def _best_points(
-    model: Ensemble, data: SearchSet, work: int, slack: float
+def _scores(model: Ensemble, x: np.ndarray) -> np.ndarray:
+    return model.bias + model._nodes.total(model.values, x)
+
+
+def _best_rows(
+    model: Ensemble, data: SearchSet, standing: np.ndarray, work: int, slack: float
 ) -> tuple[np.ndarray, Reachable]:
+    """The (n, types, d) features at each type's best point, and what they score."""
+    if not data.gamed:
+        return data.x[:, np.newaxis], Reachable(standing[:, np.newaxis], np.ones(1), standing)
+
     def search(actions: ActionSet, budgets: np.ndarray) -> Best:
         return TreeScore.of(model, data.x, actions).best_within(actions, budgets, work, slack)
 
     best = data.best_points(search)
-    standing = search(data.actions[0], np.zeros((len(data.x), 1))) if data.gamed else best
-    return best.points, data.reachable(standing.scores[:, 0], best)
+    return data.moved(best.points), data.reachable(standing, best)
 
 
 def _checkpoint(model: Ensemble, trees: int, validation: SearchSet) -> Checkpoint:
     """With people who respond, at the cutoff that is best on these rows."""
-    _, reachable = _best_points(model, validation, *_JUDGING)
+    _, reachable = _best_rows(model, validation, _scores(model, validation.x), *_JUDGING)
     cutoff = validation.best_cutoff(reachable) if validation.gamed else 0.0
     return validation.checkpoint(
         "constant", trees, shift_threshold(model, cutoff), reachable, cutoff

@@ -41,7 +41,9 @@ def grow(
     padded_edges = np.full((len(edges), _MISSING), np.inf, x.dtype)
     for feature, feature_edges in enumerate(edges):
         padded_edges[feature, : len(feature_edges)] = feature_edges
-    least_gains = np.where(np.isfinite(padded_edges), np.reshape(hurdles, (-1, 1)), np.inf)
+    splits = np.argwhere(
+        np.isfinite(padded_edges)
+    )  # Each is a feature and its last bin on the left.
     bins = np.empty(x.shape, np.uint8)
     _find_bins(np.ascontiguousarray(x), padded_edges, bins)
 
@@ -56,7 +58,7 @@ def grow(
     ) -> list[_Node]:
         """The nodes for these rows, depth first, numbered from `root`, with values in `limits`."""
         value = float(np.clip(_newton_step(sums[0].sum(axis=0)), *limits))
-        split = _best_split(sums, least_gains, directions) if depth else None
+        split = _best_split(sums, splits, hurdles, directions) if depth else None
         if split is None:
             return [(-1, 0.0, [root, root, root], value)]
         feature, last_bin, missing_left = split
@@ -79,22 +81,22 @@ def grow(
 
 
 def _best_split(
-    sums: np.ndarray, least_gains: np.ndarray, directions: np.ndarray
+    sums: np.ndarray, splits: np.ndarray, hurdles: np.ndarray, directions: np.ndarray
 ) -> tuple[int, int, bool] | None:
     """The feature, the last bin on the left, and whether NaN goes left; if any split helps."""
+    features, last_bins = splits.T
     total = sums[0].sum(axis=0)
-    below = np.cumsum(sums[:, :_MISSING], axis=1)
-    left = np.stack([below, below + sums[:, _MISSING:]])  # Without the missing rows, and with them.
-    gain = _leaf_gain(left) + _leaf_gain(total - left) - least_gains
-    gain[
-        directions[:, np.newaxis] * (_newton_step(total - left) - _newton_step(left)) < 0
-    ] = -np.inf
-    missing_left, feature, last_bin = map(int, np.unravel_index(gain.argmax(), gain.shape))
-    if not gain.max() > np.maximum(_leaf_gain(total), 0) + 1e-9:
+    below = np.cumsum(sums, axis=1)[features, last_bins]
+    missing = sums[features, _MISSING]
+    left = np.stack([below, below + missing])
+    gain = _leaf_gain(left) + _leaf_gain(total - left) - hurdles[features]
+    gain[directions[features] * (_newton_step(total - left) - _newton_step(left)) < 0] = -np.inf
+    if not gain.max(initial=0) > np.maximum(_leaf_gain(total), 0) + 1e-9:
         return None
-    if sums[feature, _MISSING, 1] < 1e-9:  # No row was missing, so NaN goes with the larger side.
-        missing_left = 2 * below[feature, last_bin, 1] > total[1]
-    return feature, last_bin, bool(missing_left)
+    missing_left, best = divmod(int(gain.argmax()), len(splits))
+    if missing[best, 1] < 1e-9:  # No row was missing, so NaN goes with the larger side.
+        missing_left = 2 * below[best, 1] > total[1]
+    return int(features[best]), int(last_bins[best]), bool(missing_left)
 
 
 def _newton_step(sums: np.ndarray) -> np.ndarray:

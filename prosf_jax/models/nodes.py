@@ -97,13 +97,11 @@ class Nodes:
 
     def total(self, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """For each row of inputs, the sum of the `values` of the leaves that it reaches."""
+        from prosf_jax.models.tree_sums import add_leaves  # Only now, since it imports numba.
+
         sums = np.zeros(len(inputs))
-        rows = np.arange(len(inputs))
-        for root in self.roots:
-            nodes = np.full(len(inputs), root)
-            for _ in range(self.depth):
-                nodes = self.targets(nodes, inputs[rows, self.input[nodes]])
-            sums += values[nodes]
+        arrays = self.input, self.threshold, self.children, self.roots
+        add_leaves(*arrays, np.array(values, float), np.require(inputs, None, ["C", "W"]), sums)
         return sums
 
     @cached_property

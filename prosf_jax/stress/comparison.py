@@ -78,6 +78,9 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
     games = {
         name: on_judged(model).at_threshold(cutoff) for name, (model, cutoff) in models.items()
     }
+    shifted_sweep = sweep(games["shifted"].take(games["shifted"].quick_rows), people)
+    for name in set(games) - {"undefended", "prosf"}:  # Only an audit looks beyond the reach.
+        games[name] = games[name].against(people.at(people.assumptions.reaches[-1]))
     if in_use is None:
         current = "undefended"
         tuning = candidates.tuning(models[current][0])
@@ -122,7 +125,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
         name: {regime: shown["accuracy"] for regime, shown in row.items()}
         for name, row in errors.items()
     }
-    swept = [name for name in games if name in audits or name == "shifted"]
+    sweeps = {name: audit.sweep for name, audit in audits.items()} | {"shifted": shifted_sweep}
     return Comparison(
         finding=comparison_finding(audits, lines, aim, kind),
         data=dataset.name,
@@ -138,7 +141,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
             for name, row in accuracy.items()
         },
         mixed={name: row["mixed"] for name, row in errors.items()},
-        sweeps={n: audits[n].sweep if n in audits else sweep(games[n], people) for n in swept},
+        sweeps={name: sweeps[name] for name in games if name in sweeps},
         audits=audits,
         training=str(history),
         notes=notes + _doubts(errors, audits["prosf"]),

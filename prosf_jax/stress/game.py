@@ -86,8 +86,16 @@ class Game:
     def take(self, rows: np.ndarray) -> "Game":
         return replace(self, model=self.model.take(rows), truth=self.truth.take(rows))
 
-    def at_most(self, count: int) -> "Game":
-        return self.take(evenly(len(self.favourable), count))
+    def against(self, furthest: Population) -> "Game":
+        return replace(self, furthest=furthest)
+
+    @property
+    def quick_rows(self) -> np.ndarray:
+        """As many rows as can be searched in about a second, for a cutoff or a sweep."""
+        most = 2500 if self.is_exact or self.model.network else 1000
+        return evenly(
+            len(self.favourable), 20_000 if self.is_exact and self.model.has_weights else most
+        )
 
     def at_threshold(self, threshold: float) -> "Game":
         cutoff = self.model.cutoff.at_threshold(threshold)

@@ -1,15 +1,12 @@
 """Choosing a model's cutoff for an aim, on rows that will not judge it."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
 from prosf_jax.agents import Population
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
 from prosf_jax.response.effort.travels import travels_of
-from prosf_jax.response.host.additive import AdditiveScore
-from prosf_jax.stress.game import Game, evenly
+from prosf_jax.stress.game import Game
 from prosf_jax.tabular.aim import DecisionAim
 
 
@@ -23,11 +20,9 @@ def best_threshold(
 ) -> float:
     """The threshold that best serves the aim on the rows of `game`, or on as many as is quick."""
     model = game.model
-    most = 4000 if game.is_exact or model.network else 1000
-    most = 20_000 if game.is_exact and isinstance(model.structure, AdditiveScore) else most
-    rows = evenly(len(model.scores), most)
+    rows = game.quick_rows
     weight = (aim.weights(game.favourable) * sample_weight)[rows]
-    game = replace(game.take(rows), furthest=people)
+    game = game.take(rows).against(people)
     threshold = choose_cutoff(
         [_reachable(game, people)],
         game.favourable,

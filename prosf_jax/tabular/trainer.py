@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cached_property, partial
 
-import jax
 import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
 from prosf_jax._text import listing
 from prosf_jax.agents import Population
+from prosf_jax.data.dataset import hold_out
 from prosf_jax.data.schema.columns import is_number, warp
 from prosf_jax.data.schema.encoding import Category, Encoder, Number
 from prosf_jax.data.schema.rulebook import RuleBook
@@ -84,8 +84,12 @@ class TableTrainer:
             shares=np.ones(1),
             derived=self._derived() if self.book.following else None,
         )
-        share = TrainingOptions.validation if len(features) >= _LEAST_TO_VALIDATE else 0.0
-        self._fitting, self._validation = self._rows.split(share, jax.random.key(assumptions.seed))
+        self._fitting = self._validation = self._rows
+        if len(features) >= _LEAST_TO_VALIDATE:
+            share = TrainingOptions.validation
+            held = hold_out("the table", self._rows.places, favourable, assumptions.seed, share)
+            self._fitting = self._rows.take(np.flatnonzero(~held))
+            self._validation = self._rows.take(np.flatnonzero(held))
         self.unfitted = (self._validation if kind == "boosted" else self._rows).places
 
     @property

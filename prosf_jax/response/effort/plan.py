@@ -80,17 +80,34 @@ def _scanned(agent: Agent, start: Array, rate: Array, reference: Array) -> Leap:
     return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference)
 
 
+@jax.custom_jvp
 def _reaching(peaks: Leap, agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
-    """The plans that end at known peaks, with implicit gradients."""
+    """The plans that end at known peaks."""
 
     def one(agent: Agent, start: Array, rate: Array, reference: Array, peak: Leap) -> Plan:
-        curve = _curve(agent, start, rate, reference)
-        belief = leap(curve, start, jnp.full_like(start, jnp.inf), peak.belief).belief
+        utility = _curve(agent, start, rate, reference)(peak.belief)
         staying = agent.utility(reference, start, jnp.zeros_like(start))
-        advantage = jnp.where(belief > start, curve(belief) - staying, 0.0)
-        return Plan(belief - start, advantage, staying, peak.converged)
+        advantage = jnp.where(peak.belief > start, utility - staying, 0.0)
+        return Plan(peak.belief - start, advantage, staying, peak.converged)
 
     return map_agents(one, agent, start, jnp.broadcast_to(rate, start.shape), reference, peaks)
+
+
+@_reaching.defjvp
+def _reaching_jvp(primals: tuple, tangents: tuple) -> tuple[Plan, Plan]:
+    """The peaks move implicitly. That is slow to trace, so only a gradient pays for it."""
+    peaks, *inputs = primals
+
+    def moving(agent: Agent, start: Array, rate: Array, reference: Array, peak: Array) -> Array:
+        curve = _curve(agent, start, rate, reference)
+        return leap(curve, start, jnp.full_like(start, jnp.inf), peak).belief
+
+    def plans(agent: Agent, start: Array, rate: Array, reference: Array) -> Plan:
+        rate = jnp.broadcast_to(rate, start.shape)
+        belief = map_agents(moving, agent, start, rate, reference, peaks.belief)
+        return _reaching.fun(peaks._replace(belief=belief), agent, start, rate, reference)
+
+    return jax.jvp(plans, tuple(inputs), tangents[1:])
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
