@@ -19,8 +19,9 @@ class _OptionalCache(FunctionCache):
     """A cache that is damaged, or cannot be written, only makes the run slower."""
 
     def load_overload(self, signature: object, context: object) -> object:
+        """Without first loading the compiler, which is slow. No kernel needs its run-time."""
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except _UNUSABLE:
             with suppress(OSError):
                 self.flush()

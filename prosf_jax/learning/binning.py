@@ -1,7 +1,7 @@
 """Cutting features into bins at round numbers: many for a tree to choose from, few for a card."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 MOST_EDGES = 63
 _LEAST_SHARE = 0.01  # Of the rows, in a bin of a scorecard.
@@ -44,8 +44,8 @@ def few_edges(
     bins = np.searchsorted(edges, values[known], side="right")
     counts = np.bincount(bins).astype(float)
     rates = np.bincount(bins, favourable[known]) / counts
-    rising = isotonic_regression(rates, weights=counts).x
-    falling = isotonic_regression(rates, weights=counts, increasing=False).x
+    rising = scipy.optimize.isotonic_regression(rates, weights=counts).x
+    falling = scipy.optimize.isotonic_regression(rates, weights=counts, increasing=False).x
     if direction is None:
         direction = 1 if counts @ (rising - rates) ** 2 <= counts @ (falling - rates) ** 2 else -1
     fitted = {1: rising, -1: falling}.get(direction, rates)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
+import scipy
 from jax import Array
 from jax.typing import ArrayLike
-from scipy.special import expit, logit
 
 from prosf_jax import _checks
 from prosf_jax.actions import Cost, PerRow, Rules
@@ -74,7 +74,7 @@ class Boosting:
         directions = np.broadcast_to(self.directions, len(edges))
         random = np.random.default_rng(seed)
         size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))
-        bias = float(logit(np.average(data.favourable, weights=data.weight)))
+        bias = float(scipy.special.logit(np.average(data.favourable, weights=data.weight)))
         model = _ensemble([_ONE_LEAF], bias, data.x)
         standing = np.full(len(data.x), bias)
         trees, losses = [], []
@@ -86,9 +86,8 @@ class Boosting:
             moved, reachable = _best_rows(model, batch, standing[rows], *_FITTING)
             floor = OBJECTIVES["decision"].softening(done / self.trees).floor if data.gamed else 0.0
             loss, slopes = batch.loss_and_slopes(reachable, floor)
-            curvature = np.maximum(
-                expit(reachable.scores) * expit(-reachable.scores), _LEAST_CURVATURE
-            )
+            chance = scipy.special.expit(reachable.scores)
+            curvature = np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
             curvature *= np.outer(batch.weight, batch.shares)
             by_chance = np.sum(slopes.sum(axis=1) ** 2) / curvature.sum()
             hurdles = _EVIDENCE * by_chance * (movable & data.gamed)

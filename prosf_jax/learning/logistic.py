@@ -1,12 +1,10 @@
 """Ordinary logistic regression, on rows that may be spread over processes."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
+import scipy
 from jax.typing import ArrayLike
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from prosf_jax.learning.coordinates import Coordinates, Total, cache_blocks
 from prosf_jax.models import Linear
@@ -15,6 +13,7 @@ _MOST_TO_FACTOR = 1000  # With more features, the Hessian is only ever multiplie
 _MOST_TO_KEEP = 2**24  # Entries that are held in double precision, and not made again.
 _MOST_FROM_ZERO = 2**20  # With more rows, starting from the fit to a sample saves passes.
 _SAMPLE = 31
+_MOST_STEPS = 100
 _TOLERANCE = 1e-6  # On the gradient of the mean loss.
 
 
@@ -66,8 +65,10 @@ def fit_logistic(
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         def term(design: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.ndarray:
             wrong = -side * (theta @ design)
-            value = weight @ (np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))))
-            return np.append(design @ (-side * weight * expit(wrong)), value)
+            odds = np.exp(-np.abs(wrong))
+            value = weight @ (np.maximum(wrong, 0) + np.log1p(odds))
+            chance_wrong = np.where(wrong > 0, 1, odds) / (1 + odds)
+            return np.append(design @ (-side * weight * chance_wrong), value)
 
         *gradient, value = mean(term, np.append(penalty * theta, penalty @ theta**2 / 2))
         return value, np.array(gradient)
@@ -94,15 +95,36 @@ def fit_logistic(
         sample = slice(None, None, _SAMPLE)
         rough = fit_logistic(rows[sample], favourable[sample], ridge, total, weight[sample])
         theta = np.append(rough[:-1] * spread, rough[-1] + rough[:-1] @ centre)
-    method: dict[str, Any] = {"method": "trust-ncg", "hessp": product}
     if len(centre) <= _MOST_TO_FACTOR:
-        method = {"method": "trust-exact", "hess": hessian}
-    options = {"gtol": _TOLERANCE, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
-    solution = minimize(loss, theta, jac=True, options=options, **method)
-    if not np.abs(solution.jac).max() <= 100 * _TOLERANCE:
-        raise FloatingPointError(f"logistic regression did not converge: {solution.message}")
-    if signs is not None and (signs * solution.x[:-1] < 0).any():
+        theta, gradient = _newton(loss, hessian, theta)
+    else:
+        options = {"gtol": _TOLERANCE, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
+        solution = scipy.optimize.minimize(
+            loss, theta, jac=True, hessp=product, method="trust-ncg", options=options
+        )
+        theta, gradient = solution.x, solution.jac
+    if not np.abs(gradient).max() <= 100 * _TOLERANCE:
+        raise FloatingPointError("logistic regression did not converge")
+    if signs is not None and (signs * theta[:-1] < 0).any():
         bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs, 0)]
-        solution = minimize(loss, solution.x, jac=True, method="L-BFGS-B", bounds=bounds)
-    weights = solution.x[:-1] / spread
-    return np.append(weights, solution.x[-1] - weights @ centre)
+        theta = scipy.optimize.minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=bounds).x
+    weights = theta[:-1] / spread
+    return np.append(weights, theta[-1] - weights @ centre)
+
+
+def _newton(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    hessian: Callable[[np.ndarray], np.ndarray],
+    theta: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The minimum and its gradient. Importing SciPy's optimisers takes longer than most fits."""
+    value, gradient = loss(theta)
+    for _ in range(_MOST_STEPS):
+        if not np.abs(gradient).max() > _TOLERANCE:
+            break
+        step = np.linalg.solve(hessian(theta) + 1e-12 * np.eye(len(theta)), gradient)
+        while (trial := loss(theta - step))[0] > value:
+            step /= 2
+        theta = theta - step
+        value, gradient = trial
+    return theta, gradient

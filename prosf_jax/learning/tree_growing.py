@@ -47,9 +47,9 @@ def grow(
     bins = np.empty(x.shape, np.uint8)
     _find_bins(np.ascontiguousarray(x), padded_edges, bins)
 
-    def histograms(rows: np.ndarray) -> np.ndarray:
-        """For each feature and bin, the sums of the slope and of the curvature."""
-        sums = np.zeros((len(edges), _MISSING + 1, 2))
+    def histograms(rows: np.ndarray, features: int = len(edges)) -> np.ndarray:
+        """For each of the first features and each bin, the sums of the slope and the curvature."""
+        sums = np.zeros((features, _MISSING + 1, 2))
         _accumulate(bins, rows, slope, curvature, sums)
         return sums
 
@@ -64,7 +64,11 @@ def grow(
         feature, last_bin, missing_left = split
         row_bins = bins[rows, feature]
         goes_left = np.where(row_bins == _MISSING, missing_left, row_bins <= last_bin)
-        left_sums = histograms(rows[goes_left])
+        sums = sums if depth > 1 else sums[:1]  # Any one feature gives a leaf's totals.
+        if 2 * goes_left.sum() < len(rows):
+            left_sums = histograms(rows[goes_left], len(sums))
+        else:
+            left_sums = sums - histograms(rows[~goes_left], len(sums))
         lower, upper = (limits[0], value), (value, limits[1])
         sides = {1: (lower, upper), -1: (upper, lower), 0: (limits, limits)}[directions[feature]]
         left = root + 1

@@ -112,7 +112,7 @@ class Problem:
         distinct = []
         for instance, agents in self._by_cost(model, x):
             if instance._solver.capabilities.uses_horizon:
-                instance = replace(instance, _horizon=horizon(agents))
+                instance = replace(instance, _horizon=_horizon(agents))
             honest = None
             if self.checks is not None and not (barred := self.checks._fakeable(x.shape[1])).all():
                 rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
@@ -138,6 +138,11 @@ class Problem:
             instance = Instance(model, x, cost, self.rules, self.candidates, solver, self.seeds)
             payers = tuple(agent for agent, paid in types if paid == index)
             yield replace(instance, _real=real), payers
+
+
+@jax.jit
+def _horizon(agents: Sequence[Agent]) -> tuple[Array, Array]:
+    return horizon(jax.lax.stop_gradient(agents))
 
 
 def _demands(solver: Solver) -> tuple[bool, int, bool]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.response.host.additive import AdditiveScore, Cells
 from prosf_jax.response.host.probing import MarginsAt
 from prosf_jax.response.host.trees import TreeScore
@@ -64,8 +65,6 @@ def _misjudged_weights(
 def _learnt_from_others(
     model: LoweredModel, count: float, random: np.random.Generator
 ) -> PerceivedModel:
-    from prosf_jax.learning.logistic import fit_logistic  # Only now, as it is slow to import.
-
     actions = model.actions
     x = actions.encoder.encode(actions.frame).astype(float)
     for part, span in actions.encoder.spans:  # An empty cell or a special code is no quantity.

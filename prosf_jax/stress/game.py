@@ -131,7 +131,7 @@ class Game:
     @cached_property
     def _horizons(self) -> np.ndarray:
         """For rejected rows and for accepted ones."""
-        return np.max([horizon([agent]) for agent in self.furthest.agents], axis=0).astype(float)
+        return np.array(horizon(self.furthest.agents, np))
 
     @cached_property
     def ways_in(self) -> Cheapest:

@@ -1,7 +1,7 @@
 """Choosing a model's cutoff for an aim, on rows that will not judge it."""
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from prosf_jax.agents import Population
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
@@ -67,7 +67,7 @@ def _extrapolated(
     in normal quantiles, since the model's own scale may flatten out.
     """
     levels, counts = np.unique(np.append(standing, threshold), return_counts=True)
-    quantiles = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+    quantiles = scipy.special.ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
     start = np.interp(standing, levels, quantiles)[:, np.newaxis]
     gains = (np.interp(threshold, levels, quantiles) - start) * share
     gains[standing >= threshold] = np.median(gains[known], axis=0) if known.any() else 0.0

@@ -8,6 +8,7 @@ import pandas as pd
 from prosf_jax.data.schema.defaults import without_outliers
 from prosf_jax.data.schema.encoding import Encoder
 from prosf_jax.data.schema.rulebook import RuleBook
+from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.scorecard import Scorecard
 
@@ -24,8 +25,6 @@ class TableOutcome:
         """None unless the rules mark a column as improving."""
         if not book.improving:
             return None
-        from prosf_jax.learning.logistic import fit_logistic  # Only now, as it is slow to import.
-
         features = without_outliers(book.typed(frame), book.special)
         encoder = Encoder.fit(features, book)
         parameters = fit_logistic(encoder.encode(features), favourable)

@@ -7,6 +7,7 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from prosf_jax.agents import Agent, Prospect
 from prosf_jax.agents.agent import is_uniform, map_agents
@@ -37,7 +38,7 @@ class Plan(NamedTuple):
     converged: Array
 
 
-def plan(agent: Agent, start: Array, rate: Array, reference: Array | None = None) -> Plan:
+def plan(agent: Agent, start: Array, rate: ArrayLike, reference: Array | None = None) -> Plan:
     """The best leaps from beliefs `start`, judged from beliefs `reference` if those differ."""
     return _plan(newton.applies(agent), agent, start, rate, reference)
 

@@ -16,7 +16,7 @@ from jax.tree_util import PyTreeDef
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._execution.blocks import SEARCH_BLOCK, block_indices, join_blocks
+from prosf_jax._execution.blocks import block_indices, join_blocks
 from prosf_jax._execution.devices import outside_trace
 from prosf_jax._numerics import divide
 from prosf_jax.agents import Agent, Population, Prospect, Rational, noise_of, take
@@ -27,6 +27,7 @@ from prosf_jax.response.effort.scan import from_arcsinh, to_arcsinh
 
 _FURTHEST = 1e9  # In units of the agent's noise.
 _NO_TRAVEL = 1e-20
+_BLOCK = 1024  # Beliefs that are planned for at once.
 
 
 class Travel(NamedTuple):
@@ -109,7 +110,7 @@ def _probe(
     """The lowest belief that ends accepted: by finer grids for a type, by bisection per agent."""
     uniform = is_uniform(agent)
     dtype = jnp.result_type(*jax.tree.leaves(agent))
-    probes, rounds = (1024, 3) if uniform else (1, 20)
+    probes, rounds = (_BLOCK, 3) if uniform else (1, 20)
     count = max(np.size(leaf) for leaf in jax.tree.leaves(agent))
     steps = np.arange(1, probes + 1, dtype=dtype)[np.newaxis]
 
@@ -134,14 +135,14 @@ def _scan_on_host(step: Callable[..., Any], state: object, items: np.ndarray) ->
 
 
 def _plan(agent: Agent, start: Array, reference: Array | None = None) -> Plan:
-    return plan(agent, start, jnp.asarray(1 / _noise(agent)), reference)
+    return plan(agent, start, 1 / _noise(agent), reference)
 
 
 def plan_on_host(agent: Agent, start: np.ndarray, reference: np.ndarray | None = None) -> Plan:
     """In blocks of one size, so that a single program serves any number of beliefs."""
     agent = _on_host(agent)
     beliefs = _on_host((start, reference))  # type: ignore[arg-type]
-    blocks = block_indices(len(start), SEARCH_BLOCK)
+    blocks = block_indices(len(start), _BLOCK)
     plans = (_plan(take(agent, rows), *take(beliefs, rows)) for rows in blocks)  # type: ignore[misc]
     return join_blocks(plans, slice(len(start)))
 
@@ -170,25 +171,23 @@ def _last_start_jvp(primals: tuple[Agent], tangents: tuple[Agent]) -> tuple[Arra
     return last, change.reshape(last.shape)
 
 
-@jax.jit
-def horizon(agents: Sequence[Agent]) -> tuple[Array, Array]:
+def horizon(agents: Sequence[Agent], xp: ModuleType = jnp) -> tuple[Array, Array]:
     """How far a search need look, from a rejected row and from an accepted one.
 
     Beyond that none of the agents would act differently. It is infinite for an unknown kind.
     """
-    by_type = [_horizon_of(agent) for agent in jax.lax.stop_gradient(agents)]
-    if_rejected = jnp.array([jnp.max(distance) for distance, _ in by_type], float)
-    if_accepted = jnp.array([jnp.max(distance) for _, distance in by_type], float)
-    return if_rejected.max(), if_accepted.max()
+    by_type = [list(map(xp.max, _horizon_of(agent, xp))) for agent in agents]
+    if_rejected, if_accepted = xp.array(by_type, float).max(axis=0)
+    return if_rejected, if_accepted
 
 
-def _horizon_of(agent: Agent) -> tuple[ArrayLike, ArrayLike]:
+def _horizon_of(agent: Agent, xp: ModuleType) -> tuple[ArrayLike, ArrayLike]:
     if isinstance(agent, Rational):
-        return jnp.asarray(2 / agent.cost_weight), 0.0
+        return xp.asarray(2 / agent.cost_weight), 0.0
     if type(agent) is not Prospect or agent.noise is None or agent.weighting != "tversky-kahneman":
-        return jnp.inf, jnp.inf
+        return np.inf, np.inf
     price, exponent = agent._effort()
-    gamma = agent.gamma if agent.gamma_loss is None else jnp.minimum(agent.gamma, agent.gamma_loss)
+    gamma = agent.gamma if agent.gamma_loss is None else xp.minimum(agent.gamma, agent.gamma_loss)
     # This far from the boundary, the weight of the other decision is lost in rounding.
-    certain = agent.noise * (16 + jnp.maximum(-jnp.log(agent.cost_weight * price), 0)) / gamma
+    certain = agent.noise * (16 + xp.maximum(-xp.log(agent.cost_weight * price), 0)) / gamma
     return (agent.cost_weight * price) ** (-1 / exponent) + certain, certain

@@ -1,7 +1,8 @@
 """Branch and bound over boxes of column values, for one row at a time, compiled by numba.
 
 1. List each tree's leaves that the row can reach within the cap on cost, best first. Splits on
-   what cannot move are settled here, so a leaf is a box in the movable columns.
+   what cannot move are settled here, so a leaf is a box in the movable columns. Trees that are
+   left with one column are added into one step function of it, whose bound is far tighter.
 2. Search a stack of boxes. A box's cheapest point is a candidate. The sum of each tree's best leaf
    that is still affordable in the box bounds the score there.
 3. Branch on the tree whose best leaf most exceeds the candidate's, at that leaf's dearest face.
@@ -17,7 +18,8 @@ from prosf_jax._execution.kernels import inline, kernel, subroutine
 from prosf_jax.response.host.action_set import ActionSet
 
 _ENDLESS = 1e300  # A cap that only an impossible move passes.
-_FIRST_CAP, _LAST_CAP, _RETRIES = 0.5, 4.0, 6  # The caps affect only speed.
+_FIRST_CAP, _LAST_CAP = 0.5, 4.0  # These affect only speed.
+_RETRIES = 6
 _FULL = -1.0  # In place of a cost, when the workspace is too small.
 
 
@@ -63,7 +65,8 @@ class Row(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """Tree `roots[t]` has leaves `start[t]` up to `start[t + 1]`, best first.
+    """Tree `roots[t]` has leaves `start[t]` up to `start[t + 1]`, best first. A step function is
+    listed as a tree whose root is -1.
 
     Leaf i limits the columns `face_column[faces[i, 0] : faces[i, 1]]` to their `face_ends`.
     """
@@ -74,6 +77,8 @@ class Leaves(NamedTuple):
     faces: np.ndarray
     face_column: np.ndarray
     face_ends: np.ndarray
+    steps: np.ndarray  # For each column, and one spare: each step's two ends and its value.
+    step_counts: np.ndarray
 
 
 class Descent(NamedTuple):
@@ -120,6 +125,8 @@ def search_trees(
     while done < count:
         faces = scale * (4 * nodes + width)
         leaves = Leaves(
+            steps=np.empty((width + 1, 64 * scale, 3)),
+            step_counts=np.empty(width, np.int64),
             roots=np.empty(trees, np.int64),
             start=np.empty(trees + 1, np.int64),
             value=np.empty(scale * nodes),
@@ -176,7 +183,7 @@ def _search_rows(
             if retries:
                 trial = min((proved + failed) / 2 if failed < _ENDLESS else 2 * proved, ceiling)
             elif proved < _LAST_CAP and not query.budgeted:
-                trial = min(max(_FIRST_CAP, 2.2 * proved), ceiling)
+                trial = min(max(_FIRST_CAP, 8 * proved), ceiling)
             trees, constant = _list_leaves(forest, row, trial, leaves, descent)
             if trees < 0:
                 return i
@@ -267,6 +274,7 @@ def _list_leaves(
     for j in range(len(low)):
         low[j], high[j] = row.low[j], row.high[j]
         descent.seen[j] = -1
+        leaves.step_counts[j] = 0
     trees = count = faces = visits = leaves.start[0] = 0
     constant = 0.0
     for root in forest.roots:
@@ -286,7 +294,8 @@ def _list_leaves(
                     continue
                 nearest, term, fee = _cheapest(row, j, low[j], high[j])
                 is_left = nearest <= forest.threshold[node]
-                left, right = (low[j], forest.below[node]), (forest.above[node], high[j])
+                left = low[j], max(forest.below[node], nearest if is_left else -np.inf)
+                right = min(forest.above[node], np.inf if is_left else nearest), high[j]
                 near, far = (left, right) if is_left else (right, left)
                 _, far_term, far_fee = _cheapest(row, j, far[0], far[1])
                 far_terms, far_fees = terms + far_term - term, fees + far_fee - fee
@@ -326,16 +335,77 @@ def _list_leaves(
             depth += 1
 
         first = leaves.start[trees]
+        if faces - first_face > count - first:  # Some leaf limits two columns.
+            trees = _end_tree(leaves, trees, root, count)
+            continue
         if count == first + 1:
             constant += leaves.value[first]
-            count = first
-            faces = first_face
-        else:
-            _sort_leaves(leaves.value[first:count], leaves.faces[first:count])
-            leaves.roots[trees] = root
-            trees += 1
-            leaves.start[trees] = count
+        elif not _add_steps(leaves, first, count):
+            return -1, constant
+        count = first
+        faces = first_face
+
+    for j in range(len(low)):
+        if count + leaves.step_counts[j] > len(leaves.value) or faces + leaves.step_counts[j] > len(
+            leaves.face_column
+        ):
+            return -1, constant
+        for step in leaves.steps[j, : leaves.step_counts[j]]:
+            leaves.value[count] = step[2]
+            leaves.faces[count, 0], leaves.faces[count, 1] = faces, faces + 1
+            leaves.face_column[faces] = j
+            _copy(leaves.face_ends[faces], step)
+            count += 1
+            faces += 1
+        if leaves.step_counts[j]:
+            trees = _end_tree(leaves, trees, -1, count)
     return trees, constant
+
+
+@inline
+def _end_tree(leaves: Leaves, trees: int, root: int, count: int) -> int:
+    first = leaves.start[trees]
+    _sort_leaves(leaves.value[first:count], leaves.faces[first:count])
+    leaves.roots[trees] = root
+    leaves.start[trees + 1] = count
+    return trees + 1
+
+
+@subroutine
+def _add_steps(leaves: Leaves, first: int, last: int) -> bool:
+    """Add these leaves, of a tree in one column, to its step function. False for want of room."""
+    column = leaves.face_column[leaves.faces[first, 0]]
+    steps, spare = leaves.steps[column], leaves.steps[-1]
+    if not leaves.step_counts[column]:
+        steps[0, 0], steps[0, 1], steps[0, 2] = -np.inf, np.inf, 0.0
+    count = 0
+    for step in steps[: max(leaves.step_counts[column], 1)]:
+        for leaf in range(first, last):
+            ends = leaves.face_ends[leaves.faces[leaf, 0]]
+            low, high = max(step[0], ends[0]), min(step[1], ends[1])
+            if low <= high:
+                if count == len(spare):
+                    return False
+                spare[count, 0], spare[count, 1] = low, high
+                spare[count, 2] = step[2] + leaves.value[leaf]
+                count += 1
+    for index in range(count):
+        _copy(steps[index], spare[index])
+    leaves.step_counts[column] = count
+    return True
+
+
+@inline
+def _step_at(leaves: Leaves, first: int, last: int, point: np.ndarray) -> float:
+    for leaf in range(first, last):
+        face = leaves.faces[leaf, 0]
+        if (
+            leaves.face_ends[face, 0]
+            <= point[leaves.face_column[face]]
+            <= leaves.face_ends[face, 1]
+        ):
+            return leaves.value[leaf]
+    return -_ENDLESS
 
 
 @subroutine
@@ -422,7 +492,10 @@ def _search(
         leaf = -1
         for tree in range(trees):
             if outside[tree]:
-                reached = row.sign * _value_at(forest, leaves.roots[tree], inputs)
+                if leaves.roots[tree] < 0:
+                    reached = _step_at(leaves, place[tree], leaves.start[tree + 1], point)
+                else:
+                    reached = row.sign * _value_at(forest, leaves.roots[tree], inputs)
                 gap = leaves.value[place[tree]] - reached
                 score -= gap
                 if gap > widest_gap:

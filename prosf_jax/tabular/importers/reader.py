@@ -7,7 +7,7 @@ from functools import singledispatch
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+import scipy
 
 from prosf_jax import _checks
 from prosf_jax.data.frames import as_frame, features_of
@@ -278,7 +278,7 @@ def _of_trees(cutoff: Cutoff, trees: TreeModel, of_class: int) -> Cutoff:
 def _probabilities(trees: TreeModel, inputs: np.ndarray) -> np.ndarray:
     """Of class 1."""
     total = trees.bias + trees.nodes.total(trees.values, inputs)
-    return total if trees.averaged else expit(total)
+    return total if trees.averaged else scipy.special.expit(total)
 
 
 def _check_reading(read: np.ndarray, original: np.ndarray, of_class: int) -> None:

@@ -12,6 +12,7 @@ from prosf_jax.data.reading.cells import as_text, folded
 from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import is_numeral
 from prosf_jax.data.reading.selection import read_column
+from prosf_jax.data.schema.columns import is_number
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
@@ -105,7 +106,9 @@ def with_bins(card: Scorecard, grid: pd.DataFrame) -> Scorecard:
     for name, term in card.terms.items():
         if not isinstance(term, PerLevel) or fold(name) not in columns:
             continue
-        values = set(folded(columns[fold(name)]).dropna())
+        cells = columns[fold(name)]
+        # No number is spelt as a range, so one stands for them all.
+        values = set(folded(cells.dropna()[:1] if is_number(cells) else cells).dropna())
         levels = set(map(as_label, values))
         points: dict[str, float] = {}
         for label, worth in term.points.items():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+import scipy
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
@@ -35,7 +35,7 @@ def from_fitted_sklearn(fitted: Foreign) -> TreeModel:
         raise ValueError("it starts from another estimator")
     scale = fitted.learning_rate * (2 if fitted.loss == "exponential" else 1)
     prior = 0.5 if fitted.init == "zero" else fitted.init_.class_prior_[1]
-    return TreeModel(nodes, scale * values[:, 0], float(logit(prior)))
+    return TreeModel(nodes, scale * values[:, 0], float(scipy.special.logit(prior)))
 
 
 def _structure(tree: Foreign) -> Structure:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import jax.numpy as jnp
-from scipy.special import logit
+import scipy
 
 from prosf_jax._pytree import record
 from prosf_jax.models.ensemble import Ensemble
@@ -54,7 +54,7 @@ class Trees(Ensemble):
                 model = reader(fitted_or_path)
             except ValueError as error:
                 raise ValueError(f"cannot use this {name}: {error}") from None
-        bias = model.bias - (cutoff if model.averaged else logit(cutoff))
+        bias = model.bias - (cutoff if model.averaged else scipy.special.logit(cutoff))
         trees = cls(jnp.asarray(model.values), jnp.asarray(bias, float), model.nodes)
         if not model.averaged:
             return trees
