@@ -63,7 +63,8 @@ def test_every_figure_in_the_table_of_options(run):
 
     lines = summary["options"][:-2]
     models = {
-        own["name"]: chances(scores.get(own["name"], incumbent), FRAME[HELD], own) for own in lines
+        line["name"]: chances(scores.get(line["name"], incumbent), FRAME[HELD], line)
+        for line in lines
     }
     assert list(models)[:3] + list(models)[-1:] == ["incumbent", "shifted", "frozen", "defended"]
     check_options(summary["options"], models, GOOD[HELD], (1.5, 1.0))
@@ -92,7 +93,7 @@ def test_a_new_process_decides_alike_and_its_reasons_and_ways_in_are_right(run):
             moved.at[i, name] = new if name == "housing" else int(new)
     assert (model.score(moved.infer_objects()) >= 0).tolist() == np.isfinite(needed).tolist()
     gains = pd.DataFrame(
-        {n: model.score(rows.assign(**{n: own})) for n, own in model.typical.items()}
+        {n: model.score(rows.assign(**{n: cell})) for n, cell in model.typical.items()}
     )
     given = found.reason_1.notna()
     assert given[found.decision == 0].mean() > 0.95
@@ -121,7 +122,9 @@ def test_the_hashes_are_of_the_files_and_the_training_rows_are_recognised(run):
     assert {"--date", "when", "--false-acceptance-cost", "1.5"} <= set(words)
     model = psf.StrategicClassifier.load(folder)
     assert model.model == summary["model"]
-    seen, fresh = (str(psf.audit(model, FRAME[own][:60], GOOD[own][:60])) for own in (~HELD, HELD))
+    seen, fresh = (
+        str(psf.audit(model, FRAME[rows][:60], GOOD[rows][:60])) for rows in (~HELD, HELD)
+    )
     assert "trained on about 100% of these rows" in seen
     assert "trained on" not in fresh
 
@@ -140,8 +143,8 @@ def test_a_scorecard_is_small_whole_and_monotone_and_its_export_audits_alike(run
     found = json.loads(
         prosf("audit", folder / "scorecard.csv", folder / "held.csv", *LABEL, *options).stdout
     )
-    for people, own in summary["audits"]["prosf"]["errors"].items():
-        assert found["errors"][people] == pytest.approx(own, rel=1e-4)
+    for people, rates in summary["audits"]["prosf"]["errors"].items():
+        assert found["errors"][people] == pytest.approx(rates, rel=1e-4)
 
 
 @pytest.mark.slow

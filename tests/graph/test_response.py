@@ -129,7 +129,7 @@ def test_brute_force_confirms_the_regret(build, dynamics):
     regrets, converged, movers = [], 0, 0
     for seed in range(6):
         model, key = build(seed), jax.random.key(seed)
-        graph = messy(1 if seed % 2 else 13)  # Their pairs are as wide, so a GNN compiles once.
+        graph = messy(seed % 2)
         x = np.random.default_rng(seed).normal(size=(12, 2)).astype(np.float32)
         joint = respond(model, x, graph, EVERYONE, COST, dynamics=dynamics, key=key)
         features, matrix = np.asarray(joint.features, float), dense(graph)

@@ -31,7 +31,7 @@ def table(seed, rows=4000):
 @pytest.mark.parametrize("train", [psf.train_scorecard, psf.train_boosted])
 def test_a_defended_model_beats_its_kind_at_any_threshold_on_held_out_rows(train):
     plain, defended = (
-        train(*table(0), own, COST, rules=RULES, key=KEY).model for own in (None, PEOPLE)
+        train(*table(0), who, COST, rules=RULES, key=KEY).model for who in (None, PEOPLE)
     )
     x, y = table(1, 2000)
     reference = HistGradientBoostingClassifier(max_depth=3).fit(*table(0)).predict_proba(x)[:, 1]
@@ -41,14 +41,16 @@ def test_a_defended_model_beats_its_kind_at_any_threshold_on_held_out_rows(train
         return float(psf.evaluate(model, x, y, PEOPLE, COST, rules=RULES).accuracy)
 
     shifts = np.quantile(plain(x), np.linspace(0.5, 1, 12))
-    assert accuracy(defended) > max(accuracy(shift_threshold(plain, own)) for own in shifts) + 0.01
+    assert (
+        accuracy(defended) > max(accuracy(shift_threshold(plain, shift)) for shift in shifts) + 0.01
+    )
 
 
 def test_an_ordinary_scorecard_is_logistic_regression_on_its_bins_in_whole_points():
     x, y = table(0)
     x = x[:, :2]
     card = psf.train_scorecard(x, y, None, psf.Mahalanobis([1.0, 1.0]), key=KEY, bins=4).model
-    assert [len(own) for own in card.points] == [4, 4]
+    assert [len(points) for points in card.points] == [4, 4]
     passed = np.column_stack([x[:, [j]] >= np.asarray(card.edges[j]) for j in range(2)])
     logits = LogisticRegression(tol=1e-8).fit(passed, y).decision_function(passed)
     assert (np.asarray(card(x)) % 1 == 0).all()

@@ -37,7 +37,8 @@ def test_a_linear_model_as_a_black_box(told, bounded):
     units, costs = 10 ** random.uniform(-2, 3, 12), np.exp(random.normal(size=12) / 2)
     x, weights = random.normal(size=(400, 12)), random.normal(size=12)
     frame = pd.DataFrame(x * units, columns=list("abcdefghijkl"))
-    rules = {name: {"cost": cost} for name, cost in zip(frame, costs / units, strict=True)}
+    free = {"lower": -np.inf, "upper": np.inf}
+    rules = {name: free | {"cost": cost} for name, cost in zip(frame, costs / units, strict=True)}
     limits = {}
     if bounded:
         limits = {

@@ -48,7 +48,7 @@ def test_its_rates_are_those_of_the_closed_form_and_of_the_core(found):
 
 
 def test_moves_are_in_the_tables_units_and_the_burden_adds_up(found):
-    assert [(own["column"], round(own["effort"], 6)) for own in found.features] == [("pay", 1)]
+    assert [(line["column"], round(line["effort"], 6)) for line in found.features] == [("pay", 1)]
     assert 1 < found.features[0]["median"] < 10
     assert len(found.examples) == 5
     for example in found.examples:
@@ -94,8 +94,8 @@ def test_a_black_box_agrees_with_the_exact_answer_at_any_cutoff(found):
         (lambda t: 700 - t.pay - 2 * t.age, {"cutoff": 570, "accept_below": True}),
     ):
         other = psf.audit(model, FRAME, words, **options | extra)
-        for people, own in found.errors.items():
-            assert other.errors[people]["accuracy"] == pytest.approx(own["accuracy"], abs=0.004)
+        for people, rates in found.errors.items():
+            assert other.errors[people]["accuracy"] == pytest.approx(rates["accuracy"], abs=0.004)
     scorer = psf.gamed_scorer(reach=1.0, rules=RULES, false_acceptance_cost=5.0)
     mixed = found.errors["mixed"]
     lost = (5 * mixed["false_acceptances"] + mixed["false_rejections"]) / (5 - 4 * GOOD.mean())

@@ -58,7 +58,7 @@ def test_improvers_fakers_and_the_least_rate_of_checks():
         "became_good": good - GOOD[:, np.newaxis],
     }
     assert found.movers == pytest.approx(
-        {n: (own @ SHARES).mean() for n, own in events.items()}, abs=1e-3
+        {n: (event @ SHARES).mean() for n, event in events.items()}, abs=1e-3
     )
     right = accepted * good + (1 - accepted) * (1 - good)
     assert found.errors["mixed"]["accuracy"] == pytest.approx((right @ SHARES).mean(), abs=1e-3)
@@ -81,12 +81,12 @@ def test_secrecy_keeps_fakers_out_and_fails_the_deserving_whatever_the_model():
     exact = psf.audit(MODEL, FRAME, GOOD, rules=rules, secret=secret | {"weights": 0.8})
     published, *hidden = exact.secrecy
     assert published["fall_short"] == 0
-    for own in hidden:
-        assert own["fakers_in"] < published["fakers_in"]
-        assert own["deserving_rejected"] > published["deserving_rejected"]
-        assert own["fall_short"] > 0
+    for line in hidden:
+        assert line["fakers_in"] < published["fakers_in"]
+        assert line["deserving_rejected"] > published["deserving_rejected"]
+        assert line["fall_short"] > 0
     assert {"secret cutoff", "secret weights", "secret model"} < {
-        own["name"] for own in exact.options
+        line["name"] for line in exact.options
     }
     assert "Should you publish the model?" in exact.to_html()
 

@@ -48,7 +48,7 @@ def test_every_figure_at_given_prices_and_the_cutoff_is_the_best_safe_one_on_the
     names = [line["name"] for line in found.options]
     assert names[:2] + names[-2:] == ["incumbent", "shifted", "approve all", "reject all"]
     assert names[2:-2] == [
-        f"verify {own['column']}" for own in found.features if own["effort"] >= 0.05
+        f"verify {line['column']}" for line in found.features if line["effort"] >= 0.05
     ]
     assert found.option_rows == JUDGED.sum()
     check_options(found.options, recomputed(found), GOOD[JUDGED], (2.0, 1.0))
@@ -70,7 +70,7 @@ def test_every_figure_at_an_approval_rate_over_a_range_of_reaches():
     found = audit(approval_rate=0.5, reach=(1, 4))
     check_options(found.options, recomputed(found, (1, 2.5, 4)), GOOD[JUDGED], (1, 1), 0.5)
     tuned = recomputed(found, (1, 2.5, 4), ~JUDGED)
-    assert [own[1].mean() for own in tuned.values()][1:] == pytest.approx(
+    assert [pair[1].mean() for pair in tuned.values()][1:] == pytest.approx(
         [0.5] * (len(tuned) - 1), abs=0.025
     )
     assert not found.options[0]["eligible"]
@@ -93,7 +93,7 @@ def test_the_auc_the_groups_and_the_warnings():
     (old, line), members = found.groups, young == "young"
     assert (line["group"], line["people"]) == ("young", members.sum())
     assert line["gamed"]["ratio"] == pytest.approx(gamed[members].mean() / gamed[~members].mean())
-    counts = [(int((scores[own] >= 760).sum()), int(own.sum())) for own in (members, ~members)]
+    counts = [(int((scores[rows] >= 760).sum()), int(rows.sum())) for rows in (members, ~members)]
     ratio = relative_risk(*counts[0], *counts[1])
     assert line["static"]["ratio"] == pytest.approx(ratio.relative_risk)
     assert line["static"]["ratio_interval"] == pytest.approx(ratio.confidence_interval(), rel=1e-5)
@@ -105,7 +105,7 @@ def test_the_auc_the_groups_and_the_warnings():
     assert max(found.importances, key=found.importances.get) == "bureau"
     assert {"feature": "late", "value": "[2, 4)", "points": 20} in found.points
     assert "Warning: the model scores 'age'." in str(found)
-    assert any("relies on good applicants gaming it" in own for own in found.finding)
+    assert any("relies on good applicants gaming it" in note for note in found.finding)
 
 
 @pytest.mark.parametrize(

@@ -115,11 +115,11 @@ def test_a_derived_column_follows_the_others(kind):
 def test_training_knows_that_a_derived_column_can_be_gamed(tmp_path):
     frame, good, rules = with_ratio(1500)
     blind = {"amount owed": {"frozen": True}, "debt": {"frozen": True}, "income": {"frozen": True}}
-    fitted = [psf.StrategicClassifier(rules=own).fit(frame, good) for own in (rules, blind)]
+    fitted = [psf.StrategicClassifier(rules=given).fit(frame, good) for given in (rules, blind)]
     fitted[0].save(tmp_path)
     scorer = psf.gamed_scorer(rules=rules | {"amount owed": {"cost": 1e-4, "lower": 0}})
     ours, theirs = (
-        scorer(own, frame, good) for own in (psf.StrategicClassifier.load(tmp_path), fitted[1])
+        scorer(model, frame, good) for model in (psf.StrategicClassifier.load(tmp_path), fitted[1])
     )
     assert ours > theirs + 0.02
 

@@ -39,7 +39,7 @@ def borrowers(rows=1500, seed=0):
 
 def write_rules(path, rules=RULES):
     lines = (
-        f"[{name}]\n" + "".join(f"{key} = {json.dumps(own)}\n" for key, own in rule.items())
+        f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items())
         for name, rule in rules.items()
     )
     path.write_text("".join(lines))
@@ -54,8 +54,8 @@ def every_move(frame):
     steps = {name: moved[name] - home[name] for name in ("cards", "late")}
     steps["housing"] = moved.housing != home.housing
     return moved, {
-        n: PRICES[n] * np.abs(own.to_numpy(float)).reshape(len(frame), -1)
-        for n, own in steps.items()
+        n: PRICES[n] * np.abs(step.to_numpy(float)).reshape(len(frame), -1)
+        for n, step in steps.items()
     }
 
 
@@ -65,7 +65,9 @@ def distances(accepts, frame, held=()):
     allowed = np.asarray(accepts(moved)).reshape(len(frame), -1).copy()
     for name in held:
         allowed &= efforts[name] == 0
-    return np.where(allowed, np.sqrt(sum(own**2 for own in efforts.values())), np.inf).min(axis=1)
+    return np.where(allowed, np.sqrt(sum(effort**2 for effort in efforts.values())), np.inf).min(
+        axis=1
+    )
 
 
 def gets_in(distance, reach=3.0, noise=0.05):
@@ -73,8 +75,8 @@ def gets_in(distance, reach=3.0, noise=0.05):
     found = [distance < reach]
     for kappa, gamma in GROUPS:
         agent = {"cost_weight": reach**-0.7, "kappa": kappa, "gamma": gamma}
-        known = {own: own == 0 for own in np.unique(distance)}
-        for own in (own for own in known if 0 < own < reach):
-            known[own] = oracle.best_on_line(agent, -own / noise, 1 / noise)[1] >= own
-        found.append([known[own] for own in distance])
+        known = {gap: gap == 0 for gap in np.unique(distance)}
+        for gap in (gap for gap in known if 0 < gap < reach):
+            known[gap] = oracle.best_on_line(agent, -gap / noise, 1 / noise)[1] >= gap
+        found.append([known[gap] for gap in distance])
     return np.column_stack(found)

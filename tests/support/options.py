@@ -30,15 +30,15 @@ def check_options(options, models, good, prices, target=None):
         return shown, cost if target is None else bad + chance * (~good - bad) / chance.mean()
 
     found = {
-        "static": {name: figures(own[0]) for name, own in every.items()},
-        "gamed": {name: figures(own[1].mean(axis=1)) for name, own in every.items()},
+        "static": {name: figures(pair[0]) for name, pair in every.items()},
+        "gamed": {name: figures(pair[1].mean(axis=1)) for name, pair in every.items()},
     }
     least = min(found["static"][name][1].mean() for name in constants)
-    safe = {name: own[1].mean() <= least + 1e-9 for name, own in found["static"].items()}
+    safe = {name: pair[1].mean() <= least + 1e-9 for name, pair in found["static"].items()}
     slack = np.inf if target is None else 0.02 + 1.96 * np.sqrt(target * (1 - target) / len(good))
     near = {
-        n: abs(own[0]["approval_rate"] - (target or 0)) <= slack
-        for n, own in found["gamed"].items()
+        n: abs(pair[0]["approval_rate"] - (target or 0)) <= slack
+        for n, pair in found["gamed"].items()
     }
     for line in options:
         name = line["name"]
@@ -55,5 +55,5 @@ def check_options(options, models, good, prices, target=None):
                 paired.mean() + np.array([-margin, margin]), abs=1e-6
             )
         assert line["recommended"] == (line["eligible"] and paired.mean() + margin < -1e-9)
-        for own, chance in zip(line["by_reach"], every[name][1].T, strict=True):
-            assert own == pytest.approx(figures(chance)[0] | {"reach": own["reach"]})
+        for shown, chance in zip(line["by_reach"], every[name][1].T, strict=True):
+            assert shown == pytest.approx(figures(chance)[0] | {"reach": shown["reach"]})
