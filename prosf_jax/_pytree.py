@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable
+from types import ModuleType
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -85,12 +86,12 @@ def map_vectors(function: ArrayMap, tree: T) -> T:
     return jax.tree.map(lambda leaf: function(leaf) if getattr(leaf, "ndim", 0) else leaf, tree)
 
 
-def select(condition: jax.Array, chosen: T, otherwise: T) -> T:
+def select(condition: AnyArray, chosen: T, otherwise: T, xp: ModuleType = jnp) -> T:
     """`where` over two trees, with `condition` running along the leading axes of each leaf."""
 
     def pick(a: jax.Array, b: jax.Array) -> jax.Array:
-        trailing = max(jnp.ndim(a), jnp.ndim(b)) - condition.ndim
-        return jnp.where(condition.reshape(condition.shape + (1,) * trailing), a, b)
+        trailing = max(xp.ndim(a), xp.ndim(b)) - condition.ndim
+        return xp.where(condition.reshape(condition.shape + (1,) * trailing), a, b)
 
     return jax.tree.map(pick, chosen, otherwise)
 

@@ -17,7 +17,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
 from prosf_jax.learning.history import Checkpoint
 from prosf_jax.learning.objectives import OBJECTIVES
-from prosf_jax.learning.splitting import validation_split
+from prosf_jax.learning.splitting import sample_rows, validation_split
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
 from prosf_jax.response.host.action_set import ActionSet, Best
@@ -94,9 +94,7 @@ class SearchSet:
         return replace(self, **by_row, actions=tuple(part.take(rows) for part in self.actions))
 
     def at_most(self, count: int) -> "SearchSet":
-        if len(self.x) <= count:
-            return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self.x), count, False)))
+        return self if len(self.x) <= count else self.take(sample_rows(len(self.x), count))
 
     def split(self, share: float, key: Array) -> tuple["SearchSet", "SearchSet"]:
         """Rows to fit on and rows to validate on, which are the same if `share` is 0."""

@@ -1,4 +1,4 @@
-"""Holding rows out, on the host."""
+"""Holding rows out and sampling them, on the host."""
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,11 @@ def validation_split(
             "choose among models on the training rows"
         )
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def sample_rows(total: int, most: int) -> np.ndarray:
+    """At most so many rows of a table, in order, and the same on every run."""
+    return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
 def shuffled(key: Array, count: int) -> np.ndarray:

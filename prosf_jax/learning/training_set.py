@@ -21,7 +21,7 @@ from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
 from prosf_jax.learning.coordinates import Coordinates, parameters_of
-from prosf_jax.learning.splitting import validation_split
+from prosf_jax.learning.splitting import sample_rows, validation_split
 from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.modules import with_output_bias
@@ -149,9 +149,7 @@ class TrainingSet(Batch):
         return self.pick(kept), self.pick(held)
 
     def at_most(self, count: int) -> Self:
-        if (total := self.count) <= count:
-            return self
-        return self.pick(np.sort(np.random.default_rng(0).choice(total, count, replace=False)))
+        return self if self.count <= count else self.pick(sample_rows(self.count, count))
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over the whole table."""

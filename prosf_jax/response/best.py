@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -177,11 +178,11 @@ def _each_type(
     def under_checks(instance: Instance, agent: Agent, checks: SpotChecks) -> Response:
         risky = answer(instance, at_risk(agent, checks.rate, checks.penalty))
         if instance._honest is None:
-            return _better_of(instance.x, risky, None, checks)
+            return _checked(instance.x, risky, None, checks)
         # Both moves are judged from where the agent stands when anything may change.
         line = belief_line(replace(instance, _real=None), agent)
         honest = answer(instance._honest, agent, None if line is None else line[0])
-        return _better_of(instance.x, risky, honest, checks)
+        return _checked(instance.x, risky, honest, checks)
 
     def of_type(instance: Instance, agent: Agent) -> Response:
         chosen = under_checks(instance, agent, checks) if checks else answer(instance, agent)
@@ -193,15 +194,18 @@ def _each_type(
     return map_types(of_type, instances, population.agents)
 
 
+def better_of(risky: Response, honest: Response, xp: ModuleType = jnp) -> Response:
+    """The choice under spot checks. A tie goes to the honest move."""
+    better = select(honest.moved & (honest.utility >= risky.utility), honest, risky, xp)
+    proved = honest.certified & risky.certified
+    solved = honest.converged & risky.converged
+    return replace(better, certified=proved, converged=solved, lower_bound=risky.lower_bound)
+
+
 @jax.jit
-def _better_of(x: Array, risky: Response, honest: Response | None, checks: SpotChecks) -> Response:
-    """With its chance of being caught. A tie goes to the honest move."""
-    better = risky
-    if honest is not None:
-        better = select(honest.moved & (honest.utility >= risky.utility), honest, risky)
-        proved = honest.certified & risky.certified
-        solved = honest.converged & risky.converged
-        better = replace(better, certified=proved, converged=solved, lower_bound=risky.lower_bound)
+def _checked(x: Array, risky: Response, honest: Response | None, checks: SpotChecks) -> Response:
+    """The better move, with its chance of being caught."""
+    better = risky if honest is None else better_of(risky, honest)
     faked = (better.features != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
     return replace(better, caught=jnp.where(faked.any(axis=1), checks.rate, 0.0).astype(x.dtype))
 

@@ -1,10 +1,13 @@
 """An agent's two options, to stay or to take its best leap. Everything else reduces over these."""
 
+from types import ModuleType
+
 import chex
 import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax._pytree import AnyArray
 from prosf_jax.agents import Agent, Rational, noise_of
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.response.boundary import signed_boundary, way_in
@@ -22,12 +25,12 @@ def belief_before(instance: Instance, agent: Agent) -> Array:
     return belief_from(signed_boundary(instance).cost, noise)
 
 
-def belief_from(distance: Array, noise: Parameter) -> Array:
+def belief_from(distance: AnyArray, noise: Parameter, xp: ModuleType = jnp) -> AnyArray:
     """The belief of an agent who knows its distance to acceptance to within `noise`."""
-    infinite = jnp.isinf(distance)
-    belief = -jnp.where(infinite, 0.0, distance) / noise
-    belief = jnp.where(infinite, -jnp.sign(distance) * _CERTAIN, belief)
-    return jnp.clip(belief, -_CERTAIN, _CERTAIN)
+    infinite = xp.isinf(distance)
+    belief = -xp.where(infinite, 0.0, distance) / noise
+    belief = xp.where(infinite, -xp.sign(distance) * _CERTAIN, belief)
+    return xp.clip(belief, -_CERTAIN, _CERTAIN)
 
 
 def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:

@@ -13,10 +13,13 @@ import jax
 import numpy as np
 import pandas as pd
 
+from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.evaluation.outcomes import Outcomes, average_types
+from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.response import Response, Solver
+from prosf_jax.response.best import better_of
 from prosf_jax.response.effort.spending import ends_accepted, spending
 from prosf_jax.response.effort.travels import horizon
 from prosf_jax.response.host.action_set import ActionSet, Cheapest
@@ -24,8 +27,7 @@ from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.black_box import search_black_box
 from prosf_jax.response.levers.outcome import label_after
 from prosf_jax.response.solver import OPTIMALITY_GAP
-from prosf_jax.stress.beliefs import SECRETS, PerceivedModel, as_published
-from prosf_jax.stress.boundaries import exact_ways_in, exact_ways_out
+from prosf_jax.stress.perceived import SECRETS, PerceivedModel, as_published
 from prosf_jax.stress.solving import solve_boundary
 from prosf_jax.tabular.lowering import LoweredModel
 from prosf_jax.tabular.outcome import TableOutcome
@@ -93,7 +95,7 @@ class Game:
     def quick_rows(self) -> np.ndarray:
         """As many rows as can be searched in about a second, for a cutoff or a sweep."""
         most = 2500 if self.is_exact or self.model.network else 1000
-        return evenly(
+        return sample_rows(
             len(self.favourable), 20_000 if self.is_exact and self.model.has_weights else most
         )
 
@@ -138,8 +140,9 @@ class Game:
         """Of the rows that take themselves to be rejected."""
         perceived = self.perceived
         if self.is_exact:
-            strict = self.model.cutoff.strict
-            return exact_ways_in(perceived, self.actions, self._horizons[0], strict=strict)
+            return perceived.ways_in(
+                self.actions, self._horizons[0], strict=self.model.cutoff.strict
+            )
         if self.solver is None and self.model.network is None:
             return search_black_box(self.actions, perceived.margins, perceived.standing, self.seed)
         return solve_boundary(self.solver, self.model, perceived, self.verified, self.furthest)
@@ -150,10 +153,8 @@ class Game:
         if not self.is_exact:
             return self.ways_in
         actions = self.model.actions.unlimited.holding(self.model.actions.mask(self.verified))
-        ways_out = exact_ways_out(self.perceived, actions, self._horizons[1])
-        rejected = self.perceived.standing < 0
-        sides = zip(self.ways_in, ways_out, strict=True)
-        return Cheapest(*(np.where(rejected, way_in.T, way_out.T).T for way_in, way_out in sides))
+        ways_out = self.perceived.ways_out(actions, self._horizons[1])
+        return select(self.perceived.standing < 0, self.ways_in, ways_out, np)
 
     def _signed(self, boundary: Cheapest) -> np.ndarray:
         """The distance, which is above 0 exactly for the rows that take themselves as rejected."""
@@ -215,12 +216,11 @@ class Game:
         return self.verifying([p.name for p in self.model.actions.parts if p.name not in improving])
 
     def _under_checks(self, agent: Agent, checks: Checking) -> Response:
-        """The better of the best honest move and the best of any kind. A tie goes to honesty."""
+        """The better of the best honest move and the best of any kind."""
         response = self._respond(at_risk(agent, *checks))
         if self.model.actions.encoder.book.improving:
             honest = self._honest._respond(agent, judged_from=self._signed(self._boundary))
-            better = honest.moved & (honest.utility >= response.utility)
-            response = jax.tree.map(lambda a, b: np.where(better, a.T, b.T).T, honest, response)
+            response = better_of(response, honest, np)
         caught: Any = checks.rate * self.faked(response.features[:, np.newaxis])[:, 0]
         return replace(response, caught=caught)
 
@@ -271,12 +271,7 @@ class Game:
         points = actions.spend_towards(target, spend)
         enough = ~rejected[:, 0] | (spend >= self._boundary.cost[rows])
         strays = enough & (self.perceived.margins(rows, points) < 0)
-        return np.where(strays[:, np.newaxis], np.where(rejected, boundary, actions.home), points)
-
-
-def evenly(total: int, most: int) -> np.ndarray:
-    """At most so many of a table's rows, spread evenly through it."""
-    return np.linspace(0, total - 1, min(total, most)).round().astype(int)
+        return select(strays, np.where(rejected, boundary, actions.home), points, np)
 
 
 def without_moves(accepted: np.ndarray) -> Outcomes:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import SECRET_WORDS, OptionKind
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress.examination import usual_limit
-from prosf_jax.stress.game import Checking, Game, evenly
+from prosf_jax.stress.game import Checking, Game
 from prosf_jax.stress.levers import Levers, secrecy
 from prosf_jax.stress.options import Candidate
 from prosf_jax.stress.tuning import best_threshold
@@ -45,7 +46,7 @@ class Incumbent:
         checks = self.levers.spot_checks(self.game, mixed, audit.limit)
         if checks is not None and self.levers.check_rate is None and self.tuning is not None:
             limit = usual_limit(self.tuning) if self.limit is None else self.limit
-            tuning = self.tuning.take(evenly(len(self.tuning.favourable), audit.rows))
+            tuning = self.tuning.take(sample_rows(len(self.tuning.favourable), audit.rows))
             checks["rate"] = (self.levers.spot_checks(tuning, mixed, limit) or checks)["rate"]
         games = [self.game, *self._hidden.values()] if self._hidden else []
         return replace(audit, checks=checks, secrecy=[secrecy(game, mixed) for game in games])

@@ -10,8 +10,8 @@ from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.report.recommendation import SECRET_WORDS
 from prosf_jax.report.records import CheckRates, Movers, Secrecy
-from prosf_jax.stress.beliefs import SECRETS
 from prosf_jax.stress.game import Checking, Game
+from prosf_jax.stress.perceived import SECRETS
 from prosf_jax.stress.rates import rates
 
 _RATES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)

@@ -24,7 +24,7 @@ from prosf_jax.response.boundary import signed_boundary
 from prosf_jax.response.host.action_set import Cheapest
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.solver import jit_unless_on_host
-from prosf_jax.stress.beliefs import PerceivedModel
+from prosf_jax.stress.perceived import PerceivedModel
 from prosf_jax.tabular.lowering import LoweredModel
 
 _signed_boundary = jit_unless_on_host(signed_boundary)

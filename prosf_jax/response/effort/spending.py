@@ -6,8 +6,7 @@ import numpy as np
 
 from prosf_jax.agents import Agent, Rational, noise_of
 from prosf_jax.response.effort.travels import plan_on_host, travel_of
-
-_CERTAIN = 1e30  # Stands in for an infinite logit.
+from prosf_jax.response.options import belief_from
 
 
 class Spending(NamedTuple):
@@ -29,8 +28,8 @@ def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None 
         solved = np.ones(len(distance), bool)
         return Spending(np.where(moves, distance, 0.0), np.where(moves, utility, staying), solved)
     noise = np.asarray(noise_of(agent))
-    start = np.clip(-distance / noise, -_CERTAIN, _CERTAIN)
-    reference = None if judged_from is None else np.clip(-judged_from / noise, -_CERTAIN, _CERTAIN)
+    start = belief_from(distance, noise, np)
+    reference = None if judged_from is None else belief_from(judged_from, noise, np)
     rise, advantage, staying, solved = map(np.asarray, plan_on_host(agent, start, reference))
     spend = np.where(advantage > 0, rise.astype(float) * noise, 0.0)
     return Spending(spend, staying + advantage.clip(0), solved)
