@@ -34,6 +34,7 @@ from prosf_jax.tabular.scorecard import Scorecard
 _MOST_ODDS = 50.0  # Between the prices that an approval rate implies.
 _MOST_FOR_TYPICAL = 20_000
 _LEAST_TO_VALIDATE = 100  # With fewer rows, checkpoints are chosen on the training rows.
+_LEAST_FOR_DEEP_TREES = 1000
 _DIFFERENCE = 0.25  # The cost of the step each way over which a formula's slope is measured.
 
 
@@ -147,6 +148,8 @@ class TableTrainer:
 
     @property
     def _boosting(self) -> Boosting:
+        if len(self._rows.x) < _LEAST_FOR_DEEP_TREES:
+            return Boosting(depth=2, learning_rate=0.15, directions=self._signs)
         return Boosting(directions=self._signs)
 
     @cached_property
