@@ -18,8 +18,9 @@ _UNREADABLE = "Error reading persistent compilation cache entry"
 def fast_compile_flags(level: int) -> str:
     """For `XLA_FLAGS`. Level 1 halves the time to compile, and 0 quarters it but runs slowly."""
     flags = f"--xla_backend_optimization_level={level}"
-    older = version("jaxlib").startswith("0.10.")  # A later one would abort at the second flag.
-    return flags + " --xla_cpu_use_fusion_emitters=false" * older
+    if version("jaxlib").startswith("0.10."):  # A later one would abort at this flag.
+        flags += " --xla_cpu_use_fusion_emitters=false"
+    return flags
 
 
 def use_fast_compile() -> None:

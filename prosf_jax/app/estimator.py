@@ -40,7 +40,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     """A classifier of two labels, for people who will change their columns to be accepted.
 
     `score` is accuracy on rows as they stand, which such a classifier gives up on purpose. Compare
-    and tune it with `gamed_scorer`.
+    and tune it with `gamed_scorer`. Like `prosf train`, it expects a tenth of people not to game,
+    clips outliers while fitting, and chooses a cutoff that is no worse than a constant decision if
+    nobody games.
 
     Args:
         favourable: The label that people want; by default the later one in sorted order.
@@ -51,7 +53,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         population: Whom to anticipate: "rational", "behavioural" or "mixed".
         false_acceptance_cost: What accepting an unfavourable row costs.
         false_rejection_cost: What rejecting a favourable one does.
-        steps: Optimiser steps from each start. Boosting takes none.
+        steps: Optimiser steps, of which `prosf train` takes 300. Boosting takes none.
         random_state: Seeds the training: a number, a NumPy `RandomState`, or None for NumPy's own.
         model: "linear"; "scorecard", with few bins and whole points; or "boosted" trees.
 

@@ -25,6 +25,14 @@ class Points(NamedTuple):
     bias: float
 
 
+class _Design(NamedTuple):
+    edge_features: np.ndarray
+    edges: np.ndarray
+    flag_features: np.ndarray
+    codes: np.ndarray  # What each flag stands for. NaN is an empty cell.
+    first_levels: np.ndarray  # Of each bin of levels.
+
+
 @dataclass(frozen=True, eq=False)
 class CardForm(LinearForm):
     """The design says whether each edge is passed, so a direction is the sign of a weight.
@@ -66,17 +74,19 @@ class CardForm(LinearForm):
         return replace(form, signs=np.pad(form.signs, (0, len(form.sources) - len(signs))))
 
     @cached_property
-    def _columns(self) -> tuple[np.ndarray, ...]:
-        """Each edge's feature and value; each flag's feature and code; each bin's first level."""
+    def _columns(self) -> _Design:
         numbers = np.flatnonzero(self.shared < 0).tolist()
         edges = np.reshape([(j, edge) for j in numbers for edge in self.edges[j]], (-1, 2))
         flags = np.reshape([(j, c) for j in numbers for c in (np.nan, *self.special[j])], (-1, 2))
         firsts = np.unique(self.shared[self.shared >= 0])
-        return edges[:, 0].astype(int), edges[:, 1], flags[:, 0].astype(int), flags[:, 1], firsts
+        return _Design(
+            edges[:, 0].astype(int), edges[:, 1], flags[:, 0].astype(int), flags[:, 1], firsts
+        )
 
     @property
     def sources(self) -> np.ndarray:
-        return np.concatenate(self._columns[::2])
+        columns = self._columns
+        return np.r_[columns.edge_features, columns.flag_features, columns.first_levels]
 
     def design(self, x: np.ndarray) -> np.ndarray:
         edge_features, edges, flag_features, codes, firsts = self._columns
@@ -143,7 +153,7 @@ class CardForm(LinearForm):
         shares = self.design(x[:: 1 + len(x) // 2**16]).mean(axis=0, dtype=float)
         of_numbers = self.shared[self.sources] < 0
         means = np.bincount(self.sources, shares * model.weights * of_numbers, len(self.shared))
-        is_flag = of_numbers & (np.arange(len(shares)) >= len(self._columns[0]))
+        is_flag = of_numbers & (np.arange(len(shares)) >= len(self._columns.edges))
         weights = np.where(is_flag & (shares == 0), means[self.sources], model.weights)
         bins, missing, special, bias = self.points(model._replace(weights=weights))
 

@@ -38,11 +38,11 @@ def fit_outcome(x: ArrayLike, y: ArrayLike, improving: Sequence[bool] | np.ndarr
     means = (np.sum(rows, 0, where=known) / np.maximum(known.sum(axis=0), 1)).astype(rows.dtype)
     filled: Any = np.where(known, rows, means)
     log_odds = logistic_regression(filled, _checks.labels(y, len(rows)))
-    return _LogisticOutcome(log_odds, jnp.asarray(means), log_odds.weights * mask)
+    return LogisticOutcome(log_odds, jnp.asarray(means), log_odds.weights * mask)
 
 
 @record
-class _LogisticOutcome:
+class LogisticOutcome:
     log_odds: Linear
     means: Array  # These stand in for missing values.
     effects: Array  # The weights of the improving features, and 0 for the others.

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from prosf_jax.report.records import CardLine, Option
+
+if TYPE_CHECKING:
+    from prosf_jax.tabular.assumptions import Assumptions
 
 When = Literal["static", "gamed"]
 _NONE = "n/a"
@@ -15,6 +18,10 @@ def with_interval(value: float | None, ends: Sequence[float] | None) -> str:
     if value is None:
         return _NONE
     return f"{value:.2f}" + (f" ({ends[0]:.2f} to {ends[1]:.2f})" if ends else "")
+
+
+def reach_in_words(assumed: "Assumptions") -> str:
+    return " to ".join(f"{end:g}" for end in assumed.reach_range or [assumed.reach])
 
 
 def marks(option: Option) -> str:

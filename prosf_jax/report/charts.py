@@ -54,9 +54,8 @@ def sweeps(curves: dict[str, Sweep], reach: float, majority: float, limit: float
     ticks = {float(np.log(value)): f"{value:.3g}" for value in reaches}
 
     def panel(side: int, title: str, lines: list[list[float]], level: float | None) -> Panel:
-        drawn = Panel(
-            *_HALVES[side], 300, ticks, round_ticks(np.append(lines, level or lines), "%")
-        )
+        shown = np.append(lines, [] if level is None else level)
+        drawn = Panel(*_HALVES[side], 300, ticks, round_ticks(shown, "%"))
         drawn.name(title, "reach")
         drawn.vertical(np.log(reach), _ASSUMED)
         if level is not None:
@@ -82,7 +81,7 @@ def bad_rates(options: list[Option], target: float | None) -> str:
     approved = [[o["static"]["approval_rate"], o["gamed"]["approval_rate"]] for o in models]
     bad = [[o["static"]["bad_rate"] or 0.0, o["gamed"]["bad_rate"] or 0.0] for o in models]
     everyone = options[len(models)]["static"]["bad_rate"] or 0.0
-    x_ticks = round_ticks(np.append(approved, target or approved), "%")
+    x_ticks = round_ticks(np.append(approved, [] if target is None else target), "%")
     panel = Panel(70, 690, 380, x_ticks, round_ticks(np.append(bad, [0, everyone]), "%"))
     panel.name("", "approval rate", "bad rate among the approved")
     shapes = cycle(["diamond", "down", "plus"])

@@ -1,6 +1,7 @@
 """The finding of an audit or a comparison: its figures in a few sentences."""
 
 from prosf_jax.data.schema.describing import rounded
+from prosf_jax.report.cells import reach_in_words
 from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.note import Kind, Note
 from prosf_jax.report.recommendation import MODEL_WORDS, no_model_helps, recommend
@@ -44,7 +45,7 @@ class Finding(Kind):
     LIMIT_HOLDS = "The false acceptance rate stays within {limit} up to a reach of {reach:g}."
     LIMIT_PASSED_ANYWAY = "The false acceptance rate is above {limit} even if nobody games."
     LIMIT_PASSED = (
-        "The false acceptance rate passes {limit} at a reach of {breaking:.2g}, where {reach:g} is "
+        "The false acceptance rate passes {limit} at a reach of {breaking:.2g}, where {reach} is "
         "assumed."
     )
 
@@ -60,9 +61,9 @@ def audit_finding(audit: Audit, aim: DecisionAim) -> list[Note]:
     errors = Finding.ERRORS(before=audit.errors["static"], after=audit.errors["mixed"])
     sentences = [errors if audit._movable else Finding.NOTHING_MOVES(), *_how(audit), _limit(audit)]
     sentences += _dependence("the model", audit)
-    if not audit.options:
-        return sentences
-    return [*no_model_helps(audit.options, aim), *sentences, *recommend(audit.options, aim)]
+    if audit.options:
+        sentences = no_model_helps(audit.options, aim) + sentences + recommend(audit.options, aim)
+    return _direction("the model", audit) + sentences
 
 
 def comparison_finding(
@@ -71,13 +72,19 @@ def comparison_finding(
     """Unless there is an incumbent, the ordinary model stands for it."""
     subject = "The incumbent" if "incumbent" in audits else f"An ordinary {MODEL_WORDS[kind]}"
     before, after = _approvals(options[0]["static"]), _approvals(options[0]["gamed"])
+    in_use = audits.get("incumbent", audits["undefended"])
     return [
+        *_direction(subject.lower(), in_use),
         *no_model_helps(options, aim),
         Finding.APPROVALS(subject=subject, before=before, after=after),
-        *_how(audits.get("incumbent", audits["undefended"])),
+        *_how(in_use),
         *recommend(options, aim),
         *_dependence("the defended model", audits["prosf"]),
     ]
+
+
+def _direction(subject: str, audit: Audit) -> list[Note]:
+    return [ModelWarning.CHECK_DIRECTION(subject=subject)] if audit.auc["static"] < 0.5 else []
 
 
 def _approvals(figures: Portfolio) -> str:
@@ -126,7 +133,7 @@ def _limit(audit: Audit) -> Note:
         return Finding.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
     if audit.breaking_reach == 0:
         return Finding.LIMIT_PASSED_ANYWAY(limit=limit)
-    reach = audit.assumptions.reach
+    reach = reach_in_words(audit.assumptions)
     return Finding.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
 
 

@@ -56,6 +56,7 @@ class ModelWarning(WarningKind):
         "than the others. Check the favourable label, and whether scores above or below the cutoff "
         "are accepted."
     )
+    CHECK_DIRECTION = "{subject} ranks people backwards. Check its direction before you read on."
     PERSONAL = (
         "the model scores {names}. The law may forbid deciding on such columns; to train without "
         "one, pass --ignore."

@@ -10,7 +10,14 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from prosf_jax._text import printable
-from prosf_jax.report.cells import When, marks, option_cells, options_key, with_interval
+from prosf_jax.report.cells import (
+    When,
+    marks,
+    option_cells,
+    options_key,
+    reach_in_words,
+    with_interval,
+)
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
 
@@ -72,8 +79,7 @@ def _show_assumptions(movable: list[str], summary: Audit | BehaviourSummary | Co
     else:
         say("No column can change, so every population gives the same result.")
     assumed = summary.assumptions
-    reach = " to ".join(f"{end:g}" for end in assumed.reach_range or [assumed.reach])
-    say(f"Assumed: reach {reach}, noise {assumed.noise:g}.")
+    say(f"Assumed: reach {reach_in_words(assumed)}, noise {assumed.noise:g}.")
 
 
 def _heading(text: str) -> None:
@@ -129,6 +135,8 @@ def show_comparison(summary: Comparison) -> None:
     _heading(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies")
     rows = {name: list(map(_percent, row.values())) for name, row in summary.accuracy.items()}
     _table(["classifier", *summary.accuracy["prosf"]], rows)
+    if "incumbent" in summary.audits:
+        say("Here, shifted is the ordinary model with its cutoff moved, and not the incumbent.")
 
     _heading("Against the mixed population (% of applicants)")
     rows = {

@@ -14,7 +14,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax._execution.devices import call_on_host
-from prosf_jax._pytree import record, require_pytree, select
+from prosf_jax._pytree import AnyArray, record, require_pytree, select
 from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.actions import Cost, PerRow, Rules, box_around, feature_masks
 from prosf_jax.actions.box import obeys
@@ -55,6 +55,11 @@ class Move(NamedTuple):
     converged: Array
     certified: Array
     lower_bound: Array
+
+
+def is_proved(bound: AnyArray, cost: AnyArray, horizon: AnyArray = np.inf) -> AnyArray:
+    """Whether a lower `bound` shows that no move beats this `cost`, or lies within the horizon."""
+    return (bound >= (1 - OPTIMALITY_GAP) * cost) | (bound >= (1 - OPTIMALITY_GAP) * horizon)
 
 
 def exact_move(features: Array, score: Array, cost: Array, converged: Array) -> Move:
@@ -140,7 +145,7 @@ class Instance:
         cost = _costs((self.cost,), self.x, features)
         solved = jnp.isfinite(self.score) & converged
         bound = jnp.zeros_like(cost) + lower_bound
-        proved = solved & (bound > 0) & (bound >= (1 - OPTIMALITY_GAP) * cost)
+        proved = solved & (bound > 0) & is_proved(bound, cost)
         return Move(features, score, cost, solved, proved, bound)
 
 

@@ -21,13 +21,14 @@ from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool, mixture
 from prosf_jax.tabular.cutoff import Cutoff
-from prosf_jax.tabular.lowering import lower
+from prosf_jax.tabular.lowering import LoweredModel, lower
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import Scorecard
 from prosf_jax.tabular.trainer import TableTrainer, with_training_rows
 
 STEPS = 300
-_NEVER_GAME = 0.1  # The share of people whom a defended model expects not to game at all.
+_NOT_GAMING = Population([(1.0, Rational(cost_weight=1e30))])  # No move is worth that much.
+_SHARE_NOT_GAMING = 0.1  # As a defended model expects.
 
 
 class Candidates:
@@ -74,14 +75,15 @@ class Candidates:
         """Of every row, since people can switch to a level that only other rows have."""
         return TableActions.of(self._features, Encoder.fit(self._features, self.book).unscaled())
 
-    def truth(self, rows: np.ndarray) -> Truth:
-        return Truth.of(self._favourable[rows], self._trainer.outcome, self._features.take(rows))
+    def game_of(self, model: LoweredModel, rows: np.ndarray) -> Game:
+        """Of a model that has been lowered on those rows."""
+        truth = Truth.of(self._favourable[rows], self._trainer.outcome, self._features.take(rows))
+        return Game(model, truth, furthest(self._people), self._people.assumptions.seed)
 
     def on_rows(self, rows: np.ndarray) -> Callable[[TabularModel], Game]:
         """Gives any of these models' games on those rows, which share what they can do."""
-        actions, truth = self._actions.take(rows), self.truth(rows)
-        people, seed = furthest(self._people), self._people.assumptions.seed
-        return lambda model: Game(lower(model.card, actions, Cutoff()), truth, people, seed)
+        actions = self._actions.take(rows)
+        return lambda model: self.game_of(lower(model.card, actions, Cutoff()), rows)
 
     @cached_property
     def tuning(self) -> Callable[[TabularModel], Game]:
@@ -112,8 +114,7 @@ class Candidates:
         self, steps: int | None = None, progress: Callable[[float], object] | None = None
     ) -> tuple[TabularModel, History]:
         expected = self._people.population()
-        never_game = Population([(1.0, Rational(cost_weight=1e30))])
-        people = mixture([(_NEVER_GAME, never_game), (1 - _NEVER_GAME, expected)])
+        people = mixture([(_SHARE_NOT_GAMING, _NOT_GAMING), (1 - _SHARE_NOT_GAMING, expected)])
         options = TrainingOptions(steps=steps or STEPS, progress=progress)
         model, history = self._trainer.defended(people, options, safe=True)
         if isinstance(model.card, Scorecard) and model.card.binned:

@@ -18,12 +18,12 @@ from prosf_jax.report.terminal import Reporter
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.stress.examination import examine
-from prosf_jax.stress.game import Game, without_moves
+from prosf_jax.stress.game import without_moves
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
-from prosf_jax.stress.options import Candidate, OptionTable
+from prosf_jax.stress.options import Decisions, OptionTable
 from prosf_jax.stress.provenance import provenance_of
-from prosf_jax.stress.rates import furthest, interval, rates, rates_by_regime, sweep
+from prosf_jax.stress.rates import interval, rates, rates_by_regime, sweep
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel
@@ -80,25 +80,23 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
     }
     shifted_sweep = sweep(games["shifted"].take(games["shifted"].quick_rows), people)
     for name in set(games) - {"undefended", "prosf"}:  # Only an audit looks beyond the reach.
-        games[name] = games[name].against(people.at(people.assumptions.reaches[-1]))
+        games[name] = games[name].searched_for(people.at(people.assumptions.reaches[-1]))
     if in_use is None:
         current = "undefended"
         tuning = candidates.tuning(models[current][0])
         subject = Subject.ORDINARY(model=MODEL_WORDS[kind])
     else:
         current = "incumbent"
-        games[current], tuning = (
-            Game(
-                in_use.take(rows), candidates.truth(rows), furthest(people), people.assumptions.seed
-            )
-            for rows in (judged, candidates.tuning_rows)
-        )
+        games[current] = candidates.game_of(in_use.take(judged), judged)
+        tuning = candidates.game_of(in_use.take(candidates.tuning_rows), candidates.tuning_rows)
         subject = Subject.INCUMBENT()
     incumbent = Incumbent(games[current], tuning, subject, people, aim, settings.levers)
     examined = [name for name in games if name in ("undefended", "prosf", "incumbent")]
     audits = {name: examine(games[name], people, counted, groups) for name in examined}
-    audit = incumbent.with_levers(audits[current])
-    audits[current] = replace(audit, finding=audit_finding(audit, aim))
+    audit = audits[current] = incumbent.with_levers(audits[current])
+    audits = {
+        name: replace(result, finding=audit_finding(result, aim)) for name, result in audits.items()
+    }
     if in_use is not None:
         notes += _of_incumbent([*incumbent_notes, *audit.notes], notes)
 
@@ -108,11 +106,11 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
     options = [incumbent.as_it_is(), incumbent.shifted(shifted)]
     if "frozen" in games:
         options.append(
-            Candidate.of("frozen", OptionKind.FROZEN(model=words), games["frozen"], people)
+            Decisions.of("frozen", OptionKind.FROZEN(model=words), games["frozen"], people)
         )
     options += incumbent.verified(incumbent.game, audit) + incumbent.under_levers(audit)
     options.append(
-        Candidate.of("defended", OptionKind.DEFENDED(model=words), games["prosf"], people)
+        Decisions.of("defended", OptionKind.DEFENDED(model=words), games["prosf"], people)
     )
     table = OptionTable(aim, people.assumptions.reaches, good[held], max(int(counted.sum()), 1))
     lines = table.compare(options)
@@ -158,14 +156,18 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
 
 
 def _held_out(dataset: Dataset, seed: int, notes: list[Note]) -> np.ndarray:
-    if "date" not in dataset._others:
-        return dataset._hold_out(seed, _HELD_OUT)
-    held = latest_rows(dataset._others["date"], _HELD_OUT, notes)
-    for rows, which in (held, "latest"), (~held, "earlier"):
+    if "date" in dataset._others:
+        held = latest_rows(dataset._others["date"], _HELD_OUT, notes)
+        names = "latest", "earlier"
+        remedy = "if some are too recent to tell, leave those out with --undecided"
+    else:
+        held = dataset._hold_out(seed, _HELD_OUT)
+        names = "held-out", "training"
+        remedy = "the table needs more rows with the rarer one"
+    for rows, name in zip((held, ~held), names, strict=True):
         if len(np.unique(dataset.labels[rows])) < 2:
             raise ValueError(
-                f"the {which} rows ({rows.sum():,}) all have the same outcome; if some are too "
-                "recent to tell, leave those out with --undecided"
+                f"the {name} rows ({rows.sum():,}) all have the same outcome; {remedy}"
             )
     return held
 

@@ -80,7 +80,7 @@ def audit(
             without gaming.
         seed: Seeds the search.
         solver: In place of the default. It sees an indicator per level, and numbers that are
-            standardised unless the model has thresholds.
+            standardised unless the model has thresholds. Such a model is then only a function.
         false_acceptance_cost: What accepting an unfavourable row costs, for the table of options.
             By default it is what the model was trained for, or else 1.
         false_rejection_cost: What rejecting a favourable one does, likewise.
@@ -228,10 +228,8 @@ def compare(
     features, book = ruled_features(table, rules, notes)
     notes += giveaways(features, good)
     ignored = tuple(name for name in table if name not in features)
-    labels = good.astype(np.int32)
-    dataset = Dataset(
-        "table", features, labels, str(favourable), ignored, tuple(notes), book, True, others
-    )
+    dataset = Dataset("table", features, good.astype(np.int32), str(favourable), ignored)
+    dataset = replace(dataset, notes=tuple(notes), _book=book, _clipped=True, _others=others)
     read = partial(
         read_model,
         incumbent,

@@ -1,12 +1,12 @@
 """Every figure of one model's audit, and what its reader should be warned of."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.defaults import is_personal
-from prosf_jax.report.findings import audit_finding
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.rules import rules_in_words
@@ -15,7 +15,6 @@ from prosf_jax.stress import attribution, validation
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import movers
 from prosf_jax.stress.rates import breaking_reach, interval, rate_bounds, rates_by_regime, sweep
-from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 
 _FOUR_FIFTHS = 0.8
@@ -33,7 +32,7 @@ def examine(
     groups: pd.Series | None = None,
     limit: float | None = None,
 ) -> Audit:
-    """`counted` are the rows that intervals count."""
+    """Without its `finding`, which is worded last. `counted` are the rows that intervals count."""
     model, good = game.model, game.favourable
     populations = {regime: people.population(regime) for regime in people.regimes}
     mixed = populations["mixed"]
@@ -79,7 +78,7 @@ def examine(
         importances=validation.importances(model),
         points=[] if model.card is None else model.card.table().to_dict("records"),
     )
-    return replace(audit, notes=_notes(audit, game), finding=audit_finding(audit, DecisionAim()))
+    return replace(audit, notes=_notes(audit, game))
 
 
 def _notes(audit: Audit, game: Game) -> list[Note]:
@@ -91,10 +90,9 @@ def _notes(audit: Audit, game: Game) -> list[Note]:
         notes.append(ModelWarning.ONE_SIDED(low=scores.min(), high=scores.max()))
     if audit.auc["static"] < 0.5:
         notes.append(ModelWarning.BACKWARDS())
-    # A black box is taken to score every column that it reads.
-    scored = [name for name in audit.rules if audit.importances.get(name, 1) > 0]
-    if personal := list(filter(is_personal, scored)):
-        notes.append(ModelWarning.PERSONAL(names=personal))
+    personal = list(filter(is_personal, audit.rules))
+    if personal and (changes := validation.shuffled_changes(game.model, personal)).any():
+        notes.append(ModelWarning.PERSONAL(names=list(compress(personal, changes))))
     ratios = {line["group"]: line["gamed"]["ratio_interval"] for line in audit.groups}
     if low := [group for group, ends in ratios.items() if ends and ends[1] < _FOUR_FIFTHS]:
         notes.append(ModelWarning.FOUR_FIFTHS(groups=low))

@@ -26,7 +26,7 @@ from prosf_jax.response.host.action_set import ActionSet, Cheapest
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.black_box import search_black_box
 from prosf_jax.response.levers.outcome import label_after
-from prosf_jax.response.solver import OPTIMALITY_GAP
+from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.perceived import SECRETS, PerceivedModel, as_published
 from prosf_jax.stress.solving import solve_boundary
 from prosf_jax.tabular.lowering import LoweredModel
@@ -88,7 +88,7 @@ class Game:
     def take(self, rows: np.ndarray) -> "Game":
         return replace(self, model=self.model.take(rows), truth=self.truth.take(rows))
 
-    def against(self, furthest: Population) -> "Game":
+    def searched_for(self, furthest: Population) -> "Game":
         return replace(self, furthest=furthest)
 
     @property
@@ -238,7 +238,7 @@ class Game:
         if self.secret is None:  # A solver's own precision decides its moves to the boundary.
             accepted |= moved & (spend >= distance) & (distance > 0)
         limit = np.where(distance > 0, *self._horizons)
-        proved = boundary.bound >= (1 - OPTIMALITY_GAP) * np.minimum(boundary.cost, limit)
+        proved = is_proved(boundary.bound, boundary.cost, limit)
         unasked = is_rational & (distance <= 0)
         arrays: dict[str, Any] = {
             "features": points,
@@ -277,4 +277,5 @@ class Game:
 def without_moves(accepted: np.ndarray) -> Outcomes:
     """From each row's chance of acceptance."""
     chance: Any = accepted.astype(float)
-    return Outcomes(chance, *[0 * chance] * 3)
+    never = np.zeros_like(chance)
+    return Outcomes(accepted=chance, moved=never, cost=never, unconverged=never)

@@ -10,7 +10,7 @@ from prosf_jax.report.summaries import Audit
 from prosf_jax.stress.examination import usual_limit
 from prosf_jax.stress.game import Checking, Game
 from prosf_jax.stress.levers import Levers, secrecy
-from prosf_jax.stress.options import Candidate
+from prosf_jax.stress.options import Decisions
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
@@ -20,7 +20,7 @@ _MOST_VERIFIED, _LEAST_EFFORT = 3, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Incumbent:
-    """Whatever is chosen here is chosen on the rows of `tuning`, and never on those of `game`.
+    """Cutoffs and rates are chosen on the rows of `tuning`. The labels of `game` choose nothing.
 
     Attributes:
         game: The model on the rows that it is examined on.
@@ -55,38 +55,40 @@ class Incumbent:
         """`game` at the best cutoff. A model that gives only decisions has just the one."""
         assert self.tuning is not None
         mixed = self.people.population()
-        game = game.against(self.people.at(self.people.assumptions.reaches[-1]))
+        game = game.searched_for(self.people.at(self.people.assumptions.reaches[-1]))
         if not self.game.model.is_graded:
             return game.verifying(verified)
         threshold = best_threshold(self.tuning.verifying(verified), mixed, self.aim)
         return game.verifying(verified).at_threshold(threshold)
 
-    def as_it_is(self) -> Candidate:
-        return Candidate.of(
+    def as_it_is(self) -> Decisions:
+        return Decisions.of(
             "incumbent", OptionKind.INCUMBENT(subject=self.subject), self.game, self.people
         )
 
-    def shifted(self, tuned: Game) -> Candidate:
-        return Candidate.of("shifted", OptionKind.SHIFTED(subject=self.subject), tuned, self.people)
+    def shifted(self, tuned: Game) -> Decisions:
+        return Decisions.of("shifted", OptionKind.SHIFTED(subject=self.subject), tuned, self.people)
 
-    def verified(self, judged: Game, audit: Audit) -> list[Candidate]:
+    def verified(self, judged: Game, audit: Audit) -> list[Decisions]:
         """One for each of the most gamed columns, on the rows of `judged`."""
         gamed = [line["column"] for line in audit.features if line["effort"] >= _LEAST_EFFORT]
+        improving = self.game.model.actions.encoder.book.improving
+        gamed = [name for name in gamed if name not in improving]  # A real change passes a check.
         candidates = []
         for name in gamed[:_MOST_VERIFIED]:
             words = OptionKind.VERIFY(subject=self.subject, column=name)
             game = self.tuned(judged, (name,))
-            candidates.append(Candidate.of(f"verify {name}", words, game, self.people))
+            candidates.append(Decisions.of(f"verify {name}", words, game, self.people))
         return candidates
 
-    def under_levers(self, audit: Audit) -> list[Candidate]:
+    def under_levers(self, audit: Audit) -> list[Decisions]:
         """At its own cutoff."""
         candidates = []
         if audit.checks and (rate := audit.checks["rate"]):
             words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
             checks = Checking(rate, audit.checks["penalty"])
-            candidates.append(Candidate.of("checks", words, self.game, self.people, checks))
+            candidates.append(Decisions.of("checks", words, self.game, self.people, checks))
         for name, game in self._hidden.items():
             words = OptionKind.SECRET(subject=self.subject, secret=SECRET_WORDS[name])
-            candidates.append(Candidate.of(f"secret {name}", words, game, self.people))
+            candidates.append(Decisions.of(f"secret {name}", words, game, self.people))
         return candidates

@@ -18,8 +18,8 @@ from prosf_jax.tabular.applicants import ApplicantPool
 _NEAR_TARGET = 0.02  # How far from an approval rate an option may be, beyond sampling error.
 
 
-class Candidate(NamedTuple):
-    """Something to deploy, and what becomes of some rows under it.
+class Decisions(NamedTuple):
+    """What becomes of some rows under one option.
 
     Attributes:
         name: Short, and the same in every table.
@@ -42,15 +42,15 @@ class Candidate(NamedTuple):
         game: Game,
         people: ApplicantPool,
         checks: Checking | None = None,
-    ) -> "Candidate":
+    ) -> "Decisions":
         by_reach = [
             game.decisions(people.at(reach), checks) for reach in people.assumptions.reaches
         ]
-        return Candidate(
+        return Decisions(
             name, description, game.standing_still(), by_reach, game.model.cutoff.value
         )
 
-    def take(self, rows: np.ndarray) -> "Candidate":
+    def take(self, rows: np.ndarray) -> "Decisions":
         static, by_reach = jax.tree.map(lambda by_row: by_row[rows], (self.static, self.by_reach))
         return self._replace(static=static, by_reach=by_reach)
 
@@ -71,7 +71,7 @@ class OptionTable(NamedTuple):
     favourable: np.ndarray
     independent: int
 
-    def compare(self, candidates: list[Candidate]) -> list[Option]:
+    def compare(self, candidates: list[Decisions]) -> list[Option]:
         """A line for each of these, the first being the incumbent, and for the constants."""
         constants = self._constants()
         candidates = [*candidates, *constants]
@@ -105,10 +105,10 @@ class OptionTable(NamedTuple):
             options.append(option)
         return options
 
-    def _constants(self) -> list[Candidate]:
-        def constant(name: str, description: Note, chance: float) -> Candidate:
+    def _constants(self) -> list[Decisions]:
+        def constant(name: str, description: Note, chance: float) -> Decisions:
             outcomes = without_moves(np.full(len(self.favourable), chance))
-            return Candidate(name, description, outcomes, [outcomes] * len(self.reaches))
+            return Decisions(name, description, outcomes, [outcomes] * len(self.reaches))
 
         if (rate := self.aim.approval_rate) is not None:
             return [constant("at random", OptionKind.AT_RANDOM(rate=rate), rate)]

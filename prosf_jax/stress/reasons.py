@@ -9,7 +9,7 @@ from prosf_jax.agents import Population, Rational
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Number
 from prosf_jax.data.schema.formulas import with_derived
-from prosf_jax.response.solver import OPTIMALITY_GAP
+from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.game import Game, Truth
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.boosted import BoostedTrees
@@ -61,7 +61,7 @@ def _ways_in(model: TabularModel, rows: pd.DataFrame) -> np.ndarray:
     tireless = Population([(1.0, Rational(cost_weight=2 / _FURTHEST))])
     ways = Game(lowered, Truth(np.zeros(len(rows), bool)), tireless).ways_in
     has_way = np.isfinite(ways.cost)
-    without = np.where(ways.bound >= (1 - OPTIMALITY_GAP) * _FURTHEST, "none", "none found")
+    without = np.where(is_proved(ways.bound, _FURTHEST), "none", "none found")
     text = np.where(has_way, _changes(model, lowered.actions, ways.points), without)
     return np.column_stack([text, np.where(has_way, [f"{cost:.3g}" for cost in ways.cost], "")])
 

@@ -1,6 +1,7 @@
 """Asking a JAX solver about a table: the gradient search for a network, or a user's own."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -49,6 +50,14 @@ def solve_boundary(
     if is_linear or score is None:
         levels = {part.name: getattr(part, "levels", ()) for part in encoder.parts}
         encoder = Encoder.fit(actions.frame[list(levels)], encoder.book, levels)
+    else:  # The rules then hold still a row that has a special code.
+        parts = (
+            replace(part, special=actions.codes[part.name])
+            if isinstance(part, Number) and part.name in actions.codes
+            else part
+            for part in encoder.parts
+        )
+        encoder = replace(encoder, parts=tuple(parts))
     x = np.nan_to_num(encoder.encode(actions.frame))
     spans = [(part, span) for part, span in encoder.spans if part.can_move]
 

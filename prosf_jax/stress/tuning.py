@@ -22,7 +22,7 @@ def best_threshold(
     model = game.model
     rows = game.quick_rows
     weight = (aim.weights(game.favourable) * sample_weight)[rows]
-    game = game.take(rows).against(people)
+    game = game.take(rows).searched_for(people)
     threshold = choose_cutoff(
         [_reachable(game, people)],
         game.favourable,

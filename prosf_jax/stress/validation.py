@@ -32,6 +32,13 @@ def importances(model: LoweredModel) -> dict[str, float]:
     if model.is_black_box:
         return {}
     names = [part.name for part in model.actions.encoder.parts]
+    changes = shuffled_changes(model, names)
+    shares = zip(names, (changes / (changes.sum() or 1.0)).tolist(), strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))
+
+
+def shuffled_changes(model: LoweredModel, names: list[str]) -> np.ndarray:
+    """How far scores change, on average, when each of these columns is shuffled."""
     count = max(_MOST_SHUFFLED // len(names), 200)
     rows = np.random.default_rng(0).permutation(len(model.scores))[:count]
     columns = {}
@@ -40,9 +47,7 @@ def importances(model: LoweredModel) -> dict[str, float]:
         columns[name] = cells.take(np.concatenate(copies)).reset_index(drop=True)
     scores = np.asarray(model.scorer(pd.DataFrame(columns, copy=False)), float)
     before, after = map(model.cutoff.oriented, (model.scores[rows], scores.reshape(-1, len(rows))))
-    changes = np.abs(after - before).mean(axis=1)
-    shares = zip(names, (changes / (changes.sum() or 1.0)).tolist(), strict=True)
-    return dict(sorted(shares, key=lambda pair: -pair[1]))
+    return np.abs(after - before).mean(axis=1)
 
 
 def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndarray) -> list[Group]:

@@ -4,12 +4,15 @@ import io
 import json
 import os
 import shutil
+from operator import itemgetter
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 import prosf_jax as psf
 from prosf_jax.stress import candidates
@@ -45,12 +48,14 @@ def test_marking_a_useless_column_as_improving_leaves_a_model_safe(kind):
     assert model.score(frame[3000:], good[3000:]) >= good[3000:].mean() - 0.005
 
 
-def test_a_boosted_model_asks_less_of_a_column_that_really_improves():
+def test_a_boosted_model_gains_from_knowing_that_a_column_really_improves():
     rules = {"late": RULES["late"], "cards": {"frozen": True}, "bureau": {"frozen": True}}
     real = rules | {"late": RULES["late"] | {"improving": True}}
-    faked, improved = (fitted(rules=given, model="boosted") for given in (rules, real))
+    table, fresh = borrowers(3000, seed=1), borrowers(2000, seed=2)
+    good, fresh_good = (rows.pop("repaid") == "yes" for rows in (table, fresh))
+    faked, improved = (fitted(table, good, rules=given, model="boosted") for given in (rules, real))
     scorer = psf.gamed_scorer(rules=real)
-    assert scorer(improved, FRAME, GOOD) > scorer(faked, FRAME, GOOD)
+    assert scorer(improved, fresh, fresh_good) > scorer(faked, fresh, fresh_good)
 
 
 def test_training_gives_every_warning_that_an_audit_of_the_incumbent_does(loans, tmp_path):
@@ -60,6 +65,7 @@ def test_training_gives_every_warning_that_an_audit_of_the_incumbent_does(loans,
     assert any("ranks backwards" in warning for warning in warnings)
     result = prosf("train", *loans, "--incumbent", "risk.csv", "--cutoff", 0, "--json")
     notes = json.loads(result.stdout)["notes"]
+    assert "the incumbent ranks people backwards" in json.loads(result.stdout)["finding"][0]
     assert all(f"Warning: of the incumbent, {warning}" in notes for warning in warnings)
 
 
@@ -71,8 +77,8 @@ def test_trees_of_the_core_are_audited_exactly():
     people = psf.Rational(cost_weight=2 / 1.4)
     loaded = psf.Trees.load(HistGradientBoostingClassifier(max_iter=10).fit(x, GOOD))
     trained = psf.train_boosted(x, GOOD, people, cost, rules=rules, key=jax.random.key(0), trees=8)
-    for model in loaded, trained.model:
-        audit = psf.audit(model, x, GOOD, rules=by_column, reach=1.4)
+    for given, model in (loaded, loaded), (trained, trained.model):
+        audit = psf.audit(given, x, GOOD, rules=by_column, reach=1.4)
         metrics = psf.evaluate(model, x, GOOD, people, cost, rules=rules)
         assert audit.certified == 1
         assert audit.errors["rational"]["accuracy"] == pytest.approx(
@@ -93,6 +99,27 @@ def test_the_scorer_takes_a_range_of_reaches_as_an_audit_does():
     model = fitted(rules=RULES, reach=(1, 6))
     accuracy = psf.audit(model, FRAME, GOOD, reach=(1, 6)).errors["mixed"]["accuracy"]
     assert psf.gamed_scorer(reach=(1, 6))(model, FRAME, GOOD) == pytest.approx(accuracy)
+
+
+def test_trees_behind_an_imputer_of_a_number_are_not_certified():
+    trees = HistGradientBoostingClassifier(max_iter=5)
+    frame = FRAME[["cards", "bureau"]] + 1
+    model = make_pipeline(SimpleImputer(missing_values=0), trees).fit(frame, GOOD)
+    audit = psf.audit(model, frame[:15], GOOD[:15], rules={"cards": {"lower": 0}})
+    assert any("since its SimpleImputer of the code 0" in note for note in audit.notes)
+    frozen = {key: {"frozen": True} for key in frame}
+    assert psf.audit(model, frame[:15], GOOD[:15], rules=frozen).certified == 1
+
+
+def test_a_function_is_warned_of_only_for_a_personal_column_that_it_reads():
+    for column, is_warned in ("age", True), ("bureau", False):
+        audit = psf.audit(itemgetter(column), FRAME[:15], GOOD[:15], cutoff=FRAME[column].median())
+        assert ("scores 'age'" in str(audit)) == is_warned
+
+
+def test_too_few_of_one_outcome_to_hold_out_is_named():
+    with pytest.raises(ValueError, match=r"held-out rows .* all have the same outcome"):
+        psf.compare(FRAME, FRAME.index > 1)
 
 
 def test_the_estimator_drops_a_saved_index():

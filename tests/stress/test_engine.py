@@ -1,6 +1,7 @@
 """The table engine against the array core, and what held-out rows may not affect."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,19 +25,29 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("kind", MODELS)
-def test_an_audit_gives_the_figures_of_evaluate(kind, x64):
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "improving"), [("linear", False), ("scorecard", True)])
+def test_an_audit_gives_the_figures_of_evaluate(kind, improving, x64):
     model = MODELS[kind]()
     columns = zip(NUMBERS, PRICES, *LIMITS, strict=True)
     rules = {name: {"cost": cost, "lower": low, "upper": high} for name, cost, low, high in columns}
-    audit = psf.audit(model, NUMBERS, GOOD, rules=rules)
+    rules["late"]["improving"] = improving
+    audit = psf.audit(model, NUMBERS, GOOD, rules=rules, check_penalty=0.5)
+    x = NUMBERS.to_numpy()
+    real = [False, improving, False]
+    outcome = psf.fit_outcome(x, GOOD, real) if improving else None
     allowed = psf.Rules(lower=LIMITS[0], upper=LIMITS[1], integer=[True, True, False])
     cost = psf.Mahalanobis(PRICES**2)
+    evaluate = partial(psf.evaluate, cost=cost, rules=allowed, outcome=outcome)
     for regime in "rational", "mixed":
         people = psf.Population.regime(regime)
-        metrics = psf.evaluate(model, NUMBERS.to_numpy(), GOOD, people, cost, rules=allowed)
+        metrics = evaluate(model, x, GOOD, people)
         for name in "accuracy", "false_acceptance_rate", "false_rejection_rate", "moved", "burden":
             assert audit.errors[regime][name] == pytest.approx(float(vars(metrics)[name]), abs=1e-5)
+    checked = evaluate(model, x, GOOD, people, checks=psf.SpotChecks(0.1, 0.5, real))
+    shown = audit.checks["false_acceptance_rate"][audit.checks["rates"].index(0.1)]
+    assert shown == pytest.approx(float(checked.false_acceptance_rate), abs=1e-5)
+    assert ("verify late" in [option["name"] for option in audit.options]) != improving
 
 
 @pytest.mark.parametrize("kind", ["linear", "scorecard", "boosted"])

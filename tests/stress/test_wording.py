@@ -6,7 +6,7 @@ import pytest
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.recommendation import Caveat, OptionKind, Verdict, no_model_helps, recommend
 from prosf_jax.stress.game import without_moves
-from prosf_jax.stress.options import Candidate, OptionTable
+from prosf_jax.stress.options import Decisions, OptionTable
 from prosf_jax.tabular.aim import DecisionAim
 
 GOOD = np.arange(1000) % 5 > 1
@@ -25,7 +25,7 @@ def said(errors, aim=None, static=None):
     """`errors` has each option's wrong rows at each reach, and `static` those if nobody games."""
     aim = aim or DecisionAim()
     candidates = [
-        Candidate(name, WORDS[name], wrong_on((static or {}).get(name, ())), by_reach, 0.0)
+        Decisions(name, WORDS[name], wrong_on((static or {}).get(name, ())), by_reach, 0.0)
         for name, rows in errors.items()
         for by_reach in [list(map(wrong_on, rows))]
     ]

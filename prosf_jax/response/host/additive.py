@@ -15,7 +15,7 @@ from prosf_jax.response.host.action_set import (
     MovableColumn,
     beside_thresholds,
 )
-from prosf_jax.response.solver import OPTIMALITY_GAP
+from prosf_jax.response.solver import OPTIMALITY_GAP, is_proved
 
 FULL_WORK = 200_000
 QUICK_WORK = 16
@@ -133,7 +133,7 @@ class AdditiveScore:
         direction = slopes / np.where(slopes > 0, actions.up, actions.down).clip(1e-300)
         rate = np.sum(slopes * direction, axis=1, keepdims=True)
         extra = 2 * self.rounding * direction / np.where(rate > 0, rate, np.inf)
-        proved = bound >= (1 - OPTIMALITY_GAP) * np.minimum(cost, horizon)
+        proved = is_proved(bound, cost, horizon)
         return Cheapest(np.clip(points + extra, actions.low, actions.high), cost, bound, proved)
 
     def best_within(self, actions: ActionSet, budgets: np.ndarray, work: int = QUICK_WORK) -> Best:

@@ -4,6 +4,8 @@ Single columns are tried first. Then each round follows the best path of a linea
 model, and borrows from other people's accepted rows to reach regions that no slope points to.
 """
 
+import math
+
 import numpy as np
 
 from prosf_jax.response.host.action_set import ActionSet, Cheapest
@@ -26,7 +28,7 @@ def search_black_box(
     rejected = np.flatnonzero(standing < 0)
     graded = len(np.unique(standing)) > 2  # Scores carry more than the decision.
     tries = _GUESSES + sum(max(len(column.features), 2) for column in actions.columns)
-    count = -(-len(rejected) * tries * len(actions.columns) // _MOST_CELLS)
+    count = math.ceil(len(rejected) * tries * len(actions.columns) / _MOST_CELLS)
     blocks = np.array_split(rejected, count) if count else []
     for rows in blocks:
         _probe_axes(prober, rows, actions.home[rows], np.full(len(rows), 1 / 8), 1.0)
@@ -41,8 +43,9 @@ def search_black_box(
                 _follow(prober, rows, _slopes_from_decisions(prober, rows), {})
             solved = rows[prober.distance[rows] < np.inf]
             prober.trim(solved, prober.best[solved], random)
-    nothing = np.zeros(len(standing))
-    return Cheapest(prober.best, prober.distance, nothing, nothing == 0)
+    cannot_move = (actions.low == actions.high).all(axis=1)
+    bound = np.where(cannot_move, np.inf, 0.0)
+    return Cheapest(prober.best, prober.distance, bound, converged=np.ones(len(bound), bool))
 
 
 def _probe_axes(

@@ -15,7 +15,7 @@ from prosf_jax.response.host.action_set import (
     MovableColumn,
     beside_thresholds,
 )
-from prosf_jax.response.solver import OPTIMALITY_GAP
+from prosf_jax.response.solver import OPTIMALITY_GAP, is_proved
 
 FULL_LEAVES = 20_000_000
 QUICK_LEAVES = 50_000
@@ -73,7 +73,7 @@ class TreeScore:
         goal = sign * (threshold - self.bias)
         tolerance = OPTIMALITY_GAP / 2
         points, _, cost, bound = self._search(actions, sign, goal, horizon, False, tolerance, work)
-        proved = bound >= (1 - OPTIMALITY_GAP) * np.minimum(cost, horizon)
+        proved = is_proved(bound, cost, horizon)
         return Cheapest(points, cost, bound, proved)
 
     def best_within(
@@ -93,11 +93,11 @@ class TreeScore:
             budget = budgets[:, index]
             rows = np.flatnonzero((cost > budget) | (budgets[:, last] < budget))
             sign = np.ones(len(rows))
-            points[rows, index], sums, cost[rows], bound = self.take(rows)._search(
+            points[rows, index], sums, cost[rows], finished = self.take(rows)._search(
                 actions.take(rows), sign, -np.inf * sign, budget[rows], True, tolerance, work
             )
             scores[rows, index] = sums + self.bias[rows]
-            proved[rows, index] = bound > 0
+            proved[rows, index] = finished > 0
             last = index
         return Best(points, scores, proved)
 

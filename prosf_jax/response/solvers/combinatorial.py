@@ -24,6 +24,7 @@ from prosf_jax.response.solver import (
     Move,
     Solver,
     boundary_of,
+    is_proved,
 )
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
@@ -86,7 +87,7 @@ class CombinatorialSolver(Solver):
         crossing = self._cross(instance, boxes, sign, jax.lax.stop_gradient(horizon))
         move = instance.move_to(_keep_missing(instance, crossing.point))
         cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
-        proved = crossing.bound >= (1 - OPTIMALITY_GAP) * jnp.minimum(crossing.cost, horizon)
+        proved = is_proved(crossing.bound, crossing.cost, horizon)
         proved &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
         proved &= move.converged & ~jnp.isinf(instance.x).any(axis=1)
         bound = jax.lax.stop_gradient(jnp.minimum(crossing.bound, cost))

@@ -187,6 +187,7 @@ def _search_trees(
     sign: np.ndarray | None,
     cap: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
+    """The moved rows, their cost and its bound; or with no `sign`, their score and its proof."""
     # The copies of a row that pad a block are solved once.
     table = np.nan_to_num(
         np.column_stack([x, *jax.tree.leaves(actions), model.bias, cap]), nan=-1e38
@@ -196,14 +197,15 @@ def _search_trees(
     score = TreeScore.of(model, x, actions).take(rows)
     if sign is None:
         best = score.best_within(actions.take(rows), cap[rows, np.newaxis], work)
-        points, cost, bound = (part[:, 0] for part in best)
+        points, *figures = (part[:, 0] for part in best)
     else:
         threshold = sign[rows] * score.rounding
-        points, cost, bound, _ = score.cheapest(
+        points, *figures, _ = score.cheapest(
             actions.take(rows), sign[rows], threshold, cap[rows], work
         )
     source = np.cumsum(fresh) - 1
-    return actions.place(x, points[source, np.newaxis])[:, 0], cost[source], bound[source]
+    moved = actions.place(x, points[source, np.newaxis])[:, 0]
+    return moved, *(figure[source] for figure in figures)
 
 
 def _on_host(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import isnan
+from numbers import Real
 
 from prosf_jax.tabular.importers.predictors import Predict, Predictor, best_of
 from prosf_jax.tabular.importers.trees.model import TreeModel, with_missing_code
@@ -23,9 +25,9 @@ def recognise(model: Predictor, sample: object) -> tuple[TreeModel, Predict]:
     if reader is None:
         kind = "a function" if not hasattr(model, "predict") else type(model).__name__
         raise ValueError(f"{kind} is not a tree model of XGBoost, LightGBM or scikit-learn")
-    for name in (name for step in steps for name in _others(step)):
+    if unread := [name for step in steps for name in _others(step)]:
         raise ValueError(
-            f"its {name} is not one of the scalers, imputers and encoders that are read"
+            f"its {unread[0]} is not one of the scalers, imputers and encoders that are read"
         )
 
     def preprocess(table: object) -> object:
@@ -47,5 +49,7 @@ def _others(step: Predictor) -> Iterator[str]:
             yield from _others(part)
     elif name == "FunctionTransformer" and step.func is None:
         return
+    elif isinstance(code := getattr(step, "missing_values", None), Real) and not isnan(code):
+        yield f"{name} of the code {code:g}"
     elif name not in _COLUMN_WISE and step not in ("passthrough", "drop", None):
         yield name

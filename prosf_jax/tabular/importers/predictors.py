@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._text import column_called, listing
+from prosf_jax.learning.history import Trained
 from prosf_jax.tabular.cutoff import Cutoff
 from prosf_jax.tabular.importers.trees.trees import check_probability
 
@@ -17,7 +18,9 @@ Predict = Callable[[Any], Any]
 
 
 def best_of(model: Predictor) -> Predictor:
-    """What a fitted search, such as `GridSearchCV`, decides by."""
+    """What a fitted search, such as `GridSearchCV`, decides by; or what training chose."""
+    if isinstance(model, Trained):
+        return model.model
     return best_of(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 

@@ -24,6 +24,7 @@ from prosf_jax.response.solver import (
     Move,
     Solver,
     boundary_of,
+    is_proved,
     move_towards,
 )
 from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Crossing, separable
@@ -127,7 +128,7 @@ class KnapsackSolver(CombinatorialSolver):
 def _is_unproved(value: Array, bound: Array, horizon: Array | None) -> Array:
     if horizon is None:
         return bound < value * (1 + OPTIMALITY_GAP)
-    return bound < (1 - OPTIMALITY_GAP) * jnp.minimum(value, horizon)
+    return ~is_proved(bound, value, horizon)
 
 
 def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tuple[Array, Array]:
