@@ -130,6 +130,7 @@ def _asking(margins: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Model:
         margin = np.where(margin < 0, np.minimum(margin, -1e-30), margin)
         return margin.astype(rows.dtype).reshape(rows.shape[:-1])
 
+    @jax.jit  # Otherwise each call would make a new callback, and compile it.
     def model(row: Array) -> Array:
         shape = jax.ShapeDtypeStruct((), row.dtype)
         row = jax.lax.stop_gradient(row)

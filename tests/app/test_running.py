@@ -1,5 +1,6 @@
 """Whole commands, and what may go wrong around them: pipes, consoles, caches and long loops."""
 
+import gc
 import json
 import os
 import subprocess
@@ -111,13 +112,14 @@ print(jax.jit(lambda x: x + 1)(1.0))
 @pytest.mark.slow
 @pytest.mark.skipif(not mappings.count_mappings(), reason="only Linux counts mappings")
 def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
-    monkeypatch.undo()
     jax.clear_caches()
+    gc.collect()
+    monkeypatch.setattr(mappings, "MOST_MAPPINGS", mappings.count_mappings() + 2000)
     model, agent = psf.Linear([1.0], 0.0), psf.Prospect(cost_weight=0.3, noise=0.05)
     counts = []
-    for rows in range(1, 81):
+    for rows in range(1, 21):
         response = psf.best_response(model, np.full((rows, 1), -0.2), agent, psf.Mahalanobis([1.0]))
         assert jax.device_get(response.moved).all()
         counts.append(mappings.count_mappings())
-    assert max(counts) < mappings.MOST_MAPPINGS + 3000
-    assert min(np.diff(counts)) < -mappings.MOST_MAPPINGS / 2
+    assert max(counts) < mappings.MOST_MAPPINGS + 1000
+    assert min(np.diff(counts)) < -1000

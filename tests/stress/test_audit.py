@@ -137,7 +137,14 @@ def test_a_boosted_pipeline_on_adult(real_data):
     assert found.errors["static"]["accuracy"] == pytest.approx(
         model.score(frame[-1000:], labels[-1000:])
     )
-    assert found.errors["rational"]["false_acceptance_rate"] > 0.95
+    # Whoever gets in by reporting a gain within reach, and nothing else, must be counted.
+    bad = frame[-1000:][labels[-1000:] == 0]
+    gains = np.unique(frame["capital-gain"][-1000:])
+    affordable = (gain for gain in gains if gain < 7600)  # A change of 2,551 costs 1.
+    reported = (np.maximum(bad["capital-gain"], gain) for gain in affordable)
+    gets_in = np.any([model.predict(bad.assign(**{"capital-gain": g})) for g in reported], axis=0)
+    assert found.errors["rational"]["false_acceptance_rate"] >= gets_in.mean() > 0.5
+    assert found.certified == 1
     assert "age" not in [feature["column"] for feature in found.features]
     assert [line["group"] for line in found.burden] == ["everyone", "Female", "Male"]
 
