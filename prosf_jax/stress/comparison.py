@@ -80,7 +80,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
     }
     shifted_sweep = sweep(games["shifted"].take(games["shifted"].quick_rows), people)
     for name in set(games) - {"undefended", "prosf"}:  # Only an audit looks beyond the reach.
-        games[name] = games[name].searched_for(people.at(people.assumptions.reaches[-1]))
+        games[name] = games[name].searched_for(people.at_greatest_reach())
     if in_use is None:
         current = "undefended"
         tuning = candidates.tuning(models[current][0])

@@ -55,7 +55,7 @@ class Incumbent:
         """`game` at the best cutoff. A model that gives only decisions has just the one."""
         assert self.tuning is not None
         mixed = self.people.population()
-        game = game.searched_for(self.people.at(self.people.assumptions.reaches[-1]))
+        game = game.searched_for(self.people.at_greatest_reach())
         if not self.game.model.is_graded:
             return game.verifying(verified)
         threshold = best_threshold(self.tuning.verifying(verified), mixed, self.aim)

@@ -36,6 +36,9 @@ class ApplicantPool:
             agents.append(replace(agent, cost_weight=agent.cost_weight / multiple**exponent))
         return Population(zip(people.shares, agents, strict=True))
 
+    def at_greatest_reach(self) -> Population:
+        return self.at(self.assumptions.reaches[-1])
+
     def population(self, regime: str | None = None) -> Population:
         """At each of the assumed reaches, in equal shares."""
         parts = [self.at(reach, regime) for reach in self.assumptions.reaches]

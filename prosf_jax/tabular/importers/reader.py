@@ -155,7 +155,7 @@ class _Reader:
             return trees.inputs(rows).astype(model.values.dtype).astype(float)
 
         def scorer(rows: pd.DataFrame) -> np.ndarray:
-            return trees.bias + nodes.total(trees.values, inputs(rows))
+            return trees.total(inputs(rows))
 
         actions = self._actions(list(self.table), nodes.coded)
         lowered = LoweredModel.of(scorer, actions, Cutoff(self.cutoff or 0.0, self.side))
@@ -277,7 +277,7 @@ def _of_trees(cutoff: Cutoff, trees: TreeModel, of_class: int) -> Cutoff:
 
 def _probabilities(trees: TreeModel, inputs: np.ndarray) -> np.ndarray:
     """Of class 1."""
-    total = trees.bias + trees.nodes.total(trees.values, inputs)
+    total = trees.total(inputs)
     return total if trees.averaged else scipy.special.expit(total)
 
 

@@ -29,6 +29,10 @@ class TreeModel:
     levels: Mapping[int, Sequence[object]] = field(default_factory=dict)
     sparse_is_missing: bool = False  # Whether it takes a sparse matrix's zeros as missing values.
 
+    def total(self, inputs: np.ndarray) -> np.ndarray:
+        """For each row of `inputs`, the bias plus a leaf of each tree."""
+        return self.bias + self.nodes.total(self.values, inputs)
+
     def inputs(self, table: Foreign) -> np.ndarray:
         """The numbers that the trees read, from a frame or a matrix of the model's features."""
         if table.shape[1] != self.nodes.width:
