@@ -13,6 +13,7 @@ from experiments.harness.journal import Journal
 from experiments.harness.scope import Scope
 from experiments.harness.tables import markdown
 from experiments.harness.trials import Task
+from prosf_jax._execution.progress import report_stage
 from prosf_jax.report.terminal import progress
 
 
@@ -38,10 +39,10 @@ def _measure(name: str, tasks: list[Task], journal: Journal) -> pd.DataFrame:
     """The rows of every task, with their labels."""
     reused = sum(job in journal for _, job in tasks)
     rows = []
-    with progress() as show_progress:
+    with progress():
         for index, (labels, job) in enumerate(tasks):
             stage = f"{name}, {labels['data']} ({reused} of {len(tasks)} results are reused)"
-            show_progress(stage, index / len(tasks))
+            report_stage(stage, index / len(tasks))
             rows += [labels | row for row in journal.result(job)]
     return pd.DataFrame(rows)
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +19,11 @@ _UNUSABLE = EOFError, UnpicklingError, OSError, AttributeError, ImportError
 
 class _OptionalCache(FunctionCache):
     """A cache that is damaged, or cannot be written, only makes the run slower."""
+
+    def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
+        """numba watches only the kernel's own file, but it may call those beside it."""
+        files = sorted(Path(self._py_func.__code__.co_filename).parent.glob("*.py"))
+        return *super()._index_key(signature, codegen), *(file.stat().st_mtime for file in files)
 
     def load_overload(self, signature: object, context: object) -> object:
         """Without first loading the compiler, which is slow. No kernel needs its run-time."""
@@ -53,3 +60,8 @@ def subroutine(function: F) -> F:
 
 def inline(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def portable(function: F) -> F:
+    """For a function that kernels call on numbers, and Python on arrays."""
+    return register_jitable(_nrt=False)(function)

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from prosf_jax import _checks
+from prosf_jax._execution.progress import report_stage
 from prosf_jax._files import read_versioned
+from prosf_jax._odds import logit
 from prosf_jax.agents import Population, Prospect
 from prosf_jax.data.labels import read_labels
 from prosf_jax.data.moves import Moves
@@ -26,7 +27,6 @@ from prosf_jax.models import Linear
 from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.table_notes import BehaviourRemark
-from prosf_jax.report.terminal import Reporter
 from prosf_jax.tabular.assumptions import Assumptions
 
 BEHAVIOUR_FILE = "behaviour.json"
@@ -42,7 +42,7 @@ class Threshold(NamedTuple):
 
 
 def fit_moves(
-    moves: Moves, accepted: Threshold | str, assumptions: Assumptions, progress: Reporter
+    moves: Moves, accepted: Threshold | str, assumptions: Assumptions
 ) -> BehaviourSummary:
     """`accepted` is a threshold on the verdicts, or their favourable value."""
     reach = _checks.parameter("reach", assumptions.reach)
@@ -58,7 +58,7 @@ def fit_moves(
         model = from_decisions(x, moves.verdicts, accepted, notes)
 
     cost, rules = cost_and_rules(encoder, moves.before)
-    progress("Fitting behaviour", 0.2)
+    report_stage("Fitting behaviour", 0.2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fit_behaviour ")  # It becomes a note below.
         fit = fit_behaviour(
@@ -77,7 +77,7 @@ def fit_moves(
     if best == "baseline" or fit.unexplained > 0.5:
         notes.append(BehaviourRemark.POOR_FIT())
     errors = {name: se if np.isfinite(se) else None for name, se in fit.standard_errors.items()}
-    progress("Done", 1.0)
+    report_stage("Done", 1.0)
     return BehaviourSummary(
         format=_FORMAT,
         rows=len(x),

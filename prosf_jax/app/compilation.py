@@ -28,7 +28,7 @@ def use_fast_compile() -> None:
     if "jax" in sys.modules or "XLA_FLAGS" in os.environ:
         return
     os.environ["XLA_FLAGS"] = fast_compile_flags(1)
-    gc.set_threshold(100_000)  # Importing and tracing make many objects, and free few.
+    gc.set_threshold(1_000_000)  # Importing and tracing make many objects, and free few.
     atexit.register(gc.freeze)  # Looking through them all once more would delay the exit.
 
 
@@ -37,6 +37,7 @@ def use_compilation_cache() -> None:
     import jax
 
     from prosf_jax.data.named.files import cache_folder
+    from prosf_jax.report.html import keep_compiled_templates
 
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
@@ -45,6 +46,7 @@ def use_compilation_cache() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return  # A read-only home only makes the next run slower.
+    keep_compiled_templates(folder)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     warnings.filterwarnings("always", _UNREADABLE)

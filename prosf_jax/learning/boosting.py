@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
-import scipy
 from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._odds import expit, logit
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.learning.binning import candidate_edges
@@ -28,8 +28,7 @@ from prosf_jax.response.solvers.hosted import TreeSolver
 
 _BATCH = 2048  # Rows for each tree when they respond. Eight times as many when they do not.
 _MOST_TO_JUDGE = 4096
-# The leaves that a search may look at, and how far short of the best score it may stop.
-_FITTING, _JUDGING = (3_000, 0.3), (20_000, 0.03)
+_FITTING_EFFORT = 0.5  # Of the searches for each tree, beside those for a checkpoint.
 _LEAST_CURVATURE = 0.02
 # A split on a movable feature must gain this many times what one would by chance. Splits that fit
 # only noise add up to ways in, which a quick search misses and an exact one is slow to find.
@@ -61,7 +60,7 @@ class Boosting:
         frozen: bool = False,
     ) -> History:
         """With `frozen`, it reads only the features that cannot move."""
-        from prosf_jax.learning.tree_growing import grow  # Only now, since it imports numba.
+        from prosf_jax.learning.tree_growing import Binning, grow  # Only now, as it imports numba.
 
         data = data.at_most(self.trees * _BATCH * 8)  # No more would be drawn.
         validation = validation.at_most(_MOST_TO_JUDGE)
@@ -71,29 +70,42 @@ class Boosting:
             data = replace(data, actions=(), travels=data.travels[:, :1], shares=np.ones(1))
         edges = [candidate_edges(values) for values in data.x.T]
         edges = [cuts[:0] if skip else cuts for cuts, skip in zip(edges, ignored, strict=True)]
+        binning = Binning(edges, data.x.dtype)
+        bins = binning.bins(data.x, np.ones(len(edges), bool))
         directions = np.broadcast_to(self.directions, len(edges))
         random = np.random.default_rng(seed)
         size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))
-        bias = float(scipy.special.logit(np.average(data.favourable, weights=data.weight)))
+        bias = float(logit(np.average(data.favourable, weights=data.weight)))
         model = _ensemble([_ONE_LEAF], bias, data.x)
         standing = np.full(len(data.x), bias)
+        unread = replace(data, x=data.x[:, :0])  # If nobody moves, a batch needs only its bins.
         trees, losses = [], []
         checkpoints = [_checkpoint(model, 0, validation)]
         ends = np.linspace(0, self.trees, options.rounds + 1).round()
         for done in range(self.trees):
             rows = np.sort(random.choice(len(data.x), size, replace=False))
-            batch = data.take(rows)
-            moved, reachable = _best_rows(model, batch, standing[rows], *_FITTING)
+            batch = (data if data.gamed else unread).take(rows)
+            moved, reachable = _best_rows(model, batch, standing[rows], _FITTING_EFFORT)
             floor = OBJECTIVES["decision"].softening(done / self.trees).floor if data.gamed else 0.0
             loss, slopes = batch.loss_and_slopes(reachable, floor)
-            chance = scipy.special.expit(reachable.scores)
+            chance = expit(reachable.scores)
             curvature = np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
             curvature *= np.outer(batch.weight, batch.shares)
             by_chance = np.sum(slopes.sum(axis=1) ** 2) / curvature.sum()
             hurdles = _EVIDENCE * by_chance * (movable & data.gamed)
-            moved = moved.reshape(slopes.size, -1)
+            moved_bins = np.repeat(bins[rows], len(batch.shares), axis=0)
+            if data.gamed:
+                moved_bins[:, movable] = binning.bins(
+                    moved.reshape(slopes.size, -1)[:, movable], movable
+                )
             tree = grow(
-                moved, edges, slopes.ravel(), curvature.ravel(), self.depth, hurdles, directions
+                moved_bins,
+                binning,
+                slopes.ravel(),
+                curvature.ravel(),
+                self.depth,
+                hurdles,
+                directions,
             )
             trees.append(tree._replace(values=self.learning_rate * tree.values))
             model = _ensemble(trees, bias, data.x)
@@ -170,14 +182,16 @@ def _scores(model: Ensemble, x: np.ndarray) -> np.ndarray:
 
 
 def _best_rows(
-    model: Ensemble, data: SearchSet, standing: np.ndarray, work: int, slack: float
+    model: Ensemble, data: SearchSet, standing: np.ndarray, effort: float
 ) -> tuple[np.ndarray, Reachable]:
     """The (n, types, d) features at each type's best point, and what they score."""
     if not data.gamed:
         return data.x[:, np.newaxis], Reachable(standing[:, np.newaxis], np.ones(1), standing)
 
     def search(actions: ActionSet, budgets: np.ndarray) -> Best:
-        return TreeScore.of(model, data.x, actions).best_within(actions, budgets, work, slack)
+        return TreeScore.of(model, data.x, actions).best_within(
+            actions, budgets, effort, proved=False
+        )
 
     best = data.best_points(search)
     return data.moved(best.points), data.reachable(standing, best)
@@ -185,7 +199,7 @@ def _best_rows(
 
 def _checkpoint(model: Ensemble, trees: int, validation: SearchSet) -> Checkpoint:
     """With people who respond, at the cutoff that is best on these rows."""
-    _, reachable = _best_rows(model, validation, _scores(model, validation.x), *_JUDGING)
+    _, reachable = _best_rows(model, validation, _scores(model, validation.x), 1.0)
     cutoff = validation.best_cutoff(reachable) if validation.gamed else 0.0
     return validation.checkpoint(
         "constant", trees, shift_threshold(model, cutoff), reachable, cutoff

@@ -24,30 +24,40 @@ class Tree(NamedTuple):
     values: np.ndarray
 
 
+class Binning:
+    """The `edges` at which each feature may be split."""
+
+    def __init__(self, edges: list[np.ndarray], dtype: np.dtype) -> None:
+        self.edges = np.full((len(edges), _MISSING), np.inf, dtype)
+        for feature, feature_edges in enumerate(edges):
+            self.edges[feature, : len(feature_edges)] = feature_edges
+        self.splits = np.argwhere(
+            np.isfinite(self.edges)
+        )  # A feature and its last bin on the left.
+
+    def bins(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Of the values `x` of these features."""
+        bins = np.empty(x.shape, np.uint8)
+        _find_bins(np.ascontiguousarray(x), self.edges[features], bins)
+        return bins
+
+
 def grow(
-    x: np.ndarray,
-    edges: list[np.ndarray],
+    bins: np.ndarray,
+    binning: Binning,
     slope: np.ndarray,
     curvature: np.ndarray,
     depth: int,
     hurdles: np.ndarray,
     directions: np.ndarray,
 ) -> Tree:
-    """The tree, split only at `edges`, whose values are a Newton step on the loss of these rows.
+    """The tree whose values are a Newton step on the loss of the rows that fall in these `bins`.
 
     A split on a feature must gain more than its entry in `hurdles`. The tree never falls along a
     feature whose entry in `directions` is 1, and never rises along one whose entry is -1.
     """
-    padded_edges = np.full((len(edges), _MISSING), np.inf, x.dtype)
-    for feature, feature_edges in enumerate(edges):
-        padded_edges[feature, : len(feature_edges)] = feature_edges
-    splits = np.argwhere(
-        np.isfinite(padded_edges)
-    )  # Each is a feature and its last bin on the left.
-    bins = np.empty(x.shape, np.uint8)
-    _find_bins(np.ascontiguousarray(x), padded_edges, bins)
 
-    def histograms(rows: np.ndarray, features: int = len(edges)) -> np.ndarray:
+    def histograms(rows: np.ndarray, features: int = bins.shape[1]) -> np.ndarray:
         """For each of the first features and each bin, the sums of the slope and the curvature."""
         sums = np.zeros((features, _MISSING + 1, 2))
         _accumulate(bins, rows, slope, curvature, sums)
@@ -58,7 +68,7 @@ def grow(
     ) -> list[_Node]:
         """The nodes for these rows, depth first, numbered from `root`, with values in `limits`."""
         value = float(np.clip(_newton_step(sums[0].sum(axis=0)), *limits))
-        split = _best_split(sums, splits, hurdles, directions) if depth else None
+        split = _best_split(sums, binning.splits, hurdles, directions) if depth else None
         if split is None:
             return [(-1, 0.0, [root, root, root], value)]
         feature, last_bin, missing_left = split
@@ -75,11 +85,11 @@ def grow(
         left_nodes = subtree(left, rows[goes_left], left_sums, depth - 1, sides[0])
         right = left + len(left_nodes)
         right_nodes = subtree(right, rows[~goes_left], sums - left_sums, depth - 1, sides[1])
-        threshold = just_below(padded_edges[feature, last_bin])
+        threshold = just_below(binning.edges[feature, last_bin])
         children = [left, right, left if missing_left else right]
         return [(feature, threshold, children, value), *left_nodes, *right_nodes]
 
-    rows = np.arange(len(x))
+    rows = np.arange(len(bins))
     nodes = subtree(0, rows, histograms(rows), depth, (-np.inf, np.inf))
     return Tree(*map(np.array, zip(*nodes, strict=True)))
 

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax._execution.threads import map_threads
+
+_BLOCK = 1024  # Rows that one thread scores.
+
 
 def just_below(edge: float) -> float:
     """The threshold that sends `edge` itself right. XLA's threads take a subnormal one as 0."""
@@ -99,9 +103,11 @@ class Nodes:
         """For each row of inputs, the sum of the `values` of the leaves that it reaches."""
         from prosf_jax.models.tree_sums import add_leaves  # Only now, since it imports numba.
 
+        arrays = self.input, self.threshold, self.children, self.roots, np.array(values, float)
+        inputs = np.require(inputs, None, ["C", "W"])
         sums = np.zeros(len(inputs))
-        arrays = self.input, self.threshold, self.children, self.roots
-        add_leaves(*arrays, np.array(values, float), np.require(inputs, None, ["C", "W"]), sums)
+        blocks = [slice(first, first + _BLOCK) for first in range(0, len(inputs), _BLOCK)]
+        map_threads(lambda rows: add_leaves(*arrays, inputs[rows], sums[rows]), blocks)
         return sums
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report.cells import reach_in_words
-from prosf_jax.report.model_notes import ModelWarning
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Kind, Note
 from prosf_jax.report.recommendation import MODEL_WORDS, no_model_helps, recommend
 from prosf_jax.report.records import CheckRates, Option, Portfolio, Secrecy
@@ -48,6 +48,9 @@ class Finding(Kind):
         "The false acceptance rate passes {limit} at a reach of {breaking:.2g}, where {reach} is "
         "assumed."
     )
+    LIMIT_UNPROVED = "With moves that were not found, it could pass {limit} from {earliest:.2g}."
+    RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
+    CHECKS_UNPROVED = "With moves that were not found, it could be up to {high:.1%}."
 
 
 def typical_change(change: float | str) -> str:
@@ -57,9 +60,25 @@ def typical_change(change: float | str) -> str:
     return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
 
 
+def what_is_certified(audit: Audit) -> Note:
+    counts = {"rows": audit.rows, "distances": round(audit.certified_distances * audit.rows)}
+    if audit.bounds:
+        low, high = audit.bounds["mixed"]["false_acceptance_rate"]
+        decisions = round(audit.certified * audit.rows)
+        return ModelRemark.PARTLY_CERTIFIED(**counts, decisions=decisions, low=low, high=high)
+    if audit.certified_distances < 1:
+        return ModelRemark.DECISIONS_CERTIFIED(**counts)
+    return ModelRemark.CERTIFIED()
+
+
 def audit_finding(audit: Audit, aim: DecisionAim) -> list[Note]:
     errors = Finding.ERRORS(before=audit.errors["static"], after=audit.errors["mixed"])
-    sentences = [errors if audit._movable else Finding.NOTHING_MOVES(), *_how(audit), _limit(audit)]
+    sentences = [errors if audit._movable else Finding.NOTHING_MOVES()]
+    if audit.bounds:
+        sentences.append(
+            Finding.RATE_UNPROVED(high=audit.bounds["mixed"]["false_acceptance_rate"][1])
+        )
+    sentences += [*_how(audit), *_limit(audit)]
     sentences += _dependence("the model", audit)
     if audit.options:
         sentences = no_model_helps(audit.options, aim) + sentences + recommend(audit.options, aim)
@@ -107,6 +126,8 @@ def _how(audit: Audit) -> list[Note]:
         sentences.append(Finding.MOVERS(**audit.movers, points=100 * audit.movers["became_good"]))
     if audit.checks:
         sentences.append(_checks(audit.checks, audit.limit))
+        if (high := audit.checks["most_at_least_rate"]) is not None and high > audit.limit:
+            sentences.append(Finding.CHECKS_UNPROVED(high=high))
     if audit.secrecy:
         sentences.append(_secrecy(*audit.secrecy))
     return sentences
@@ -127,14 +148,19 @@ def _secrecy(published: Secrecy, *hidden: Secrecy) -> Note:
     )
 
 
-def _limit(audit: Audit) -> Note:
+def _limit(audit: Audit) -> list[Note]:
     limit = f"{100 * audit.limit:.3g}%"
-    if audit.breaking_reach is None:
-        return Finding.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
     if audit.breaking_reach == 0:
-        return Finding.LIMIT_PASSED_ANYWAY(limit=limit)
-    reach = reach_in_words(audit.assumptions)
-    return Finding.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
+        return [Finding.LIMIT_PASSED_ANYWAY(limit=limit)]
+    if audit.breaking_reach is None:
+        found = Finding.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
+    else:
+        reach = reach_in_words(audit.assumptions)
+        found = Finding.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
+    earliest = (audit.breaking_reach_bounds or [None])[0]
+    if earliest is None or f"{earliest:.2g}" == f"{audit.breaking_reach or 0:.2g}":
+        return [found]
+    return [found, Finding.LIMIT_UNPROVED(limit=limit, earliest=earliest)]
 
 
 def _dependence(subject: str, audit: Audit) -> list[Note]:

@@ -20,10 +20,18 @@ class ModelRemark(Kind):
         "The model was searched as a black box, since {reason}. People who are already accepted "
         "are taken to stay."
     )
-    CERTIFIED = "Every response is certified: nobody has a cheaper way in than the one found."
+    CERTIFIED = (
+        "Every decision and every distance is certified: nobody has a cheaper way in than the one "
+        "found."
+    )
+    DECISIONS_CERTIFIED = (
+        "Every decision is certified: it is proved who gets in. The distance is proved too for "
+        "{distances:,} of {rows:,} people. The others may have a cheaper move than the one shown."
+    )
     PARTLY_CERTIFIED = (
-        "Responses are certified for {proved:,} of {rows:,} people. The others may have a cheaper "
-        "way in, so the false acceptance rate after gaming is between {low:.1%} and {high:.1%}."
+        "The decision is certified for {decisions:,} of {rows:,} people, and the distance for "
+        "{distances:,}. The others may have a cheaper way in, so the false acceptance rate after "
+        "gaming is between {low:.1%} and {high:.1%}."
     )
     UNCONVERGED = "Up to {share:.2%} of responses did not converge."
     UNCONVERGED_FOR = "{share:.2%} of {regime} responses to {classifier} did not converge."

@@ -44,6 +44,10 @@ class Verdict(HeadlineKind):
         "The data cannot tell which option is best. Here it is {best}. {figures} for {rival}, and "
         "the 95% interval of the saving is {low} to {high}.{more}"
     )
+    UNPROVED = (
+        "Too much is unproved to say which option is best. On the moves found it is {best}. "
+        "{figures} for {rival}, and the saving could be from {low} to {high}.{more}"
+    )
     NO_BETTER_AT_RATE = (
         "No model {beats} {constant}. More rows, or more columns that people cannot change, would "
         "help."
@@ -66,10 +70,12 @@ def no_model_helps(options: list[Option], aim: DecisionAim) -> list[Note]:
     ranked = _ranked(options, aim)
     best = ranked[0]
     constant = next(option for option in ranked if option["cutoff"] is None)
-    if best is not constant and _is_saving(best["against_constant"]):
+    is_open = _overlap(best, constant, aim)
+    if best is not constant and (is_open or _is_saving(best["against_constant"])):
         return []
+    is_proved = not any(_overlap(best, other, aim) for other in ranked[1:])
     facts = {
-        "beats": "beats" if best is constant else "clearly beats",
+        "beats": "beats" if best is constant and is_proved else "clearly beats",
         "constant": constant["description"],
     }
     if aim.approval_rate is not None:
@@ -102,6 +108,8 @@ def recommend(options: list[Option], aim: DecisionAim) -> list[Note]:
     high, low = (shown(-end) for end in best["gamed"]["interval"] or ())
     figures = f"After gaming its {measure} is {loss(best)}, against {loss(rival)}"
     verdict = Verdict.RECOMMENDED if best["recommended"] else Verdict.UNCLEAR
+    if any(_overlap(best, other, aim) for other in ranked[1:]):
+        verdict = Verdict.UNPROVED
     names = {"best": best["description"], "rival": rival["description"]}
     sentences = [verdict(**names, figures=figures, low=low, high=high, more=more)]
     verifying = OptionKind.VERIFY, OptionKind.CHECKS
@@ -119,6 +127,16 @@ def recommend(options: list[Option], aim: DecisionAim) -> list[Note]:
                 )
             )
     return sentences
+
+
+def _overlap(best: Option, other: Option, aim: DecisionAim) -> bool:
+    """Whether moves that were not found could make the other one better."""
+    measure = "cost" if aim.approval_rate is None else "bad_rate"
+    ours, theirs = (
+        option["gamed"].get("bounds", {}).get(measure, [_loss(option["gamed"], aim)])
+        for option in (best, other)
+    )
+    return ours[-1] > theirs[0] + 1e-9
 
 
 def _is_saving(interval: list[float] | None) -> bool:

@@ -7,6 +7,8 @@ from prosf_jax.report.note import Note
 Interval = list[float]
 Rates = dict[str, float]
 """By the names of the fields of `Metrics`."""
+Bounds = dict[str, dict[str, Interval]]
+"""By population and by rate: the limits that are proved."""
 
 
 class GamedColumn(TypedDict):
@@ -38,12 +40,16 @@ class Burden(TypedDict):
     moved: float
     rejected_before: float
     rejected_after: float
+    cost_bounds: Interval
+    rejected_after_bounds: Interval
 
 
 class Sweep(TypedDict):
     reach: list[float]
     accuracy: list[float]
     false_acceptance_rate: list[float]
+    accuracy_bounds: list[Interval]
+    false_acceptance_bounds: list[Interval]
 
 
 class GroupApproval(TypedDict):
@@ -77,9 +83,11 @@ class Movers(TypedDict):
 class CheckRates(TypedDict):
     penalty: float
     least_rate: float | None
+    most_at_least_rate: float | None  # The false acceptance rate that is proved there.
     rate: float | None
     rates: list[float]
     false_acceptance_rate: list[float]
+    false_acceptance_bounds: list[Interval]
 
 
 class Secrecy(TypedDict):
@@ -90,14 +98,19 @@ class Secrecy(TypedDict):
     fall_short: float
     deserving_rejected: float
     false_acceptance_rate: float
+    bounds: dict[str, Interval]
 
 
 class Portfolio(TypedDict):
-    """Whom an option approves: at one `reach`, or beside the best other option."""
+    """Whom an option approves: at one `reach`, or beside the best other option.
+
+    It has `bounds` on those three figures if some decision is not proved.
+    """
 
     approval_rate: float
     bad_rate: float | None
     cost: float
+    bounds: NotRequired[dict[str, Interval]]
     reach: NotRequired[float]
     against: NotRequired[str]
     difference: NotRequired[float | None]

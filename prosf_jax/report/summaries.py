@@ -74,7 +74,7 @@ class Audit(_TableResult):
     rules: dict[str, Note]
     notes: list[Note]
     certified: float = 0.0
-    bounds: dict[str, dict[str, records.Interval]] = field(default_factory=dict)
+    bounds: records.Bounds = field(default_factory=dict)
     guessed: bool = False
     options: list[records.Option] = field(default_factory=list)
     option_rows: int = 0
@@ -88,6 +88,8 @@ class Audit(_TableResult):
     movers: records.Movers | None = None
     checks: records.CheckRates | None = None
     secrecy: list[records.Secrecy] = field(default_factory=list)
+    certified_distances: float = 0.0
+    breaking_reach_bounds: list[float | None] = field(default_factory=list)
 
     @property
     def _movable(self) -> list[str]:
@@ -120,6 +122,7 @@ class Comparison(_TableResult):
     options: list[records.Option]
     provenance: dict[str, str | None]
     _defended: TabularModel
+    bounds: dict[str, records.Bounds] = field(default_factory=dict)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the defended model as `folder/model.json`, exactly as it was judged."""

@@ -1,7 +1,7 @@
 """Showing progress and results in a terminal."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import product
 
 from rich import box
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from prosf_jax._execution.progress import WATCHER
 from prosf_jax._text import printable
 from prosf_jax.report.cells import (
     When,
@@ -20,9 +21,6 @@ from prosf_jax.report.cells import (
 )
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
-
-Reporter = Callable[[str, float], None]
-"""Told what is under way, and the fraction of the whole job that is done."""
 
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
@@ -48,24 +46,28 @@ _MEANINGS = {
 
 
 @contextmanager
-def progress() -> Iterator[Reporter]:
-    """Report on standard error: a bar on a terminal, and one line per stage in a log."""
+def progress() -> Iterator[None]:
+    """Report on standard error: on a terminal, bars for the job and its step; in a log, stages."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    live = console.is_terminal
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task("", total=1.0)
+    bars = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    job = bars.add_task("", total=1.0)
+    step = bars.add_task("  this search", total=1.0, visible=False, start=False)
 
-    def report(stage: str, done: float) -> None:
-        if not live and stage != bar.tasks[0].description:
+    def report(stage: str | None, done: float) -> None:
+        if stage is None:
+            bars.update(step, completed=done, visible=done < 1)
+            return
+        if not console.is_terminal and stage != bars.tasks[0].description:
             console.print(stage)
-        bar.update(task, description=stage, completed=done)
+        bars.update(job, description=stage, completed=done)
 
-    if live:
-        with bar:
-            yield report
-    else:
-        yield report
+    watching = WATCHER.set(report)
+    try:
+        with bars if console.is_terminal else nullcontext():
+            yield
+    finally:
+        WATCHER.reset(watching)
 
 
 def say(text: str = "", style: str | None = None) -> None:

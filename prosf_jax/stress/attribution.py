@@ -10,6 +10,7 @@ from prosf_jax.data.schema.describing import rounded
 from prosf_jax.data.schema.encoding import Category, Number
 from prosf_jax.report.findings import typical_change
 from prosf_jax.report.records import Burden, Change, Example, GamedColumn
+from prosf_jax.stress.doubt import Doubt, cost_paid
 from prosf_jax.stress.game import Game
 
 _NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
@@ -109,22 +110,26 @@ def grouped(cells: pd.Series) -> pd.Series:
 def burden(game: Game, people: Population, groups: pd.Series | None) -> list[Burden]:
     """What gaming does to those who deserve acceptance: all of them, and then each group."""
     outcomes = game.outcomes(people)
-    deserving = np.flatnonzero(game.favourable)
-    members = [("everyone", deserving)]
-    if groups is not None:
-        by_group = groups.take(deserving).groupby(groups).indices
-        members += [(name, deserving[places]) for name, places in sorted(by_group.items())]
-    return [
-        Burden(
+    doubt = Doubt.of(game, people)
+    paid = cost_paid(game, people)
+    members = [("everyone", game.favourable)]
+    for name in [] if groups is None else sorted(groups[game.favourable].unique()):
+        members.append((name, game.favourable & (groups == name).to_numpy(bool)))
+    lines = []
+    for name, rows in members:
+        rejected = float(1 - outcomes.accepted[rows].clip(0, 1).mean())
+        line = Burden(
             group=name,
-            deserving=len(rows),
+            deserving=int(rows.sum()),
             cost=float(outcomes.cost[rows].mean()),
             moved=float(outcomes.moved[rows].mean()),
             rejected_before=float(1 - game.accepted[rows].mean()),
-            rejected_after=float(1 - outcomes.accepted[rows].clip(0, 1).mean()),
+            rejected_after=rejected,
+            cost_bounds=paid[:, rows].mean(axis=1).tolist(),
+            rejected_after_bounds=doubt.on_share(rejected, rows, -1),
         )
-        for name, rows in members
-    ]
+        lines.append(line)
+    return lines
 
 
 def histograms(game: Game, people: Population) -> dict[str, list[float]]:

@@ -15,7 +15,6 @@ from prosf_jax.learning.history import History
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.undefended import simple_baselines
 from prosf_jax.stress.game import Game, Truth
-from prosf_jax.stress.rates import furthest
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim
@@ -50,12 +49,14 @@ class Candidates:
         *,
         sample_weight: np.ndarray | None = None,
         clip: bool = True,
+        effort: float = 1.0,
     ) -> None:
         self._features = features
         self._favourable = favourable
         self._training = training
         self._people = people
         self._aim = aim
+        self._effort = effort
         self._weight = np.ones(len(features)) if sample_weight is None else sample_weight
         fitted = features.take(training)
         self._trainer = TableTrainer(
@@ -75,15 +76,26 @@ class Candidates:
         """Of every row, since people can switch to a level that only other rows have."""
         return TableActions.of(self._features, Encoder.fit(self._features, self.book).unscaled())
 
+    def _truth(self, rows: np.ndarray) -> Truth:
+        return Truth.of(self._favourable[rows], self._trainer.outcome, self._features.take(rows))
+
     def game_of(self, model: LoweredModel, rows: np.ndarray) -> Game:
-        """Of a model that has been lowered on those rows."""
-        truth = Truth.of(self._favourable[rows], self._trainer.outcome, self._features.take(rows))
-        return Game(model, truth, furthest(self._people), self._people.assumptions.seed)
+        """On those rows, of a model that has been lowered on the whole table."""
+        return Game.of(model.take(rows), self._truth(rows), self._people, self._effort)
 
     def on_rows(self, rows: np.ndarray) -> Callable[[TabularModel], Game]:
         """Gives any of these models' games on those rows, which share what they can do."""
         actions = self._actions.take(rows)
-        return lambda model: self.game_of(lower(model.card, actions, Cutoff()), rows)
+        truth = self._truth(rows)
+        games: dict[int, tuple[TabularModel, Game]] = {}  # The model stays, so that its id does.
+
+        def game(model: TabularModel) -> Game:
+            if id(model) not in games:
+                lowered = lower(model.card, actions, Cutoff())
+                games[id(model)] = model, Game.of(lowered, truth, self._people, self._effort)
+            return games[id(model)][1]
+
+        return game
 
     @cached_property
     def tuning(self) -> Callable[[TabularModel], Game]:

@@ -2,33 +2,38 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax import _checks
+from prosf_jax._execution.progress import report_stage
 from prosf_jax.data import Dataset
 from prosf_jax.data.dataset import latest_rows
 from prosf_jax.data.remarks import independent_rows
+from prosf_jax.learning.history import History
 from prosf_jax.report.findings import audit_finding, comparison_finding
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import MODEL_WORDS, OptionKind, Subject
 from prosf_jax.report.records import Rates
 from prosf_jax.report.summaries import Audit, Comparison
-from prosf_jax.report.terminal import Reporter
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.stress.examination import examine
-from prosf_jax.stress.game import without_moves
+from prosf_jax.stress.game import Game, without_moves
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.options import Decisions, OptionTable
 from prosf_jax.stress.provenance import provenance_of
-from prosf_jax.stress.rates import interval, rates, rates_by_regime, sweep
+from prosf_jax.stress.rates import bounds_by_regime, interval, quick_sweep, rates, rates_by_regime
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel
+from prosf_jax.tabular.model import TabularModel
 
 _HELD_OUT = 0.2
+_AUDITED = "undefended", "prosf", "incumbent"
 
 
 @dataclass(frozen=True)
@@ -41,97 +46,63 @@ class ComparisonSettings:
     levers: Levers = field(default_factory=Levers)
     read_incumbent: Callable[..., LoweredModel] | None = None
     notes: Sequence[Note] = ()
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        _checks.parameter("effort", self.effort)
 
 
-def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporter) -> Comparison:
-    people, aim, kind = settings.people, settings.aim, settings.kind
+class _Contest(NamedTuple):
+    """Each classifier's game on the held-out rows. The ordinary one stands in for an incumbent."""
+
+    games: dict[str, Game]
+    incumbent: Incumbent
+    incumbent_notes: list[Note]
+    defended: TabularModel
+    history: History
+
+
+def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
+    people, aim = settings.people, settings.aim
     notes = [*dataset.notes, *settings.notes]
     good = dataset.labels == 1
     held = _held_out(dataset, people.assumptions.seed, notes)
-    judged = np.flatnonzero(held)
     counted = independent_rows(dataset.features.assign(**{"": good}), notes)[held]
     groups = grouped(dataset._others["group"][held]) if "group" in dataset._others else None
-    training = np.flatnonzero(~held)
-    candidates = Candidates(
-        dataset.features, good, training, dataset._book, people, aim, kind, clip=dataset._clipped
-    )
-    incumbent_notes: list[Note] = []
-    in_use = None
-    if settings.read_incumbent is None:
-        settings.levers.require_weights(kind != "boosted" and not candidates.book.following)
-    else:
-        in_use = settings.read_incumbent(rules=candidates.book, notes=incumbent_notes)
-        settings.levers.require_weights(in_use.has_weights)
+    games, incumbent, incumbent_notes, defended, history = _train(dataset, held, settings)
 
-    stage = "Training against the mixed population"
-    progress(stage, 0.05)
-    defended, history = candidates.defended(
-        progress=lambda done: progress(stage, 0.05 + 0.5 * done)
-    )
-    models = candidates.baselines()
-    if kind == "linear":
-        models["rational"] = candidates.against_rational(), 0.0
-    models["prosf"] = defended, 0.0
-
-    progress("Judging on held-out rows", 0.7)
-    on_judged = candidates.on_rows(judged)
-    games = {
-        name: on_judged(model).at_threshold(cutoff) for name, (model, cutoff) in models.items()
-    }
-    shifted_sweep = sweep(games["shifted"].take(games["shifted"].quick_rows), people)
-    for name in set(games) - {"undefended", "prosf"}:  # Only an audit looks beyond the reach.
-        games[name] = games[name].searched_for(people.at_greatest_reach())
-    if in_use is None:
-        current = "undefended"
-        tuning = candidates.tuning(models[current][0])
-        subject = Subject.ORDINARY(model=MODEL_WORDS[kind])
-    else:
-        current = "incumbent"
-        games[current] = candidates.game_of(in_use.take(judged), judged)
-        tuning = candidates.game_of(in_use.take(candidates.tuning_rows), candidates.tuning_rows)
-        subject = Subject.INCUMBENT()
-    incumbent = Incumbent(games[current], tuning, subject, people, aim, settings.levers)
-    examined = [name for name in games if name in ("undefended", "prosf", "incumbent")]
-    audits = {name: examine(games[name], people, counted, groups) for name in examined}
-    audit = audits[current] = incumbent.with_levers(audits[current])
+    report_stage("Judging on held-out rows", 0.6)
     audits = {
-        name: replace(result, finding=audit_finding(result, aim)) for name, result in audits.items()
+        name: examine(games[name], people, counted, groups) for name in _AUDITED if name in games
     }
-    if in_use is not None:
-        notes += _of_incumbent([*incumbent_notes, *audit.notes], notes)
+    current = "incumbent" if "incumbent" in games else "undefended"
+    audits[current] = incumbent.with_levers(audits[current])
+    audits = {name: replace(a, finding=audit_finding(a, aim)) for name, a in audits.items()}
+    if current == "incumbent":
+        notes += _of_incumbent([*incumbent_notes, *audits[current].notes], notes)
+    constant = without_moves(np.full(held.sum(), aim.constant(good[~held])))
+    errors = {"majority": dict.fromkeys(audits[current].errors, rates(constant, good[held]))}
+    errors |= {name: rates_by_regime(game, people) for name, game in games.items()}
+    bounds = {name: bounds_by_regime(game, people, errors[name]) for name, game in games.items()}
+    sweeps = {name: audit.sweep for name, audit in audits.items()}
+    sweeps["shifted"] = quick_sweep(games["shifted"], people)
 
-    progress("Judging on held-out rows", 0.9)
-    words = MODEL_WORDS[kind]
-    shifted = games["shifted"] if in_use is None else incumbent.tuned(incumbent.game)
-    options = [incumbent.as_it_is(), incumbent.shifted(shifted)]
-    if "frozen" in games:
-        options.append(
-            Decisions.of("frozen", OptionKind.FROZEN(model=words), games["frozen"], people)
-        )
-    options += incumbent.verified(incumbent.game, audit) + incumbent.under_levers(audit)
-    options.append(
-        Decisions.of("defended", OptionKind.DEFENDED(model=words), games["prosf"], people)
-    )
+    report_stage("Judging the options", 0.8)
     table = OptionTable(aim, people.assumptions.reaches, good[held], max(int(counted.sum()), 1))
-    lines = table.compare(options)
-
-    constant = rates(without_moves(np.full(len(judged), aim.constant(good[~held]))), good[held])
-    errors = {"majority": dict.fromkeys(audit.errors, constant)}
-    for name, game in games.items():
-        errors[name] = audits[name].errors if name in audits else rates_by_regime(game, people)
+    options = table.compare(_options(games, incumbent, audits[current], settings.kind))
     accuracy = {
         name: {regime: shown["accuracy"] for regime, shown in row.items()}
         for name, row in errors.items()
     }
-    sweeps = {name: audit.sweep for name, audit in audits.items()} | {"shifted": shifted_sweep}
+    labelled = dataset.features.assign(**{"": dataset.labels})
     return Comparison(
-        finding=comparison_finding(audits, lines, aim, kind),
+        finding=comparison_finding(audits, options, aim, settings.kind),
         data=dataset.name,
         favourable=dataset.favourable,
         rows=len(good),
-        test_rows=len(judged),
+        test_rows=int(held.sum()),
         columns=dataset.columns,
-        movable=list(candidates.book.movable),
+        movable=list(defended.book.movable),
         assumptions=people.assumptions,
         accuracy=accuracy,
         intervals={
@@ -146,13 +117,79 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings, progress: Reporte
         guessed=dataset._book.guessed,
         prices=list(aim.prices),
         approval_rate=aim.approval_rate,
-        model=kind,
-        options=lines,
-        provenance=provenance_of(
-            dataset.features.assign(**{"": dataset.labels}), audits["prosf"].rules
-        ),
+        model=settings.kind,
+        options=options,
+        provenance=provenance_of(labelled, audits["prosf"].rules),
         _defended=defended,
+        bounds={name: limits for name, limits in bounds.items() if limits},
     )
+
+
+def _train(dataset: Dataset, held: np.ndarray, settings: ComparisonSettings) -> _Contest:
+    """Anything that would be refused is refused before training."""
+    people, kind = settings.people, settings.kind
+    judged = np.flatnonzero(held)
+    candidates = Candidates(
+        dataset.features,
+        dataset.labels == 1,
+        np.flatnonzero(~held),
+        dataset._book,
+        people,
+        settings.aim,
+        kind,
+        clip=dataset._clipped,
+        effort=settings.effort,
+    )
+    notes: list[Note] = []
+    in_use = None
+    if settings.read_incumbent is None:
+        settings.levers.require_weights(kind != "boosted" and not candidates.book.following)
+    else:
+        in_use = settings.read_incumbent(rules=candidates.book, notes=notes)
+        settings.levers.require_weights(in_use.has_weights)
+
+    stage = "Training against the mixed population"
+    report_stage(stage, 0.05)
+    defended, history = candidates.defended(
+        progress=lambda done: report_stage(stage, 0.05 + 0.45 * done)
+    )
+    models = candidates.baselines()
+    if kind == "linear":
+        models["rational"] = candidates.against_rational(), 0.0
+    models["prosf"] = defended, 0.0
+
+    on_judged = candidates.on_rows(judged)
+    games = {
+        name: on_judged(model).at_threshold(cutoff) for name, (model, cutoff) in models.items()
+    }
+    for name in set(games) - set(_AUDITED):  # Only an audit looks beyond the reach.
+        games[name] = games[name].searched_for(people.at_greatest_reach())
+    if in_use is None:
+        game, tuning = games["undefended"], candidates.tuning(models["undefended"][0])
+        subject = Subject.ORDINARY(model=MODEL_WORDS[kind])
+    else:
+        game = games["incumbent"] = candidates.game_of(in_use, judged)
+        tuning = candidates.game_of(in_use, candidates.tuning_rows)
+        subject = Subject.INCUMBENT()
+    incumbent = Incumbent(game, tuning, subject, people, settings.aim, settings.levers)
+    return _Contest(games, incumbent, notes, defended, history)
+
+
+def _options(
+    games: dict[str, Game], incumbent: Incumbent, audit: Audit, kind: str
+) -> list[Decisions]:
+    """What can be done about the incumbent, and then the models that are new."""
+    shifted = None if "incumbent" in games else games["shifted"]
+    options = incumbent.options(audit, shifted=shifted)
+    words, people = MODEL_WORDS[kind], incumbent.people
+    if "frozen" in games:
+        options.insert(
+            2, Decisions.of("frozen", OptionKind.FROZEN(model=words), games["frozen"], people)
+        )
+    return [
+        *options,
+        Decisions.of("defended", OptionKind.DEFENDED(model=words), games["prosf"], people),
+    ]
 
 
 def _held_out(dataset: Dataset, seed: int, notes: list[Note]) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._execution.progress import report_stage
 from prosf_jax._text import named
 from prosf_jax.data.dataset import Dataset, hold_out, identical_rows
 from prosf_jax.data.frames import as_frame, as_labels, ruled_features
@@ -27,7 +28,6 @@ from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
-from prosf_jax.stress.rates import furthest
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
@@ -58,6 +58,7 @@ def audit(
     check_rate: float | None = None,
     check_penalty: float | None = None,
     secret: Mapping[str, float] | None = None,
+    effort: float = 1.0,
 ) -> Audit:
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
@@ -91,6 +92,7 @@ def audit(
         secret: What might be withheld, each by itself: the "cutoff", with the error of a guess in
             standard deviations of the scores; the "weights", with the error in their logarithms;
             or the whole "model", with the number of other people's decisions that each one sees.
+        effort: Multiplies the work that searches may do, so that more is proved or found.
 
     Examples:
         >>> import numpy as np
@@ -104,6 +106,9 @@ def audit(
     """
     people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
     levers = Levers(check_rate, check_penalty, secret or {})
+    _checks.parameter("effort", effort)
+    if effort != 1 and solver is not None:
+        raise ValueError("effort is for the default searches; a solver has its own settings")
     table = as_frame(frame)
     ours = as_tabular(best_of(model), table)
     usual = (1.0, 1.0) if ours is None else ours.prices
@@ -124,7 +129,8 @@ def audit(
     )
     levers.require_weights(lowered.has_weights)
     counted = independent_rows(table.assign(**{"": good}), notes)
-    game = Game(lowered, Truth.fitted(lowered, good), furthest(people), seed, solver)
+    game = replace(Game.of(lowered, Truth.fitted(lowered, good), people, effort), solver=solver)
+    report_stage("Finding each person's cheapest way in", 0.1)
     result = examine(game, people, counted, groups, limit)
     notes += result.notes
     incumbent = Incumbent(game, None, Subject.INCUMBENT(), people, aim, levers, limit)
@@ -156,12 +162,8 @@ def _with_options(
     tuning = replace(tuning, truth=Truth.fitted(tuning.model, tuning.favourable))
     incumbent = replace(incumbent, tuning=tuning)
     result = incumbent.with_levers(result)
-    on_judged = game.take(judged)
-    options = [incumbent.as_it_is().take(judged)]
-    if game.model.is_graded:
-        options.append(incumbent.shifted(incumbent.tuned(on_judged)))
-    options += incumbent.verified(on_judged, result)
-    options += [option.take(judged) for option in incumbent.under_levers(result)]
+    report_stage("Judging the options", 0.5)
+    options = incumbent.options(result, judged)
     reaches = people.assumptions.reaches
     table = OptionTable(incumbent.aim, reaches, game.favourable[held], int(counted[held].sum()))
     return replace(result, options=table.compare(options), option_rows=len(judged))
@@ -188,6 +190,7 @@ def compare(
     check_rate: float | None = None,
     check_penalty: float | None = None,
     secret: Mapping[str, float] | None = None,
+    effort: float = 1.0,
 ) -> Comparison:
     """Train a defended model, and judge it beside every other option on a held-out fifth.
 
@@ -238,8 +241,8 @@ def compare(
         cutoff=cutoff,
         accept_below=accept_below,
     )
-    settings = ComparisonSettings(people, aim, model, levers, None if incumbent is None else read)
-    result = compare_on(dataset, settings, lambda stage, done: None)
+    in_use = None if incumbent is None else read
+    result = compare_on(dataset, ComparisonSettings(people, aim, model, levers, in_use, (), effort))
     other_labels = pd.unique(np.asarray(y)[~good]).tolist()
     if len(other_labels) > 1:
         return result

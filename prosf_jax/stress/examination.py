@@ -7,14 +7,22 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.defaults import is_personal
+from prosf_jax.report.findings import what_is_certified
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.rules import rules_in_words
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution, validation
+from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import movers
-from prosf_jax.stress.rates import breaking_reach, interval, rate_bounds, rates_by_regime, sweep
+from prosf_jax.stress.rates import (
+    bounds_by_regime,
+    breaking_reaches,
+    interval,
+    rates_by_regime,
+    sweep,
+)
 from prosf_jax.tabular.applicants import ApplicantPool
 
 _FOUR_FIFTHS = 0.8
@@ -42,11 +50,11 @@ def examine(
         "false_acceptance_rate": int((counted & ~good).sum()),
         "false_rejection_rate": int((counted & good).sum()),
     }
-    proofs = [game.respond(population).certified.all(axis=1) for population in populations.values()]
-    proved = np.all(proofs, axis=0)
-    unproved = {} if proved.all() else populations
+    in_doubt = np.any([Doubt.of(game, who).rows for who in populations.values()], axis=0)
+    proofs = [game.respond(who).certified.all(axis=1) for who in populations.values()]
     limit = usual_limit(game) if limit is None else float(limit)
     swept = sweep(game, people)
+    breaking_reach, breaking_bounds = breaking_reaches(game, people, swept, limit)
     audit = Audit(
         finding=[],
         rows=len(good),
@@ -62,13 +70,15 @@ def examine(
         burden=attribution.burden(game, mixed, groups),
         sweep=swept,
         limit=limit,
-        breaking_reach=breaking_reach(game, people, swept, limit),
+        breaking_reach=breaking_reach,
+        breaking_reach_bounds=breaking_bounds,
         scores=attribution.histograms(game, mixed),
         assumptions=people.assumptions,
         rules=rules_in_words(model.actions.encoder),
         notes=[],
-        certified=float(proved.mean()),
-        bounds={regime: rate_bounds(game, who, errors[regime]) for regime, who in unproved.items()},
+        certified=float(np.mean(~in_doubt)),
+        certified_distances=float(np.all(proofs, axis=0).mean()),
+        bounds=bounds_by_regime(game, people, errors),
         guessed=model.actions.encoder.book.guessed,
         auc={
             name: validation.auc(game, who) for name, who in {"static": None, **populations}.items()
@@ -96,11 +106,4 @@ def _notes(audit: Audit, game: Game) -> list[Note]:
     ratios = {line["group"]: line["gamed"]["ratio_interval"] for line in audit.groups}
     if low := [group for group, ends in ratios.items() if ends and ends[1] < _FOUR_FIFTHS]:
         notes.append(ModelWarning.FOUR_FIFTHS(groups=low))
-    if not audit.bounds:
-        return [*notes, ModelRemark.CERTIFIED()]
-    least, most = audit.bounds["mixed"]["false_acceptance_rate"]
-    proved = round(audit.certified * audit.rows)
-    return [
-        *notes,
-        ModelRemark.PARTLY_CERTIFIED(proved=proved, rows=audit.rows, low=least, high=most),
-    ]
+    return [*notes, what_is_certified(audit)]

@@ -4,6 +4,7 @@ Each row has a distance, and a move that gives it. Each type of agent has two fu
 distance: whether it ends accepted, and what it spends.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,17 +19,19 @@ from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.evaluation.outcomes import Outcomes, average_types
 from prosf_jax.learning.splitting import sample_rows
-from prosf_jax.response import Response, Solver
+from prosf_jax.response import ProjectedGradient, Response, Solver
 from prosf_jax.response.best import better_of
-from prosf_jax.response.effort.spending import ends_accepted, spending
-from prosf_jax.response.effort.travels import horizon
-from prosf_jax.response.host.action_set import ActionSet, Cheapest
+from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
+from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings, Wanted
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.black_box import search_black_box
+from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.levers.outcome import label_after
 from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.perceived import SECRETS, PerceivedModel, as_published
 from prosf_jax.stress.solving import solve_boundary
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel
 from prosf_jax.tabular.outcome import TableOutcome
 
@@ -71,6 +74,7 @@ class Game:
         model: On the rows.
         truth: Of those rows.
         furthest: People who reach at least as far as any who will respond. Searches stop there.
+        search: What a search of trees settles first, and the effort of any search.
         seed: For a black box's search, and for guesses at a secret.
         solver: In place of the search that suits the model.
         verified: Columns that the rules let move, but that are checked, and so cannot.
@@ -80,31 +84,73 @@ class Game:
     model: LoweredModel
     truth: Truth
     furthest: Population
+    search: SearchSettings = SearchSettings()  # noqa: RUF009
     seed: int = 0
     solver: Solver | None = None
     verified: tuple[str, ...] = ()
     secret: tuple[str, float] | None = None
 
-    def take(self, rows: np.ndarray) -> "Game":
-        return replace(self, model=self.model.take(rows), truth=self.truth.take(rows))
+    @staticmethod
+    def of(model: LoweredModel, truth: Truth, people: ApplicantPool, effort: float = 1.0) -> "Game":
+        """Searched as far as a sweep goes, with proof first for the assumed reaches."""
+        travels = np.concatenate([travels_of(people.population(name)) for name in people.regimes])
+        search = SearchSettings(effort, tuple(travels))
+        return Game(model, truth, people.furthest(), search, people.assumptions.seed)
 
-    def searched_for(self, furthest: Population) -> "Game":
-        return replace(self, furthest=furthest)
+    def take(self, rows: np.ndarray) -> "Game":
+        known = self._known
+        search = self.search._replace(known=None if known is None else known.take(rows))
+        return replace(
+            self, model=self.model.take(rows), truth=self.truth.take(rows), search=search
+        )
+
+    def searched_for(self, furthest: Population, wanted: Wanted = Wanted.MOVES) -> "Game":
+        search = self.search._replace(known=self._known, wanted=wanted)
+        return replace(self, furthest=furthest, search=search)
+
+    def least_wanted(self, people: Population) -> Wanted:
+        """For counting errors. Moves matter if they are real, or if a nearer row may fall short."""
+        needs_moves = self.truth.outcome is not None or not all(map(is_gapless, people.agents))
+        return Wanted.MOVES if needs_moves else Wanted.DECISIONS
 
     @property
     def quick_rows(self) -> np.ndarray:
         """As many rows as can be searched in about a second, for a cutoff or a sweep."""
-        most = 2500 if self.is_exact or self.model.network else 1000
-        return sample_rows(
-            len(self.favourable), 20_000 if self.is_exact and self.model.has_weights else most
-        )
+        most = 2500 if self.model.network else 1000
+        if self.is_exact and isinstance(self.model.structure, TreeScore):
+            most = int(np.clip(4e6 / len(self.model.structure.nodes.input), 500, 2500))
+        elif self.is_exact:
+            most = 20_000
+        return sample_rows(len(self.favourable), math.ceil(self.search.effort * most))
 
     def at_threshold(self, threshold: float) -> "Game":
-        cutoff = self.model.cutoff.at_threshold(threshold)
-        return replace(self, model=replace(self.model, cutoff=cutoff))
+        model = replace(self.model, cutoff=self.model.cutoff.at_threshold(threshold))
+        return self._passing_on(replace(self, model=model))
 
     def verifying(self, columns: Collection[str]) -> "Game":
-        return replace(self, verified=(*self.verified, *columns))
+        return self._passing_on(replace(self, verified=(*self.verified, *columns)))
+
+    def keeping_secret(self, name: str, amount: float) -> "Game":
+        return replace(self, secret=(name, amount), search=self.search._replace(known=None))
+
+    @property
+    def _known(self) -> Cheapest | None:
+        """The result of a search of trees, if one has run. Any other is cheap or proves nothing."""
+        is_reusable = self.is_exact and not self.secret and not self.model.has_weights
+        return vars(self).get("ways_in", self.search.known) if is_reusable else None
+
+    def _passing_on(self, other: "Game") -> "Game":
+        """Bounds hold unless the cutoff falls. A move does if it is still allowed and accepted."""
+        if (known := self._known) is None:
+            return other
+        holds = np.isfinite(known.cost) & ~other.accepted
+        holds &= ((known.points >= other.actions.low) & (known.points <= other.actions.high)).all(1)
+        holds[holds] = other.perceived.margins(np.flatnonzero(holds), known.points[holds]) >= 0
+        is_harder = other.model.cutoff.threshold >= self.model.cutoff.threshold
+        known = select(holds, known, Cheapest.unknown(other.actions), np)._replace(
+            bound=np.where(is_harder & ~other.accepted, known.bound, 0.0)
+        )
+        return replace(other, search=other.search._replace(known=known))
 
     @property
     def favourable(self) -> np.ndarray:
@@ -133,19 +179,25 @@ class Game:
     @cached_property
     def _horizons(self) -> np.ndarray:
         """For rejected rows and for accepted ones."""
-        return np.array(horizon(self.furthest.agents, np))
+        return np.max(list(map(moves_within, self.furthest.agents)), axis=0)
 
     @cached_property
     def ways_in(self) -> Cheapest:
         """Of the rows that take themselves to be rejected."""
-        perceived = self.perceived
+        perceived, effort = self.perceived, self.search.effort
         if self.is_exact:
-            return perceived.ways_in(
-                self.actions, self._horizons[0], strict=self.model.cutoff.strict
-            )
+            strict = self.model.cutoff.strict
+            return perceived.ways_in(self.actions, self._horizons[0], self.search, strict=strict)
         if self.solver is None and self.model.network is None:
-            return search_black_box(self.actions, perceived.margins, perceived.standing, self.seed)
-        return solve_boundary(self.solver, self.model, perceived, self.verified, self.furthest)
+            return search_black_box(
+                self.actions, perceived.margins, perceived.standing, self.seed, effort
+            )
+        solver = self.solver
+        if effort != 1:
+            usual = ProjectedGradient()
+            rays, starts = (math.ceil(effort * count) for count in (usual.rays, usual.starts))
+            solver = ProjectedGradient(rays=rays, starts=starts)
+        return solve_boundary(solver, self.model, perceived, self.verified, self.furthest)
 
     @cached_property
     def _boundary(self) -> Cheapest:
@@ -153,7 +205,7 @@ class Game:
         if not self.is_exact:
             return self.ways_in
         actions = self.model.actions.unlimited.holding(self.model.actions.mask(self.verified))
-        ways_out = self.perceived.ways_out(actions, self._horizons[1])
+        ways_out = self.perceived.ways_out(actions, self._horizons[1], self.search.effort)
         return select(self.perceived.standing < 0, self.ways_in, ways_out, np)
 
     def _signed(self, boundary: Cheapest) -> np.ndarray:

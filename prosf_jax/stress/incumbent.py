@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import SECRET_WORDS, OptionKind
@@ -51,44 +53,53 @@ class Incumbent:
         games = [self.game, *self._hidden.values()] if self._hidden else []
         return replace(audit, checks=checks, secrecy=[secrecy(game, mixed) for game in games])
 
-    def tuned(self, game: Game, verified: tuple[str, ...] = ()) -> Game:
-        """`game` at the best cutoff. A model that gives only decisions has just the one."""
+    def options(
+        self, audit: Audit, rows: np.ndarray | None = None, shifted: Game | None = None
+    ) -> list[Decisions]:
+        """On these `rows` of its game. `shifted` is that game at its best cutoff, if known."""
+        judged = self.game if rows is None else self.game.take(rows)
+
+        def at_its_cutoff(
+            name: str, words: Note, game: Game, checks: Checking | None = None
+        ) -> Decisions:
+            decisions = Decisions.of(name, words, game, self.people, checks)
+            return decisions if rows is None else decisions.take(rows)
+
+        options = [
+            at_its_cutoff("incumbent", OptionKind.INCUMBENT(subject=self.subject), self.game)
+        ]
+        if self.game.model.is_graded:
+            words = OptionKind.SHIFTED(subject=self.subject)
+            options.append(
+                Decisions.of("shifted", words, shifted or self._tuned(judged), self.people)
+            )
+        for name in self._worth_verifying(audit):
+            words = OptionKind.VERIFY(subject=self.subject, column=name)
+            options.append(
+                Decisions.of(f"verify {name}", words, self._tuned(judged, name), self.people)
+            )
+        if audit.checks and (rate := audit.checks["rate"]):
+            words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
+            options.append(
+                at_its_cutoff("checks", words, self.game, Checking(rate, audit.checks["penalty"]))
+            )
+        for name, game in self._hidden.items():
+            words = OptionKind.SECRET(subject=self.subject, secret=SECRET_WORDS[name])
+            options.append(at_its_cutoff(f"secret {name}", words, game))
+        return options
+
+    def _worth_verifying(self, audit: Audit) -> list[str]:
+        """The most gamed columns. A real change would pass the check."""
+        gamed = [line["column"] for line in audit.features if line["effort"] >= _LEAST_EFFORT]
+        improving = self.game.model.actions.encoder.book.improving
+        return [name for name in gamed if name not in improving][:_MOST_VERIFIED]
+
+    def _tuned(self, game: Game, *verified: str) -> Game:
+        """`game` at the best cutoff, for its decisions. A model without scores has one cutoff."""
         assert self.tuning is not None
         mixed = self.people.population()
-        game = game.searched_for(self.people.at_greatest_reach())
+        game = game.searched_for(self.people.at_greatest_reach(), game.least_wanted(mixed))
         if not self.game.model.is_graded:
             return game.verifying(verified)
         threshold = best_threshold(self.tuning.verifying(verified), mixed, self.aim)
-        return game.verifying(verified).at_threshold(threshold)
-
-    def as_it_is(self) -> Decisions:
-        return Decisions.of(
-            "incumbent", OptionKind.INCUMBENT(subject=self.subject), self.game, self.people
-        )
-
-    def shifted(self, tuned: Game) -> Decisions:
-        return Decisions.of("shifted", OptionKind.SHIFTED(subject=self.subject), tuned, self.people)
-
-    def verified(self, judged: Game, audit: Audit) -> list[Decisions]:
-        """One for each of the most gamed columns, on the rows of `judged`."""
-        gamed = [line["column"] for line in audit.features if line["effort"] >= _LEAST_EFFORT]
-        improving = self.game.model.actions.encoder.book.improving
-        gamed = [name for name in gamed if name not in improving]  # A real change passes a check.
-        candidates = []
-        for name in gamed[:_MOST_VERIFIED]:
-            words = OptionKind.VERIFY(subject=self.subject, column=name)
-            game = self.tuned(judged, (name,))
-            candidates.append(Decisions.of(f"verify {name}", words, game, self.people))
-        return candidates
-
-    def under_levers(self, audit: Audit) -> list[Decisions]:
-        """At its own cutoff."""
-        candidates = []
-        if audit.checks and (rate := audit.checks["rate"]):
-            words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
-            checks = Checking(rate, audit.checks["penalty"])
-            candidates.append(Decisions.of("checks", words, self.game, self.people, checks))
-        for name, game in self._hidden.items():
-            words = OptionKind.SECRET(subject=self.subject, secret=SECRET_WORDS[name])
-            candidates.append(Decisions.of(f"secret {name}", words, game, self.people))
-        return candidates
+        return game.at_threshold(threshold).verifying(verified)

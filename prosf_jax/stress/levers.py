@@ -1,7 +1,7 @@
 """Barsotti et al.'s levers on a table: real improvement, spot checks, and what is kept secret."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.report.recommendation import SECRET_WORDS
-from prosf_jax.report.records import CheckRates, Movers, Secrecy
+from prosf_jax.report.records import CheckRates, Interval, Movers, Secrecy
+from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Checking, Game
 from prosf_jax.stress.perceived import SECRETS
 from prosf_jax.stress.rates import rates
@@ -56,6 +57,10 @@ class Levers:
             outcomes = game.outcomes(people, Checking(rate, penalty))
             return rates(outcomes, game.favourable)["false_acceptance_rate"]
 
+        def bounds(rate: float) -> Interval:
+            doubt = Doubt.of(game, people, Checking(rate, penalty))
+            return doubt.on_share(left(rate), ~game.favourable)
+
         least = next((rate for rate in _RATES if left(rate) <= limit), None)
         if least:
             low = _RATES[_RATES.index(least) - 1]
@@ -65,14 +70,16 @@ class Levers:
         return CheckRates(
             penalty=penalty,
             least_rate=least,
+            most_at_least_rate=None if least is None else bounds(least)[1],
             rate=least if self.check_rate is None else float(self.check_rate),
             rates=list(_RATES),
             false_acceptance_rate=list(map(left, _RATES)),
+            false_acceptance_bounds=list(map(bounds, _RATES)),
         )
 
     def hidden(self, game: Game) -> dict[str, Game]:
         """The game with each thing kept secret by itself."""
-        return {name: replace(game, secret=(name, size)) for name, size in self.secret.items()}
+        return {name: game.keeping_secret(name, size) for name, size in self.secret.items()}
 
 
 def secrecy(game: Game, people: Population) -> Secrecy:
@@ -84,14 +91,25 @@ def secrecy(game: Game, people: Population) -> Secrecy:
     entered = game.faked(response.features) & response.accepted & ~game.accepted[:, np.newaxis]
     short = response.moved & ~response.accepted
     name, amount = game.secret or (None, None)
+    found = {
+        "fakers_in": float((entered @ shares)[~good].mean()),
+        "fall_short": float((short @ shares)[good].mean()),
+        "deserving_rejected": float(1 - outcomes.accepted.clip(0, 1)[good].mean()),
+        "false_acceptance_rate": rates(outcomes, good)["false_acceptance_rate"],
+    }
+    doubt = Doubt.of(game, people)
+    either_way = Doubt(*2 * [doubt.more + doubt.less]) if game.secret else doubt
     return Secrecy(
         secret=name,
         amount=None if amount is None else float(amount),
         description=SECRET_WORDS[name],
-        fakers_in=float((entered @ shares)[~good].mean()),
-        fall_short=float((short @ shares)[good].mean()),
-        deserving_rejected=float(1 - outcomes.accepted.clip(0, 1)[good].mean()),
-        false_acceptance_rate=rates(outcomes, good)["false_acceptance_rate"],
+        **found,  # type: ignore[typeddict-item]
+        bounds={
+            "fakers_in": doubt.on_share(found["fakers_in"], ~good),
+            "fall_short": either_way.on_share(found["fall_short"], good, -1),
+            "deserving_rejected": doubt.on_share(found["deserving_rejected"], good, -1),
+            "false_acceptance_rate": doubt.on_share(found["false_acceptance_rate"], ~good),
+        },
     )
 
 

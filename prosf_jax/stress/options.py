@@ -1,5 +1,7 @@
 """The table of options: what could be deployed, each judged on the same rows by the same aim."""
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import jax
@@ -10,6 +12,7 @@ from prosf_jax.learning.cutoff import is_safe
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import OptionKind
 from prosf_jax.report.records import Interval, Option, Portfolio
+from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Checking, Game, without_moves
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.tabular.aim import DecisionAim
@@ -26,6 +29,7 @@ class Decisions(NamedTuple):
         description: For a sentence.
         static: If nobody games.
         by_reach: After gaming, at each reach.
+        doubts: About each of those.
         cutoff: In the model's own units, if there is a model.
     """
 
@@ -33,6 +37,7 @@ class Decisions(NamedTuple):
     description: Note
     static: Outcomes
     by_reach: list[Outcomes]
+    doubts: list[Doubt]
     cutoff: float | None = None
 
     @staticmethod
@@ -43,24 +48,26 @@ class Decisions(NamedTuple):
         people: ApplicantPool,
         checks: Checking | None = None,
     ) -> "Decisions":
-        by_reach = [
-            game.decisions(people.at(reach), checks) for reach in people.assumptions.reaches
-        ]
-        return Decisions(
-            name, description, game.standing_still(), by_reach, game.model.cutoff.value
-        )
+        populations = list(map(people.at, people.assumptions.reaches))
+        by_reach = [game.decisions(population, checks) for population in populations]
+        doubts = [Doubt.of(game, population, checks) for population in populations]
+        cutoff = game.model.cutoff.value
+        return Decisions(name, description, game.standing_still(), by_reach, doubts, cutoff)
 
     def take(self, rows: np.ndarray) -> "Decisions":
-        static, by_reach = jax.tree.map(lambda by_row: by_row[rows], (self.static, self.by_reach))
-        return self._replace(static=static, by_reach=by_reach)
+        by_row = self.static, self.by_reach, self.doubts
+        static, by_reach, doubts = jax.tree.map(lambda array: array[rows], by_row)
+        return self._replace(static=static, by_reach=by_reach, doubts=doubts)
 
 
 class _Standing(NamedTuple):
-    """An option's `portfolio`; the `loss` that ranks it; and each row's part in that."""
+    """An option's `portfolio`; the `loss` that ranks it, with each row's part and its bounds."""
 
     portfolio: Portfolio
     loss: float
     by_row: np.ndarray
+    least: float
+    most: float
 
 
 class OptionTable(NamedTuple):
@@ -77,16 +84,22 @@ class OptionTable(NamedTuple):
         candidates = [*candidates, *constants]
         names = [candidate.name for candidate in candidates]
         static = [self._standing([candidate.static]) for candidate in candidates]
-        gamed = [self._standing(candidate.by_reach) for candidate in candidates]
+        gamed = [self._standing(candidate.by_reach, candidate.doubts) for candidate in candidates]
         constant = min(gamed[-len(constants) :], key=lambda standing: standing.loss)
         safe = [self._is_safe(candidate.static) for candidate in candidates]
         eligible = [ok and self._is_on_target(s) for ok, s in zip(safe, gamed, strict=True)]
         options = []
         for index, candidate in enumerate(candidates):
             after = self._against_best_other(index, names, gamed, eligible)
-            by_reach = [self._standing([outcomes]).portfolio for outcomes in candidate.by_reach]
-            for reach, portfolio in zip(self.reaches, by_reach, strict=True):
-                portfolio["reach"] = reach
+            rivals = [other for other in compress(gamed, eligible) if other is not gamed[index]]
+            is_clear = bool(after["interval"] and after["interval"][1] < 0)
+            is_proved = all(gamed[index].most < rival.least for rival in rivals)
+            by_reach = [
+                self._standing([outcomes], [doubt]).portfolio | {"reach": reach}
+                for reach, outcomes, doubt in zip(
+                    self.reaches, candidate.by_reach, candidate.doubts, strict=True
+                )
+            ]
             option = Option(
                 name=candidate.name,
                 description=candidate.description,
@@ -96,9 +109,7 @@ class OptionTable(NamedTuple):
                 by_reach=by_reach,
                 safe=safe[index],
                 eligible=eligible[index],
-                recommended=bool(
-                    eligible[index] and after["interval"] and after["interval"][1] < 0
-                ),
+                recommended=eligible[index] and is_clear and is_proved,
                 against_incumbent=self._interval(gamed[index], gamed[0]),
                 against_constant=self._interval(gamed[index], constant),
             )
@@ -108,7 +119,8 @@ class OptionTable(NamedTuple):
     def _constants(self) -> list[Decisions]:
         def constant(name: str, description: Note, chance: float) -> Decisions:
             outcomes = without_moves(np.full(len(self.favourable), chance))
-            return Decisions(name, description, outcomes, [outcomes] * len(self.reaches))
+            doubts = [Doubt.none(len(self.favourable))] * len(self.reaches)
+            return Decisions(name, description, outcomes, [outcomes] * len(self.reaches), doubts)
 
         if (rate := self.aim.approval_rate) is not None:
             return [constant("at random", OptionKind.AT_RANDOM(rate=rate), rate)]
@@ -121,7 +133,7 @@ class OptionTable(NamedTuple):
             is_safe(np.array([0.5]), np.asarray(static.accepted), self.favourable, weight)[0]
         )
 
-    def _standing(self, by_reach: list[Outcomes]) -> _Standing:
+    def _standing(self, by_reach: list[Outcomes], doubts: Sequence[Doubt] = ()) -> _Standing:
         """With these reaches equally likely."""
         chances = [(outcomes.accepted, *outcomes.errors(self.favourable)) for outcomes in by_reach]
         accepted, wrongly_accepted, wrongly_rejected = np.mean(chances, axis=0)
@@ -129,13 +141,32 @@ class OptionTable(NamedTuple):
         approved = float(accepted.mean())
         bad = float(wrongly_accepted.mean() / approved) if approved else None
         portfolio = Portfolio(approval_rate=approved, bad_rate=bad, cost=float(costs.mean()))
+        if any(doubt.rows.any() for doubt in doubts):
+            portfolio["bounds"] = self._bounds(portfolio, Doubt(*np.mean(doubts, axis=0)))
+        bounds = portfolio.get("bounds", {})
         if self.aim.approval_rate is None:
-            return _Standing(portfolio, portfolio["cost"], costs)
+            cost = portfolio["cost"]
+            return _Standing(portfolio, cost, costs, *bounds.get("cost", [cost, cost]))
         if bad is None:
-            return _Standing(portfolio, np.inf, 0 * costs)
-        return _Standing(
-            portfolio, bad, (wrongly_accepted - bad * accepted) / approved
-        )  # Delta method.
+            return _Standing(portfolio, np.inf, 0 * costs, np.inf, np.inf)
+        by_row = (wrongly_accepted - bad * accepted) / approved  # The delta method.
+        return _Standing(portfolio, bad, by_row, *bounds.get("bad_rate", [bad, bad]))
+
+    def _bounds(self, found: Portfolio, doubt: Doubt) -> dict[str, Interval]:
+        good = self.favourable
+        approved_bad = found["approval_rate"] * (found["bad_rate"] or 0.0)
+        fewest_bad, most_bad = doubt.on_mean(approved_bad, 1 * ~good, len(good))
+        approved_good = found["approval_rate"] - approved_bad
+        fewest_good, most_good = doubt.on_mean(approved_good, 1 * good, len(good))
+        prices = np.where(good, -self.aim.prices[1], self.aim.prices[0])
+        return {
+            "approval_rate": [fewest_bad + fewest_good, most_bad + most_good],
+            "bad_rate": [
+                fewest_bad / (fewest_bad + most_good or 1.0),
+                most_bad / (most_bad + fewest_good or 1.0),
+            ],
+            "cost": doubt.on_mean(found["cost"], prices, len(good)),
+        }
 
     def _is_on_target(self, standing: _Standing) -> bool:
         if (rate := self.aim.approval_rate) is None:
@@ -155,9 +186,12 @@ class OptionTable(NamedTuple):
         return portfolio | {"against": names[rival], "difference": difference, "interval": interval}
 
     def _interval(self, standing: _Standing, other: _Standing) -> Interval | None:
-        """The 95% interval of the difference, paired by row."""
+        """The 95% interval of the difference, paired by row, and widened by what is unproved."""
         if np.isinf([standing.loss, other.loss]).any():
             return None
         spread = np.std(standing.by_row - other.by_row)
         margin = Z_95 * spread / np.sqrt(max(self.independent - 1, 1))
-        return [float(standing.loss - other.loss + side * margin) for side in (-1, 1)]
+        return [
+            float(standing.least - other.most - margin),
+            float(standing.most - other.least + margin),
+        ]

@@ -1,18 +1,20 @@
 """The rates that people leave a model with: their intervals, their bounds, and over the reach."""
 
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 
-from prosf_jax.agents import Population
 from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import Outcomes
-from prosf_jax.report.records import Interval, Rates, Sweep
+from prosf_jax.report.records import Bounds, Interval, Rates, Sweep
 from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Game
-from prosf_jax.tabular.applicants import ApplicantPool
+from prosf_jax.tabular.applicants import SWEPT, ApplicantPool
 
 Z_95 = 1.959963984540054
-MULTIPLES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
-"""Of the assumed reach, for a sweep."""
 
 
 def rates(outcomes: Outcomes, favourable: np.ndarray) -> Rates:
@@ -28,22 +30,12 @@ def rates_by_regime(game: Game, people: ApplicantPool) -> dict[str, Rates]:
     return {regime: rates(result, game.favourable) for regime, result in outcomes.items()}
 
 
-def rate_bounds(game: Game, people: Population, shown: Rates) -> dict[str, Interval]:
-    """The rates as `shown`, and if everyone got in who is not proved to stay out."""
-    response = game.respond(people)
-    unproved = (
-        ~response.certified & ~response.accepted & (response.lower_bound < travels_of(people))
-    )
-    doubt = unproved @ np.array(people.shares)
-    good = game.favourable
-    changes: dict[str, tuple] = {
-        "accuracy": (-doubt @ ~good / len(doubt), doubt @ good / len(doubt)),
-        "false_acceptance_rate": (0, doubt[~good].mean()),
-        "false_rejection_rate": (-doubt[good].mean(), 0),
-    }
-    return {
-        rate: np.clip(np.add(shown[rate], ends), 0, 1).tolist() for rate, ends in changes.items()
-    }
+def bounds_by_regime(game: Game, people: ApplicantPool, found: dict[str, Rates]) -> Bounds:
+    """The limits of those rates; none if every decision is proved."""
+    doubts = {regime: Doubt.of(game, people.population(regime)) for regime in people.regimes}
+    if not any(doubt.rows.any() for doubt in doubts.values()):
+        return {}
+    return {name: doubt.on_rates(found[name], game.favourable) for name, doubt in doubts.items()}
 
 
 def interval(share: float, count: int) -> Interval:
@@ -55,39 +47,55 @@ def interval(share: float, count: int) -> Interval:
     return [min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)]
 
 
-def furthest(people: ApplicantPool) -> Population:
-    """Those at the far end of a sweep."""
-    return people.at(MULTIPLES[-1] * people.assumptions.reach)
+def quick_sweep(game: Game, people: ApplicantPool) -> Sweep:
+    """On a sample of the rows, which is searched for nothing else."""
+    swept = [people.at(multiple * people.assumptions.reach) for multiple in SWEPT]
+    travels = tuple(np.concatenate(list(map(travels_of, swept))))
+    sample = game.take(game.quick_rows).searched_for(swept[-1], game.least_wanted(swept[-1]))
+    return sweep(replace(sample, search=sample.search._replace(travels=travels)), people)
 
 
 def sweep(game: Game, people: ApplicantPool) -> Sweep:
-    reaches = [multiple * people.assumptions.reach for multiple in MULTIPLES]
-    swept = [_rates_at(game, people, reach) for reach in reaches]
+    reaches = [multiple * people.assumptions.reach for multiple in SWEPT]
+    found, bounds = zip(*(_rates_at(game, people, reach) for reach in reaches), strict=True)
     return Sweep(
         reach=reaches,
-        accuracy=[result["accuracy"] for result in swept],
-        false_acceptance_rate=[result["false_acceptance_rate"] for result in swept],
+        accuracy=[result["accuracy"] for result in found],
+        false_acceptance_rate=[result["false_acceptance_rate"] for result in found],
+        accuracy_bounds=[ends["accuracy"] for ends in bounds],
+        false_acceptance_bounds=[ends["false_acceptance_rate"] for ends in bounds],
     )
 
 
-def breaking_reach(game: Game, people: ApplicantPool, swept: Sweep, limit: float) -> float | None:
-    """The reach at which the false acceptance rate passes `limit`, to 1%.
+def breaking_reaches(
+    game: Game, people: ApplicantPool, swept: Sweep, limit: float
+) -> tuple[float | None, list[float | None]]:
+    """The reach at which the false acceptance rate passes `limit`, to 1%; and the bounds on that.
 
     It is 0 if no gaming is needed for that, and None if the sweep never gets there.
     """
     if game.accepted[~game.favourable].mean() > limit:
-        return 0.0
-    over = np.flatnonzero(np.array(swept["false_acceptance_rate"]) > limit)
-    if not len(over):
+        return 0.0, [0.0, 0.0]
+
+    @cache
+    def rates_at(reach: float) -> tuple[float, ...]:
+        found, bounds = _rates_at(game, people, reach)
+        return found["false_acceptance_rate"], *bounds["false_acceptance_rate"]
+
+    def passing(end: int) -> float | None:
+        reaches = [1e-4 * people.assumptions.reach, *swept["reach"]]
+        for low, high in pairwise(reaches):
+            if rates_at(high)[end] > limit:
+                while high > 1.01 * low:
+                    middle = (low * high) ** 0.5
+                    low, high = (low, middle) if rates_at(middle)[end] > limit else (middle, high)
+                return high
         return None
-    reaches = [1e-4 * people.assumptions.reach, *swept["reach"]]
-    low, high = reaches[over[0] : over[0] + 2]
-    while high > 1.01 * low:
-        middle = (low * high) ** 0.5
-        is_over = _rates_at(game, people, middle)["false_acceptance_rate"] > limit
-        low, high = (low, middle) if is_over else (middle, high)
-    return high
+
+    found, latest, earliest = map(passing, range(3))
+    return found, [earliest, latest]
 
 
-def _rates_at(game: Game, people: ApplicantPool, reach: float) -> Rates:
-    return rates(game.decisions(people.at(reach)), game.favourable)
+def _rates_at(game: Game, people: ApplicantPool, reach: float) -> tuple[Rates, dict[str, Interval]]:
+    found = rates(game.decisions(people.at(reach)), game.favourable)
+    return found, Doubt.of(game, people.at(reach)).on_rates(found, game.favourable)

@@ -28,7 +28,7 @@ class _Scorer:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
         lowered = read_model(model, frame, favourable=favourable, rules=self.rules)
         people = self.people.population()
-        game = Game(lowered, Truth.fitted(lowered, good), people, self.people.assumptions.seed)
+        game = Game.of(lowered, Truth.fitted(lowered, good), self.people).searched_for(people)
         costs = np.dot(self.aim.prices, game.decisions(people).errors(good))
         return float(1 - costs.sum() / self.aim.weights(good).sum())
 

@@ -39,7 +39,7 @@ def _reachable(game: Game, people: Population) -> Reachable:
     standing = model.cutoff.oriented(model.scores)
     travels = np.tile(travels_of(people), (len(standing), 1))
     if model.structure is not None and game.is_exact:
-        points, scores, _ = model.structure.best_within(game.actions, travels)
+        points, scores, _ = model.structure.best_within(game.actions, travels, game.search.effort)
         # A row that gains nothing keeps its own score, however the search has rounded that.
         gains = scores > standing[:, np.newaxis] + model.structure.rounding
         scores = np.where(gains, scores, standing[:, np.newaxis])

@@ -5,6 +5,7 @@ import pandas as pd
 
 from prosf_jax.agents import Population
 from prosf_jax.report.records import Group, GroupApproval, Interval
+from prosf_jax.stress.doubt import Doubt, cost_paid
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.rates import Z_95, interval
 from prosf_jax.tabular.lowering import LoweredModel
@@ -51,18 +52,24 @@ def shuffled_changes(model: LoweredModel, names: list[str]) -> np.ndarray:
 
 
 def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndarray) -> list[Group]:
-    """Each group's approval rate and its ratio to the highest, and what its good applicants pay."""
+    """Each group's approval rate and its ratio to the highest, and what its good applicants pay.
+
+    The intervals cover both the sampling of rows and what the search has left unproved.
+    """
     outcomes = game.outcomes(people)
     members = dict(sorted(groups.groupby(groups).indices.items()))
-    static = _approvals(game.accepted, members, counted)
-    gamed = _approvals(np.clip(outcomes.accepted, 0, 1), members, counted)
+    static = _approvals(game.accepted, Doubt.none(len(groups)), members, counted)
+    gamed = _approvals(np.clip(outcomes.accepted, 0, 1), Doubt.of(game, people), members, counted)
+    bounds = cost_paid(game, people)
     lines = []
     for name, rows in members.items():
-        paid = np.asarray(outcomes.cost)[rows[game.favourable[rows]]]
+        good = rows[game.favourable[rows]]
+        paid = np.asarray(outcomes.cost)[good]
         ends = None
         if (count := (counted & game.favourable)[rows].sum()) > 1:
             margin = Z_95 * paid.std() / np.sqrt(count - 1)
-            ends = [max(paid.mean() - margin, 0.0), paid.mean() + margin]
+            least, most = bounds[:, good].mean(axis=1)
+            ends = [max(least - margin, 0.0), most + margin]
         line = Group(
             group=name,
             people=len(rows),
@@ -76,30 +83,35 @@ def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndar
 
 
 def _approvals(
-    accepted: np.ndarray, members: dict[str, np.ndarray], counted: np.ndarray
+    accepted: np.ndarray, doubt: Doubt, members: dict[str, np.ndarray], counted: np.ndarray
 ) -> dict[str, GroupApproval]:
     counts = {name: max(int(counted[rows].sum()), 1) for name, rows in members.items()}
     rates = {name: float(accepted[rows].mean()) for name, rows in members.items()}
     top = max(rates, key=lambda name: (counts[name] >= _LEAST_IN_GROUP, rates[name]))
+    least = {name: max(rates[name] - doubt.less[rows].mean(), 0) for name, rows in members.items()}
+    most = {name: min(rates[name] + doubt.more[rows].mean(), 1) for name, rows in members.items()}
     approvals = {}
     for name, rate in rates.items():
-        ratio, ends = _ratio(rate, counts[name], rates[top], counts[top])
+        lowest = _ratio_interval(least[name], counts[name], most[top], counts[top])
+        highest = _ratio_interval(most[name], counts[name], least[top], counts[top])
+        ends = [lowest[0], highest[1]] if lowest and highest else None
         approvals[name] = GroupApproval(
             approval_rate=rate,
-            interval=interval(rate, counts[name]),
-            ratio=ratio,
+            interval=[
+                interval(least[name], counts[name])[0],
+                interval(most[name], counts[name])[1],
+            ],
+            ratio=rate / rates[top] if rates[top] else None,
             ratio_interval=[1.0, 1.0] if ends and name == top else ends,
         )
     return approvals
 
 
-def _ratio(
-    rate: float, count: int, top: float, top_count: int
-) -> tuple[float | None, Interval | None]:
-    """With Katz's interval, which is normal in the logarithm."""
+def _ratio_interval(rate: float, count: int, top: float, top_count: int) -> Interval | None:
+    """Katz's, which is normal in the logarithm."""
     if top == 0:
-        return None, None
+        return None
     if rate == 0:
-        return 0.0, [0.0, interval(0.0, count)[1] / top]
+        return [0.0, interval(0.0, count)[1] / top]
     margin = Z_95 * np.sqrt((1 - rate) / (rate * count) + (1 - top) / (top * top_count))
-    return rate / top, [float(rate / top * np.exp(side * margin)) for side in (-1, 1)]
+    return [float(rate / top * np.exp(side * margin)) for side in (-1, 1)]

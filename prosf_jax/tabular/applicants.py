@@ -1,11 +1,14 @@
 """The people who apply, as populations at any reach."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from prosf_jax import _checks
 from prosf_jax.agents import Population, Prospect, Rational
 from prosf_jax.agents.population import REGIMES
 from prosf_jax.tabular.assumptions import Assumptions
+
+SWEPT = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
+"""The multiples of the assumed reach in a sweep."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,9 @@ class ApplicantPool:
     assumptions: Assumptions
     regimes: dict[str, Population]
     expected: str = "mixed"
+    _made: dict[tuple, Population] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @staticmethod
     def of(assumptions: Assumptions, expected: str = "mixed") -> "ApplicantPool":
@@ -27,7 +33,13 @@ class ApplicantPool:
 
     def at(self, reach: float, regime: str | None = None) -> Population:
         """The same people with another reach."""
-        people = self.regimes[regime or self.expected]
+        key = reach, regime or self.expected
+        if key not in self._made:
+            self._made[key] = self._scaled(*key)
+        return self._made[key]
+
+    def _scaled(self, reach: float, regime: str) -> Population:
+        people = self.regimes[regime]
         multiple = max(reach / self.assumptions.reach, 1e-9)
         agents = []
         for agent in people.agents:
@@ -38,6 +50,10 @@ class ApplicantPool:
 
     def at_greatest_reach(self) -> Population:
         return self.at(self.assumptions.reaches[-1])
+
+    def furthest(self) -> Population:
+        """Those at the far end of a sweep."""
+        return self.at(max(SWEPT[-1] * self.assumptions.reach, self.assumptions.reaches[-1]))
 
     def population(self, regime: str | None = None) -> Population:
         """At each of the assumed reaches, in equal shares."""

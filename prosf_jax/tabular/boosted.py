@@ -92,13 +92,17 @@ class BoostedTrees(ColumnModel):
 
     def inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """Each number, and an indicator for each level."""
-        blocks = []
+        inputs = np.zeros((len(frame), self.arrays[0].width))
+        first = 0
         for name, cells in self.columns_of(frame).items():
             if (levels := self.levels[name]) is None:
-                blocks.append(checked_numbers(cells))
+                inputs[:, first] = checked_numbers(cells)
             else:
-                blocks.append(level_places(cells, levels)[:, np.newaxis] == np.arange(len(levels)))
-        return np.column_stack(blocks).astype(float, copy=False)
+                places = level_places(cells, levels)
+                known = np.flatnonzero(~np.isnan(places))
+                inputs[known, first + places[known].astype(int)] = 1
+            first += len(levels or [None])
+        return inputs
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         nodes, values = self.arrays

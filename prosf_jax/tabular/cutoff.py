@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # It loads scipy.special only when that is used, which most audits never do.
+
+from prosf_jax._odds import expit, logit
 
 _LEAST_MISS = 1e-300
 
@@ -23,7 +24,7 @@ class Cutoff(NamedTuple):
     def oriented(self, scores: np.ndarray) -> np.ndarray:
         """Scores in the units that searches work in, which rise towards acceptance."""
         if self.probability:
-            scores = scipy.special.logit(scores.clip(1e-300, 1 - 1e-15))
+            scores = logit(scores.clip(1e-300, 1 - 1e-15))
         return self.side * scores
 
     @property
@@ -33,7 +34,7 @@ class Cutoff(NamedTuple):
 
     def at_threshold(self, threshold: float) -> "Cutoff":
         value = self.side * threshold
-        return self._replace(value=float(scipy.special.expit(value) if self.probability else value))
+        return self._replace(value=float(expit(value) if self.probability else value))
 
     def margin(self, scores: np.ndarray) -> np.ndarray:
         """Oriented scores less the threshold, which is at least 0 exactly for the accepted."""

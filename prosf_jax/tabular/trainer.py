@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
+from prosf_jax._execution.threads import map_threads
 from prosf_jax._text import listing
 from prosf_jax.agents import Population
 from prosf_jax.data.dataset import hold_out
@@ -99,12 +100,8 @@ class TableTrainer:
 
     def ordinary(self, frozen: bool = False) -> TabularModel:
         """Fitted to the rows as they stand; if `frozen`, to only the columns that cannot move."""
-        if self._kind != "boosted":
-            return self._tabular(self._ordinary["frozen" if frozen else "undefended"])
-        options = TrainingOptions()
-        seed = self._assumptions.seed
-        history = self._boosting.fit(self._fitting, self._validation, options, seed, frozen=frozen)
-        return self._tabular(history.chosen.model)
+        models = self._ordinary_trees if self._kind == "boosted" else self._ordinary
+        return self._tabular(models["frozen" if frozen else "undefended"])
 
     def defended(
         self, people: Population, options: TrainingOptions, *, safe: bool
@@ -172,6 +169,15 @@ class TableTrainer:
     def _ordinary(self) -> dict[str, Fitted]:
         rows = self._rows if self._kind == "linear" else self._rows.at_most(2**17)
         return self._form.ordinary_models(rows.x, rows.favourable, rows.weight, rows.movable)
+
+    @cached_property
+    def _ordinary_trees(self) -> dict[str, Ensemble]:
+        def fit(name: str) -> Ensemble:
+            arguments = self._fitting, self._validation, TrainingOptions(), self._assumptions.seed
+            return self._boosting.fit(*arguments, frozen=name == "frozen").chosen.model
+
+        names = ["undefended", "frozen"] if self.partly_movable else ["undefended"]
+        return dict(zip(names, map_threads(fit, names), strict=True))
 
     def _derived(self) -> Derived:
         following = [

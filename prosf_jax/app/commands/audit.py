@@ -41,6 +41,7 @@ def audit(
     ] = None,
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
+    effort: common.Effort = 1.0,
     header: common.Header = None,
     decimal: common.Decimal = None,
     sheet: common.Sheet = None,
@@ -51,7 +52,7 @@ def audit(
     use_fast_compile()
     paths = common.result_paths(out, "audit.html", "audit.json")
     with refusals():
-        with working(paths.values()) as progress:
+        with working(paths.values()):
             from prosf_jax import stress
             from prosf_jax._text import named
             from prosf_jax.data.labels import Labelling, read_labels
@@ -74,7 +75,6 @@ def audit(
                     grid[named(list(grid), group, "group by")], notation, numeric=None
                 )
 
-            progress("Finding each person's cheapest way in", 0.2)
             result = stress.audit(
                 audited,
                 frame,
@@ -93,6 +93,7 @@ def audit(
                 check_rate=check_rate,
                 check_penalty=check_penalty,
                 secret=common.secrets(secret),
+                effort=effort,
             )
             saved = model / MODEL_FILE if model.is_dir() else model
             origin = result.provenance | common.provenance(

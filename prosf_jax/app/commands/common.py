@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from prosf_jax._execution.progress import report_stage
 from prosf_jax._files import check_writable, write_together
 from prosf_jax.app.compilation import use_compilation_cache
 from prosf_jax.report import terminal
@@ -77,6 +78,9 @@ Secret = Annotated[
         metavar="WHAT=N", help="Try hiding cutoff=0.5, weights=0.5 or model=30; may repeat."
     ),
 ]
+Effort = Annotated[
+    float, typer.Option(metavar="N", help="Multiplies the work that searches may do.")
+]
 TableFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A text table, a workbook or Parquet.")
 ]
@@ -107,13 +111,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 
 
 @contextmanager
-def working(paths: Iterable[Path], stage: str = "Reading the data") -> Iterator[terminal.Reporter]:
+def working(paths: Iterable[Path], stage: str = "Reading the data") -> Iterator[None]:
     """`paths` are the files that the results will go to."""
-    with terminal.progress() as progress:
-        progress(stage, 0.0)
+    with terminal.progress():
+        report_stage(stage, 0.0)
         check_writable(paths)
         use_compilation_cache()
-        yield progress
+        yield
 
 
 def result_paths(out: Path | None, page: str, *others: str) -> dict[str, Path]:

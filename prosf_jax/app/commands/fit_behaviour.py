@@ -63,7 +63,7 @@ def fit_behaviour(
         from prosf_jax.app.behaviour import BEHAVIOUR_FILE, Threshold, fit_moves
 
         paths = {} if out is None else {BEHAVIOUR_FILE: out / BEHAVIOUR_FILE}
-        with working(paths.values()) as progress:
+        with working(paths.values()):
             from prosf_jax.data.moves import read_moves
             from prosf_jax.tabular.assumptions import Assumptions
 
@@ -71,5 +71,5 @@ def fit_behaviour(
             how = reading(None, decimal, sheet)
             moves = read_moves(before, after, verdict, identifier, ignore or (), frozen or (), how)
             accepted = str(favourable) if threshold is None else Threshold(threshold, accept_below)
-            summary = fit_moves(moves, accepted, Assumptions(reach, noise, seed), progress)
+            summary = fit_moves(moves, accepted, Assumptions(reach, noise, seed))
         deliver(summary, terminal.show_behaviour, as_json, paths, {})

@@ -103,6 +103,7 @@ def train(
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
     seed: Seed = 0,
+    effort: common.Effort = 1.0,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -163,7 +164,7 @@ def train(
         table = read_dataset()
         in_use = None if incumbent is None else partial(read_incumbent, incumbent, table)
         notes = [] if behaviour is None else [ModelRemark.FITTED_PEOPLE()]
-        return table, ComparisonSettings(people, aim, model.value, levers, in_use, notes)
+        return table, ComparisonSettings(people, aim, model.value, levers, in_use, notes, effort)
 
     rules_file = rules
     if incumbent is not None and incumbent.is_dir():
@@ -201,13 +202,13 @@ def _run(
     card = [_CARD_FILE] if kind == Kind.SCORECARD else []
     paths = common.result_paths(out, "report.html", "summary.json", *card, "model.json")
     with refusals():
-        with working(paths.values()) as progress:
+        with working(paths.values()):
             from prosf_jax.stress.comparison import compare_on
             from prosf_jax.stress.provenance import sha256
             from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
             from prosf_jax.tabular.saved import model_text
 
-            summary = compare_on(*read(), progress)
+            summary = compare_on(*read())
             saved = model_text(summary._defended)
             origin = summary.provenance | provenance() | {"model": sha256(saved.encode())}
             summary = replace(summary, provenance=origin)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax.agents import Agent, Rational, noise_of
-from prosf_jax.response.effort.travels import plan_on_host, travel_of
+from prosf_jax.response.effort.travels import horizon, plan_on_host, travel_of
 from prosf_jax.response.options import belief_from
 
 
@@ -35,8 +35,23 @@ def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None 
     return Spending(spend, staying + advantage.clip(0), solved)
 
 
+def is_gapless(agent: Agent) -> bool:
+    """Whether it is known to get in from every distance up to its travel."""
+    return isinstance(agent, Rational) or bool((travel := travel_of(agent)) and travel.gapless)
+
+
 def ends_accepted(agent: Agent, distance: np.ndarray) -> np.ndarray:
     """Whether it is accepted already, or spends enough to be."""
     if not isinstance(agent, Rational) and (travel := travel_of(agent)) and travel.gapless:
         return distance < float(travel.distance)
     return spending(agent, distance).spend >= distance
+
+
+def moves_within(agent: Agent) -> np.ndarray:
+    """The furthest distances from which it moves at all: if rejected, and if accepted."""
+    furthest = np.array(horizon([agent], np))
+    if isinstance(agent, Rational) or np.isinf(furthest).any():
+        return furthest
+    distances = np.outer(furthest, np.linspace(0, 1, 512))
+    moving = spending(agent, (distances * [[1], [-1]]).ravel()).spend.reshape(2, -1) > 0
+    return np.max(distances[:, 1:], axis=1, where=moving[:, :-1], initial=0)

@@ -1,6 +1,7 @@
 """What each row can do, with one number for each column that can move."""
 
 from dataclasses import field, replace
+from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,13 +29,46 @@ class Cheapest(NamedTuple):
         points: Where it ends. A row that has no such move stays.
         cost: Of the move, or `inf` if none was found.
         bound: No such move costs less than this.
-        converged: Whether the search ended by itself, and not for want of work.
+        converged: Whether an iterative solver met its tolerance.
     """
 
     points: np.ndarray
     cost: np.ndarray
     bound: np.ndarray
     converged: np.ndarray
+
+    @staticmethod
+    def unknown(actions: "ActionSet") -> "Cheapest":
+        count = len(actions.home)
+        return Cheapest(actions.home, np.full(count, np.inf), np.zeros(count), np.ones(count, bool))
+
+    def take(self, rows: np.ndarray | slice) -> "Cheapest":
+        return Cheapest(*(by_row[rows] for by_row in self))
+
+
+class Wanted(Enum):
+    """Each of these includes those before it."""
+
+    DECISIONS = auto()  # Proof of which side of each travel a distance lies on.
+    MOVES = auto()  # The cheapest move that can be found.
+    DISTANCES = auto()  # Proof that it is the cheapest.
+
+
+class SearchSettings(NamedTuple):
+    """What a search for the cheapest moves has to settle, if it cannot afford to prove them all.
+
+    Attributes:
+        effort: Multiplies the work that it may do.
+        travels: The side of each of these on which a row's distance lies is its first concern.
+            With none, each row gets the same work, whichever others are searched with it.
+        wanted: What else the figures need.
+        known: Moves and bounds from another search, which hold for this one too.
+    """
+
+    effort: float = 1.0
+    travels: tuple[float, ...] = ()
+    wanted: Wanted = Wanted.DISTANCES
+    known: Cheapest | None = None
 
 
 class Best(NamedTuple):

@@ -13,9 +13,10 @@ from prosf_jax.response.host.action_set import (
     Best,
     Cheapest,
     MovableColumn,
+    SearchSettings,
     beside_thresholds,
 )
-from prosf_jax.response.solver import OPTIMALITY_GAP, is_proved
+from prosf_jax.response.solver import OPTIMALITY_GAP
 
 FULL_WORK = 200_000
 QUICK_WORK = 16
@@ -117,13 +118,14 @@ class AdditiveScore:
         sign: np.ndarray,
         threshold: np.ndarray,
         horizon: np.ndarray,
-        work: int = FULL_WORK,
+        settings: SearchSettings,
     ) -> Cheapest:
         """The cheapest moves that make `sign * (score - threshold)` at least 0.
 
         None that costs more than `horizon` need be found. A continuous column goes a little
         further, so that rounding cannot leave it short.
         """
+        work = round(settings.effort * FULL_WORK)
         gain = sign * (threshold - self.standing)
         points, cost, bound = self._search(actions, sign, gain[:, np.newaxis], horizon, False, work)
         points, cost, bound = points[:, 0], cost[:, 0], bound[:, 0]
@@ -133,12 +135,13 @@ class AdditiveScore:
         direction = slopes / np.where(slopes > 0, actions.up, actions.down).clip(1e-300)
         rate = np.sum(slopes * direction, axis=1, keepdims=True)
         extra = 2 * self.rounding * direction / np.where(rate > 0, rate, np.inf)
-        proved = is_proved(bound, cost, horizon)
-        return Cheapest(np.clip(points + extra, actions.low, actions.high), cost, bound, proved)
+        points = np.clip(points + extra, actions.low, actions.high)
+        return Cheapest(points, cost, bound, np.ones(len(cost), bool))
 
-    def best_within(self, actions: ActionSet, budgets: np.ndarray, work: int = QUICK_WORK) -> Best:
+    def best_within(self, actions: ActionSet, budgets: np.ndarray, effort: float = 1.0) -> Best:
         """For each of every row's (n, k) budgets."""
         ones = np.ones(len(budgets))
+        work = round(effort * QUICK_WORK)
         points, loss, bound = self._search(actions, ones, budgets, ones, True, work)
         proved = bound >= loss * (1 + OPTIMALITY_GAP)
         return Best(points, self.standing[:, np.newaxis] - loss, proved)
@@ -154,8 +157,9 @@ class AdditiveScore:
     ) -> tuple[np.ndarray, ...]:
         from prosf_jax.response.host import knapsack_kernel  # Only now, as it imports numba.
 
+        interrupted = np.zeros(1, bool)
         query = knapsack_kernel.KnapsackQuery(
-            actions.power == 2, actions.rooted, budgeted, OPTIMALITY_GAP / 2, work
+            actions.power == 2, actions.rooted, budgeted, OPTIMALITY_GAP / 2, work, interrupted
         )
 
         def search(rows: slice) -> tuple[np.ndarray, ...]:
@@ -163,4 +167,4 @@ class AdditiveScore:
             by_row = score.points, score.slopes, sign[rows], amounts[rows], horizon[rows]
             return knapsack_kernel.search_knapsacks(query, actions.take(rows), self.cells, *by_row)
 
-        return map_blocks(search, len(sign), _BLOCK)
+        return map_blocks(search, len(sign), _BLOCK, interrupted)

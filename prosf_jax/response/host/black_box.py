@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from prosf_jax._execution.progress import report_step
 from prosf_jax.response.host.action_set import ActionSet, Cheapest
 from prosf_jax.response.host.probing import MarginsAt, Prober
 
@@ -20,7 +21,7 @@ LevelMargins = dict[int, np.ndarray]
 
 
 def search_black_box(
-    actions: ActionSet, margins: MarginsAt, standing: np.ndarray, seed: int
+    actions: ActionSet, margins: MarginsAt, standing: np.ndarray, seed: int, effort: float = 1.0
 ) -> Cheapest:
     """For rows whose `standing` margin is below 0, under a Euclidean cost. It proves nothing."""
     prober = Prober(actions, margins)
@@ -33,16 +34,18 @@ def search_black_box(
     for rows in blocks:
         _probe_axes(prober, rows, actions.home[rows], np.full(len(rows), 1 / 8), 1.0)
         _probe_levels(prober, rows, actions.home[rows])
-    for done in range(_ROUNDS):
+    rounds = math.ceil(effort * _ROUNDS)
+    for done in range(rounds):
         accepted_points = prober.best[(standing >= 0) | (prober.distance < np.inf)]
         for rows in blocks:
             _borrow(prober, rows, accepted_points, random)
             if graded:
-                _follow(prober, rows, *_slopes_from_scores(prober, rows, done))
+                _follow(prober, rows, *_slopes_from_scores(prober, rows, done % _ROUNDS))
             else:
                 _follow(prober, rows, _slopes_from_decisions(prober, rows), {})
             solved = rows[prober.distance[rows] < np.inf]
             prober.trim(solved, prober.best[solved], random)
+        report_step((done + 1) / rounds)
     cannot_move = (actions.low == actions.high).all(axis=1)
     bound = np.where(cannot_move, np.inf, 0.0)
     return Cheapest(prober.best, prober.distance, bound, converged=np.ones(len(bound), bool))

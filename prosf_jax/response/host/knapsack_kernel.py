@@ -32,6 +32,7 @@ class KnapsackQuery(NamedTuple):
     budgeted: bool
     tolerance: float
     work: int
+    interrupted: np.ndarray  # One flag, which another thread may set.
 
 
 class _Rows(NamedTuple):
@@ -479,6 +480,7 @@ def _branch(
         last = sizes[column] - 1 if sizes[column] else scratch.sloped[column, _ROOM]
         can_rise = 0 <= cursor[_UP] <= last
         can_fall = cursor[_DOWN] >= 0
+        work *= not query.interrupted[0]
         if work <= 0 or cursor[_BOUND] >= to_beat or not (can_rise or can_fall):
             if can_rise or can_fall:
                 bound = min(bound, cursor[_BOUND])

@@ -1,11 +1,10 @@
-"""Searching a sum of trees, by branch and bound on every core."""
+"""A sum of trees, in the form that the host's searches take."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from prosf_jax._execution.threads import map_blocks
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import Branching, Nodes
 from prosf_jax.response.host.action_set import (
@@ -13,15 +12,8 @@ from prosf_jax.response.host.action_set import (
     Best,
     Cheapest,
     MovableColumn,
-    beside_thresholds,
+    SearchSettings,
 )
-from prosf_jax.response.solver import OPTIMALITY_GAP, is_proved
-
-FULL_LEAVES = 20_000_000
-QUICK_LEAVES = 50_000
-"""The leaves that a search may look at for a row: to prove its move, or to tune a cutoff by it."""
-
-_BLOCK = 128  # Rows for one thread. They are few, since some take far longer than others.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,69 +59,29 @@ class TreeScore:
         sign: np.ndarray,
         threshold: np.ndarray,
         horizon: np.ndarray,
-        work: int = FULL_LEAVES,
+        settings: SearchSettings,
     ) -> Cheapest:
         """The cheapest moves within `horizon` that make `sign * (score - threshold)` at least 0."""
+        from prosf_jax.response.host import tree_search  # Only now, since it imports numba.
+
+        trees = tree_search.TreeSearch(self, actions, sign, settings.effort)
         goal = sign * (threshold - self.bias)
-        tolerance = OPTIMALITY_GAP / 2
-        points, _, cost, bound = self._search(actions, sign, goal, horizon, False, tolerance, work)
-        proved = is_proved(bound, cost, horizon)
-        return Cheapest(points, cost, bound, proved)
+        return tree_search.CheapestSearch(trees, goal, horizon, settings).result()
 
     def best_within(
-        self, actions: ActionSet, budgets: np.ndarray, work: int = QUICK_LEAVES, slack: float = 0.0
-    ) -> Best:
-        """For each of every row's (n, k) budgets. A score within `slack` of the best will do."""
-        points = np.empty((*budgets.shape, len(actions.columns)))
-        scores = np.empty(budgets.shape)
-        proved = np.empty(budgets.shape, bool)
-        tolerance = max(self.rounding, slack)
-        cost = np.full(len(budgets), np.inf)
-        last = 0
-        for index in np.argsort(-budgets.mean(axis=0)):
-            # The best of a larger budget is the best of this one too, if it can be afforded.
-            for known in points, scores, proved:
-                known[:, index] = known[:, last]
-            budget = budgets[:, index]
-            rows = np.flatnonzero((cost > budget) | (budgets[:, last] < budget))
-            sign = np.ones(len(rows))
-            points[rows, index], sums, cost[rows], finished = self.take(rows)._search(
-                actions.take(rows), sign, -np.inf * sign, budget[rows], True, tolerance, work
-            )
-            scores[rows, index] = sums + self.bias[rows]
-            proved[rows, index] = finished > 0
-            last = index
-        return Best(points, scores, proved)
-
-    def _search(
         self,
         actions: ActionSet,
-        sign: np.ndarray,
-        goal: np.ndarray,
-        cap: np.ndarray,
-        budgeted: bool,
-        tolerance: float,
-        work: int,
-    ) -> tuple[np.ndarray, ...]:
-        from prosf_jax.response.host import tree_kernel  # Only now, since it imports numba.
+        budgets: np.ndarray,
+        effort: float = 1.0,
+        *,
+        proved: bool | None = None,
+    ) -> Best:
+        """For each of every row's (n, k) budgets. By default only few trees are `proved`."""
+        from prosf_jax.response.host.tree_search import TreeSearch
 
-        nodes = self.nodes
-        column = np.where(nodes.input < len(actions.columns), nodes.input, -1).astype(np.int32)
-        whole = np.append(actions.whole, False)[column]
-        below, above = beside_thresholds(nodes.threshold, whole, self.dtype)
-        values = np.pad(self.values, (0, len(nodes.input) - len(self.values)))
-        forest = tree_kernel.Forest(
-            nodes.input, column, nodes.threshold, below, above, nodes.children, values, nodes.roots
-        )
-        query = tree_kernel.TreeQuery(
-            actions.power == 2, actions.rooted, budgeted, float(tolerance), work, nodes.depth
-        )
-
-        def search(rows: slice) -> tuple[np.ndarray, ...]:
-            by_row = self.inputs[rows], sign[rows], goal[rows], cap[rows]
-            return tree_kernel.search_trees(query, forest, actions.take(rows), *by_row)
-
-        return map_blocks(search, len(sign), _BLOCK)
+        search = TreeSearch(self, actions, np.ones(len(budgets)), effort)
+        best = search.best_within(budgets, proved=proved)
+        return best._replace(scores=best.scores + self.bias[:, np.newaxis])
 
 
 @lru_cache(maxsize=8)

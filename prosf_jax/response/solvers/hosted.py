@@ -18,9 +18,9 @@ from prosf_jax.agents import Agent
 from prosf_jax.models import Binned
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import just_below
-from prosf_jax.response.host.action_set import ActionSet, MovableColumn
+from prosf_jax.response.host.action_set import ActionSet, MovableColumn, SearchSettings
 from prosf_jax.response.host.additive import FULL_WORK, QUICK_WORK, AdditiveScore, Cells
-from prosf_jax.response.host.trees import FULL_LEAVES, QUICK_LEAVES, TreeScore
+from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.combinatorial import (
     CombinatorialSolver,
@@ -137,14 +137,20 @@ def _search_knapsacks(
         cells = Cells.of(actions.columns, by_column, skipped, x.dtype)
         score = AdditiveScore(cells, points[rows][:, cells.bins], slopes[rows], 0.0 * sign[rows])
         if horizon is None:
-            within = score.best_within(actions.take(rows), amount[rows, np.newaxis], int(work[0]))
+            within = score.best_within(
+                actions.take(rows), amount[rows, np.newaxis], work[0] / QUICK_WORK
+            )
             best[rows], gain, proved = (part[:, 0] for part in within)
             values[rows] = -gain
             bounds[rows] = np.where(proved, -gain, -np.inf)
         else:
             threshold = sign[rows] * amount[rows]
             best[rows], values[rows], bounds[rows], _ = score.cheapest(
-                actions.take(rows), sign[rows], threshold, horizon[rows], int(work[0])
+                actions.take(rows),
+                sign[rows],
+                threshold,
+                horizon[rows],
+                SearchSettings(work[0] / FULL_WORK),
             )
     moved = actions.place(x, best[:, np.newaxis])
     return moved.reshape(*shape, -1), values.reshape(shape), bounds.reshape(shape)
@@ -152,12 +158,13 @@ def _search_knapsacks(
 
 @record
 class TreeSolver(CombinatorialSolver):
-    """For an `Ensemble`. It gives up on a row once it has looked at `work` leaves."""
+    """For an `Ensemble`. `effort` multiplies the work that it may do on each row."""
 
-    work: int = field(default=FULL_LEAVES, metadata=STATIC)
+    effort: float = field(default=1.0, metadata=STATIC)
+    proves_best: bool = field(default=True, metadata=STATIC)
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
-        return TreeSolver(work=QUICK_LEAVES)
+        return replace(self, proves_best=False)
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
         points, cost, bound = self._search(instance, boxes, sign, horizon)
@@ -175,12 +182,12 @@ class TreeSolver(CombinatorialSolver):
         bias = vmap_rows(lambda model, _: model.bias, (instance.model,), instance.x)
         model = replace(of_row(instance.model), bias=bias)
         actions = action_set_within(instance, boxes)
-        search = partial(_search_trees, self.work)
+        search = partial(_search_trees, self)
         return _on_host(search, instance.x, actions, model, sign, cap, vmap_method="sequential")
 
 
 def _search_trees(
-    work: int,
+    solver: TreeSolver,
     x: np.ndarray,
     actions: ActionSet,
     model: Ensemble,
@@ -196,12 +203,14 @@ def _search_trees(
     rows = np.flatnonzero(fresh)
     score = TreeScore.of(model, x, actions).take(rows)
     if sign is None:
-        best = score.best_within(actions.take(rows), cap[rows, np.newaxis], work)
+        best = score.best_within(
+            actions.take(rows), cap[rows, np.newaxis], solver.effort, proved=solver.proves_best
+        )
         points, *figures = (part[:, 0] for part in best)
     else:
         threshold = sign[rows] * score.rounding
         points, *figures, _ = score.cheapest(
-            actions.take(rows), sign[rows], threshold, cap[rows], work
+            actions.take(rows), sign[rows], threshold, cap[rows], SearchSettings(solver.effort)
         )
     source = np.cumsum(fresh) - 1
     moved = actions.place(x, points[source, np.newaxis])[:, 0]

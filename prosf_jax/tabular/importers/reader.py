@@ -7,9 +7,9 @@ from functools import singledispatch
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from prosf_jax import _checks
+from prosf_jax._odds import expit
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.schema.defaults import default_rule
@@ -278,7 +278,7 @@ def _of_trees(cutoff: Cutoff, trees: TreeModel, of_class: int) -> Cutoff:
 def _probabilities(trees: TreeModel, inputs: np.ndarray) -> np.ndarray:
     """Of class 1."""
     total = trees.total(inputs)
-    return total if trees.averaged else scipy.special.expit(total)
+    return total if trees.averaged else expit(total)
 
 
 def _check_reading(read: np.ndarray, original: np.ndarray, of_class: int) -> None:

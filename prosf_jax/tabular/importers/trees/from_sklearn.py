@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import scipy
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from prosf_jax._odds import logit
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
 from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
@@ -35,7 +35,7 @@ def from_fitted_sklearn(fitted: Foreign) -> TreeModel:
         raise ValueError("it starts from another estimator")
     scale = fitted.learning_rate * (2 if fitted.loss == "exponential" else 1)
     prior = 0.5 if fitted.init == "zero" else fitted.init_.class_prior_[1]
-    return TreeModel(nodes, scale * values[:, 0], float(scipy.special.logit(prior)))
+    return TreeModel(nodes, scale * values[:, 0], float(logit(prior)))
 
 
 def _structure(tree: Foreign) -> Structure:

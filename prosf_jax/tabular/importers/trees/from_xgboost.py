@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy
 
+from prosf_jax._odds import logit
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
 from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
@@ -57,7 +57,7 @@ def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeMo
     return TreeModel(
         replace(nodes.branched(branchings), coded=coded),
         np.concatenate(values),
-        float(scipy.special.logit(float(settings["base_score"].strip("[]")))),
+        float(logit(float(settings["base_score"].strip("[]")))),
         names=learner.get("feature_names", ()),
         levels={j: levels for j in coded if spellings and (levels := _levels(spellings[j]))},
         sparse_is_missing=True,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 import jax.numpy as jnp
-import scipy
 
+from prosf_jax._odds import logit
 from prosf_jax._pytree import record
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.tabular.importers.trees.reading import read_tree_file, reader_for
@@ -54,7 +54,7 @@ class Trees(Ensemble):
                 model = reader(fitted_or_path)
             except ValueError as error:
                 raise ValueError(f"cannot use this {name}: {error}") from None
-        bias = model.bias - (cutoff if model.averaged else scipy.special.logit(cutoff))
+        bias = model.bias - (cutoff if model.averaged else logit(cutoff))
         trees = cls(jnp.asarray(model.values), jnp.asarray(bias, float), model.nodes)
         if not model.averaged:
             return trees

@@ -1,0 +1,112 @@
+"""What the two kernels that search trees share: the trees, a row's costs, and when to stop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prosf_jax._execution.kernels import inline, portable
+
+ENDLESS = 1e100  # A cap that only an impossible move passes.
+
+
+class TreeQuery(NamedTuple):
+    """The kind of cost, and what is sought.
+
+    Attributes:
+        budgeted: The highest score within a cap on cost, and not the cheapest point at a goal.
+        tolerance: The gain in score, or the share of the cost, that is too small to look for.
+        travels: If any, rising from 0: a cheaper point matters only if it passes one of them.
+        work: For each row, in the kernel's own unit.
+        interrupted: One flag, which another thread may set.
+    """
+
+    squared: bool
+    rooted: bool
+    budgeted: bool
+    tolerance: float
+    travels: np.ndarray
+    work: int
+    interrupted: np.ndarray
+
+
+class Forest(NamedTuple):
+    """As `Nodes`. A node's `below` and `above` are the nearest values that its input can take."""
+
+    input: np.ndarray
+    column: np.ndarray  # The same as the input if that can move, and else -1.
+    threshold: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
+    children: np.ndarray
+    value: np.ndarray
+    roots: np.ndarray
+    depth: int
+
+
+class Row(NamedTuple):
+    """One row of an `ActionSet`, with its inputs to the trees and the sign of its goal."""
+
+    home: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    up: np.ndarray
+    down: np.ndarray
+    fees: np.ndarray
+    switches: np.ndarray
+    first_levels: np.ndarray
+    inputs: np.ndarray
+    sign: float
+    squared: bool
+    rooted: bool
+
+
+@inline
+def row_at(query: TreeQuery, rows: tuple[np.ndarray, ...], i: int) -> Row:
+    home, low, high, up, down, fees, switches, first_levels, inputs, sign = rows
+    actions = home[i], low[i], high[i], up[i], down[i], fees[i], switches[i], first_levels
+    return Row(*actions, inputs[i], sign[i], query.squared, query.rooted)
+
+
+@portable
+def next_cap(query: TreeQuery, cost: np.ndarray | float) -> np.ndarray:
+    """The most that a move may cost and still be worth finding, once one of this cost is known."""
+    if len(query.travels):
+        return query.travels[np.maximum(np.searchsorted(query.travels, cost) - 1, 0)]
+    return np.multiply(cost, 1 - query.tolerance)
+
+
+@inline
+def copy(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(min(len(source), len(target))):
+        target[i] = source[i]
+
+
+@inline
+def cheapest_between(row: Row, column: int, low: float, high: float) -> tuple[float, float, float]:
+    """The column's cheapest value between these, its term and its fee."""
+    home = row.home[column]
+    if low <= home <= high:
+        return home, 0.0, 0.0
+    first = row.first_levels[column]
+    if first == row.first_levels[column + 1]:
+        value = low if home < low else high
+        step = abs(value - home)
+        price = row.up[column] if home < low else row.down[column]
+        return value, price * step * (step if row.squared else 1.0), 0.0
+    value = low
+    term = np.inf
+    for level in range(max(int(np.ceil(low)), 0), int(np.floor(high)) + 1):
+        if row.switches[first + level] < term:
+            value = float(level)
+            term = row.switches[first + level]
+    return value, term, row.fees[column]
+
+
+@inline
+def total_cost(row: Row, terms: float, fees: float) -> float:
+    return (np.sqrt(max(terms, 0.0)) if row.rooted else terms) + fees
+
+
+@inline
+def child(forest: Forest, node: int, value: float) -> int:
+    return forest.children[node, 2 if np.isnan(value) else int(value > forest.threshold[node])]

@@ -1,0 +1,197 @@
+"""How the work on a sum of trees is spent: a local search finds moves, and proofs follow."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prosf_jax._execution.threads import map_blocks, usable_cores
+from prosf_jax._pytree import select
+from prosf_jax.models.nodes import Nodes
+from prosf_jax.response.host.action_set import (
+    ActionSet,
+    Best,
+    Cheapest,
+    MovableColumn,
+    SearchSettings,
+    Wanted,
+    beside_thresholds,
+)
+from prosf_jax.response.host.tabu_kernel import search_locally
+from prosf_jax.response.host.tree_kernel import prove
+from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
+from prosf_jax.response.solver import OPTIMALITY_GAP
+
+if TYPE_CHECKING:
+    from prosf_jax.response.host.trees import TreeScore
+
+Kernel = Callable[..., tuple[np.ndarray, ...]]
+
+# A proof's work is the number of leaves that it looks at.
+_ROW_LEAVES = 2_000_000  # For a row that is searched by itself.
+_DISTANCE_LEAVES, _DECISION_LEAVES = 15_000, 40_000  # On average over a table's rows.
+_QUICK_LEAVES, _SAMPLE = 5_000, 64  # A quick proof, and the rows that it is tried on.
+_LEAST_POOLED = 500  # A table of fewer rows gets the work of this many.
+_MOST_SHARES = 200  # Of that average, for one row.
+_FEW_TREES = 30  # Among so few, a proof is quick, and it may be that no single change helps.
+_PATIENCE = 4.0  # Times the fourth root of the number of nodes: the steps that may find nothing.
+_HASTE = 0.25  # The share of those for a search whose move is not reported.
+_BLOCK = 128  # Rows for one thread. They are few, since some take far longer than others.
+
+
+class TreeSearch:
+    """Runs the kernels on each row's `sign * score`, with `effort` times the usual work."""
+
+    def __init__(
+        self, score: "TreeScore", actions: ActionSet, sign: np.ndarray, effort: float
+    ) -> None:
+        self.actions = actions
+        self.patience = _PATIENCE * len(score.nodes.input) ** 0.25
+        self._score = score
+        self._sign = sign
+        self._effort = effort
+        forest = _forest(score.nodes, actions.columns, score.dtype)
+        values = np.pad(score.values, (0, len(forest.input) - len(score.values)))
+        self._forest = forest._replace(value=values)
+
+    def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
+        kind = self.actions.power == 2, self.actions.rooted, budgeted
+        return TreeQuery(*kind, float(tolerance), np.zeros(0), 0, np.zeros(1, bool))
+
+    def run(
+        self,
+        kernel: Kernel,
+        query: TreeQuery,
+        work: float,
+        rows: np.ndarray,
+        goal: np.ndarray,
+        caps: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        """What the kernel gives for these rows, from all the cores."""
+        query = query._replace(work=math.ceil(min(self._effort * work, 1e18)))
+        by_row = self._score.inputs, self._sign, goal, np.minimum(caps, ENDLESS, dtype=float)
+
+        def search(block: slice) -> tuple[np.ndarray, ...]:
+            chosen = rows[block]
+            inputs, sign, goal, caps = (np.array(part[chosen], float, order="C") for part in by_row)
+            arrays = *self.actions.take(chosen).arrays, inputs, sign
+            return kernel(query, self._forest, arrays, goal, caps)
+
+        size = min(_BLOCK, max(len(rows) // (4 * usable_cores()), 1))
+        return map_blocks(search, len(rows), size, query.interrupted)
+
+    def best_within(self, budgets: np.ndarray, *, proved: bool | None) -> Best:
+        """The sums of the trees."""
+        query = self.query(budgeted=True, tolerance=self._score.rounding)
+        rows = np.arange(len(budgets))
+        order = np.argsort(budgets, axis=1)
+        rising = np.take_along_axis(budgets, order, axis=1)
+        patience = self.patience * (1 if proved else _HASTE / 2)
+        found = self.run(search_locally, query, patience, rows, self._sign, rising)
+        places = rows[:, np.newaxis], order.argsort(axis=1)
+        points, sums, _, finished = (part[places] for part in found)
+        if proved or (proved is None and len(self._forest.roots) <= _FEW_TREES):
+            leaves = _ROW_LEAVES if proved else _DISTANCE_LEAVES
+            for index, budget in enumerate(budgets.T):
+                goal = sums[:, index] + query.tolerance
+                better, higher, _, ended = self.run(prove, query, leaves, rows, goal, budget)
+                points[:, index] = select(higher >= goal, better, points[:, index], np)
+                sums[:, index] = np.maximum(higher, sums[:, index])
+                finished[:, index] = ended
+        return Best(points, sums, finished)
+
+
+class CheapestSearch:
+    """Narrows down each row's cheapest move within `horizon` whose trees sum to `goal`."""
+
+    def __init__(
+        self, trees: TreeSearch, goal: np.ndarray, horizon: np.ndarray, settings: SearchSettings
+    ) -> None:
+        self._trees = trees
+        self._goal = goal
+        self._horizon = horizon
+        self._settings = settings
+        self._known = Cheapest(*map(np.array, settings.known or Cheapest.unknown(trees.actions)))
+
+    def result(self) -> Cheapest:
+        exact = self._trees.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
+        patience = self._trees.patience
+        if not self._settings.travels:
+            self._attempt(search_locally, exact, patience)
+            self._attempt(prove, exact, _ROW_LEAVES)
+            self._lower_the_caps(exact, _ROW_LEAVES)
+            return self._known
+        travels = np.unique([0, *self._settings.travels]) * (1 - exact.tolerance)
+        deciding = exact._replace(travels=travels)
+        if self._settings.wanted is Wanted.DECISIONS:
+            self._prove_if_quick(deciding)
+            self._attempt(search_locally, deciding, _HASTE * patience)
+            self._attempt(search_locally, deciding, patience, np.isinf(self._known.cost))
+        else:
+            self._prove_if_quick(exact)
+            self._attempt(search_locally, exact, patience)
+        if self._settings.wanted is Wanted.DISTANCES:
+            self._attempt(prove, exact, self._share(exact, _DISTANCE_LEAVES))
+            self._lower_the_caps(exact, _DISTANCE_LEAVES)
+        work = 0.0
+        while (share := self._share(deciding, _DECISION_LEAVES)) > 2 * work:
+            work = share  # Whenever the rows in doubt have halved, those left share it all again.
+            self._attempt(prove, deciding, work)
+        self._lower_the_caps(deciding, _DECISION_LEAVES)
+        return self._known
+
+    def _caps(self, query: TreeQuery, factor: float = 1.0) -> np.ndarray:
+        """The dearest moves that are worth finding; or those below `factor` times their cost."""
+        caps = np.minimum(next_cap(query, self._known.cost), self._horizon)
+        return caps if factor == 1 else next_cap(query, factor * caps)
+
+    def _share(self, query: TreeQuery, leaves: int) -> float:
+        """Of the work for all the rows, for each one that is in doubt."""
+        in_doubt = int(np.count_nonzero(self._caps(query) > self._known.bound))
+        rows = max(int(np.count_nonzero(self._horizon)), _LEAST_POOLED)
+        return leaves * min(rows / in_doubt, _MOST_SHARES) if in_doubt else 0.0
+
+    def _prove_if_quick(self, query: TreeQuery) -> None:
+        """Against a simple model, a proof takes less than a local search. A sample shows that."""
+        in_doubt = np.flatnonzero(self._caps(query) > self._known.bound)
+        sample = np.isin(np.arange(len(self._goal)), in_doubt[:: 1 + len(in_doubt) // _SAMPLE])
+        if 2 * self._attempt(prove, query, _QUICK_LEAVES, sample) > sample.sum():
+            self._attempt(prove, query, _QUICK_LEAVES)
+
+    def _lower_the_caps(self, query: TreeQuery, leaves: int) -> None:
+        """A lower cap is easier to prove, and narrows the interval."""
+        for factor in 0.75, 0.4:
+            self._attempt(prove, query, leaves / 4, factor=factor)
+
+    def _attempt(
+        self,
+        kernel: Kernel,
+        query: TreeQuery,
+        work: float,
+        among: np.ndarray | bool = True,
+        factor: float = 1.0,
+    ) -> int:
+        """Add to what is known of the rows that are in doubt. Returns how many were proved."""
+        known = self._known
+        caps = self._caps(query, factor)
+        rows = np.flatnonzero(among & (caps > known.bound))
+        if len(rows) == 0:
+            return 0
+        points, _, cost, finished = self._trees.run(kernel, query, work, rows, self._goal, caps)
+        cheaper = cost < known.cost[rows]
+        known.points[rows[cheaper]] = points[cheaper]
+        known.cost[rows[cheaper]] = cost[cheaper]
+        proved = rows[finished]
+        known.bound[proved] = np.maximum(known.bound, np.minimum(caps, self._caps(query)))[proved]
+        return len(proved)
+
+
+@lru_cache(maxsize=4)
+def _forest(nodes: Nodes, columns: tuple[MovableColumn, ...], dtype: np.dtype) -> Forest:
+    """Without its values."""
+    column = np.where(nodes.input < len(columns), nodes.input, -1).astype(np.int32)
+    whole = np.array([*(movable.whole for movable in columns), False])[column]
+    ends = nodes.threshold, *beside_thresholds(nodes.threshold, whole, dtype)
+    return Forest(nodes.input, column, *ends, nodes.children, np.zeros(0), nodes.roots, nodes.depth)
