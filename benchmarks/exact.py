@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from importlib.util import find_spec
 
 import jax
 import numpy as np
@@ -27,7 +26,6 @@ COLUMNS = {
     "ratio": ",.0f",
     "its_share_within_5%": ".0%",
     "gradient_search_within_5%": ".0%",
-    "greatest_difference": ".0e",
 }
 _ANYONE = psf.Rational(cost_weight=1e-3)
 
@@ -103,33 +101,6 @@ def boosted_trees(dataset: Dataset, trees: int, sample: int) -> dict[str, object
     }
 
 
-def against_oceanpy(dataset: Dataset, trees: int, sample: int) -> dict[str, object]:
-    """L1 distances over all the numbers of a table, each scaled to a range of 1 and bounded so."""
-    import ocean
-    from ocean.feature import parse_features
-
-    numbers = dataset.features.select_dtypes("number").astype(float)
-    table, mapper = parse_features(numbers)
-    x = table.to_numpy(np.float32)
-    held = np.arange(len(table)) % 5 == 0
-    fitted = xgboost.XGBClassifier(n_estimators=trees, max_depth=4)
-    fitted.fit(table[~held], dataset.labels[~held])
-    rules = psf.Rules(lower=x.min(0), upper=x.max(0))
-    cost = psf.WeightedL1(np.ones(x.shape[1]))
-    x = x[held][fitted.predict(table[held]) == 0]
-    model = psf.Trees.load(fitted)
-    response, seconds = _timed(partial(psf.best_response, model, x, _ANYONE, cost, rules=rules), 2)
-    explainer = ocean.ConstraintProgrammingExplainer(fitted, mapper=mapper)
-    points: list[np.ndarray] = []
-    explained = (explainer.explain(row.astype(float), y=1, norm=1).x for row in x[:sample])
-    theirs = once(lambda: points.extend(explained))
-    distances = np.abs(np.array(points) - x[:sample]).sum(axis=1)
-    return _row(response, seconds, "oceanpy", theirs / sample) | {
-        "case": f"{dataset.name}, {trees} trees, L1",
-        "greatest_difference": float(np.abs(distances - _distance(response)[:sample]).max()),
-    }
-
-
 def run(*, quick: bool) -> Iterator[dict[str, object]]:
     if quick:
         yield discrete_linear(0.9, 1, 50, 5)
@@ -139,5 +110,3 @@ def run(*, quick: bool) -> Iterator[dict[str, object]]:
         yield discrete_linear(share, power, 10_000, 100)
     for name in "adult", "credit":
         yield boosted_trees(load(name), 100, 300)
-    if find_spec("ocean"):
-        yield against_oceanpy(load("adult"), 100, 10)

@@ -3,22 +3,17 @@
 A warm run follows the same command on another table. A cold one starts with empty caches.
 """
 
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from benchmarks.processes import ROOT, Process, run_python, unpack_release
 from benchmarks.suites import Row
 
-RELEASE = "0322228"
 COLUMNS = {
     "seconds": ".1f",
     "over_imports": ".1f",
@@ -40,11 +35,6 @@ _CASES = {
     "train a boosted model on Adult": "train {1} --model boosted",
 }
 _TABLES = {"other": (3000, 8), "table": (5000, 10), "large": (50_000, 10)}
-
-
-class _Process(NamedTuple):
-    seconds: float
-    gigabytes: float
 
 
 def _write_table(path: Path, rows: int, columns: int) -> None:
@@ -70,29 +60,11 @@ def _write_table(path: Path, rows: int, columns: int) -> None:
     )
 
 
-def _run(source: Path, arguments: list[str], folder: Path, cache: Path) -> _Process:
-    settings = {"PYTHONPATH": source, "PROSF_CACHE": cache, "NUMBA_CACHE_DIR": cache}
-    if data := os.environ.get("PROSF_DATA"):
-        settings["PROSF_DATA"] = Path(data).resolve()
-    environment = os.environ | {name: str(path) for name, path in settings.items()}
-    for name in "JAX_COMPILATION_CACHE_DIR", "XLA_FLAGS", "PYTHONDONTWRITEBYTECODE":
-        environment.pop(name, None)
-    with (folder / "log").open("w") as log:
-        start = time.perf_counter()
-        command = [sys.executable, *arguments]
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if process.returncode:
-        raise OSError((folder / "log").read_text())
-    return _Process(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
-
-
-def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[str, _Process]:
-    def run_on(table: str, cache: str) -> _Process:
+def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[str, Process]:
+    def run_on(table: str, cache: str) -> Process:
         data = "--dataset adult" if table == "table" else f"{table}.csv {_LABELS}"
         arguments = ["-m", "prosf_jax", *command.format(table, data).split()]
-        return _run(source, arguments, folder, Path(cache))
+        return run_python(source, arguments, folder, Path(cache))
 
     with TemporaryDirectory() as empty, TemporaryDirectory() as warm:
         run_on("other", warm)
@@ -101,20 +73,16 @@ def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[s
 
 
 def run(*, quick: bool) -> Iterator[Row]:
-    root = Path(__file__).parents[1]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        release = folder / "release"
-        release.mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE, "prosf_jax"], cwd=root)
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        release = unpack_release(folder)
         for table, (rows, columns) in _TABLES.items():
             _write_table(folder / table, rows // 10 if quick else rows, columns)
         imports = ["-c", "import jax, numba, pandas, scipy.special"]
-        floor = min(_run(root, imports, folder, folder).seconds for _ in range(3))
+        floor = min(run_python(ROOT, imports, folder, folder).seconds for _ in range(3))
         for case, command in list(_CASES.items())[: 1 if quick else None]:
             theirs = _measure(release, command, folder, large=False)
-            ours = _measure(root, command, folder, large="Adult" not in case)
+            ours = _measure(ROOT, command, folder, large="Adult" not in case)
             warm = ours["warm"]
             growth = ours["large"].seconds / warm.seconds if "large" in ours else None
             yield {

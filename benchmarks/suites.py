@@ -12,6 +12,8 @@ Row = dict[str, object]
 SUITES = (
     "response",
     "exact",
+    "trees",
+    "tree_audits",
     "search",
     "training",
     "peers",

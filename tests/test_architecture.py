@@ -8,6 +8,8 @@ from tests.support import ROOT
 
 ORDER = [
     "_numerics",
+    "_odds",
+    "_labels",
     "_pytree",
     "_rowwise",
     "_execution",
@@ -74,7 +76,8 @@ def test_the_core_reads_no_files_and_only_execution_knows_of_devices():
     for name, tree in SOURCE.items():
         used = set(imports(tree))
         if package(name) in ORDER[: ORDER.index("_text")]:
-            assert not used & {"pandas", "pathlib", "os"}, name
+            allowed = {"os"} if name.endswith(".threads") else set()  # It counts the cores.
+            assert used & {"pandas", "pathlib", "os"} <= allowed, name
         if package(name) != "_execution":
             words = {getattr(node, "attr", getattr(node, "id", "")) for node in ast.walk(tree)}
             assert not words & {"is_traced", "shard_map", "sharding", "process_index"}, name

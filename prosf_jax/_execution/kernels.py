@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from importlib.resources import files
 from pickle import UnpicklingError
 from typing import Any, TypeVar
+from zlib import crc32
 
 import numba
 from numba.core.caching import FunctionCache
@@ -22,8 +23,10 @@ class _OptionalCache(FunctionCache):
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         """numba watches only the kernel's own file, but it may call those beside it."""
-        files = sorted(Path(self._py_func.__code__.co_filename).parent.glob("*.py"))
-        return *super()._index_key(signature, codegen), *(file.stat().st_mtime for file in files)
+        folder = files(self._py_func.__module__.rpartition(".")[0])
+        sources = (file.read_bytes() for file in folder.iterdir() if file.name.endswith(".py"))
+        shared = sorted(crc32(source) for source in sources if b"_execution.kernels" in source)
+        return *super()._index_key(signature, codegen), *shared
 
     def load_overload(self, signature: object, context: object) -> object:
         """Without first loading the compiler, which is slow. No kernel needs its run-time."""

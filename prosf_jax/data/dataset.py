@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from prosf_jax._labels import stratified
 from prosf_jax._text import named
 from prosf_jax.data.reading.cells import as_text
 from prosf_jax.data.schema.columns import is_number, numbers_of
@@ -142,15 +143,7 @@ def hold_out(
     sizes = np.bincount(group)
     mostly_favourable = np.bincount(group, labels) > sizes / 2
     order = np.random.default_rng(seed).permutation(len(sizes))
-    held = np.zeros(len(sizes), bool)
-    for favourable in False, True:
-        members = order[mostly_favourable[order] == favourable]
-        wanted = float(share * sizes[members].sum())
-        for member, size in zip(members.tolist(), sizes[members].tolist(), strict=True):
-            if size < 2 * wanted:  # Taking this group brings the count closer to its target.
-                held[member] = True
-                wanted -= size
-    rows = held[group]
+    rows = stratified(order, mostly_favourable, sizes, lambda count: float(share * count))[group]
     if not rows.any() or len(np.unique(labels[~rows])) < 2:
         raise ValueError(
             f"{name} has too few distinct rows ({len(sizes)}) of each label to hold out "

@@ -28,7 +28,7 @@ from prosf_jax.response.solvers.hosted import TreeSolver
 
 _BATCH = 2048  # Rows for each tree when they respond. Eight times as many when they do not.
 _MOST_TO_JUDGE = 4096
-_FITTING_EFFORT = 0.5  # Of the searches for each tree, beside those for a checkpoint.
+_FITTING_EFFORT = 0.25  # Of the searches for each tree, beside those for a checkpoint.
 _LEAST_CURVATURE = 0.02
 # A split on a movable feature must gain this many times what one would by chance. Splits that fit
 # only noise add up to ways in, which a quick search misses and an exact one is slow to find.
@@ -71,7 +71,7 @@ class Boosting:
         edges = [candidate_edges(values) for values in data.x.T]
         edges = [cuts[:0] if skip else cuts for cuts, skip in zip(edges, ignored, strict=True)]
         binning = Binning(edges, data.x.dtype)
-        bins = binning.bins(data.x, np.ones(len(edges), bool))
+        bins = binning.bins(data.x)
         directions = np.broadcast_to(self.directions, len(edges))
         random = np.random.default_rng(seed)
         size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax._labels import accepting_all_is_better
 from prosf_jax.response.levers.outcome import label_after
 
 _FEW_ROWS = 1000  # With fewer, hardly any cutoff is safe by two standard errors; one will do.
@@ -94,7 +95,9 @@ def is_safe(
     It has to be ahead of that by so many `standard_errors` of their difference.
     """
     stakes = np.where(favourable, weight, -weight)
-    with_constant = np.append(cutoffs, -np.inf if stakes.sum() > 0 else np.inf)
+    with_constant = np.append(
+        cutoffs, -np.inf if accepting_all_is_better(favourable, weight) else np.inf
+    )
     gains = _sums_above(with_constant, standing, stakes)
     variances = _sums_above(with_constant, standing, stakes**2)
     doubt = standard_errors * np.sqrt(np.abs(variances[:-1] - variances[-1]))

@@ -6,6 +6,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax._labels import stratified
+
 _BLOCK = 2**16
 
 
@@ -15,11 +17,11 @@ def validation_split(
     """Indices to fit on and to validate on, with each label in the same proportion."""
     labels = np.asarray(favourable)
     order = shuffled(key, len(labels))
-    held = np.zeros(len(order), bool)
-    for label in False, True:
-        members = order[labels[order] == label]
-        count = min(round(share * len(members)), len(members) - 1)  # One is left to fit on.
-        held[members[:count]] = True
+
+    def quota(count: int) -> int:
+        return min(round(share * count), count - 1)  # One is left to fit on.
+
+    held = stratified(order, labels, np.ones(len(order), np.int8), quota)
     if not held.any():
         raise ValueError(
             f"validation={share} holds out none of the {len(order)} rows; raise it, or pass 0 to "

@@ -35,7 +35,7 @@ class Binning:
             np.isfinite(self.edges)
         )  # A feature and its last bin on the left.
 
-    def bins(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+    def bins(self, x: np.ndarray, features: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """Of the values `x` of these features."""
         bins = np.empty(x.shape, np.uint8)
         _find_bins(np.ascontiguousarray(x), self.edges[features], bins)

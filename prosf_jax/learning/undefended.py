@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.devices import refuse_traced
+from prosf_jax._labels import accepting_all_is_better
 from prosf_jax._pytree import PyTree
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.loop import Schedule, default_optimiser, descend
@@ -58,7 +59,7 @@ def on_frozen_features(model: Model, data: TrainingSet, key: Array) -> Model:
 
 def majority(x: Array, favourable: ArrayLike) -> Linear:
     """Accept everyone or no one, whichever is right more often, given the labels or their mean."""
-    bias = 1.0 if np.mean(np.asarray(favourable)) > 0.5 else -1.0
+    bias = 1.0 if accepting_all_is_better(np.asarray(favourable)) else -1.0
     return Linear(np.zeros(x.shape[1], x.dtype), bias)
 
 

@@ -20,6 +20,28 @@ def with_interval(value: float | None, ends: Sequence[float] | None) -> str:
     return f"{value:.2f}" + (f" ({ends[0]:.2f} to {ends[1]:.2f})" if ends else "")
 
 
+def percents(ends: Sequence[float]) -> str:
+    """The two ends of a share, or the one figure that they both round to."""
+    return " to ".join(dict.fromkeys(f"{100 * end:.1f}" for end in ends))
+
+
+def amounts(ends: Sequence[float], digits: int = 2) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.{digits}f}" for end in ends))
+
+
+def option_bounds(options: list[Option]) -> dict[str, list[str]]:
+    """By name, for each option with an unproved decision: its approvals, bad rate and cost."""
+    return {
+        option["name"]: [
+            percents(ends["approval_rate"]),
+            percents(ends["bad_rate"]),
+            amounts(ends["cost"], 3),
+        ]
+        for option in options
+        if (ends := option["gamed"].get("bounds"))
+    }
+
+
 def reach_in_words(assumed: "Assumptions") -> str:
     return " to ".join(f"{end:g}" for end in assumed.reach_range or [assumed.reach])
 
@@ -51,6 +73,8 @@ def options_key(options: list[Option], prices: Sequence[float], approval_rate: f
         f"approving a bad one and {prices[1]:g} for rejecting a good one. The last column is the "
         f"95% interval of an option's {ranked} less that of the best other; below 0 is better."
     )
+    if option_bounds(options):
+        key += " It also covers the moves that may not have been found."
     if approval_rate is not None:
         key = f"The target is to approve {approval_rate:.0%} after gaming. {key}"
     if " *" in map(marks, options):

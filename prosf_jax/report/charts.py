@@ -1,6 +1,7 @@
 """The report's charts. They hold none of the user's text."""
 
 from itertools import cycle
+from operator import itemgetter
 
 import numpy as np
 
@@ -53,22 +54,25 @@ def sweeps(curves: dict[str, Sweep], reach: float, majority: float, limit: float
     reaches = next(iter(curves.values()))["reach"]
     ticks = {float(np.log(value)): f"{value:.3g}" for value in reaches}
 
-    def panel(side: int, title: str, lines: list[list[float]], level: float | None) -> Panel:
-        shown = np.append(lines, [] if level is None else level)
+    def panel(side: int, title: str, rate: str, limits: str, level: float | None) -> Panel:
+        lines, bounds = zip(*map(itemgetter(rate, limits), curves.values()), strict=True)
+        shown = np.append(bounds, [] if level is None else level)
         drawn = Panel(*_HALVES[side], 300, ticks, round_ticks(shown, "%"))
         drawn.name(title, "reach")
         drawn.vertical(np.log(reach), _ASSUMED)
         if level is not None:
             drawn.horizontal(level, _CONSTANT if side else _LIMIT)
-        for name, line in zip(curves, lines, strict=True):
-            drawn.plot(list(ticks), line, _CLASSIFIERS[name][1])
+        for name, line, ends in zip(curves, lines, bounds, strict=True):
+            style = _CLASSIFIERS[name][1]
+            drawn.band(list(ticks), np.array(ends), style.colour)
+            drawn.plot(list(ticks), line, style)
         return drawn
 
-    accepted = [curve["false_acceptance_rate"] for curve in curves.values()]
-    accuracies = [curve["accuracy"] for curve in curves.values()]
     panels = [
-        panel(0, "False acceptance rate", accepted, limit),
-        panel(1, "Accuracy", accuracies, majority),
+        panel(
+            0, "False acceptance rate", "false_acceptance_rate", "false_acceptance_bounds", limit
+        ),
+        panel(1, "Accuracy", "accuracy", "accuracy_bounds", majority),
     ]
     key = dict(_CLASSIFIERS[name] for name in curves)
     key |= {"assumed reach": _ASSUMED, "one decision for all": _CONSTANT}

@@ -2,7 +2,7 @@
 
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report.cells import reach_in_words
-from prosf_jax.report.model_notes import ModelRemark, ModelWarning
+from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.note import Kind, Note
 from prosf_jax.report.recommendation import MODEL_WORDS, no_model_helps, recommend
 from prosf_jax.report.records import CheckRates, Option, Portfolio, Secrecy
@@ -58,17 +58,6 @@ def typical_change(change: float | str) -> str:
     if isinstance(change, str):
         return f"to {change}"
     return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
-
-
-def what_is_certified(audit: Audit) -> Note:
-    counts = {"rows": audit.rows, "distances": round(audit.certified_distances * audit.rows)}
-    if audit.bounds:
-        low, high = audit.bounds["mixed"]["false_acceptance_rate"]
-        decisions = round(audit.certified * audit.rows)
-        return ModelRemark.PARTLY_CERTIFIED(**counts, decisions=decisions, low=low, high=high)
-    if audit.certified_distances < 1:
-        return ModelRemark.DECISIONS_CERTIFIED(**counts)
-    return ModelRemark.CERTIFIED()
 
 
 def audit_finding(audit: Audit, aim: DecisionAim) -> list[Note]:

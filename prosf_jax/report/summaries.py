@@ -92,6 +92,17 @@ class Audit(_TableResult):
     breaking_reach_bounds: list[float | None] = field(default_factory=list)
 
     @property
+    def _certification(self) -> Note:
+        counts = {"rows": self.rows, "distances": round(self.certified_distances * self.rows)}
+        if self.bounds:
+            low, high = self.bounds["mixed"]["false_acceptance_rate"]
+            decisions = round(self.certified * self.rows)
+            return ModelRemark.PARTLY_CERTIFIED(**counts, decisions=decisions, low=low, high=high)
+        if self.certified_distances < 1:
+            return ModelRemark.DECISIONS_CERTIFIED(**counts)
+        return ModelRemark.CERTIFIED()
+
+    @property
     def _movable(self) -> list[str]:
         return [name for name, rule in self.rules.items() if rule.kind is RuleKind.MOVES]
 

@@ -86,9 +86,17 @@ class Panel:
     def horizontal(self, y: float, style: Style) -> None:
         self.plot(self._x[0], [y, y], style)
 
+    def area(self, x: Numbers, y: Numbers, colour: str, opacity: float) -> None:
+        self.plot(x, y, Style(colour, width=0))
+        fill = f'fill="{colour}" opacity="{opacity}"'
+        self.parts[-1] = self.parts[-1].replace('fill="none"', fill)
+
     def histogram(self, edges: Numbers, counts: Numbers, colour: str) -> None:
-        self.plot(np.repeat(edges, 2), np.r_[0, np.repeat(counts, 2), 0], Style(colour, width=0))
-        self.parts[-1] = self.parts[-1].replace('fill="none"', f'fill="{colour}" opacity="0.55"')
+        self.area(np.repeat(edges, 2), np.r_[0, np.repeat(counts, 2), 0], colour, 0.55)
+
+    def band(self, x: Numbers, ends: np.ndarray, colour: str) -> None:
+        """Between the two `ends` at each x."""
+        self.area(np.r_[x, x[::-1]], np.r_[ends[:, 0], ends[::-1, 1]], colour, 0.2)
 
 
 def chart(panels: list[Panel], key: dict[str, Style], height: int, *, beside: bool = False) -> str:

@@ -13,15 +13,19 @@ from prosf_jax._execution.progress import WATCHER
 from prosf_jax._text import printable
 from prosf_jax.report.cells import (
     When,
+    amounts,
     marks,
+    option_bounds,
     option_cells,
     options_key,
+    percents,
     reach_in_words,
     with_interval,
 )
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
 
+_PROVED = "What is proved of them, since some decisions are not certified"
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
     "false_rejections": "wrongly rejected",
@@ -52,7 +56,7 @@ def progress() -> Iterator[None]:
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     job = bars.add_task("", total=1.0)
-    step = bars.add_task("  this search", total=1.0, visible=False, start=False)
+    step = bars.add_task("  this step", total=1.0, visible=False, start=False)
 
     def report(stage: str | None, done: float) -> None:
         if stage is None:
@@ -107,6 +111,9 @@ def _show_options(summary: Audit | Comparison, rows: int) -> None:
             for option in summary.options
         }
         _table(["option", "cutoff", "approve %", "bad %", "cost", "v. best other"], lines)
+        if when == "gamed" and (bounds := option_bounds(summary.options)):
+            say(_PROVED, "bold")
+            _table(["option", "approve %", "bad %", "cost"], bounds)
     say(options_key(summary.options, summary.prices, summary.approval_rate))
 
 
@@ -137,6 +144,13 @@ def show_comparison(summary: Comparison) -> None:
     _heading(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies")
     rows = {name: list(map(_percent, row.values())) for name, row in summary.accuracy.items()}
     _table(["classifier", *summary.accuracy["prosf"]], rows)
+    if summary.bounds:
+        say(_PROVED, "bold")
+        rows = {
+            name: [percents(ends["accuracy"]) for ends in row.values()]
+            for name, row in summary.bounds.items()
+        }
+        _table(["classifier", *next(iter(summary.bounds.values()))], rows)
     if "incumbent" in summary.audits:
         say("Here, shifted is the ordinary model with its cutoff moved, and not the incumbent.")
 
@@ -165,11 +179,9 @@ def show_audit(audit: Audit) -> None:
     }
     _table(["", *audit.errors], rows)
     if audit.bounds:
-        say("What is proved of them, since some responses are not certified", "bold")
+        say(_PROVED, "bold")
         rows = {
-            rate.replace("_", " "): [
-                " to ".join(map(_percent, bounds[rate])) for bounds in audit.bounds.values()
-            ]
+            rate.replace("_", " "): [percents(bounds[rate]) for bounds in audit.bounds.values()]
             for rate in audit.bounds["mixed"]
         }
         _table(["", *audit.bounds], rows)
@@ -183,8 +195,8 @@ def show_audit(audit: Audit) -> None:
     rows = {
         line["group"]: [
             f"{line['deserving']:,}",
-            f"{line['cost']:.2f}",
-            _percent(line["rejected_after"]),
+            amounts(line["cost_bounds"]),
+            percents(line["rejected_after_bounds"]),
         ]
         for line in audit.burden
     }

@@ -62,6 +62,11 @@ def is_proved(bound: AnyArray, cost: AnyArray, horizon: AnyArray = np.inf) -> An
     return (bound >= (1 - OPTIMALITY_GAP) * cost) | (bound >= (1 - OPTIMALITY_GAP) * horizon)
 
 
+def is_within_rounding(paid: Array, least: Array) -> Array:
+    """Whether going past the cutoff by the rounding of the score has added next to nothing."""
+    return paid <= (1 + 10 * OPTIMALITY_GAP) * least + OPTIMALITY_GAP
+
+
 def exact_move(features: Array, score: Array, cost: Array, converged: Array) -> Move:
     """A move that is proved wherever it is solved."""
     return Move(features, score, cost, converged, converged, jax.lax.stop_gradient(cost))

@@ -63,7 +63,7 @@ class Doubt(NamedTuple):
         """Of a sum over `count`, to which accepting each row adds its `gain`."""
         changes = np.stack([gain * self.more, -gain * self.less])
         ends = changes.min(axis=0).sum(), changes.max(axis=0).sum()
-        return [max(found + float(end) / max(count, 1), 0.0) for end in ends]
+        return [max(float(found + end / max(count, 1)), 0.0) for end in ends]
 
     def on_share(self, found: float, members: np.ndarray, sign: int = 1) -> Interval:
         """Of the share of these rows that is accepted, or with a `sign` of -1, rejected."""

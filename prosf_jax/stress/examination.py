@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from prosf_jax._labels import accepting_all_is_better
 from prosf_jax.data.schema.defaults import is_personal
-from prosf_jax.report.findings import what_is_certified
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.rules import rules_in_words
@@ -58,7 +58,7 @@ def examine(
     audit = Audit(
         finding=[],
         rows=len(good),
-        majority=float(max(good.mean(), 1 - good.mean())),
+        majority=float(np.mean(good == accepting_all_is_better(good))),
         cutoff=float(model.cutoff.value),
         errors=errors,
         intervals={
@@ -106,4 +106,4 @@ def _notes(audit: Audit, game: Game) -> list[Note]:
     ratios = {line["group"]: line["gamed"]["ratio_interval"] for line in audit.groups}
     if low := [group for group, ends in ratios.items() if ends and ends[1] < _FOUR_FIFTHS]:
         notes.append(ModelWarning.FOUR_FIFTHS(groups=low))
-    return [*notes, what_is_certified(audit)]
+    return [*notes, audit._certification]

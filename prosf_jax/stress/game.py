@@ -18,7 +18,6 @@ from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.evaluation.outcomes import Outcomes, average_types
-from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.response import ProjectedGradient, Response, Solver
 from prosf_jax.response.best import better_of
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
@@ -114,14 +113,14 @@ class Game:
         return Wanted.MOVES if needs_moves else Wanted.DECISIONS
 
     @property
-    def quick_rows(self) -> np.ndarray:
+    def quick_count(self) -> int:
         """As many rows as can be searched in about a second, for a cutoff or a sweep."""
         most = 2500 if self.model.network else 1000
         if self.is_exact and isinstance(self.model.structure, TreeScore):
             most = int(np.clip(4e6 / len(self.model.structure.nodes.input), 500, 2500))
         elif self.is_exact:
             most = 20_000
-        return sample_rows(len(self.favourable), math.ceil(self.search.effort * most))
+        return math.ceil(max(self.search.effort, 1) * most)
 
     def at_threshold(self, threshold: float) -> "Game":
         model = replace(self.model, cutoff=self.model.cutoff.at_threshold(threshold))

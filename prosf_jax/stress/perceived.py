@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prosf_jax._pytree import select
 from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings
 from prosf_jax.response.host.additive import AdditiveScore, Cells
 from prosf_jax.response.host.probing import MarginsAt
+from prosf_jax.response.host.ties import cheapest_confirmed
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.tabular.lowering import LoweredModel
 
@@ -38,46 +38,28 @@ class PerceivedModel(NamedTuple):
     def ways_in(
         self, actions: ActionSet, horizon: float, settings: SearchSettings, *, strict: bool
     ) -> Cheapest:
-        """Of the rejected rows. Unless the cutoff is `strict`, a tie with it is tried first.
+        """Of the rejected rows. A tie with the cutoff is tried too, unless that is `strict`."""
+        assert self.structure is not None
+        thresholds = self.thresholds + strict * 2 * self.structure.rounding
+        horizons = np.where(self.standing < 0, horizon, 0.0)
 
-        Rounding decides whether a tie is accepted, so the model itself is asked. Where it says no,
-        the search goes clear of the cutoff, and the first search still gives the lower bound.
-        """
-        rows = np.flatnonzero(self.standing < 0)
-        ways = self._search(actions, rows, horizon, settings, sign=1, clearance=1 if strict else -1)
-        rows = rows[np.isfinite(ways.cost[rows])]
-        rows = rows[self.margins(rows, ways.points[rows]) < 0]
-        if len(rows):
-            settings = settings._replace(known=Cheapest.unknown(actions)._replace(bound=ways.bound))
-            clear = self._search(actions, rows, horizon, settings, sign=1, clearance=1)
-            accepted = self.margins(rows, clear.points[rows]) >= 0
-            ways.points[rows] = select(accepted, clear.points[rows], actions.home[rows], np)
-            ways.cost[rows] = np.where(accepted, clear.cost[rows], np.inf)
-        return ways
+        def is_accepted(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+            return self.margins(rows, points) >= 0
+
+        sign = np.ones(len(horizons))
+        return cheapest_confirmed(
+            self.structure, actions, sign, thresholds, horizons, settings, is_accepted
+        )
 
     def ways_out(self, actions: ActionSet, horizon: float, effort: float) -> Cheapest:
         """Of the accepted rows, which says how safe they feel."""
-        rows = np.flatnonzero(self.standing >= 0)
-        settings = SearchSettings(effort, travels=(horizon,))
-        return self._search(actions, rows, horizon, settings, sign=-1, clearance=1)
-
-    def _search(
-        self,
-        actions: ActionSet,
-        rows: np.ndarray,
-        horizon: float,
-        settings: SearchSettings,
-        *,
-        sign: int,
-        clearance: int,
-    ) -> Cheapest:
-        """These rows go `clearance` times the rounding past their thresholds. The others stay."""
         assert self.structure is not None
-        horizons = np.zeros(len(actions.home))
-        horizons[rows] = horizon
-        thresholds = self.thresholds + sign * clearance * self.structure.rounding
-        signs = np.full(len(horizons), sign)
-        return self.structure.cheapest(actions, signs, thresholds, horizons, settings)
+        thresholds = self.thresholds - self.structure.rounding
+        horizons = np.where(self.standing >= 0, horizon, 0.0)
+        settings = SearchSettings(effort, travels=(horizon,))
+        return self.structure.cheapest(
+            actions, -np.ones(len(horizons)), thresholds, horizons, settings
+        )
 
 
 def as_published(model: LoweredModel, errors: np.ndarray | None = None) -> PerceivedModel:

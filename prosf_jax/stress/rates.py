@@ -8,6 +8,7 @@ import numpy as np
 
 from prosf_jax.evaluation.metrics import summarise
 from prosf_jax.evaluation.outcomes import Outcomes
+from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.records import Bounds, Interval, Rates, Sweep
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.doubt import Doubt
@@ -51,7 +52,8 @@ def quick_sweep(game: Game, people: ApplicantPool) -> Sweep:
     """On a sample of the rows, which is searched for nothing else."""
     swept = [people.at(multiple * people.assumptions.reach) for multiple in SWEPT]
     travels = tuple(np.concatenate(list(map(travels_of, swept))))
-    sample = game.take(game.quick_rows).searched_for(swept[-1], game.least_wanted(swept[-1]))
+    rows = sample_rows(len(game.favourable), game.quick_count // 2)
+    sample = game.take(rows).searched_for(swept[-1], game.least_wanted(swept[-1]))
     return sweep(replace(sample, search=sample.search._replace(travels=travels)), people)
 
 

@@ -11,8 +11,8 @@ from jax import Array
 from jax.tree_util import Partial
 
 from prosf_jax._execution.blocks import join_blocks
+from prosf_jax._execution.callbacks import call_back
 from prosf_jax._execution.devices import ONE_DEVICE
-from prosf_jax._execution.threads import call_back
 from prosf_jax._numerics import dot
 from prosf_jax.actions.per_row import map_each
 from prosf_jax.actions.rules import with_frozen

@@ -5,6 +5,7 @@ import scipy
 
 from prosf_jax.agents import Population
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
+from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.game import Game
 from prosf_jax.tabular.aim import DecisionAim
@@ -20,7 +21,7 @@ def best_threshold(
 ) -> float:
     """The threshold that best serves the aim on the rows of `game`, or on as many as is quick."""
     model = game.model
-    rows = game.quick_rows
+    rows = sample_rows(len(game.favourable), game.quick_count)
     weight = (aim.weights(game.favourable) * sample_weight)[rows]
     game = game.take(rows).searched_for(people)
     threshold = choose_cutoff(

@@ -89,8 +89,7 @@ class TableActions:
             home[:, index] = np.nan_to_num(part.encode(cells)[:, 0])
             ends = map(part.position, part.limits(values)) if limited else (-np.inf, np.inf)
             low[:, index], high[:, index] = (np.where(held, home[:, index], end) for end in ends)
-            up[index] = (part.price * part.unit) ** 2
-            down[index] = (part.price_down * part.unit) ** 2
+            up[index], down[index] = part.metric
         up, down, fees = (np.broadcast_to(prices, shape) for prices in (up, down, 0.0))
         return ActionSet(home, low, high, up, down, fees, np.hstack(switches), tuple(columns))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prosf_jax import _checks
+from prosf_jax._labels import accepting_all_is_better
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class DecisionAim:
 
     def constant(self, favourable: np.ndarray) -> bool:
         """Whether accepting everyone costs less than accepting nobody."""
-        return bool(self.weights(favourable) @ np.where(favourable, 1, -1) > 0)
+        return accepting_all_is_better(favourable, self.weights(favourable))
 
     def safety_weights(self, favourable: np.ndarray) -> np.ndarray:
         """With an approval rate there are no prices, so they are those at which constants tie.

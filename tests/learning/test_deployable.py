@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import prosf_jax as psf
 from prosf_jax.learning.binning import candidate_edges, few_edges
-from prosf_jax.learning.tree_growing import grow
+from prosf_jax.learning.tree_growing import Binning, grow
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.nodes import Nodes
 
@@ -73,7 +73,10 @@ def test_a_tree_splits_as_scikit_learns_does():
     x[::7, 1] = np.nan
     target = (x[:, 0] >= 4) * 3.0 - 2 * ~(x[:, 1] < 9) + 0.1 * random.normal(size=len(x))
     edges = list(map(candidate_edges, x.T))
-    tree = grow(x, edges, -target, np.ones(len(x)), 2, np.zeros(4), np.zeros(4, int))
+    binning = Binning(edges, x.dtype)
+    tree = grow(
+        binning.bins(x), binning, -target, np.ones(len(x)), 2, np.zeros(4), np.zeros(4, int)
+    )
     ours = Nodes.join([tree[:3]], 4).total(tree.values, x)
     np.testing.assert_allclose(
         ours, DecisionTreeRegressor(max_depth=2).fit(x, target).predict(x), atol=0.01
@@ -86,7 +89,16 @@ def test_a_tree_keeps_to_a_direction_and_still_fits_what_agrees_with_it():
     edges = list(map(candidate_edges, x.T))
     grid = np.indices((12, 12)).reshape(2, -1).T
     for direction in 1, -1:
-        tree = grow(x, edges, -target, np.ones(len(x)), 6, np.zeros(2), np.array([direction, 0]))
+        binning = Binning(edges, x.dtype)
+        tree = grow(
+            binning.bins(x),
+            binning,
+            -target,
+            np.ones(len(x)),
+            6,
+            np.zeros(2),
+            np.array([direction, 0]),
+        )
         steps = np.diff(Nodes.join([tree[:3]], 2).total(tree.values, grid).reshape(12, 12), axis=0)
         assert (direction * steps).min() == 0 < (direction * steps).max()
 

@@ -108,7 +108,7 @@ def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
     trees, cost = psf.Trees.load(MODELS["xgboost"](), 0.9), psf.Mahalanobis(PRICES)
     best, hasty = (
         psf.best_response(trees, X[:400], TIRELESS, cost, rules=RULES, solver=solver)
-        for solver in (None, TreeSolver(work=2000))
+        for solver in (None, TreeSolver(effort=0.001))
     )
     least, paid = (np.where(answer.accepted, answer.cost, np.inf) for answer in (best, hasty))
     assert 0.05 < hasty.certified.mean() < 0.95

@@ -5,6 +5,7 @@ import pytest
 
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.recommendation import Caveat, OptionKind, Verdict, no_model_helps, recommend
+from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import without_moves
 from prosf_jax.stress.options import Decisions, OptionTable
 from prosf_jax.tabular.aim import DecisionAim
@@ -21,13 +22,19 @@ def wrong_on(rows):
     return without_moves(GOOD ^ np.isin(np.arange(len(GOOD)), rows))
 
 
-def said(errors, aim=None, static=None):
+def in_doubt(rows):
+    """These may get in, unless they already do."""
+    return Doubt(np.isin(np.arange(len(GOOD)), rows) * 1.0, np.zeros(len(GOOD)))
+
+
+def said(errors, aim=None, static=None, unproved=None):
     """`errors` has each option's wrong rows at each reach, and `static` those if nobody games."""
     aim = aim or DecisionAim()
     candidates = [
-        Decisions(name, WORDS[name], wrong_on((static or {}).get(name, ())), by_reach, 0.0)
+        Decisions(name, WORDS[name], wrong_on((static or {}).get(name, ())), by_reach, doubts, 0.0)
         for name, rows in errors.items()
         for by_reach in [list(map(wrong_on, rows))]
+        for doubts in [[in_doubt((unproved or {}).get(name, ()))] * len(rows)]
     ]
     reaches = (1.0, 2.0, 3.0)[: len(candidates[0].by_reach)]
     options = OptionTable(aim, reaches, GOOD, len(GOOD)).compare(candidates)
@@ -85,3 +92,12 @@ def test_a_note_keeps_its_level_and_a_users_braces_stay_text():
     assert warning.is_warning
     assert warning.startswith("Warning: the model scores '{age}'.")
     assert not ModelRemark.BLACK_BOX(reason="Warning: none").is_warning
+
+
+def test_no_option_is_recommended_on_a_difference_that_unproved_rows_could_undo():
+    errors = {"incumbent": [range(300)], "defended": [range(100)]}
+    rejected = np.flatnonzero(~GOOD & (np.arange(len(GOOD)) >= 100))
+    assert Verdict.RECOMMENDED in said(errors, unproved={"defended": rejected[:20]})
+    (note,) = said(errors, unproved={"defended": rejected[:250]}).values()
+    assert note.kind is Verdict.UNPROVED
+    assert "On the moves found it is the defended" in note

@@ -1,14 +1,13 @@
 """A table's columns, and the rule by which each may move."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import cpu_count
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from prosf_jax._execution.threads import map_threads
 from prosf_jax._text import as_label
 
 T = TypeVar("T")
@@ -41,8 +40,7 @@ class Column:
 
 def map_columns(function: Callable[[Any], T], columns: Iterable[Any]) -> list[T]:
     """In order, but on several cores: NumPy and pyarrow work without Python's lock."""
-    with ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
-        return list(pool.map(function, columns))
+    return map_threads(function, list(columns), most=_MOST_THREADS)
 
 
 def frame_of(columns: Mapping[str, pd.Series]) -> pd.DataFrame:

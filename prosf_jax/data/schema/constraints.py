@@ -62,8 +62,8 @@ def _of_number(part: Number, cells: pd.Series) -> Entries:
     lower, upper = part.limits(values) if rule.capped else np.array([rule.lower, rule.upper])
     is_flag_enough = not part.special and (part.flagged or not np.isnan(values).any())
     return {
-        "up": (part.price * part.unit) ** 2,
-        "down": (part.price_down * part.unit) ** 2,
+        "up": part.metric[0],
+        "down": part.metric[1],
         "lower": np.nan_to_num(part.position(lower), nan=-np.inf, neginf=-np.inf),
         "upper": np.nan_to_num(part.position(upper), nan=np.inf, posinf=np.inf),
         "frozen": False if is_flag_enough else part.is_held(values),

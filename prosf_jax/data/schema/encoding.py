@@ -73,6 +73,11 @@ class Number:
     def price_down(self) -> float:
         return (self.rule and self.rule.cost_down) or self.price
 
+    @property
+    def metric(self) -> tuple[float, float]:
+        """The squared cost of one encoded unit up, and of one down."""
+        return (self.price * self.unit) ** 2, (self.price_down * self.unit) ** 2
+
     def encode(self, cells: pd.Series) -> np.ndarray:
         values = numbers_of(cells)
         flags = [np.isnan(values), *(values == code for code in self.special)]

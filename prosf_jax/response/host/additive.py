@@ -22,7 +22,7 @@ FULL_WORK = 200_000
 QUICK_WORK = 16
 """The nodes that a search may visit for a row: to prove its move, or to train on it."""
 
-_BLOCK = 2048  # Rows for one thread. Fewer are done before another thread could start.
+_BLOCKS = 512, 4096  # The least and the most rows for one thread.
 
 
 class Cells(NamedTuple):
@@ -167,4 +167,4 @@ class AdditiveScore:
             by_row = score.points, score.slopes, sign[rows], amounts[rows], horizon[rows]
             return knapsack_kernel.search_knapsacks(query, actions.take(rows), self.cells, *by_row)
 
-        return map_blocks(search, len(sign), _BLOCK, interrupted)
+        return map_blocks(search, len(sign), _BLOCKS, interrupted)

@@ -63,7 +63,7 @@ class Jumps(NamedTuple):
     choices: np.ndarray
 
 
-class Position(NamedTuple):
+class TabuState(NamedTuple):
     """The current point, its terms, fees and inputs, and the step until which each column waits."""
 
     point: np.ndarray
@@ -109,11 +109,11 @@ def search_locally(
         path_nodes=np.full((width, 3), -1, np.int32),
         choices=np.empty((nodes, 3)),
     )
-    position = Position._make([*np.empty((3, width)), np.empty(inputs.shape[1]), np.empty(width)])
+    state = TabuState._make([*np.empty((3, width)), np.empty(inputs.shape[1]), np.empty(width)])
     staying = np.c_[home, np.full((len(home), 2), [-np.inf, np.inf])]
     by_budget = caps if query.budgeted else caps[:, np.newaxis]
     best = np.repeat(staying[:, np.newaxis], by_budget.shape[1], axis=1)
-    _search_rows(query, forest, rows, goal, np.ascontiguousarray(by_budget), best, jumps, position)
+    _search_rows(query, forest, rows, goal, np.ascontiguousarray(by_budget), best, jumps, state)
     best = best.reshape(*caps.shape, width + 2)
     return best[..., :-2], best[..., -2], best[..., -1], np.zeros(caps.shape, bool)
 
@@ -127,14 +127,14 @@ def _search_rows(
     caps: np.ndarray,
     best: np.ndarray,
     jumps: Jumps,
-    position: Position,
+    state: TabuState,
 ) -> None:
     for i in range(len(caps)):
         row = row_at(query, rows, i)
-        copy(position.point, row.home)
-        copy(position.inputs, row.inputs)
+        copy(state.point, row.home)
+        copy(state.inputs, row.inputs)
         for j in range(len(row.home)):
-            position.terms[j] = position.fees[j] = 0.0
+            state.terms[j] = state.fees[j] = 0.0
         listed = -1.0
         multiplier = 0.0
         for k, cap in enumerate(caps[i]):
@@ -143,7 +143,7 @@ def _search_rows(
                 _set_window(row, jumps, listed)
                 for tree in range(len(jumps.stale)):
                     jumps.stale[tree] = True
-                _list_jumps(forest, row, position.inputs, jumps)
+                _list_jumps(forest, row, state.inputs, jumps)
             if k:  # The search goes on from where that of the last budget ended.
                 copy(best[i, k], best[i, k - 1])
                 multiplier *= cap / max(caps[i, k - 1], 1e-9 * cap)
@@ -152,9 +152,7 @@ def _search_rows(
             least = best[i, k, -2] + query.tolerance if query.budgeted else goal[i]
             target = Target(least, cap, least - jumps.leaf.sum() + 3 * _mean_jump(jumps))
             if cap > 0:
-                multiplier = _walk(
-                    query, forest, row, target, multiplier, best[i, k], jumps, position
-                )
+                multiplier = _walk(query, forest, row, target, multiplier, best[i, k], jumps, state)
 
 
 @subroutine
@@ -166,11 +164,11 @@ def _walk(
     multiplier: float,
     best: np.ndarray,
     jumps: Jumps,
-    position: Position,
+    state: TabuState,
 ) -> float:
     """Returns the multiplier that it ends with. One of 0 is yet to be estimated."""
-    for j in range(len(position.barred)):
-        position.barred[j] = -1
+    for j in range(len(state.barred)):
+        state.barred[j] = -1
     has_crossed = multiplier > 0
     highest = -np.inf
     step = last_gain = run = 0
@@ -179,7 +177,7 @@ def _walk(
         step += 1
         earlier = target
         column, value, merit, target = _best_change(
-            query, forest, row, target, multiplier, step, best, jumps, position
+            query, forest, row, target, multiplier, step, best, jumps, state
         )
         if target.cap < earlier.cap:
             _set_window(row, jumps, best[-1])
@@ -195,7 +193,7 @@ def _walk(
             )
             multiplier /= merit
             continue
-        cost = total_cost(row, position.terms.sum(), position.fees.sum())
+        cost = total_cost(row, state.terms.sum(), state.fees.sum())
         is_short = cost <= target.cap if query.budgeted else score < target.goal
         has_crossed |= not is_short or (best[-1] < np.inf and not query.budgeted)
         run = (
@@ -203,8 +201,8 @@ def _walk(
         )
         multiplier *= _GROWTH**run if has_crossed else 2.0
         if column >= 0:
-            position.barred[column] = step + 1 + (step + column) % _TENURES
-            _move(forest, row, column, value, jumps, position)
+            state.barred[column] = step + 1 + (step + column) % _TENURES
+            _move(forest, row, column, value, jumps, state)
     return multiplier
 
 
@@ -218,22 +216,22 @@ def _best_change(
     step: int,
     best: np.ndarray,
     jumps: Jumps,
-    position: Position,
+    state: TabuState,
 ) -> tuple[int, float, float, Target]:
     """The column or -1, its value and its merit; and the target, past any point that is kept."""
     goal, cap, scale = target
-    standing, terms, fees = jumps.leaf.sum(), position.terms.sum(), position.fees.sum()
+    standing, terms, fees = jumps.leaf.sum(), state.terms.sum(), state.fees.sum()
     chosen, chosen_value, chosen_merit = -1, 0.0, -np.inf if multiplier else 0.0
-    for j, current in enumerate(position.point):
-        other_terms, other_fees = terms - position.terms[j], fees - position.fees[j]
-        is_free = position.barred[j] < step
+    for j, current in enumerate(state.point):
+        other_terms, other_fees = terms - state.terms[j], fees - state.fees[j]
+        is_free = state.barred[j] < step
         for choice in jumps.choices[: _list_choices(forest, row, j, current, jumps)]:
             value, term, fee = cheapest_between(row, j, choice[0], choice[1])
             gain = choice[2]
             cost = total_cost(row, other_terms + term, other_fees + fee)
             score = standing + gain
             if score >= goal and cost <= cap:
-                copy(best, position.point)
+                copy(best, state.point)
                 best[j], best[-2], best[-1] = value, score, cost
                 if query.budgeted:
                     goal = score + query.tolerance
@@ -311,13 +309,13 @@ def _set_window(row: Row, jumps: Jumps, cap: float) -> None:
 
 @inline
 def _move(
-    forest: Forest, row: Row, column: int, value: float, jumps: Jumps, position: Position
+    forest: Forest, row: Row, column: int, value: float, jumps: Jumps, state: TabuState
 ) -> None:
-    _, position.terms[column], position.fees[column] = cheapest_between(row, column, value, value)
-    position.point[column] = position.inputs[column] = value
+    _, state.terms[column], state.fees[column] = cheapest_between(row, column, value, value)
+    state.point[column] = state.inputs[column] = value
     for tree, steady in enumerate(jumps.steady[:, column]):
         jumps.stale[tree] = not steady[0] < value <= steady[1]
-    _list_jumps(forest, row, position.inputs, jumps)
+    _list_jumps(forest, row, state.inputs, jumps)
 
 
 @subroutine

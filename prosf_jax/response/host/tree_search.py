@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prosf_jax._execution.threads import map_blocks, usable_cores
+from prosf_jax._execution.threads import map_blocks
 from prosf_jax._pytree import select
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.response.host.action_set import (
@@ -24,9 +23,6 @@ from prosf_jax.response.host.tree_kernel import prove
 from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
-if TYPE_CHECKING:
-    from prosf_jax.response.host.trees import TreeScore
-
 Kernel = Callable[..., tuple[np.ndarray, ...]]
 
 # A proof's work is the number of leaves that it looks at.
@@ -38,23 +34,26 @@ _MOST_SHARES = 200  # Of that average, for one row.
 _FEW_TREES = 30  # Among so few, a proof is quick, and it may be that no single change helps.
 _PATIENCE = 4.0  # Times the fourth root of the number of nodes: the steps that may find nothing.
 _HASTE = 0.25  # The share of those for a search whose move is not reported.
-_BLOCK = 128  # Rows for one thread. They are few, since some take far longer than others.
+_LEAST_BLOCK, _MOST_BLOCK = 64, 512  # Rows for one thread.
 
 
 class TreeSearch:
-    """Runs the kernels on each row's `sign * score`, with `effort` times the usual work."""
+    """Runs the kernels on `sign` times each row's sum of trees. `effort` multiplies the work."""
 
     def __init__(
-        self, score: "TreeScore", actions: ActionSet, sign: np.ndarray, effort: float
+        self,
+        forest: Forest,
+        inputs: np.ndarray,
+        actions: ActionSet,
+        sign: np.ndarray,
+        effort: float,
     ) -> None:
         self.actions = actions
-        self.patience = _PATIENCE * len(score.nodes.input) ** 0.25
-        self._score = score
+        self.patience = _PATIENCE * len(forest.input) ** 0.25
+        self._forest = forest
+        self._inputs = inputs
         self._sign = sign
         self._effort = effort
-        forest = _forest(score.nodes, actions.columns, score.dtype)
-        values = np.pad(score.values, (0, len(forest.input) - len(score.values)))
-        self._forest = forest._replace(value=values)
 
     def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
         kind = self.actions.power == 2, self.actions.rooted, budgeted
@@ -71,7 +70,7 @@ class TreeSearch:
     ) -> tuple[np.ndarray, ...]:
         """What the kernel gives for these rows, from all the cores."""
         query = query._replace(work=math.ceil(min(self._effort * work, 1e18)))
-        by_row = self._score.inputs, self._sign, goal, np.minimum(caps, ENDLESS, dtype=float)
+        by_row = self._inputs, self._sign, goal, np.minimum(caps, ENDLESS, dtype=float)
 
         def search(block: slice) -> tuple[np.ndarray, ...]:
             chosen = rows[block]
@@ -79,12 +78,14 @@ class TreeSearch:
             arrays = *self.actions.take(chosen).arrays, inputs, sign
             return kernel(query, self._forest, arrays, goal, caps)
 
-        size = min(_BLOCK, max(len(rows) // (4 * usable_cores()), 1))
-        return map_blocks(search, len(rows), size, query.interrupted)
+        least = min(
+            len(rows) // 16 + 1, _LEAST_BLOCK
+        )  # Few rows may be left because they are hard.
+        return map_blocks(search, len(rows), (least, _MOST_BLOCK), query.interrupted)
 
-    def best_within(self, budgets: np.ndarray, *, proved: bool | None) -> Best:
+    def best_within(self, budgets: np.ndarray, tolerance: float, *, proved: bool | None) -> Best:
         """The sums of the trees."""
-        query = self.query(budgeted=True, tolerance=self._score.rounding)
+        query = self.query(budgeted=True, tolerance=tolerance)
         rows = np.arange(len(budgets))
         order = np.argsort(budgets, axis=1)
         rising = np.take_along_axis(budgets, order, axis=1)
@@ -186,6 +187,14 @@ class CheapestSearch:
         proved = rows[finished]
         known.bound[proved] = np.maximum(known.bound, np.minimum(caps, self._caps(query)))[proved]
         return len(proved)
+
+
+def forest_of(
+    nodes: Nodes, values: np.ndarray, columns: tuple[MovableColumn, ...], dtype: np.dtype
+) -> Forest:
+    """For points of this precision. Nodes that were added to the trees have no `values`."""
+    padded = np.pad(values, (0, len(nodes.input) - len(values)))
+    return _forest(nodes, columns, dtype)._replace(value=padded)
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from prosf_jax.response.host.action_set import (
     MovableColumn,
     SearchSettings,
 )
+
+if TYPE_CHECKING:  # It imports numba, which waits until a search runs.
+    from prosf_jax.response.host.tree_search import TreeSearch
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +66,10 @@ class TreeScore:
         settings: SearchSettings,
     ) -> Cheapest:
         """The cheapest moves within `horizon` that make `sign * (score - threshold)` at least 0."""
-        from prosf_jax.response.host import tree_search  # Only now, since it imports numba.
+        from prosf_jax.response.host.tree_search import CheapestSearch
 
-        trees = tree_search.TreeSearch(self, actions, sign, settings.effort)
-        goal = sign * (threshold - self.bias)
-        return tree_search.CheapestSearch(trees, goal, horizon, settings).result()
+        trees = self._search(actions, sign, settings.effort)
+        return CheapestSearch(trees, sign * (threshold - self.bias), horizon, settings).result()
 
     def best_within(
         self,
@@ -77,11 +80,15 @@ class TreeScore:
         proved: bool | None = None,
     ) -> Best:
         """For each of every row's (n, k) budgets. By default only few trees are `proved`."""
-        from prosf_jax.response.host.tree_search import TreeSearch
-
-        search = TreeSearch(self, actions, np.ones(len(budgets)), effort)
-        best = search.best_within(budgets, proved=proved)
+        trees = self._search(actions, np.ones(len(budgets)), effort)
+        best = trees.best_within(budgets, self.rounding, proved=proved)
         return best._replace(scores=best.scores + self.bias[:, np.newaxis])
+
+    def _search(self, actions: ActionSet, sign: np.ndarray, effort: float) -> "TreeSearch":
+        from prosf_jax.response.host.tree_search import TreeSearch, forest_of
+
+        forest = forest_of(self.nodes, self.values, actions.columns, self.dtype)
+        return TreeSearch(forest, self.inputs, actions, sign, effort)
 
 
 @lru_cache(maxsize=8)

@@ -25,17 +25,26 @@ from prosf_jax.response.solver import (
     Solver,
     boundary_of,
     is_proved,
+    is_within_rounding,
 )
 
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
 
 class Crossing(NamedTuple):
-    """Each row's best point or else the row itself, its cost or else `inf`, and a lower bound."""
+    """Each row's cheapest move that is sure to cross 0.
+
+    Attributes:
+        point: Where it ends, or else the row itself.
+        cost: As the search reckons it, or else `inf`.
+        bound: No move that rounding could let across costs less.
+        ended: Whether the search ended by itself, and not for want of work.
+    """
 
     point: Array
     cost: Array
     bound: Array
+    ended: Array
 
 
 class _Walk(NamedTuple):
@@ -87,11 +96,12 @@ class CombinatorialSolver(Solver):
         crossing = self._cross(instance, boxes, sign, jax.lax.stop_gradient(horizon))
         move = instance.move_to(_keep_missing(instance, crossing.point))
         cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
-        proved = is_proved(crossing.bound, crossing.cost, horizon)
-        proved &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
-        proved &= move.converged & ~jnp.isinf(instance.x).any(axis=1)
+        ended = crossing.ended & move.converged & ~jnp.isinf(instance.x).any(axis=1)
+        ended &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
+        proved = ended & is_proved(crossing.bound, crossing.cost, horizon)
+        proved &= is_within_rounding(cost, crossing.cost)
         bound = jax.lax.stop_gradient(jnp.minimum(crossing.bound, cost))
-        return Move(move.features, move.score, cost, proved, proved, bound)
+        return Move(move.features, move.score, cost, ended, proved, bound)
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """Straight on, but an agent who spends enough never ends on the wrong side for it.

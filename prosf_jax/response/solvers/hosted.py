@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from prosf_jax._execution.threads import call_back
+from prosf_jax._execution.callbacks import call_back
 from prosf_jax._pytree import STATIC, PyTree, record
 from prosf_jax._rowwise import of_row, vmap_rows
 from prosf_jax.actions.box import Box
@@ -18,8 +18,9 @@ from prosf_jax.agents import Agent
 from prosf_jax.models import Binned
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import just_below
-from prosf_jax.response.host.action_set import ActionSet, MovableColumn, SearchSettings
+from prosf_jax.response.host.action_set import ActionSet, Cheapest, MovableColumn, SearchSettings
 from prosf_jax.response.host.additive import FULL_WORK, QUICK_WORK, AdditiveScore, Cells
+from prosf_jax.response.host.ties import cheapest_confirmed
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solver import Instance, Solver
 from prosf_jax.response.solvers.combinatorial import (
@@ -168,7 +169,8 @@ class TreeSolver(CombinatorialSolver):
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
         points, cost, bound = self._search(instance, boxes, sign, horizon)
-        return Crossing(jnp.where(points == instance.x, instance.x, points), cost, bound)
+        points = jnp.where(points == instance.x, instance.x, points)
+        return Crossing(points, cost, bound, jnp.ones(len(cost), bool))
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         points, _, proved = self._search(instance, boxes, None, budget)
@@ -208,13 +210,35 @@ def _search_trees(
         )
         points, *figures = (part[:, 0] for part in best)
     else:
-        threshold = sign[rows] * score.rounding
-        points, *figures, _ = score.cheapest(
-            actions.take(rows), sign[rows], threshold, cap[rows], SearchSettings(solver.effort)
-        )
+        settings = SearchSettings(solver.effort)
+        by_row = x[rows], sign[rows], cap[rows]
+        points, *figures, _ = _cross_trees(score, model, actions.take(rows), *by_row, settings)
     source = np.cumsum(fresh) - 1
     moved = actions.place(x, points[source, np.newaxis])[:, 0]
     return moved, *(figure[source] for figure in figures)
+
+
+def _cross_trees(
+    score: TreeScore,
+    model: Ensemble,
+    actions: ActionSet,
+    x: np.ndarray,
+    sign: np.ndarray,
+    horizon: np.ndarray,
+    settings: SearchSettings,
+) -> Cheapest:
+    """A move must clear 0 by the rounding of any library's sum, unless that sum is exact."""
+    spacing = 2.0 ** np.ceil(np.log2(score.rounding + 1e-300))
+    nodes = model._nodes
+
+    def crosses(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        moved = actions.take(rows).place(x[rows], points[:, np.newaxis])[:, 0]
+        total = nodes.total(score.values, moved) + score.bias[rows]
+        inexact = nodes.total(score.values % spacing, moved) + score.bias[rows] % spacing > 0
+        is_clear = sign[rows] * total >= score.rounding / 2
+        return np.where(inexact, is_clear, (total >= 0) == (sign[rows] > 0))
+
+    return cheapest_confirmed(score, actions, sign, 0 * sign, horizon, settings, crosses)
 
 
 def _on_host(

@@ -19,7 +19,14 @@ from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
 from prosf_jax.models.per_node import NodeLinear
 from prosf_jax.response.effort.scan import leap
-from prosf_jax.response.solver import Capabilities, Instance, Move, Solver, exact_move
+from prosf_jax.response.solver import (
+    Capabilities,
+    Instance,
+    Move,
+    Solver,
+    exact_move,
+    is_within_rounding,
+)
 
 T = TypeVar("T")
 
@@ -59,7 +66,8 @@ class LineSolver(Solver):
         model, x, ends = jax.lax.stop_gradient((instance.model, instance.x, boundary.features))
         needed += vmap_rows(margin, (model,), x, ends)
         move = _along(instance, lambda path, gain: path.for_gain(gain), needed)
-        move = move._replace(lower_bound=boundary.lower_bound)
+        certified = move.certified & is_within_rounding(move.cost, boundary.cost)
+        move = move._replace(certified=certified, lower_bound=boundary.lower_bound)
         if self.score_rate(instance) is not None:
             return move
         # A path that ends inside the margin is accepted only if the model says so.

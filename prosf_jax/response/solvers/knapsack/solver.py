@@ -16,7 +16,7 @@ from prosf_jax.actions import box_around
 from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import acts_on_distance
-from prosf_jax.models import Binned
+from prosf_jax.models import Binned, Linear
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
     Capabilities,
@@ -34,6 +34,7 @@ from prosf_jax.response.solvers.knapsack.beam import Beam, solve_knapsack
 from prosf_jax.response.solvers.knapsack.bounds import Knapsack, Totals
 from prosf_jax.response.solvers.knapsack.items import Layout, Slopes, put
 
+_Found = tuple[Array, Array, Array]  # The rows that are yet to be searched; points; costs.
 _BEAMS = (
     Beam(nodes=4, children=3, multipliers=3),
     Beam(nodes=32, children=6, multipliers=6),
@@ -87,13 +88,38 @@ class KnapsackSolver(CombinatorialSolver):
         return ProjectedGradient().for_training(instance, agents)
 
     def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
+        """A first search counts any score within rounding of 0 as crossing, and gives the bound.
+
+        A row whose point may not really cross is searched again, for one that clearly does.
+        """
         fixed, fixed_boxes = jax.lax.stop_gradient((instance, boxes))
         rows = jnp.arange(len(sign))
         slack, margin = jax.vmap(partial(_margins, fixed))(rows, fixed.score, sign)
-        gain = jnp.abs(fixed.score) + slack
-        points, cost, bound = self._search(fixed, fixed_boxes, sign, gain, horizon)
-        finish = jax.vmap(partial(_cross_continuously, instance))
-        return Crossing(finish(rows, points, boxes, sign, slack, margin), cost, bound)
+        is_exact = (slack < margin) & (len(Layout.of(instance).continuous) == 0)
+
+        def finish(instance: Instance, boxes: Box, points: Array) -> Array:
+            move_on = jax.vmap(partial(_cross_continuously, instance))
+            return move_on(rows, points, boxes, sign, slack, margin)
+
+        def search(state: _Found, past: Array) -> tuple[_Found, Array]:
+            wanted, *earlier = state
+            gain = jnp.abs(fixed.score) + jnp.where(is_exact, slack, past * margin)
+            *found, bound = self._search(
+                fixed, fixed_boxes, sign, gain.clip(0), jnp.where(wanted, horizon, 0)
+            )
+            points, cost = select(wanted, found, earlier)
+            crosses = jax.vmap(partial(_surely_crosses, fixed))
+            is_sure = is_exact | crosses(rows, finish(fixed, fixed_boxes, points), sign, margin)
+            return (wanted & ~is_sure & jnp.isfinite(cost), points, cost), bound
+
+        nothing = horizon > 0, jnp.nan_to_num(fixed.x), jnp.full_like(sign, jnp.inf)
+        (_, points, cost), bounds = jax.lax.scan(search, nothing, jnp.array([-1, 1], sign.dtype))
+        return Crossing(
+            finish(instance, boxes, points),
+            cost,
+            bounds[0],
+            is_proved(bounds.max(axis=0), cost, horizon),
+        )
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         points, value, bound = self._search(instance, boxes, jnp.ones_like(budget), budget, None)
@@ -131,24 +157,42 @@ def _is_unproved(value: Array, bound: Array, horizon: Array | None) -> Array:
     return ~is_proved(bound, value, horizon)
 
 
+def _terms_of(model: Linear | Binned, layout: Layout, row: Array) -> Array:
+    """What adds up to the row's score."""
+    terms = jnp.append(items.slopes_of(model, layout) * jnp.nan_to_num(row), model.bias)
+    return jnp.append(terms, model._feature_points(row)) if isinstance(model, Binned) else terms
+
+
+def _spacing(size: Array) -> Array:
+    """Any sum of multiples of this is exact, up to that size."""
+    return jnp.ldexp(jnp.finfo(size.dtype).eps, jnp.frexp(size)[1])
+
+
 def _margins(instance: Instance, index: Array, score: Array, sign: Array) -> tuple[Array, Array]:
     """How far past 0 a discrete move must take the score to outlast rounding, and any move.
 
     Where every sum is exact, as with whole points, a score of exactly 0 is accepted.
     """
     model = of_row(instance.model, index)
-    row = instance.x[index]
-    steps = items.slopes_of(model, Layout.of(instance))
-    terms = jnp.append(steps * jnp.nan_to_num(row), model.bias)
-    if isinstance(model, Binned):
-        terms = jnp.append(terms, model._feature_points(row))
-        steps = jnp.append(steps, model._points)
+    layout = Layout.of(instance)
+    terms = _terms_of(model, layout, instance.x[index])
+    steps = items.slopes_of(model, layout)
+    steps = jnp.append(steps, model._points) if isinstance(model, Binned) else steps
     size = jnp.abs(terms).sum() + 2 * jnp.abs(score) + jnp.abs(steps).max()
-    eps = jnp.finfo(row.dtype).eps
-    spacing = jnp.ldexp(eps, jnp.frexp(size)[1])
-    margin = (2 + len(row) ** 0.5) * eps * size
-    exact = jnp.all(jnp.append(terms, steps) % spacing == 0)
-    return jnp.where(exact, jnp.where(sign > 0, 0, spacing), margin), margin
+    margin = (2 + instance.x.shape[1] ** 0.5) * jnp.finfo(size.dtype).eps * size
+    exact = jnp.all(jnp.append(terms, steps) % _spacing(size) == 0)
+    return jnp.where(exact, jnp.where(sign > 0, 0, _spacing(size)), margin), margin
+
+
+def _surely_crosses(
+    instance: Instance, index: Array, point: Array, sign: Array, margin: Array
+) -> Array:
+    """In whatever order its score is summed."""
+    model = of_row(instance.model, index)
+    terms = _terms_of(model, Layout.of(instance), point)
+    exact = jnp.all(terms % _spacing(jnp.abs(terms).sum()) == 0)
+    score = model(point)
+    return jnp.where(exact, (score >= 0) == (sign > 0), sign * score >= margin / 2)
 
 
 def _solve_row(
