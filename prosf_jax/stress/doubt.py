@@ -34,6 +34,9 @@ class Doubt(NamedTuple):
         shares = np.array(people.shares, float)
         has_choice = checks is not None and bool(game.model.actions.encoder.book.improving)
         if game.secret or has_choice:
+            searched = [game, game.honest] if has_choice else [game]
+            if all(each.respond(people).certified.all() for each in searched):
+                return Doubt.none(len(game.accepted))
             response = game.respond(people, checks)
             unproved = np.asarray(~response.certified & (response.lower_bound < travels_of(people)))
             accepted = np.asarray(response.accepted)

@@ -262,7 +262,8 @@ class Game:
         return {}
 
     @cached_property
-    def _honest(self) -> "Game":
+    def honest(self) -> "Game":
+        """With only the columns that really improve."""
         improving = self.model.actions.encoder.book.improving
         return self.verifying([p.name for p in self.model.actions.parts if p.name not in improving])
 
@@ -270,7 +271,7 @@ class Game:
         """The better of the best honest move and the best of any kind."""
         response = self._respond(at_risk(agent, *checks))
         if self.model.actions.encoder.book.improving:
-            honest = self._honest._respond(agent, judged_from=self._signed(self._boundary))
+            honest = self.honest._respond(agent, judged_from=self._signed(self._boundary))
             response = better_of(response, honest, np)
         caught: Any = checks.rate * self.faked(response.features[:, np.newaxis])[:, 0]
         return replace(response, caught=caught)
