@@ -1,4 +1,6 @@
-"""Every pair of a kind of model, a rule, an aim, a lever and an entry point, against simulation.
+"""Every pair of a kind of model, a rule, an aim, a lever, an effort and an entry point.
+
+Each is held to an independent simulation.
 
 A new option joins one of the factors below.
 """
@@ -73,11 +75,12 @@ FACTORS = {
     "rule": RULES,
     "aim": AIMS,
     "lever": LEVERS,
+    "effort": [1, 2],
     "entry": ["command", "function", "estimator", "saved"],
 }
 
 
-def refusal(model, rule, aim, lever, entry):
+def refusal(model, rule, aim, lever, effort, entry):
     if model == "black box" and entry in ("command", "saved"):
         return "model.pkl"
     if rule == "derived" and model in ("scorecard", "boosted"):
@@ -110,6 +113,7 @@ class Case:
     rule: str
     aim: str
     lever: str
+    effort: int
     entry: str
     folder: Path
 
@@ -130,7 +134,7 @@ class Case:
 
     @property
     def options(self):
-        return AIMS[self.aim] | LEVERS[self.lever]
+        return AIMS[self.aim] | LEVERS[self.lever] | {"effort": self.effort}
 
     @property
     def kind(self):
@@ -250,7 +254,9 @@ def expected_chances(case, line, scores):
     return chances if is_trained else chances[hold_out("", np.arange(len(GOOD)), GOOD, 0, 0.5)]
 
 
-@pytest.mark.parametrize("factors", covering(FACTORS, refusal), ids=lambda f: ", ".join(f.values()))
+@pytest.mark.parametrize(
+    "factors", covering(FACTORS, refusal), ids=lambda f: ", ".join(map(str, f.values()))
+)
 def test_a_combination_matches_simulation_or_is_refused_first(factors, tmp_path, monkeypatch):
     monkeypatch.setattr(candidates, "STEPS", 20)
     case = Case(**factors, folder=tmp_path)

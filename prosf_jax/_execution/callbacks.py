@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from prosf_jax._execution.devices import is_traced
+
 R = TypeVar("R")
 
 
@@ -18,6 +20,8 @@ def call_back(
     On a CPU that would copy them in the threads that run programs, and so wait for ever once every
     one of those is in a callback.
     """
+    if not is_traced(arguments):
+        return function(*jax.device_get(arguments))
     if jax.default_backend() != "cpu":
         return jax.pure_callback(function, shapes, *arguments, vmap_method=vmap_method)
 

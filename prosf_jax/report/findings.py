@@ -50,6 +50,8 @@ class Finding(Kind):
     )
     LIMIT_UNPROVED = "With moves that were not found, it could pass {limit} from {earliest:.2g}."
     RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
+    APPROVALS_UNPROVED = "That is on the moves found; it is proved to approve at most {high:.1%}."
+    SECRECY_UNPROVED = "Those are on the moves found; the page has the limits that are proved."
     CHECKS_UNPROVED = "With moves that were not found, it could be up to {high:.1%}."
 
 
@@ -80,11 +82,13 @@ def comparison_finding(
     """Unless there is an incumbent, the ordinary model stands for it."""
     subject = "The incumbent" if "incumbent" in audits else f"An ordinary {MODEL_WORDS[kind]}"
     before, after = _approvals(options[0]["static"]), _approvals(options[0]["gamed"])
+    bounds = options[0]["gamed"].get("bounds")
     in_use = audits.get("incumbent", audits["undefended"])
     return [
         *_direction(subject.lower(), in_use),
         *no_model_helps(options, aim),
         Finding.APPROVALS(subject=subject, before=before, after=after),
+        *([Finding.APPROVALS_UNPROVED(high=bounds["approval_rate"][1])] if bounds else []),
         *_how(in_use),
         *recommend(options, aim),
         *_dependence("the defended model", audits["prosf"]),
@@ -119,6 +123,8 @@ def _how(audit: Audit) -> list[Note]:
             sentences.append(Finding.CHECKS_UNPROVED(high=high))
     if audit.secrecy:
         sentences.append(_secrecy(*audit.secrecy))
+        if any(low < high for line in audit.secrecy for low, high in line["bounds"].values()):
+            sentences.append(Finding.SECRECY_UNPROVED())
     return sentences
 
 

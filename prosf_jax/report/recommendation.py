@@ -70,12 +70,10 @@ def no_model_helps(options: list[Option], aim: DecisionAim) -> list[Note]:
     ranked = _ranked(options, aim)
     best = ranked[0]
     constant = next(option for option in ranked if option["cutoff"] is None)
-    is_open = _overlap(best, constant, aim)
-    if best is not constant and (is_open or _is_saving(best["against_constant"])):
+    if best is not constant and (best["unproved"] or _is_saving(best["against_constant"])):
         return []
-    is_proved = not any(_overlap(best, other, aim) for other in ranked[1:])
     facts = {
-        "beats": "beats" if best is constant and is_proved else "clearly beats",
+        "beats": "beats" if best is constant and not best["unproved"] else "clearly beats",
         "constant": constant["description"],
     }
     if aim.approval_rate is not None:
@@ -108,7 +106,7 @@ def recommend(options: list[Option], aim: DecisionAim) -> list[Note]:
     high, low = (shown(-end) for end in best["gamed"]["interval"] or ())
     figures = f"After gaming its {measure} is {loss(best)}, against {loss(rival)}"
     verdict = Verdict.RECOMMENDED if best["recommended"] else Verdict.UNCLEAR
-    if any(_overlap(best, other, aim) for other in ranked[1:]):
+    if best["unproved"]:
         verdict = Verdict.UNPROVED
     names = {"best": best["description"], "rival": rival["description"]}
     sentences = [verdict(**names, figures=figures, low=low, high=high, more=more)]
@@ -127,16 +125,6 @@ def recommend(options: list[Option], aim: DecisionAim) -> list[Note]:
                 )
             )
     return sentences
-
-
-def _overlap(best: Option, other: Option, aim: DecisionAim) -> bool:
-    """Whether moves that were not found could make the other one better."""
-    measure = "cost" if aim.approval_rate is None else "bad_rate"
-    ours, theirs = (
-        option["gamed"].get("bounds", {}).get(measure, [_loss(option["gamed"], aim)])
-        for option in (best, other)
-    )
-    return ours[-1] > theirs[0] + 1e-9
 
 
 def _is_saving(interval: list[float] | None) -> bool:

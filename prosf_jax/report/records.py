@@ -129,5 +129,6 @@ class Option(TypedDict):
     safe: bool
     eligible: bool
     recommended: bool
+    unproved: bool
     against_incumbent: Interval | None
     against_constant: Interval | None

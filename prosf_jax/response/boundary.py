@@ -66,6 +66,12 @@ def _positive_distance(instance: Instance) -> Array:
     return jnp.maximum(signed_boundary(instance).cost, 0)
 
 
-@partial(jit_unless_on_host, static=1)
 def _search(instance: Instance, both_sides: bool) -> Move:
+    if instance._solver.capabilities.calls_host:
+        return instance._solver.cheapest_crossing(instance, both_sides=both_sides)
+    return _compiled_search(instance, both_sides)
+
+
+@partial(jit_unless_on_host, static=1)
+def _compiled_search(instance: Instance, both_sides: bool) -> Move:
     return instance._solver.cheapest_crossing(instance, both_sides=both_sides)

@@ -186,6 +186,8 @@ class Capabilities(NamedTuple):
         chooses: It weighs each agent's options itself, in `choose`.
         stochastic: Those choices are drawn at random.
         block_rows: How many rows it should get at once, if some take longer than others.
+        calls_host: Its `cheapest_crossing` may spend long on the host. That is then not compiled as
+            a whole, since Ctrl-C cannot reach into a compiled program.
     """
 
     proves: bool = False
@@ -195,6 +197,7 @@ class Capabilities(NamedTuple):
     chooses: bool = False
     stochastic: bool = False
     block_rows: int | None = None
+    calls_host: bool = False
 
 
 class Solver(ABC):

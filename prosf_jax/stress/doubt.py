@@ -7,8 +7,7 @@ import numpy as np
 from prosf_jax.agents import Population
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.report.records import Interval, Rates
-from prosf_jax.response.effort.spending import ends_accepted, is_gapless, spending
-from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
 from prosf_jax.response.solver import OPTIMALITY_GAP
 from prosf_jax.stress.game import Checking, Game
 
@@ -16,56 +15,54 @@ _DISTANCES = 1024  # At which the most that anyone spends is looked for.
 
 
 class Doubt(NamedTuple):
-    """How much `more` or `less` each row's chance of acceptance may be than it was found to be."""
+    """How far each row may be from what was found.
+
+    Attributes:
+        more: How much greater its chance of acceptance may be.
+        less: How much smaller.
+        relabelled: Its chance of making an unproved move that may change its label.
+    """
 
     more: np.ndarray
     less: np.ndarray
+    relabelled: np.ndarray
 
     @staticmethod
     def none(count: int) -> "Doubt":
-        return Doubt(*np.zeros((2, count)))
+        return Doubt(*np.zeros((3, count)))
 
     @staticmethod
     def of(game: Game, people: Population, checks: Checking | None = None) -> "Doubt":
-        """Usually a row's decision follows from its distance, so that a cheaper move can only help.
-
-        Otherwise it may go either way, unless the move itself is proved.
-        """
-        shares = np.array(people.shares, float)
         has_choice = checks is not None and bool(game.model.actions.encoder.book.improving)
         if game.secret or has_choice:
-            searched = [game, game.honest] if has_choice else [game]
-            if all(each.respond(people).certified.all() for each in searched):
-                return Doubt.none(len(game.accepted))
-            response = game.respond(people, checks)
-            unproved = np.asarray(~response.certified & (response.lower_bound < travels_of(people)))
-            accepted = np.asarray(response.accepted)
-            return Doubt((unproved & ~accepted) @ shares, (unproved & accepted) @ shares)
-        ways = game.ways_in
-        least = (ways.bound / (1 - OPTIMALITY_GAP)).clip(1e-30)
-        rows = np.flatnonzero(~game.accepted & (least < ways.cost))
-        doubt = Doubt.none(len(least))
-        for share, agent in zip(shares, people.agents, strict=True) if len(rows) else ():
-            agent = at_risk(agent, *checks) if checks else agent
-            enters = ends_accepted(agent, ways.cost[rows])
-            if is_gapless(agent):
-                doubt.more[rows] += share * (ends_accepted(agent, least[rows]) & ~enters)
-            else:
-                doubt.more[rows] += share * (
-                    (least[rows] < travels_of(Population([(1.0, agent)]))) & ~enters
-                )
-                doubt.less[rows] += share * enters
-        return doubt
+            return _of_moves(game, people, checks, [game, game.honest] if has_choice else [game])
+        doubt = _of_distances(game, people, checks)
+        if game.truth.outcome is None:
+            return doubt
+        return doubt._replace(relabelled=_of_moves(game, people, checks, [game]).relabelled)
 
     @property
     def rows(self) -> np.ndarray:
         """Those whose decision is not proved."""
         return self.more + self.less > 0
 
-    def on_mean(self, found: float, gain: np.ndarray, count: int) -> Interval:
-        """Of a sum over `count`, to which accepting each row adds its `gain`."""
+    @property
+    def matters(self) -> bool:
+        return any(part.any() for part in self)
+
+    def either_way(self) -> "Doubt":
+        return self._replace(more=self.more + self.less, less=self.more + self.less)
+
+    def on_mean(
+        self, found: float, gain: np.ndarray, count: float, relabelling: float = 0.0
+    ) -> Interval:
+        """Of a sum over `count`, to which accepting each row adds its `gain`.
+
+        A change of label adds or takes away at most `relabelling`.
+        """
         changes = np.stack([gain * self.more, -gain * self.less])
-        ends = changes.min(axis=0).sum(), changes.max(axis=0).sum()
+        slack = relabelling * self.relabelled.sum()
+        ends = changes.min(axis=0).sum() - slack, changes.max(axis=0).sum() + slack
         return [max(float(found + end / max(count, 1)), 0.0) for end in ends]
 
     def on_share(self, found: float, members: np.ndarray, sign: int = 1) -> Interval:
@@ -73,11 +70,50 @@ class Doubt(NamedTuple):
         return [min(end, 1.0) for end in self.on_mean(found, sign * members, members.sum())]
 
     def on_rates(self, found: Rates, good: np.ndarray) -> dict[str, Interval]:
-        return {
-            "accuracy": self.on_mean(found["accuracy"], np.where(good, 1, -1), len(good)),
-            "false_acceptance_rate": self.on_share(found["false_acceptance_rate"], ~good),
-            "false_rejection_rate": self.on_share(found["false_rejection_rate"], good, -1),
+        good_after = good.sum() + found["improved"] * len(good)
+        sums = {
+            "accuracy": (np.where(good, 1, -1), len(good)),
+            "false_acceptance_rate": (1 * ~good, len(good) - good_after),
+            "false_rejection_rate": (-1 * good, good_after),
         }
+        return {
+            rate: [min(end, 1.0) for end in self.on_mean(found[rate], gain, count, 1.0)]
+            for rate, (gain, count) in sums.items()
+        }
+
+
+def _of_distances(game: Game, people: Population, checks: Checking | None) -> Doubt:
+    """Where a decision follows from the distance. A cheaper move can then usually only help."""
+    ways = game.ways_in
+    least = (ways.bound / (1 - OPTIMALITY_GAP)).clip(1e-30)
+    rows = np.flatnonzero(~game.accepted & (least < ways.cost))
+    doubt = Doubt.none(len(least))
+    if len(rows) == 0:
+        return doubt
+    for share, agent in zip(np.array(people.shares), people.agents, strict=True):
+        agent = at_risk(agent, *checks) if checks else agent
+        enters = ends_accepted(agent, ways.cost[rows])
+        if is_gapless(agent):
+            doubt.more[rows] += share * (ends_accepted(agent, least[rows]) & ~enters)
+        else:
+            doubt.more[rows] += share * ((least[rows] < moves_within(agent)[0]) & ~enters)
+            doubt.less[rows] += share * enters
+    return doubt
+
+
+def _of_moves(
+    game: Game, people: Population, checks: Checking | None, searched: list[Game]
+) -> Doubt:
+    """Where it depends on the very move, so that it may go either way unless that is proved."""
+    if all(each.respond(people).certified.all() for each in searched):
+        return Doubt.none(len(game.accepted))
+    response = game.respond(people, checks)
+    furthest = [moves_within(agent)[0] * (1 - OPTIMALITY_GAP) for agent in people.agents]
+    unproved = np.asarray(~response.certified & (response.lower_bound < np.array(furthest)))
+    accepted = np.asarray(response.accepted)
+    is_real = game.truth.outcome is not None
+    by_type = unproved & ~accepted, unproved & accepted, unproved & is_real
+    return Doubt(*(events @ np.array(people.shares, float) for events in by_type))
 
 
 def cost_paid(game: Game, people: Population) -> np.ndarray:
@@ -89,12 +125,13 @@ def cost_paid(game: Game, people: Population) -> np.ndarray:
     response = game.respond(people)
     least, most = np.array([response.cost, response.cost])
     distance = np.where(game.accepted, 0.0, game.ways_in.cost)
-    for index, (agent, travel) in enumerate(zip(people.agents, travels_of(people), strict=True)):
+    for index, agent in enumerate(people.agents):
         if len(rows := np.flatnonzero(~response.certified[:, index])):
             bound = response.lower_bound[rows, index]
             least[rows, index] = np.where(response.accepted[rows, index], bound, 0.0)
-            grid = np.linspace(-1, 1, _DISTANCES) * travel * (1 - OPTIMALITY_GAP)
+            furthest = moves_within(agent)[0] * (1 - OPTIMALITY_GAP)
+            grid = np.linspace(-furthest, furthest, _DISTANCES)
             so_far = np.maximum.accumulate(spending(agent, grid).spend)
-            at_most = so_far[np.searchsorted(grid[:-1], distance[rows])] * (bound < travel)
+            at_most = so_far[np.searchsorted(grid[:-1], distance[rows])] * (bound < furthest)
             most[rows, index] = np.maximum(most[rows, index], at_most)
     return np.array([least, most]) @ np.array(people.shares, float)

@@ -109,8 +109,9 @@ class Game:
 
     def least_wanted(self, people: Population) -> Wanted:
         """For counting errors. Moves matter if they are real, or if a nearer row may fall short."""
-        needs_moves = self.truth.outcome is not None or not all(map(is_gapless, people.agents))
-        return Wanted.MOVES if needs_moves else Wanted.DECISIONS
+        if self.truth.outcome is not None:
+            return Wanted.DISTANCES
+        return Wanted.DECISIONS if all(map(is_gapless, people.agents)) else Wanted.MOVES
 
     @property
     def quick_count(self) -> int:

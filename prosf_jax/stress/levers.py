@@ -9,7 +9,7 @@ import numpy as np
 from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.report.recommendation import SECRET_WORDS
-from prosf_jax.report.records import CheckRates, Interval, Movers, Secrecy
+from prosf_jax.report.records import CheckRates, Interval, Movers, Rates, Secrecy
 from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Checking, Game
 from prosf_jax.stress.perceived import SECRETS
@@ -53,13 +53,15 @@ class Levers:
         penalty = float(self.check_penalty or 0.0)
 
         @cache
+        def rates_at(rate: float) -> Rates:
+            return rates(game.outcomes(people, Checking(rate, penalty)), game.favourable)
+
         def left(rate: float) -> float:
-            outcomes = game.outcomes(people, Checking(rate, penalty))
-            return rates(outcomes, game.favourable)["false_acceptance_rate"]
+            return rates_at(rate)["false_acceptance_rate"]
 
         def bounds(rate: float) -> Interval:
             doubt = Doubt.of(game, people, Checking(rate, penalty))
-            return doubt.on_share(left(rate), ~game.favourable)
+            return doubt.on_rates(rates_at(rate), game.favourable)["false_acceptance_rate"]
 
         least = next((rate for rate in _RATES if left(rate) <= limit), None)
         if least:
@@ -91,14 +93,15 @@ def secrecy(game: Game, people: Population) -> Secrecy:
     entered = game.faked(response.features) & response.accepted & ~game.accepted[:, np.newaxis]
     short = response.moved & ~response.accepted
     name, amount = game.secret or (None, None)
+    errors = rates(outcomes, good)
     found = {
         "fakers_in": float((entered @ shares)[~good].mean()),
         "fall_short": float((short @ shares)[good].mean()),
         "deserving_rejected": float(1 - outcomes.accepted.clip(0, 1)[good].mean()),
-        "false_acceptance_rate": rates(outcomes, good)["false_acceptance_rate"],
+        "false_acceptance_rate": errors["false_acceptance_rate"],
     }
     doubt = Doubt.of(game, people)
-    either_way = Doubt(*2 * [doubt.more + doubt.less]) if game.secret else doubt
+    either_way = doubt.either_way() if game.secret else doubt
     return Secrecy(
         secret=name,
         amount=None if amount is None else float(amount),
@@ -108,7 +111,7 @@ def secrecy(game: Game, people: Population) -> Secrecy:
             "fakers_in": doubt.on_share(found["fakers_in"], ~good),
             "fall_short": either_way.on_share(found["fall_short"], good, -1),
             "deserving_rejected": doubt.on_share(found["deserving_rejected"], good, -1),
-            "false_acceptance_rate": doubt.on_share(found["false_acceptance_rate"], ~good),
+            "false_acceptance_rate": doubt.on_rates(errors, good)["false_acceptance_rate"],
         },
     )
 

@@ -91,9 +91,8 @@ class OptionTable(NamedTuple):
         options = []
         for index, candidate in enumerate(candidates):
             after = self._against_best_other(index, names, gamed, eligible)
-            rivals = [other for other in compress(gamed, eligible) if other is not gamed[index]]
             is_clear = bool(after["interval"] and after["interval"][1] < 0)
-            is_proved = all(gamed[index].most < rival.least for rival in rivals)
+            unproved = self._is_unproved(index, gamed, safe)
             by_reach = [
                 self._standing([outcomes], [doubt]).portfolio | {"reach": reach}
                 for reach, outcomes, doubt in zip(
@@ -109,7 +108,8 @@ class OptionTable(NamedTuple):
                 by_reach=by_reach,
                 safe=safe[index],
                 eligible=eligible[index],
-                recommended=eligible[index] and is_clear and is_proved,
+                recommended=eligible[index] and is_clear and not unproved,
+                unproved=unproved,
                 against_incumbent=self._interval(gamed[index], gamed[0]),
                 against_constant=self._interval(gamed[index], constant),
             )
@@ -141,7 +141,7 @@ class OptionTable(NamedTuple):
         approved = float(accepted.mean())
         bad = float(wrongly_accepted.mean() / approved) if approved else None
         portfolio = Portfolio(approval_rate=approved, bad_rate=bad, cost=float(costs.mean()))
-        if any(doubt.rows.any() for doubt in doubts):
+        if any(doubt.matters for doubt in doubts):
             portfolio["bounds"] = self._bounds(portfolio, Doubt(*np.mean(doubts, axis=0)))
         bounds = portfolio.get("bounds", {})
         if self.aim.approval_rate is None:
@@ -155,25 +155,45 @@ class OptionTable(NamedTuple):
     def _bounds(self, found: Portfolio, doubt: Doubt) -> dict[str, Interval]:
         good = self.favourable
         approved_bad = found["approval_rate"] * (found["bad_rate"] or 0.0)
-        fewest_bad, most_bad = doubt.on_mean(approved_bad, 1 * ~good, len(good))
+        fewest_bad, most_bad = doubt.on_mean(approved_bad, 1 * ~good, len(good), 1.0)
         approved_good = found["approval_rate"] - approved_bad
-        fewest_good, most_good = doubt.on_mean(approved_good, 1 * good, len(good))
+        fewest_good, most_good = doubt.on_mean(approved_good, 1 * good, len(good), 1.0)
         prices = np.where(good, -self.aim.prices[1], self.aim.prices[0])
         return {
-            "approval_rate": [fewest_bad + fewest_good, most_bad + most_good],
+            "approval_rate": doubt.on_share(found["approval_rate"], np.ones(len(good))),
             "bad_rate": [
                 fewest_bad / (fewest_bad + most_good or 1.0),
                 most_bad / (most_bad + fewest_good or 1.0),
             ],
-            "cost": doubt.on_mean(found["cost"], prices, len(good)),
+            "cost": doubt.on_mean(found["cost"], prices, len(good), max(self.aim.prices)),
         }
 
-    def _is_on_target(self, standing: _Standing) -> bool:
+    def _is_on_target(self, standing: _Standing, approved: float | None = None) -> bool:
+        """As it was found, or if it `approved` this share."""
         if (rate := self.aim.approval_rate) is None:
             return True
         allowed = _NEAR_TARGET + Z_95 * np.sqrt(rate * (1 - rate) / self.independent)
-        miss = abs(standing.portfolio["approval_rate"] - rate)
-        return bool(miss <= allowed and standing.loss < np.inf)
+        approved = standing.portfolio["approval_rate"] if approved is None else approved
+        return bool(abs(approved - rate) <= allowed and standing.loss < np.inf)
+
+    def _is_unproved(self, index: int, standings: list[_Standing], safe: list[bool]) -> bool:
+        """Whether moves that were not found could put it off target, or another option ahead."""
+
+        def approvals(standing: _Standing) -> Interval:
+            found = standing.portfolio["approval_rate"]
+            return standing.portfolio.get("bounds", {}).get("approval_rate", [found, found])
+
+        def could_be_ahead(rival: _Standing) -> bool:
+            fewest, most = approvals(rival)
+            nearest = min(max(self.aim.approval_rate or 0.0, fewest), most)
+            is_ahead = self._is_on_target(rival) and rival.loss < standing.loss
+            may_be = self._is_on_target(rival, nearest) and rival.least < standing.most - 1e-9
+            return may_be and not is_ahead
+
+        standing = standings[index]
+        rivals = (rival for rival in compress(standings, safe) if rival is not standing)
+        ends = {self._is_on_target(standing, end) for end in approvals(standing)}
+        return len(ends) > 1 or any(map(could_be_ahead, rivals))
 
     def _against_best_other(
         self, index: int, names: list[str], standings: list[_Standing], eligible: list[bool]

@@ -34,7 +34,7 @@ def rates_by_regime(game: Game, people: ApplicantPool) -> dict[str, Rates]:
 def bounds_by_regime(game: Game, people: ApplicantPool, found: dict[str, Rates]) -> Bounds:
     """The limits of those rates; none if every decision is proved."""
     doubts = {regime: Doubt.of(game, people.population(regime)) for regime in people.regimes}
-    if not any(doubt.rows.any() for doubt in doubts.values()):
+    if not any(doubt.matters for doubt in doubts.values()):
         return {}
     return {name: doubt.on_rates(found[name], game.favourable) for name, doubt in doubts.items()}
 

@@ -2,6 +2,7 @@
 
 import pickle
 
+import jax
 import lightgbm
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 import prosf_jax as psf
+from prosf_jax._pytree import with_fields
 from prosf_jax.response.solvers.hosted import TreeSolver
 from tests.support.integer_programs import cheapest_by_enumeration
 
@@ -115,6 +117,13 @@ def test_when_work_runs_out_the_optimum_lies_between_the_bound_and_the_move():
     assert (hasty.lower_bound <= least * 1.0001).all()
     assert (paid >= least * 0.9999).all()
     np.testing.assert_allclose(paid[hasty.certified], least[hasty.certified], rtol=2e-4)
+
+
+def test_a_score_that_is_not_a_number_ends_the_search_and_certifies_nothing():
+    trees = with_fields(psf.Trees.load(MODELS["boosting"]()), bias=np.float32(np.nan))
+    agent = psf.Prospect(noise=0.05, cost_weight=0.5)
+    found = jax.jit(psf.best_response)(trees, X[:4], agent, psf.Mahalanobis(PRICES))
+    assert not found.certified.any()
 
 
 def test_no_type_of_person_ends_rejected_for_having_moved_far_enough():

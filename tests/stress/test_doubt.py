@@ -15,6 +15,7 @@ from prosf_jax._execution.progress import WATCHER
 from prosf_jax.report.recommendation import Verdict
 from prosf_jax.response.host import tree_search
 from prosf_jax.response.host.action_set import Wanted
+from prosf_jax.response.solvers.hosted import TreeSolver
 from prosf_jax.stress.game import Game, Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
@@ -88,6 +89,18 @@ def test_every_interval_holds_the_figure_that_more_effort_settles(levers):
     assert "What is proved" in hasty.to_html()
 
 
+def test_the_limits_allow_for_labels_that_an_unproved_move_may_change():
+    frame, good = tree_table(200, 10, 1)
+    rules = {name: {"improving": True} for name in frame}
+    hasty, full = (
+        psf.audit(fitted(10, 60, 4), frame, good, rules=rules, effort=e) for e in (0.02, 10)
+    )
+    assert hasty.errors["mixed"]["accuracy"] != full.errors["mixed"]["accuracy"]
+    for regime, bounds in hasty.bounds.items():
+        assert all(within(full.errors[regime][rate], ends) for rate, ends in bounds.items())
+    assert within(full.options[0]["gamed"]["cost"], hasty.options[0]["gamed"]["bounds"]["cost"])
+
+
 def test_decisions_alone_agree_with_distances_and_reuse_what_is_proved(monkeypatch):
     game = game_of(fitted(10, 60, 4), 300, effort=30)
     people, threshold = PEOPLE.population(), game.model.cutoff.threshold
@@ -118,19 +131,29 @@ def test_the_result_does_not_depend_on_the_number_of_cores(monkeypatch):
     assert results[0] == results[1]
 
 
-def test_a_search_reports_its_progress_and_ctrl_c_ends_one_that_would_take_days():
+def test_a_search_reports_its_progress():
     steps = []
     watching = WATCHER.set(lambda stage, done: steps.append(done))
     game_of(fitted(10, 60, 4), 600).decisions(PEOPLE.population())
     WATCHER.reset(watching)
     assert any(0 < done < 1 for done in steps)
-    endless = game_of(fitted(30, 200, 6), 100, effort=1e9)
+
+
+@pytest.mark.parametrize("job", ["audit", "best_response"])
+def test_ctrl_c_ends_a_search_that_would_take_days(job):
+    game = game_of(fitted(30, 200, 6), 100, effort=1e9)
+    arguments = psf.Trees.load(fitted(30, 200, 6)), game.actions.home, psf.Rational(cost_weight=0.1)
+    cost, solver = psf.Mahalanobis(game.actions.up[0]), TreeSolver(effort=1e9)
+    endless = {
+        "audit": lambda: game.decisions(PEOPLE.population()),
+        "best_response": lambda: psf.best_response(*arguments, cost, solver=solver),
+    }
     threads = threading.active_count()
-    timer = threading.Timer(1.0, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(3.0, os.kill, (os.getpid(), signal.SIGINT))
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        endless.decisions(PEOPLE.population())
+        endless[job]()
     timer.join()
     signal.signal(signal.SIGINT, usual)
     assert threading.active_count() == threads

@@ -24,7 +24,7 @@ def wrong_on(rows):
 
 def in_doubt(rows):
     """These may get in, unless they already do."""
-    return Doubt(np.isin(np.arange(len(GOOD)), rows) * 1.0, np.zeros(len(GOOD)))
+    return Doubt(np.isin(np.arange(len(GOOD)), rows) * 1.0, *np.zeros((2, len(GOOD))))
 
 
 def said(errors, aim=None, static=None, unproved=None):

@@ -480,8 +480,8 @@ def _branch(
         last = sizes[column] - 1 if sizes[column] else scratch.sloped[column, _ROOM]
         can_rise = 0 <= cursor[_UP] <= last
         can_fall = cursor[_DOWN] >= 0
-        work *= not query.interrupted[0]
-        if work <= 0 or cursor[_BOUND] >= to_beat or not (can_rise or can_fall):
+        must_stop = work <= 0 or query.interrupted[0]
+        if must_stop or cursor[_BOUND] >= to_beat or not (can_rise or can_fall):
             if can_rise or can_fall:
                 bound = min(bound, cursor[_BOUND])
             level -= 1

@@ -17,13 +17,17 @@ import numpy as np
 
 from prosf_jax._execution.kernels import inline, kernel, subroutine
 from prosf_jax.response.host.tree_rows import (
+    COST,
+    SCORE,
     Forest,
+    Found,
     Row,
     TreeQuery,
     cheapest_between,
     child,
     copy,
     next_cap,
+    nothing_found,
     row_at,
     total_cost,
 )
@@ -31,6 +35,7 @@ from prosf_jax.response.host.tree_rows import (
 _FIRST_MULTIPLIER = 4.0  # Times what the steepest change alone suggests.
 _GROWTH, _LONGEST_RUN = 1.15, 4  # The multiplier's factor is this to the steps spent on one side.
 _OVERSPEND = 1.5  # The search may look this many times as far as its budget.
+_BELOW, _ABOVE, _FIRST = range(3)  # A column's splits on a path. The first two are also sides.
 _TENURES = 3  # A column is barred for at most so many steps.
 
 
@@ -87,7 +92,7 @@ def search_locally(
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
     caps: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+) -> Found:
     """As `prove`, but each row may have several rising budgets, and none is ever finished.
 
     A search ends after `query.work` steps that find nothing better.
@@ -110,12 +115,12 @@ def search_locally(
         choices=np.empty((nodes, 3)),
     )
     state = TabuState._make([*np.empty((3, width)), np.empty(inputs.shape[1]), np.empty(width)])
-    staying = np.c_[home, np.full((len(home), 2), [-np.inf, np.inf])]
+    staying = nothing_found(home)
     by_budget = caps if query.budgeted else caps[:, np.newaxis]
     best = np.repeat(staying[:, np.newaxis], by_budget.shape[1], axis=1)
     _search_rows(query, forest, rows, goal, np.ascontiguousarray(by_budget), best, jumps, state)
     best = best.reshape(*caps.shape, width + 2)
-    return best[..., :-2], best[..., -2], best[..., -1], np.zeros(caps.shape, bool)
+    return Found.of(best, np.zeros(caps.shape, bool))
 
 
 @kernel
@@ -130,6 +135,8 @@ def _search_rows(
     state: TabuState,
 ) -> None:
     for i in range(len(caps)):
+        if query.interrupted[0]:
+            return
         row = row_at(query, rows, i)
         copy(state.point, row.home)
         copy(state.inputs, row.inputs)
@@ -148,8 +155,8 @@ def _search_rows(
                 copy(best[i, k], best[i, k - 1])
                 multiplier *= cap / max(caps[i, k - 1], 1e-9 * cap)
             elif query.budgeted:
-                best[i, k, -2], best[i, k, -1] = jumps.leaf.sum(), 0.0
-            least = best[i, k, -2] + query.tolerance if query.budgeted else goal[i]
+                best[i, k, SCORE], best[i, k, COST] = jumps.leaf.sum(), 0.0
+            least = best[i, k, SCORE] + query.tolerance if query.budgeted else goal[i]
             target = Target(least, cap, least - jumps.leaf.sum() + 3 * _mean_jump(jumps))
             if cap > 0:
                 multiplier = _walk(query, forest, row, target, multiplier, best[i, k], jumps, state)
@@ -180,9 +187,10 @@ def _walk(
             query, forest, row, target, multiplier, step, best, jumps, state
         )
         if target.cap < earlier.cap:
-            _set_window(row, jumps, best[-1])
+            _set_window(row, jumps, best[COST])
         score = jumps.leaf.sum()
-        if target != earlier or (score > highest and not has_crossed):
+        has_gained = target.cap < earlier.cap or target.goal > earlier.goal
+        if has_gained or (score > highest and not has_crossed):
             last_gain = step
         highest = max(highest, score)
         if multiplier == 0:
@@ -195,7 +203,7 @@ def _walk(
             continue
         cost = total_cost(row, state.terms.sum(), state.fees.sum())
         is_short = cost <= target.cap if query.budgeted else score < target.goal
-        has_crossed |= not is_short or (best[-1] < np.inf and not query.budgeted)
+        has_crossed |= not is_short or (best[COST] < np.inf and not query.budgeted)
         run = (
             min(max(run, 0) + 1, _LONGEST_RUN) if is_short else max(min(run, 0) - 1, -_LONGEST_RUN)
         )
@@ -232,7 +240,7 @@ def _best_change(
             score = standing + gain
             if score >= goal and cost <= cap:
                 copy(best, state.point)
-                best[j], best[-2], best[-1] = value, score, cost
+                best[j], best[SCORE], best[COST] = value, score, cost
                 if query.budgeted:
                     goal = score + query.tolerance
                 else:
@@ -332,7 +340,7 @@ def _list_jumps(forest: Forest, row: Row, inputs: np.ndarray, jumps: Jumps) -> N
             for j in jumps.on_path[: _follow_path(forest, row, inputs, tree, jumps)]:
                 _sweep(forest, row, inputs, tree, j, False, jumps)
                 _sweep(forest, row, inputs, tree, j, True, jumps)
-                jumps.path_nodes[j, 2] = -1
+                jumps.path_nodes[j, _FIRST] = -1
 
 
 @inline
@@ -350,12 +358,12 @@ def _follow_path(forest: Forest, row: Row, inputs: np.ndarray, tree: int, jumps:
             forest.threshold[node],
         )
         if j >= 0 and row.low[j] < row.high[j] and not np.isnan(value):
-            if path_nodes[j, 2] < 0:
-                path_nodes[j, 0], path_nodes[j, 1], path_nodes[j, 2] = -1, -1, node
+            if path_nodes[j, _FIRST] < 0:
+                path_nodes[j, _BELOW], path_nodes[j, _ABOVE], path_nodes[j, _FIRST] = -1, -1, node
                 jumps.on_path[count] = j
                 count += 1
             if steady[j, 0] < threshold < steady[j, 1]:
-                side = int(value <= threshold)
+                side = _ABOVE if value <= threshold else _BELOW
                 steady[j, side], path_nodes[j, side] = threshold, node
         node = child(forest, node, value)
     jumps.leaf[tree] = row.sign * forest.value[node]
@@ -373,13 +381,13 @@ def _sweep(
     jumps: Jumps,
 ) -> None:
     """Take the column past one split of the tree after another, and list the jump at each."""
-    split = jumps.path_nodes[column, int(upwards)]
+    split = jumps.path_nodes[column, _ABOVE if upwards else _BELOW]
     before, steady = jumps.leaf[tree], jumps.steady[tree]
     while split >= 0:
         value = forest.above[split] if upwards else forest.below[split]
         if value > jumps.window[column, 1] if upwards else value < jumps.window[column, 0]:
             return
-        node = jumps.path_nodes[column, 2]
+        node = jumps.path_nodes[column, _FIRST]
         next_split, nearest = -1, np.inf if upwards else -np.inf
         while forest.input[node] >= 0:
             j, threshold = forest.column[node], forest.threshold[node]
@@ -388,7 +396,7 @@ def _sweep(
                 if read <= threshold < nearest if upwards else nearest < threshold < read:
                     next_split, nearest = node, threshold
             elif j >= 0 and steady[j, 0] < threshold < steady[j, 1]:
-                steady[j, int(read <= threshold)] = threshold
+                steady[j, _ABOVE if read <= threshold else _BELOW] = threshold
             node = child(forest, node, read)
         after = row.sign * forest.value[node]
         if after != before:

@@ -6,7 +6,6 @@
 3. Branch on the tree whose best leaf most exceeds the candidate's, at that leaf's dearest face.
 
 A box differs from its parent in one column, so only the trees that read it are looked at again.
-Sets of columns are bit masks, in which columns 64 apart share a bit.
 """
 
 from typing import NamedTuple
@@ -23,20 +22,27 @@ from prosf_jax.response.host.tree_leaves import (
     workspace,
 )
 from prosf_jax.response.host.tree_rows import (
+    COST,
     ENDLESS,
+    SCORE,
     Forest,
+    Found,
     Row,
     TreeQuery,
     cheapest_between,
-    child,
+    column_bit,
     copy,
+    leaf_at,
     next_cap,
+    nothing_found,
+    place_inputs,
     row_at,
     total_cost,
 )
 
 _LISTING = 8  # The looks at a leaf that listing it counts for.
 _EVERY_COLUMN = -1
+_POINT, _TERMS, _FEES = range(3)  # The rows of `Stack.cheapest`.
 
 
 class Stack(NamedTuple):
@@ -71,19 +77,18 @@ def prove(
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
     cap: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """For each row: any point that scores `goal` within `cap`, its sum of trees and its cost.
+) -> Found:
+    """Any point that scores `goal` within `cap`, after looking at up to `query.work` leaves.
 
-    Last comes whether the search ended before it had looked at `query.work` leaves. That proves
-    that no better point is worth finding.
+    If the search finishes, no better point is worth finding.
     """
     home, *_, inputs, _ = rows
     count, width = home.shape
-    best = np.c_[home, np.full((count, 2), [-np.inf, np.inf])]
+    best = nothing_found(home)
     finished = np.zeros(count, bool)
     done = 0
     scale = 1
-    while scale == 1 or done < count:
+    while True:
         boxes = 64 * scale
         by_tree = boxes, len(forest.roots)
         stack = Stack(
@@ -99,8 +104,9 @@ def prove(
         )
         memory = *workspace(forest, width, scale), stack
         done = _search_rows(query, forest, rows, goal, cap, done, best, finished, *memory)
+        if done == count:
+            return Found.of(best, finished)
         scale *= 2
-    return best[:, :-2], best[:, -2], best[:, -1], finished
 
 
 @kernel
@@ -119,6 +125,8 @@ def _search_rows(
 ) -> int:
     """Returns the first row that needs a larger workspace, or else the number of rows."""
     for i in range(first, len(cap)):
+        if query.interrupted[0]:
+            break
         row = row_at(query, rows, i)
         trees, constant = list_leaves(forest, row, cap[i], query.work // _LISTING, leaves, descent)
         if trees == FULL:
@@ -150,7 +158,7 @@ def _search(
 
     Under a budget it is the point of highest sum instead. Returns how many boxes are left.
     """
-    point, term, fee = stack.cheapest[0], stack.cheapest[1], stack.cheapest[2]
+    point, term, fee = stack.cheapest[_POINT], stack.cheapest[_TERMS], stack.cheapest[_FEES]
     copy(stack.ends[0, 0], row.low)
     copy(stack.ends[0, 1], row.high)
     copy(stack.places[0], leaves.start)
@@ -174,7 +182,7 @@ def _search(
         score = bound - shortfall
         if score >= goal:
             copy(best, point)
-            best[-2], best[-1] = score, cost
+            best[SCORE], best[COST] = score, cost
             if query.budgeted:
                 goal = score + query.tolerance
             else:
@@ -190,19 +198,14 @@ def _search(
 
 
 @inline
-def _bit(column: int) -> int:
-    return 1 << (column & 63)
-
-
-@inline
 def _extra(face: int, top: int, leaves: Leaves, stack: Stack) -> tuple[float, float]:
     """The least term and fee that it adds to move from the cheapest point to within this face."""
     j = leaves.face_column[face]
     misses = (leaves.face_ends[face, 0] > stack.ends[top, 1, j]) | (
         leaves.face_ends[face, 1] < stack.ends[top, 0, j]
     )
-    term = max(leaves.face_costs[face, 0] - stack.cheapest[1, j], np.inf if misses else 0.0)
-    return term, max(leaves.face_costs[face, 1] - stack.cheapest[2, j], 0.0)
+    term = max(leaves.face_costs[face, 0] - stack.cheapest[_TERMS, j], np.inf if misses else 0.0)
+    return term, max(leaves.face_costs[face, 1] - stack.cheapest[_FEES, j], 0.0)
 
 
 @inline
@@ -210,7 +213,7 @@ def _best_leaves(row: Row, trees: int, cap: float, top: int, leaves: Leaves, sta
     """The sum of each tree's best leaf that is affordable in the top box."""
     places, faces, changed = stack.places[top], stack.faces[top], stack.changes[top, 0]
     extra_terms, extra_fees = stack.extras[top, 0], stack.extras[top, 1]
-    terms, fees = stack.cheapest[1].sum(), stack.cheapest[2].sum()
+    terms, fees = stack.cheapest[_TERMS].sum(), stack.cheapest[_FEES].sum()
     bound = 0.0
     for tree in range(trees):
         is_known = changed != _EVERY_COLUMN and not faces[tree] & changed
@@ -219,7 +222,7 @@ def _best_leaves(row: Row, trees: int, cap: float, top: int, leaves: Leaves, sta
                 columns, more_terms, more_fees = 0, 0.0, 0.0
                 for face in range(leaves.faces[places[tree], 0], leaves.faces[places[tree], 1]):
                     term, fee = _extra(face, top, leaves, stack)
-                    columns |= _bit(leaves.face_column[face])
+                    columns |= column_bit(leaves.face_column[face])
                     more_terms += term
                     more_fees += fee
                 faces[tree], extra_terms[tree], extra_fees[tree] = columns, more_terms, more_fees
@@ -239,9 +242,8 @@ def _shortfall(
 ) -> tuple[float, int]:
     """How far the cheapest point scores below the bound; and the leaf that it misses by most."""
     places, reached, paths = stack.places[top], stack.reached[top], stack.paths[top]
-    point, moved = stack.cheapest[0], stack.changes[top, 1]
-    for j in range(len(point)):
-        stack.inputs[j] = row.inputs[j] if point[j] == row.home[j] else point[j]
+    point, moved = stack.cheapest[_POINT], stack.changes[top, 1]
+    place_inputs(row, point, stack.inputs)
     shortfall = widest = 0.0
     leaf = -1
     for tree in range(trees):
@@ -250,23 +252,13 @@ def _shortfall(
                 reached[tree] = _step_at(leaves, places[tree], leaves.start[tree + 1], point)
                 paths[tree] = stack.faces[top, tree]
             else:
-                value, paths[tree] = _value_at(forest, leaves.roots[tree], stack.inputs)
+                value, paths[tree] = leaf_at(forest, leaves.roots[tree], stack.inputs)
                 reached[tree] = row.sign * value
         gap = leaves.value[places[tree]] - reached[tree]
         shortfall += gap
         if gap > widest:
             widest, leaf = gap, places[tree]
     return shortfall, leaf
-
-
-@inline
-def _value_at(forest: Forest, node: int, inputs: np.ndarray) -> tuple[float, int]:
-    """With the columns on the way. One that cannot move sets a bit too, which does no harm."""
-    columns = 0
-    while forest.input[node] >= 0:
-        columns |= _bit(forest.input[node])
-        node = child(forest, node, inputs[forest.input[node]])
-    return forest.value[node], columns
 
 
 @inline
@@ -282,7 +274,11 @@ def _step_at(leaves: Leaves, first: int, last: int, point: np.ndarray) -> float:
 @inline
 def _branch(row: Row, trees: int, leaf: int, top: int, leaves: Leaves, stack: Stack) -> None:
     """Split the top box at the leaf's dearest face. The side towards the leaf goes on top."""
-    point, terms, fees = stack.cheapest[0], stack.cheapest[1].sum(), stack.cheapest[2].sum()
+    point, terms, fees = (
+        stack.cheapest[_POINT],
+        stack.cheapest[_TERMS].sum(),
+        stack.cheapest[_FEES].sum(),
+    )
     dearest, split = -1.0, 0
     for face in range(leaves.faces[leaf, 0], leaves.faces[leaf, 1]):
         value = point[leaves.face_column[face]]
@@ -303,8 +299,8 @@ def _branch(row: Row, trees: int, leaf: int, top: int, leaves: Leaves, stack: St
         stack.ends[top, 1, j], stack.ends[top + 1, 0, j] = _beside(low, -1.0), low
     else:
         stack.ends[top, 0, j], stack.ends[top + 1, 1, j] = _beside(high, 1.0), high
-    stack.changes[top, 0], stack.changes[top, 1] = _bit(j), 0
-    stack.changes[top + 1, 0] = stack.changes[top + 1, 1] = _bit(j)
+    stack.changes[top, 0], stack.changes[top, 1] = column_bit(j), 0
+    stack.changes[top + 1, 0] = stack.changes[top + 1, 1] = column_bit(j)
 
 
 @inline

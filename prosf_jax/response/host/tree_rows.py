@@ -1,4 +1,4 @@
-"""What the two kernels that search trees share: the trees, a row's costs, and when to stop."""
+"""What the kernels that search trees share: the trees, a row's costs, and when to stop."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from prosf_jax._execution.kernels import inline, portable
 
 ENDLESS = 1e100  # A cap that only an impossible move passes.
+SCORE, COST = -2, -1  # A kernel writes these after each point that it finds.
 
 
 class TreeQuery(NamedTuple):
@@ -60,6 +61,24 @@ class Row(NamedTuple):
     rooted: bool
 
 
+class Found(NamedTuple):
+    """Each row's best point, its sum of trees and its cost; and whether the search proves it."""
+
+    points: np.ndarray
+    sums: np.ndarray
+    costs: np.ndarray
+    finished: np.ndarray
+
+    @staticmethod
+    def of(best: np.ndarray, finished: np.ndarray) -> "Found":
+        return Found(best[..., :SCORE], best[..., SCORE], best[..., COST], finished)
+
+
+def nothing_found(home: np.ndarray) -> np.ndarray:
+    """For a kernel to write into."""
+    return np.c_[home, np.full((len(home), 2), [-np.inf, np.inf])]
+
+
 @inline
 def row_at(query: TreeQuery, rows: tuple[np.ndarray, ...], i: int) -> Row:
     home, low, high, up, down, fees, switches, first_levels, inputs, sign = rows
@@ -110,3 +129,26 @@ def total_cost(row: Row, terms: float, fees: float) -> float:
 @inline
 def child(forest: Forest, node: int, value: float) -> int:
     return forest.children[node, 2 if np.isnan(value) else int(value > forest.threshold[node])]
+
+
+@inline
+def place_inputs(row: Row, point: np.ndarray, inputs: np.ndarray) -> None:
+    """Write the movable ones. An empty cell that stays is still NaN."""
+    for j in range(len(point)):
+        inputs[j] = row.inputs[j] if point[j] == row.home[j] else point[j]
+
+
+@inline
+def column_bit(column: int) -> int:
+    """For a set of columns as a mask. Those 64 apart share a bit, which only costs time."""
+    return 1 << (column & 63)
+
+
+@inline
+def leaf_at(forest: Forest, node: int, inputs: np.ndarray) -> tuple[float, int]:
+    """The value of the leaf that these inputs reach, and the set of those that are read."""
+    columns = 0
+    while forest.input[node] >= 0:
+        columns |= column_bit(forest.input[node])
+        node = child(forest, node, inputs[forest.input[node]])
+    return forest.value[node], columns

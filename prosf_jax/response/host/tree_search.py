@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from prosf_jax.response.host.action_set import (
     Wanted,
     beside_thresholds,
 )
+from prosf_jax.response.host.line_kernel import search_lines
 from prosf_jax.response.host.tabu_kernel import search_locally
 from prosf_jax.response.host.tree_kernel import prove
 from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
@@ -28,9 +29,11 @@ Kernel = Callable[..., tuple[np.ndarray, ...]]
 # A proof's work is the number of leaves that it looks at.
 _ROW_LEAVES = 2_000_000  # For a row that is searched by itself.
 _DISTANCE_LEAVES, _DECISION_LEAVES = 15_000, 40_000  # On average over a table's rows.
-_QUICK_LEAVES, _SAMPLE = 5_000, 64  # A quick proof, and the rows that it is tried on.
+_QUICK_LEAVES = 5_000  # A proof within these takes less time than a local search.
+_SAMPLE = 48  # Rows that show whether a proof is worth trying on the rest.
 _LEAST_POOLED = 500  # A table of fewer rows gets the work of this many.
 _MOST_SHARES = 200  # Of that average, for one row.
+_MOST_TARGETS = 4096  # Accepted rows, among which each row finds its nearest.
 _FEW_TREES = 30  # Among so few, a proof is quick, and it may be that no single change helps.
 _PATIENCE = 4.0  # Times the fourth root of the number of nodes: the steps that may find nothing.
 _HASTE = 0.25  # The share of those for a search whose move is not reported.
@@ -52,12 +55,19 @@ class TreeSearch:
         self.patience = _PATIENCE * len(forest.input) ** 0.25
         self._forest = forest
         self._inputs = inputs
-        self._sign = sign
+        self.sign = sign
         self._effort = effort
 
     def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
-        kind = self.actions.power == 2, self.actions.rooted, budgeted
-        return TreeQuery(*kind, float(tolerance), np.zeros(0), 0, np.zeros(1, bool))
+        return TreeQuery(
+            squared=self.actions.power == 2,
+            rooted=self.actions.rooted,
+            budgeted=budgeted,
+            tolerance=float(tolerance),
+            travels=np.zeros(0),
+            work=0,
+            interrupted=np.zeros(1, bool),
+        )
 
     def run(
         self,
@@ -70,7 +80,7 @@ class TreeSearch:
     ) -> tuple[np.ndarray, ...]:
         """What the kernel gives for these rows, from all the cores."""
         query = query._replace(work=math.ceil(min(self._effort * work, 1e18)))
-        by_row = self._inputs, self._sign, goal, np.minimum(caps, ENDLESS, dtype=float)
+        by_row = self._inputs, self.sign, goal, np.minimum(caps, ENDLESS, dtype=float)
 
         def search(block: slice) -> tuple[np.ndarray, ...]:
             chosen = rows[block]
@@ -90,7 +100,8 @@ class TreeSearch:
         order = np.argsort(budgets, axis=1)
         rising = np.take_along_axis(budgets, order, axis=1)
         patience = self.patience * (1 if proved else _HASTE / 2)
-        found = self.run(search_locally, query, patience, rows, self._sign, rising)
+        no_goal = np.zeros(len(rows))
+        found = self.run(search_locally, query, patience, rows, no_goal, rising)
         places = rows[:, np.newaxis], order.argsort(axis=1)
         points, sums, _, finished = (part[places] for part in found)
         if proved or (proved is None and len(self._forest.roots) <= _FEW_TREES):
@@ -105,43 +116,62 @@ class TreeSearch:
 
 
 class CheapestSearch:
-    """Narrows down each row's cheapest move within `horizon` whose trees sum to `goal`."""
+    """Narrows down each row's cheapest move within `horizon` whose trees sum to `goal`.
+
+    `accepted()` gives the rows that are accepted as they stand, for others to head towards.
+    """
 
     def __init__(
-        self, trees: TreeSearch, goal: np.ndarray, horizon: np.ndarray, settings: SearchSettings
+        self,
+        trees: TreeSearch,
+        goal: np.ndarray,
+        horizon: np.ndarray,
+        settings: SearchSettings,
+        accepted: Callable[[], np.ndarray],
     ) -> None:
         self._trees = trees
         self._goal = goal
         self._horizon = horizon
         self._settings = settings
+        self._accepted = accepted
         self._known = Cheapest(*map(np.array, settings.known or Cheapest.unknown(trees.actions)))
 
     def result(self) -> Cheapest:
         exact = self._trees.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
+        if self._settings.travels:
+            travels = np.unique([0, *self._settings.travels]) * (1 - exact.tolerance)
+            deciding = exact._replace(travels=travels)
+            self._find_moves(exact, deciding)
+            self._settle_decisions(deciding)
+        else:
+            self._attempt(search_locally, exact, self._trees.patience)
+            self._prove_distances(exact, _ROW_LEAVES)
+        return self._known
+
+    def _find_moves(self, exact: TreeQuery, deciding: TreeQuery) -> None:
         patience = self._trees.patience
-        if not self._settings.travels:
-            self._attempt(search_locally, exact, patience)
-            self._attempt(prove, exact, _ROW_LEAVES)
-            self._lower_the_caps(exact, _ROW_LEAVES)
-            return self._known
-        travels = np.unique([0, *self._settings.travels]) * (1 - exact.tolerance)
-        deciding = exact._replace(travels=travels)
         if self._settings.wanted is Wanted.DECISIONS:
-            self._prove_if_quick(deciding)
+            self._prove_if_likely(deciding, _QUICK_LEAVES, 0.5)
             self._attempt(search_locally, deciding, _HASTE * patience)
             self._attempt(search_locally, deciding, patience, np.isinf(self._known.cost))
-        else:
-            self._prove_if_quick(exact)
-            self._attempt(search_locally, exact, patience)
+            return
+        self._prove_if_likely(exact, _QUICK_LEAVES, 0.5)
+        self._attempt(search_locally, exact, patience)
         if self._settings.wanted is Wanted.DISTANCES:
-            self._attempt(prove, exact, self._share(exact, _DISTANCE_LEAVES))
-            self._lower_the_caps(exact, _DISTANCE_LEAVES)
-        work = 0.0
-        while (share := self._share(deciding, _DECISION_LEAVES)) > 2 * work:
-            work = share  # Whenever the rows in doubt have halved, those left share it all again.
-            self._attempt(prove, deciding, work)
+            self._prove_distances(exact, self._share(exact, _DISTANCE_LEAVES))
+
+    def _prove_distances(self, exact: TreeQuery, leaves: float) -> None:
+        self._attempt(prove, exact, leaves)
+        self._follow_lines(exact)
+        self._lower_the_caps(exact, leaves)
+
+    def _settle_decisions(self, deciding: TreeQuery) -> None:
+        """Whenever the rows in doubt have halved, those that are left share all the work again."""
+        leaves = 0.0
+        while (share := self._share(deciding, _DECISION_LEAVES)) > 2 * leaves:
+            leaves = share
+            self._prove_if_likely(deciding, leaves, 0.1)
         self._lower_the_caps(deciding, _DECISION_LEAVES)
-        return self._known
 
     def _caps(self, query: TreeQuery, factor: float = 1.0) -> np.ndarray:
         """The dearest moves that are worth finding; or those below `factor` times their cost."""
@@ -154,14 +184,22 @@ class CheapestSearch:
         rows = max(int(np.count_nonzero(self._horizon)), _LEAST_POOLED)
         return leaves * min(rows / in_doubt, _MOST_SHARES) if in_doubt else 0.0
 
-    def _prove_if_quick(self, query: TreeQuery) -> None:
-        """Against a simple model, a proof takes less than a local search. A sample shows that."""
+    def _prove_if_likely(self, query: TreeQuery, leaves: float, least_share: float) -> None:
+        """Try a sample of the rows in doubt, and the rest if this share of it is proved."""
         in_doubt = np.flatnonzero(self._caps(query) > self._known.bound)
-        sample = np.isin(np.arange(len(self._goal)), in_doubt[:: 1 + len(in_doubt) // _SAMPLE])
-        if 2 * self._attempt(prove, query, _QUICK_LEAVES, sample) > sample.sum():
-            self._attempt(prove, query, _QUICK_LEAVES)
+        sample = np.zeros(len(self._goal), bool)
+        sample[in_doubt[:: 1 + len(in_doubt) // _SAMPLE]] = True
+        if self._attempt(prove, query, leaves, sample) >= least_share * sample.sum():
+            self._attempt(prove, query, leaves, ~sample)
 
-    def _lower_the_caps(self, query: TreeQuery, leaves: int) -> None:
+    def _follow_lines(self, query: TreeQuery) -> None:
+        rejected = self._trees.sign > 0
+        if np.any(rejected & (self._caps(query) > self._known.bound)):
+            actions = self._trees.actions
+            targets = actions.home[self._accepted()][:_MOST_TARGETS].astype(float, order="C")
+            self._attempt(partial(search_lines, targets, actions.whole), query, 0, rejected)
+
+    def _lower_the_caps(self, query: TreeQuery, leaves: float) -> None:
         """A lower cap is easier to prove, and narrows the interval."""
         for factor in 0.75, 0.4:
             self._attempt(prove, query, leaves / 4, factor=factor)
@@ -177,7 +215,7 @@ class CheapestSearch:
         """Add to what is known of the rows that are in doubt. Returns how many were proved."""
         known = self._known
         caps = self._caps(query, factor)
-        rows = np.flatnonzero(among & (caps > known.bound))
+        rows = np.flatnonzero(among & (caps > known.bound) & ~np.isnan(self._goal))
         if len(rows) == 0:
             return 0
         points, _, cost, finished = self._trees.run(kernel, query, work, rows, self._goal, caps)

@@ -68,8 +68,13 @@ class TreeScore:
         """The cheapest moves within `horizon` that make `sign * (score - threshold)` at least 0."""
         from prosf_jax.response.host.tree_search import CheapestSearch
 
+        def accepted() -> np.ndarray:
+            return self.bias + self.nodes.total(self.values, self.inputs) >= threshold
+
         trees = self._search(actions, sign, settings.effort)
-        return CheapestSearch(trees, sign * (threshold - self.bias), horizon, settings).result()
+        return CheapestSearch(
+            trees, sign * (threshold - self.bias), horizon, settings, accepted
+        ).result()
 
     def best_within(
         self,

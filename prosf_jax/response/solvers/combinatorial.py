@@ -89,19 +89,8 @@ class CombinatorialSolver(Solver):
         return move._replace(certified=move.converged)
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
-        rejected = instance.score < 0
-        horizon = jnp.where(rejected | both_sides, instance.horizon, 0.0)
-        sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
-        boxes = boxes_of(instance, rejected)
-        crossing = self._cross(instance, boxes, sign, jax.lax.stop_gradient(horizon))
-        move = instance.move_to(_keep_missing(instance, crossing.point))
-        cost = jnp.where((move.score >= 0) == rejected, move.cost, jnp.inf)
-        ended = crossing.ended & move.converged & ~jnp.isinf(instance.x).any(axis=1)
-        ended &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
-        proved = ended & is_proved(crossing.bound, crossing.cost, horizon)
-        proved &= is_within_rounding(cost, crossing.cost)
-        bound = jax.lax.stop_gradient(jnp.minimum(crossing.bound, cost))
-        return Move(move.features, move.score, cost, ended, proved, bound)
+        boxes, sign, horizon = _question(instance, both_sides)
+        return _answer(instance, self._cross(instance, boxes, sign, horizon), horizon)
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """Straight on, but an agent who spends enough never ends on the wrong side for it.
@@ -151,6 +140,28 @@ class CombinatorialSolver(Solver):
         points = jnp.where(walk.points == fixed.x, instance.x, walk.points)
         move = instance.move_to(points, walk.proved & (walk.budget == 0))
         return move._replace(certified=move.converged)
+
+
+@jax.jit
+def _question(instance: Instance, both_sides: bool) -> tuple[Box, Array, Array]:
+    """The arguments of `_cross`."""
+    rejected = instance.score < 0
+    horizon = jnp.where(rejected | both_sides, instance.horizon, 0.0)
+    sign = jnp.where(rejected, 1, -1).astype(instance.x.dtype)
+    return boxes_of(instance, rejected), sign, jax.lax.stop_gradient(horizon)
+
+
+@jax.jit
+def _answer(instance: Instance, crossing: Crossing, horizon: Array) -> Move:
+    """As the model itself scores and prices the crossing."""
+    move = instance.move_to(_keep_missing(instance, crossing.point))
+    cost = jnp.where((move.score >= 0) == (instance.score < 0), move.cost, jnp.inf)
+    ended = crossing.ended & move.converged & ~jnp.isinf(instance.x).any(axis=1)
+    ended &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
+    proved = ended & is_proved(crossing.bound, crossing.cost, horizon)
+    proved &= is_within_rounding(cost, crossing.cost)
+    bound = jax.lax.stop_gradient(jnp.minimum(crossing.bound, cost))
+    return Move(move.features, move.score, cost, ended, proved, bound)
 
 
 def separable(instance: Instance, index: Array | int) -> Separable:

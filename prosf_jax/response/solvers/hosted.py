@@ -22,7 +22,7 @@ from prosf_jax.response.host.action_set import ActionSet, Cheapest, MovableColum
 from prosf_jax.response.host.additive import FULL_WORK, QUICK_WORK, AdditiveScore, Cells
 from prosf_jax.response.host.ties import cheapest_confirmed
 from prosf_jax.response.host.trees import TreeScore
-from prosf_jax.response.solver import Instance, Solver
+from prosf_jax.response.solver import Capabilities, Instance, Solver
 from prosf_jax.response.solvers.combinatorial import (
     CombinatorialSolver,
     Crossing,
@@ -39,6 +39,7 @@ def movable_columns(masks: FeatureMasks) -> tuple[MovableColumn, ...]:
     return *columns, *(MovableColumn(group, True, True) for group in masks.groups)
 
 
+@jax.jit
 def action_set_within(instance: Instance, boxes: Box) -> ActionSet:
     columns = movable_columns(instance._masks)
     numbers = np.array([column.features[0] for column in columns if not column.is_category], int)
@@ -163,6 +164,10 @@ class TreeSolver(CombinatorialSolver):
 
     effort: float = field(default=1.0, metadata=STATIC)
     proves_best: bool = field(default=True, metadata=STATIC)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return super().capabilities._replace(calls_host=True)
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
         return replace(self, proves_best=False)
