@@ -49,8 +49,8 @@ def run(*, quick: bool) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         release = unpack_release(folder)
-        for source in release, ROOT:
-            _audit(source, (40, 3, 4), 200, folder)
+        for source in release, ROOT:  # This fills the caches.
+            _audit(source, (10, 3, 4) if quick else (100, 4, 8), 100, folder)
         theirs = _audit(release, _SIZES[0], rows, folder)
         first = None
         for size in _SIZES[: 1 if quick else None]:

@@ -157,7 +157,8 @@ def _search_rows(
             elif query.budgeted:
                 best[i, k, SCORE], best[i, k, COST] = jumps.leaf.sum(), 0.0
             least = best[i, k, SCORE] + query.tolerance if query.budgeted else goal[i]
-            target = Target(least, cap, least - jumps.leaf.sum() + 3 * _mean_jump(jumps))
+            shortfall = max(least - jumps.leaf.sum(), 0.0)
+            target = Target(least, cap, shortfall + 3 * _mean_jump(jumps))
             if cap > 0:
                 multiplier = _walk(query, forest, row, target, multiplier, best[i, k], jumps, state)
 
@@ -177,9 +178,9 @@ def _walk(
     for j in range(len(state.barred)):
         state.barred[j] = -1
     has_crossed = multiplier > 0
+    patience = query.work * (2 if query.budgeted and not has_crossed else 1)
     highest = -np.inf
     step = last_gain = run = 0
-    patience = query.work * (2 if query.budgeted and not has_crossed else 1)
     while step - last_gain < patience and target.cap > 0 and not query.interrupted[0]:
         step += 1
         earlier = target
@@ -196,17 +197,14 @@ def _walk(
         if multiplier == 0:
             if column < 0:
                 break
-            multiplier = _FIRST_MULTIPLIER * (
-                target.cap if query.budgeted else target.scale / merit
-            )
-            multiplier /= merit
+            distance = target.cap if query.budgeted else target.scale / merit
+            multiplier = _FIRST_MULTIPLIER * distance / merit
             continue
         cost = total_cost(row, state.terms.sum(), state.fees.sum())
         is_short = cost <= target.cap if query.budgeted else score < target.goal
         has_crossed |= not is_short or (best[COST] < np.inf and not query.budgeted)
-        run = (
-            min(max(run, 0) + 1, _LONGEST_RUN) if is_short else max(min(run, 0) - 1, -_LONGEST_RUN)
-        )
+        run = max(run, 0) + 1 if is_short else min(run, 0) - 1
+        run = min(max(run, -_LONGEST_RUN), _LONGEST_RUN)
         multiplier *= _GROWTH**run if has_crossed else 2.0
         if column >= 0:
             state.barred[column] = step + 1 + (step + column) % _TENURES

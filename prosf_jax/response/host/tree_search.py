@@ -28,7 +28,7 @@ Kernel = Callable[..., tuple[np.ndarray, ...]]
 
 # A proof's work is the number of leaves that it looks at.
 _ROW_LEAVES = 2_000_000  # For a row that is searched by itself.
-_DISTANCE_LEAVES, _DECISION_LEAVES = 15_000, 40_000  # On average over a table's rows.
+_DISTANCE_LEAVES, _DECISION_LEAVES = 12_000, 40_000  # On average over a table's rows.
 _QUICK_LEAVES = 5_000  # A proof within these takes less time than a local search.
 _SAMPLE = 48  # Rows that show whether a proof is worth trying on the rest.
 _LEAST_POOLED = 500  # A table of fewer rows gets the work of this many.
