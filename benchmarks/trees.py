@@ -18,7 +18,8 @@ from benchmarks.tree_models import along_a_line, tree_model, tree_model_name, tr
 from prosf_jax.response.host.action_set import Wanted
 from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.importers.reader import read_model

@@ -26,7 +26,7 @@ from prosf_jax.response.host.action_set import ActionSet, Best
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import TreeSolver
 
-_BATCH = 2048  # Rows for each tree when they respond. Eight times as many when they do not.
+_BATCH, _STILL_BATCH = 1536, 16_384  # Rows for each tree, if they respond and if they do not.
 _MOST_TO_JUDGE = 4096
 _FITTING_EFFORT = 0.25  # Of the searches for each tree, beside those for a checkpoint.
 _LEAST_CURVATURE = 0.02
@@ -62,7 +62,7 @@ class Boosting:
         """With `frozen`, it reads only the features that cannot move."""
         from prosf_jax.learning.tree_growing import Binning, grow  # Only now, as it imports numba.
 
-        data = data.at_most(self.trees * _BATCH * 8)  # No more would be drawn.
+        data = data.at_most(self.trees * _STILL_BATCH)  # No more would be drawn.
         validation = validation.at_most(_MOST_TO_JUDGE)
         movable = data.movable
         ignored = movable & frozen
@@ -74,7 +74,7 @@ class Boosting:
         bins = binning.bins(data.x)
         directions = np.broadcast_to(self.directions, len(edges))
         random = np.random.default_rng(seed)
-        size = min(_BATCH if data.gamed else 8 * _BATCH, len(data.x))
+        size = min(_BATCH if data.gamed else _STILL_BATCH, len(data.x))
         bias = float(logit(np.average(data.favourable, weights=data.weight)))
         model = _ensemble([_ONE_LEAF], bias, data.x)
         standing = np.full(len(data.x), bias)
@@ -93,11 +93,10 @@ class Boosting:
             curvature *= np.outer(batch.weight, batch.shares)
             by_chance = np.sum(slopes.sum(axis=1) ** 2) / curvature.sum()
             hurdles = _EVIDENCE * by_chance * (movable & data.gamed)
-            moved_bins = np.repeat(bins[rows], len(batch.shares), axis=0)
+            moved_bins = bins[np.repeat(rows, len(batch.shares))]
             if data.gamed:
-                moved_bins[:, movable] = binning.bins(
-                    moved.reshape(slopes.size, -1)[:, movable], movable
-                )
+                changed = moved.reshape(slopes.size, -1)[:, movable]
+                moved_bins[:, movable] = binning.bins(changed, movable)
             tree = grow(
                 moved_bins,
                 binning,

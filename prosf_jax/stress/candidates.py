@@ -14,7 +14,8 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.history import History
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.undefended import simple_baselines
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim

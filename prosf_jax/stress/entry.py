@@ -23,11 +23,12 @@ from prosf_jax.report.summaries import Audit, Comparison
 from prosf_jax.response import Solver
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.examination import examine
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach

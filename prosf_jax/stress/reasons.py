@@ -10,7 +10,8 @@ from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Number
 from prosf_jax.data.schema.formulas import with_derived
 from prosf_jax.response.solver import is_proved
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.importers.reader import read_model

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from prosf_jax.data.schema.rulebook import Given
 from prosf_jax.stress.entry import favourable_rows
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach

@@ -11,7 +11,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 import prosf_jax as psf
 from prosf_jax._pytree import with_fields
 from prosf_jax.data.schema.rulebook import guess
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.importers.reader import read_model

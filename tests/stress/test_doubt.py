@@ -16,7 +16,8 @@ from prosf_jax.report.recommendation import Verdict
 from prosf_jax.response.host import tree_search
 from prosf_jax.response.host.action_set import Wanted
 from prosf_jax.response.solvers.hosted import TreeSolver
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.importers.reader import read_model

@@ -3,7 +3,8 @@
 import numpy as np
 
 import prosf_jax as psf
-from prosf_jax.stress.game import Game, Truth
+from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.importers.reader import read_model
 
 TIRELESS = psf.Population([(1, psf.Rational(cost_weight=1e-4))])
