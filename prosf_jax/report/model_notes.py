@@ -25,8 +25,9 @@ class ModelRemark(Kind):
         "found."
     )
     DECISIONS_CERTIFIED = (
-        "Every decision is certified: it is proved who gets in. The distance is proved too for "
-        "{distances:,} of {rows:,} people. The others may have a cheaper move than the one shown."
+        "Every decision is certified: it is proved who gets past the model as it is. The distance "
+        "is proved too for {distances:,} of {rows:,} people. The others may have a cheaper move "
+        "than the one shown."
     )
     PARTLY_CERTIFIED = (
         "The decision is certified for {decisions:,} of {rows:,} people, and the distance for "

@@ -90,7 +90,8 @@ def _of_distances(game: Game, people: Population, checks: Checking | None) -> Do
     doubt = Doubt.none(len(least))
     if len(rows) == 0:
         return doubt
-    for share, agent in zip(np.array(people.shares), people.agents, strict=True):
+    uncaught = 1 - checks.rate if checks else 1
+    for share, agent in zip(uncaught * np.array(people.shares), people.agents, strict=True):
         agent = at_risk(agent, *checks) if checks else agent
         enters = ends_accepted(agent, ways.cost[rows])
         if is_gapless(agent):

@@ -69,7 +69,8 @@ class Game:
     def of(model: LoweredModel, truth: Truth, people: ApplicantPool, effort: float = 1.0) -> "Game":
         """Searched as far as a sweep goes, with proof first for the assumed reaches."""
         travels = np.concatenate([travels_of(people.population(name)) for name in people.regimes])
-        search = SearchSettings(effort, tuple(travels))
+        wanted = Wanted.DISTANCES if truth.outcome is None else Wanted.EVERY_DISTANCE
+        search = SearchSettings(effort, tuple(travels), wanted)
         return Game(model, truth, people.furthest(), search, people.assumptions.seed)
 
     def take(self, rows: np.ndarray) -> "Game":
@@ -83,10 +84,16 @@ class Game:
         search = self.search._replace(known=self._known, wanted=wanted)
         return replace(self, furthest=furthest, search=search)
 
+    def for_levers(self) -> "Game":
+        """Under a lever, a decision may turn on any distance, and not only on the usual travels."""
+        if self._known is None or self.search.wanted is Wanted.EVERY_DISTANCE:
+            return self
+        return self.searched_for(self.furthest, Wanted.EVERY_DISTANCE)
+
     def least_wanted(self, people: Population) -> Wanted:
         """For counting errors. Moves matter if they are real, or if a nearer row may fall short."""
         if self.truth.outcome is not None:
-            return Wanted.DISTANCES
+            return Wanted.EVERY_DISTANCE
         return Wanted.DECISIONS if all(map(is_gapless, people.agents)) else Wanted.MOVES
 
     @property
@@ -107,7 +114,8 @@ class Game:
         return self._passing_on(replace(self, verified=(*self.verified, *columns)))
 
     def keeping_secret(self, name: str, amount: float) -> "Game":
-        return replace(self, secret=(name, amount), search=self.search._replace(known=None))
+        search = self.search._replace(known=None, wanted=Wanted.EVERY_DISTANCE)
+        return replace(self, secret=(name, amount), search=search)
 
     @property
     def _known(self) -> Cheapest | None:

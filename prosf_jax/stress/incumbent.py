@@ -43,14 +43,18 @@ class Incumbent:
     def _hidden(self) -> dict[str, Game]:
         return self.levers.hidden(self.game)
 
+    @cached_property
+    def _published(self) -> Game:
+        return self.game.for_levers()
+
     def with_levers(self, audit: Audit) -> Audit:
         mixed = self.people.population()
-        checks = self.levers.spot_checks(self.game, mixed, audit.limit)
+        checks = self.levers.spot_checks(self._published, mixed, audit.limit)
         if checks is not None and self.levers.check_rate is None and self.tuning is not None:
             limit = usual_limit(self.tuning) if self.limit is None else self.limit
             tuning = self.tuning.take(sample_rows(len(self.tuning.favourable), audit.rows))
             checks["rate"] = (self.levers.spot_checks(tuning, mixed, limit) or checks)["rate"]
-        games = [self.game, *self._hidden.values()] if self._hidden else []
+        games = [self._published, *self._hidden.values()] if self._hidden else []
         return replace(audit, checks=checks, secrecy=[secrecy(game, mixed) for game in games])
 
     def options(
@@ -81,7 +85,9 @@ class Incumbent:
         if audit.checks and (rate := audit.checks["rate"]):
             words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
             options.append(
-                at_its_cutoff("checks", words, self.game, Checking(rate, audit.checks["penalty"]))
+                at_its_cutoff(
+                    "checks", words, self._published, Checking(rate, audit.checks["penalty"])
+                )
             )
         for name, game in self._hidden.items():
             words = OptionKind.SECRET(subject=self.subject, secret=SECRET_WORDS[name])

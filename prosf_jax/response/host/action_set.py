@@ -51,7 +51,8 @@ class Wanted(Enum):
 
     DECISIONS = auto()  # Proof of which side of each travel a distance lies on.
     MOVES = auto()  # The cheapest move that can be found.
-    DISTANCES = auto()  # Proof that it is the cheapest.
+    DISTANCES = auto()  # Proof that it is the cheapest, where that is quick.
+    EVERY_DISTANCE = auto()  # That proof with as much work as the decisions get.
 
 
 class SearchSettings(NamedTuple):

@@ -142,7 +142,7 @@ class CheapestSearch:
             travels = np.unique([0, *self._settings.travels]) * (1 - exact.tolerance)
             deciding = exact._replace(travels=travels)
             self._find_moves(exact, deciding)
-            self._settle_decisions(deciding)
+            self._settle(deciding)
         else:
             self._attempt(search_locally, exact, self._trees.patience)
             self._prove_distances(exact, _ROW_LEAVES)
@@ -157,21 +157,23 @@ class CheapestSearch:
             return
         self._prove_if_likely(exact, _QUICK_LEAVES, 0.5)
         self._attempt(search_locally, exact, patience)
-        if self._settings.wanted is Wanted.DISTANCES:
+        if self._settings.wanted is not Wanted.MOVES:
             self._prove_distances(exact, self._share(exact, _DISTANCE_LEAVES))
+        if self._settings.wanted is Wanted.EVERY_DISTANCE:
+            self._settle(exact)
 
     def _prove_distances(self, exact: TreeQuery, leaves: float) -> None:
         self._attempt(prove, exact, leaves)
         self._follow_lines(exact)
         self._lower_the_caps(exact, leaves)
 
-    def _settle_decisions(self, deciding: TreeQuery) -> None:
+    def _settle(self, query: TreeQuery) -> None:
         """Whenever the rows in doubt have halved, those that are left share all the work again."""
         leaves = 0.0
-        while (share := self._share(deciding, _DECISION_LEAVES)) > 2 * leaves:
+        while (share := self._share(query, _DECISION_LEAVES)) > 2 * leaves:
             leaves = share
-            self._prove_if_likely(deciding, leaves, 0.1)
-        self._lower_the_caps(deciding, _DECISION_LEAVES)
+            self._prove_if_likely(query, leaves, 0.1)
+        self._lower_the_caps(query, _DECISION_LEAVES)
 
     def _caps(self, query: TreeQuery, factor: float = 1.0) -> np.ndarray:
         """The dearest moves that are worth finding; or those below `factor` times their cost."""
