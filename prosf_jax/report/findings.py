@@ -52,7 +52,8 @@ class Finding(Kind):
     RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
     APPROVALS_UNPROVED = "That is on the moves found; it is proved to approve at most {high:.1%}."
     SECRECY_UNPROVED = "Those are on the moves found; the page has the limits that are proved."
-    CHECKS_UNPROVED = "With moves that were not found, it could be up to {high:.1%}."
+    CHECKS_UNPROVED = "That is on the moves found; with others, the rate could be up to {high:.1%}."
+    CHECKS_MAY_HOLD = "That is on the moves found; with others, it could get down to {low:.1%}."
 
 
 def typical_change(change: float | str) -> str:
@@ -119,8 +120,12 @@ def _how(audit: Audit) -> list[Note]:
         sentences.append(Finding.MOVERS(**audit.movers, points=100 * audit.movers["became_good"]))
     if audit.checks:
         sentences.append(_checks(audit.checks, audit.limit))
-        if (high := audit.checks["most_at_least_rate"]) is not None and high > audit.limit:
+        high = audit.checks["most_at_least_rate"]
+        low = min(ends[0] for ends in audit.checks["false_acceptance_bounds"])
+        if high is not None and high > audit.limit:
             sentences.append(Finding.CHECKS_UNPROVED(high=high))
+        elif high is None and low <= audit.limit:
+            sentences.append(Finding.CHECKS_MAY_HOLD(low=low))
     if audit.secrecy:
         sentences.append(_secrecy(*audit.secrecy))
         if any(low < high for line in audit.secrecy for low, high in line["bounds"].values()):

@@ -34,6 +34,12 @@ class ModelRemark(Kind):
         "{distances:,}. The others may have a cheaper way in, so the false acceptance rate after "
         "gaming is between {low:.1%} and {high:.1%}."
     )
+    LABELS_UNPROVED = (
+        "Every decision is certified, and the distance for {distances:,} of {rows:,} people. The "
+        "others may make another real change, with another outcome, so the false acceptance rate "
+        "after gaming is between {low:.1%} and {high:.1%}."
+    )
+    MORE_EFFORT = "The searches had an effort of {effort:g}. A higher --effort may prove more."
     UNCONVERGED = "Up to {share:.2%} of responses did not converge."
     UNCONVERGED_FOR = "{share:.2%} of {regime} responses to {classifier} did not converge."
     TOO_FEW_FOR_OPTIONS = "A table of options needs {count} distinct rows with each outcome."

@@ -88,6 +88,7 @@ class Audit(_TableResult):
     movers: records.Movers | None = None
     checks: records.CheckRates | None = None
     secrecy: list[records.Secrecy] = field(default_factory=list)
+    effort: float = 1.0
     certified_distances: float = 0.0
     breaking_reach_bounds: list[float | None] = field(default_factory=list)
 
@@ -96,6 +97,8 @@ class Audit(_TableResult):
         counts = {"rows": self.rows, "distances": round(self.certified_distances * self.rows)}
         if self.bounds:
             low, high = self.bounds["mixed"]["false_acceptance_rate"]
+            if self.certified == 1:
+                return ModelRemark.LABELS_UNPROVED(**counts, low=low, high=high)
             decisions = round(self.certified * self.rows)
             return ModelRemark.PARTLY_CERTIFIED(**counts, decisions=decisions, low=low, high=high)
         if self.certified_distances < 1:

@@ -25,7 +25,7 @@ from prosf_jax.report.cells import (
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
 
-_PROVED = "What is proved of them, since some decisions are not certified"
+_PROVED = "What is proved of them, where a move may have been missed"
 _DETAILS = {
     "false_acceptances": "wrongly accepted",
     "false_rejections": "wrongly rejected",

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
 from prosf_jax.data import Dataset
 from prosf_jax.data.dataset import latest_rows
@@ -18,9 +17,10 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import MODEL_WORDS, OptionKind, Subject
 from prosf_jax.report.records import Rates
 from prosf_jax.report.summaries import Audit, Comparison
+from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
-from prosf_jax.stress.examination import examine
+from prosf_jax.stress.examination import advice_on_effort, examine
 from prosf_jax.stress.game import Game, without_moves
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
@@ -49,7 +49,7 @@ class ComparisonSettings:
     effort: float = 1.0
 
     def __post_init__(self) -> None:
-        _checks.parameter("effort", self.effort)
+        check_effort(self.effort)
 
 
 class _Contest(NamedTuple):
@@ -90,6 +90,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
     report_stage("Judging the options", 0.8)
     table = OptionTable(aim, people.assumptions.reaches, good[held], max(int(counted.sum()), 1))
     options = table.compare(_options(games, incumbent, audits[current], settings.kind))
+    notes += advice_on_effort(games.values(), options, any(bounds.values()))
     accuracy = {
         name: {regime: shown["accuracy"] for regime, shown in row.items()}
         for name, row in errors.items()

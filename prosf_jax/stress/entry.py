@@ -21,8 +21,9 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import Subject
 from prosf_jax.report.summaries import Audit, Comparison
 from prosf_jax.response import Solver
+from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
-from prosf_jax.stress.examination import examine
+from prosf_jax.stress.examination import advice_on_effort, examine
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
@@ -107,7 +108,7 @@ def audit(
     """
     people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
     levers = Levers(check_rate, check_penalty, secret or {})
-    _checks.parameter("effort", effort)
+    check_effort(effort)
     if effort != 1 and solver is not None:
         raise ValueError("effort is for the default searches; a solver has its own settings")
     table = as_frame(frame)
@@ -146,7 +147,7 @@ def audit(
     return replace(
         result,
         finding=audit_finding(result, aim),
-        notes=notes,
+        notes=notes + advice_on_effort([game], result.options, bool(result.bounds)),
         prices=list(aim.prices),
         approval_rate=aim.approval_rate,
         provenance=provenance_of(table, result.rules),

@@ -1,5 +1,6 @@
 """Every figure of one model's audit, and what its reader should be warned of."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
 
@@ -10,6 +11,7 @@ from prosf_jax._labels import accepting_all_is_better
 from prosf_jax.data.schema.defaults import is_personal
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
+from prosf_jax.report.records import Option
 from prosf_jax.report.rules import rules_in_words
 from prosf_jax.report.summaries import Audit
 from prosf_jax.stress import attribution, validation
@@ -76,6 +78,7 @@ def examine(
         assumptions=people.assumptions,
         rules=rules_in_words(model.actions.encoder),
         notes=[],
+        effort=game.search.effort,
         certified=float(np.mean(~in_doubt)),
         certified_distances=float(np.all(proofs, axis=0).mean()),
         bounds=bounds_by_regime(game, people, errors),
@@ -89,6 +92,13 @@ def examine(
         points=[] if model.card is None else model.card.table().to_dict("records"),
     )
     return replace(audit, notes=_notes(audit, game))
+
+
+def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: bool) -> list[Note]:
+    """Only a search of trees proves more for more work."""
+    trees = [game for game in games if game.is_exact and not game.model.has_weights]
+    is_unproved = has_bounds or any("bounds" in option["gamed"] for option in options)
+    return [ModelRemark.MORE_EFFORT(effort=trees[0].search.effort)] if trees and is_unproved else []
 
 
 def _notes(audit: Audit, game: Game) -> list[Note]:

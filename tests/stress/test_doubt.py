@@ -162,7 +162,7 @@ def test_ctrl_c_ends_a_search_that_would_take_days(job):
 
 def test_effort_is_checked_and_never_ignored():
     frame, good = tree_table(60, 3, 1)
-    with pytest.raises(ValueError, match="effort must be finite and above 0"):
+    with pytest.raises(ValueError, match=r"effort must be in \(0, 1e\+06\]"):
         psf.compare(frame, good, effort=0)
     with pytest.raises(ValueError, match="a solver has its own settings"):
         psf.audit(fitted(3, 5, 2), frame, good, effort=2, solver=psf.ProjectedGradient())

@@ -79,7 +79,10 @@ Secret = Annotated[
     ),
 ]
 Effort = Annotated[
-    float, typer.Option(metavar="N", help="Multiplies the work of the searches that judge models.")
+    float,
+    typer.Option(
+        metavar="N", help="Multiplies the work of the searches that tune and judge models."
+    ),
 ]
 TableFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A text table, a workbook or Parquet.")

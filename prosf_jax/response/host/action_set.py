@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from prosf_jax import _checks
 from prosf_jax._pytree import STATIC, record
 from prosf_jax.models.stepwise import LEAST_STEP, round_down
 
@@ -70,6 +71,11 @@ class SearchSettings(NamedTuple):
     travels: tuple[float, ...] = ()
     wanted: Wanted = Wanted.DISTANCES
     known: Cheapest | None = None
+
+
+def check_effort(effort: float) -> None:
+    _checks.parameter("effort", effort, high=1e6)
+    _checks.number("effort", effort)
 
 
 class Best(NamedTuple):
