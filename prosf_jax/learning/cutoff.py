@@ -123,7 +123,9 @@ def _between(scores: np.ndarray) -> np.ndarray:
     levels = np.unique(scores).astype(float)
     pad = max(np.abs(levels).max(), 1)
     # Scores that differ only by rounding are the same: no cutoff can rely on telling them apart.
-    middles = (levels[:-1] + levels[1:])[np.diff(levels) > 1e-12 * pad] / 2
+    gaps = np.diff(levels)
+    # Decimal points often add up to the very middle, and rounding would then decide that tie.
+    middles = (levels[:-1] + (0.5 - 1e-7) * gaps)[gaps > 1e-12 * pad]
     return np.r_[levels[0] - pad, middles, levels[-1] + pad]
 
 

@@ -111,7 +111,8 @@ def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
     trees = MODELS["histogram"]().fit(frame, Y[:200])
     exact = psf.audit(trees, frame, Y[:200])
     hidden = psf.audit(lambda t: trees.predict_proba(t)[:, 1], frame, Y[:200], cutoff=0.5)
-    assert hidden.certified == 0
+    assert hidden.certified_distances == 0
+    assert hidden.certified < 1  # Whoever is found a way in has a proved decision.
     assert "What is proved" in hidden.to_html()
     for people, bounds in hidden.bounds.items():
         for rate, (low, high) in bounds.items():
