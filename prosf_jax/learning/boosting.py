@@ -26,7 +26,7 @@ from prosf_jax.response.host.action_set import ActionSet, Best
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import TreeSolver
 
-_BATCH, _STILL_BATCH = 1536, 16_384  # Rows for each tree, if they respond and if they do not.
+_BATCH, _STILL_BATCH = 2048, 16_384  # Rows for each tree, if they respond and if they do not.
 _MOST_TO_JUDGE = 4096
 _FITTING_EFFORT = 0.25  # Of the searches for each tree, beside those for a checkpoint.
 _LEAST_CURVATURE = 0.02

@@ -94,10 +94,10 @@ def test_secrecy_keeps_fakers_out_and_fails_the_deserving_whatever_the_model():
         return rows.to_numpy(float) @ np.asarray(MODEL.weights) + float(MODEL.bias)
 
     boxed = psf.audit(scores, FRAME, GOOD, cutoff=0.0, rules=rules, secret=secret, check_rate=0.2)
-    found, exact = ({**line, "bounds": None} for line in (boxed.secrecy[1], hidden[0]))
-    assert found == pytest.approx(exact, abs=0.02)
+    found, proved = ({**line, "bounds": None} for line in (boxed.secrecy[1], hidden[0]))
+    assert found == pytest.approx(proved, abs=0.02)
     assert all(
-        low <= exact[name] <= high for name, (low, high) in boxed.secrecy[1]["bounds"].items()
+        low <= proved[name] <= high for name, (low, high) in boxed.secrecy[1]["bounds"].items()
     )
     with pytest.raises(ValueError, match="only a linear model or a scorecard"):
         psf.audit(scores, FRAME, GOOD, cutoff=0.0, rules=rules, secret={"weights": 0.5})
