@@ -195,11 +195,13 @@ class CheapestSearch:
             self._attempt(prove, query, leaves, ~sample)
 
     def _follow_lines(self, query: TreeQuery) -> None:
+        """Towards the nearest accepted rows."""
         rejected = self._trees.sign > 0
-        if np.any(rejected & (self._caps(query) > self._known.bound)):
-            actions = self._trees.actions
-            targets = actions.home[self._accepted()][:_MOST_TARGETS].astype(float, order="C")
-            self._attempt(partial(search_lines, targets, actions.whole), query, 0, rejected)
+        is_needed = np.any(rejected & (self._caps(query) > self._known.bound))
+        actions = self._trees.actions
+        targets = actions.home[self._accepted() if is_needed else slice(0)][:_MOST_TARGETS]
+        kernel = partial(search_lines, targets.astype(float, order="C"), actions.whole)
+        self._attempt(kernel, query, 0, rejected)
 
     def _lower_the_caps(self, query: TreeQuery, leaves: float) -> None:
         """A lower cap is easier to prove, and narrows the interval."""
@@ -218,8 +220,7 @@ class CheapestSearch:
         known = self._known
         caps = self._caps(query, factor)
         rows = np.flatnonzero(among & (caps > known.bound) & ~np.isnan(self._goal))
-        if len(rows) == 0:
-            return 0
+        # It runs even on no rows, so that a first job compiles every kernel that later ones use.
         points, _, cost, finished = self._trees.run(kernel, query, work, rows, self._goal, caps)
         cheaper = cost < known.cost[rows]
         known.points[rows[cheaper]] = points[cheaper]
