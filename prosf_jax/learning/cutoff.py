@@ -122,10 +122,11 @@ def _between(scores: np.ndarray) -> np.ndarray:
     """A cutoff between each score and the next, and one well beyond each end."""
     levels = np.unique(scores).astype(float)
     pad = max(np.abs(levels).max(), 1)
-    # Scores that differ only by rounding are the same: no cutoff can rely on telling them apart.
     gaps = np.diff(levels)
+    # Scores that differ only by rounding are the same: no cutoff can rely on telling them apart.
+    is_distinct = gaps > 1e-12 * pad
     # Decimal points often add up to the very middle, and rounding would then decide that tie.
-    middles = (levels[:-1] + (0.5 - 1e-7) * gaps)[gaps > 1e-12 * pad]
+    middles = (levels[:-1] + (0.5 - 1e-7) * gaps)[is_distinct]
     return np.r_[levels[0] - pad, middles, levels[-1] + pad]
 
 

@@ -31,9 +31,8 @@ class Binning:
         self.edges = np.full((len(edges), _MISSING), np.inf, dtype)
         for feature, feature_edges in enumerate(edges):
             self.edges[feature, : len(feature_edges)] = feature_edges
-        self.splits = np.argwhere(
-            np.isfinite(self.edges)
-        )  # A feature and its last bin on the left.
+        # Each split is a feature and its last bin on the left.
+        self.splits = np.argwhere(np.isfinite(self.edges))
 
     def bins(self, x: np.ndarray, features: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """Of the values `x` of these features."""

@@ -82,8 +82,13 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
         notes += _of_incumbent([*incumbent_notes, *audits[current].notes], notes)
     constant = without_moves(np.full(held.sum(), aim.constant(good[~held])))
     errors = {"majority": dict.fromkeys(audits[current].errors, rates(constant, good[held]))}
-    errors |= {name: rates_by_regime(game, people) for name, game in games.items()}
-    bounds = {name: bounds_by_regime(game, people, errors[name]) for name, game in games.items()}
+    bounds = {}
+    for name, game in games.items():
+        if name in audits:
+            errors[name], bounds[name] = audits[name].errors, audits[name].bounds
+        else:
+            errors[name] = rates_by_regime(game, people)
+            bounds[name] = bounds_by_regime(game, people, errors[name])
     sweeps = {name: audit.sweep for name, audit in audits.items()}
     sweeps["shifted"] = quick_sweep(games["shifted"], people)
 

@@ -96,7 +96,7 @@ def examine(
 
 def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: bool) -> list[Note]:
     """Only a search of trees proves more for more work."""
-    trees = [game for game in games if game.is_exact and not game.model.has_weights]
+    trees = [game for game in games if game.searches_trees]
     is_unproved = has_bounds or any("bounds" in option["gamed"] for option in options)
     return [ModelRemark.MORE_EFFORT(effort=trees[0].search.effort)] if trees and is_unproved else []
 

@@ -120,7 +120,7 @@ class Game:
     @property
     def _known(self) -> Cheapest | None:
         """The result of a search of trees, if one has run. Any other is cheap or proves nothing."""
-        is_reusable = self.is_exact and not self.secret and not self.model.has_weights
+        is_reusable = not self.secret and self.searches_trees
         return vars(self).get("ways_in", self.search.known) if is_reusable else None
 
     def _passing_on(self, other: "Game") -> "Game":
@@ -159,6 +159,10 @@ class Game:
     @property
     def is_exact(self) -> bool:
         return self.solver is None and self.perceived.structure is not None
+
+    @property
+    def searches_trees(self) -> bool:
+        return self.solver is None and isinstance(self.perceived.structure, TreeScore)
 
     @cached_property
     def _horizons(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The rates that people leave a model with: their intervals, their bounds, and over the reach."""
 
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -32,7 +31,7 @@ def rates_by_regime(game: Game, people: ApplicantPool) -> dict[str, Rates]:
 
 
 def bounds_by_regime(game: Game, people: ApplicantPool, found: dict[str, Rates]) -> Bounds:
-    """The limits of those rates; none if every decision is proved."""
+    """The limits of those rates; none if no unproved move could change them."""
     doubts = {regime: Doubt.of(game, people.population(regime)) for regime in people.regimes}
     if not any(doubt.matters for doubt in doubts.values()):
         return {}
@@ -79,10 +78,17 @@ def breaking_reaches(
     if game.accepted[~game.favourable].mean() > limit:
         return 0.0, [0.0, 0.0]
 
-    @cache
+    by_reach = zip(swept["false_acceptance_rate"], swept["false_acceptance_bounds"], strict=True)
+    known = {
+        reach: (rate, *ends) for reach, (rate, ends) in zip(swept["reach"], by_reach, strict=True)
+    }
+
     def rates_at(reach: float) -> tuple[float, ...]:
-        found, bounds = _rates_at(game, people, reach)
-        return found["false_acceptance_rate"], *bounds["false_acceptance_rate"]
+        """The false acceptance rate as it was found, the least that it can be, and the most."""
+        if reach not in known:
+            found, bounds = _rates_at(game, people, reach)
+            known[reach] = found["false_acceptance_rate"], *bounds["false_acceptance_rate"]
+        return known[reach]
 
     def passing(end: int) -> float | None:
         reaches = [1e-4 * people.assumptions.reach, *swept["reach"]]

@@ -53,7 +53,7 @@ class ApplicantPool:
 
     def furthest(self) -> Population:
         """Those at the far end of a sweep."""
-        return self.at(max(SWEPT[-1] * self.assumptions.reach, self.assumptions.reaches[-1]))
+        return self.at(SWEPT[-1] * self.assumptions.reach)
 
     def population(self, regime: str | None = None) -> Population:
         """At each of the assumed reaches, in equal shares."""

@@ -88,9 +88,8 @@ class TreeSearch:
             arrays = *self.actions.take(chosen).arrays, inputs, sign
             return kernel(query, self._forest, arrays, goal, caps)
 
-        least = min(
-            len(rows) // 16 + 1, _LEAST_BLOCK
-        )  # Few rows may be left because they are hard.
+        # A few rows may be left because they are hard, so even those are shared among the cores.
+        least = min(len(rows) // 16 + 1, _LEAST_BLOCK)
         return map_blocks(search, len(rows), (least, _MOST_BLOCK), query.interrupted)
 
     def best_within(self, budgets: np.ndarray, tolerance: float, *, proved: bool | None) -> Best:
@@ -180,15 +179,19 @@ class CheapestSearch:
         caps = np.minimum(next_cap(query, self._known.cost), self._horizon)
         return caps if factor == 1 else next_cap(query, factor * caps)
 
+    def _in_doubt(self, query: TreeQuery) -> np.ndarray:
+        """The rows that may still have a move that is worth finding."""
+        return self._caps(query) > self._known.bound
+
     def _share(self, query: TreeQuery, leaves: int) -> float:
         """Of the work for all the rows, for each one that is in doubt."""
-        in_doubt = int(np.count_nonzero(self._caps(query) > self._known.bound))
+        in_doubt = int(self._in_doubt(query).sum())
         rows = max(int(np.count_nonzero(self._horizon)), _LEAST_POOLED)
         return leaves * min(rows / in_doubt, _MOST_SHARES) if in_doubt else 0.0
 
     def _prove_if_likely(self, query: TreeQuery, leaves: float, least_share: float) -> None:
         """Try a sample of the rows in doubt, and the rest if this share of it is proved."""
-        in_doubt = np.flatnonzero(self._caps(query) > self._known.bound)
+        in_doubt = np.flatnonzero(self._in_doubt(query))
         sample = np.zeros(len(self._goal), bool)
         sample[in_doubt[:: 1 + len(in_doubt) // _SAMPLE]] = True
         if self._attempt(prove, query, leaves, sample) >= least_share * sample.sum():
@@ -197,7 +200,7 @@ class CheapestSearch:
     def _follow_lines(self, query: TreeQuery) -> None:
         """Towards the nearest accepted rows."""
         rejected = self._trees.sign > 0
-        is_needed = np.any(rejected & (self._caps(query) > self._known.bound))
+        is_needed = np.any(rejected & self._in_doubt(query))
         actions = self._trees.actions
         targets = actions.home[self._accepted() if is_needed else slice(0)][:_MOST_TARGETS]
         kernel = partial(search_lines, targets.astype(float, order="C"), actions.whole)
