@@ -116,6 +116,8 @@ class SearchSet:
 
     def best_points(self, search: Callable[[ActionSet, np.ndarray], Best]) -> Best:
         """For each row and type, by `search(actions, budgets)`."""
+        if len(self.actions) == 1:
+            return search(self.actions[0], self.travels)
         types = [np.flatnonzero(self.cost_of_type == cost) for cost in np.unique(self.cost_of_type)]
         found = [search(self.actions[self.cost_of_type[t[0]]], self.travels[:, t]) for t in types]
         order = np.argsort(np.concatenate(types))

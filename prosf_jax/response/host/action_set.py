@@ -5,7 +5,6 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from prosf_jax import _checks
@@ -132,10 +131,15 @@ class ActionSet:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         """The fields from `home` to `switches`, and then `first_levels`, as kernels take them."""
-        return *jax.tree.leaves(self), self.first_levels
+        return *self._by_row, self.first_levels
+
+    @property
+    def _by_row(self) -> tuple[np.ndarray, ...]:
+        return self.home, self.low, self.high, self.up, self.down, self.fees, self.switches
 
     def take(self, rows: np.ndarray | slice) -> "ActionSet":
-        return jax.tree.map(lambda by_row: np.require(by_row[rows], float, ["C", "W"]), self)
+        arrays = (np.array(by_row[rows], float, order="C") for by_row in self._by_row)
+        return ActionSet(*arrays, self.columns, self.power, self.rooted)  # type: ignore[call-arg]
 
     def holding(self, entries: np.ndarray) -> "ActionSet":
         """With the columns, or the entries, in this mask unable to move."""
@@ -199,11 +203,13 @@ class ActionSet:
         moved = np.repeat(x[:, np.newaxis], points.shape[1], axis=1)
         changed = points != self.home[:, np.newaxis]
         for index, (features, _, is_category) in enumerate(self.columns):
-            rows, budgets = np.nonzero(changed[..., index])
-            values = points[rows, budgets, index, np.newaxis]
+            values = points[..., index]
             if is_category:
-                values = values == np.arange(len(features))
-            moved[rows[:, np.newaxis], budgets[:, np.newaxis], features] = values
+                rows, budgets = np.nonzero(changed[..., index])
+                levels = values[rows, budgets, np.newaxis] == np.arange(len(features))
+                moved[rows[:, np.newaxis], budgets[:, np.newaxis], features] = levels
+            else:
+                np.copyto(moved[..., features[0]], values, where=changed[..., index])
         return moved
 
 

@@ -23,6 +23,7 @@ QUICK_WORK = 16
 """The nodes that a search may visit for a row: to prove its move, or to train on it."""
 
 _BLOCKS = 512, 4096  # The least and the most rows for one thread.
+_LEAST_TO_SHARE = 2**16  # With fewer nodes, as in a step of training, a thread only adds delay.
 
 
 class Cells(NamedTuple):
@@ -167,4 +168,6 @@ class AdditiveScore:
             by_row = score.points, score.slopes, sign[rows], amounts[rows], horizon[rows]
             return knapsack_kernel.search_knapsacks(query, actions.take(rows), self.cells, *by_row)
 
+        if amounts.size * work <= _LEAST_TO_SHARE:
+            return search(slice(None))
         return map_blocks(search, len(sign), _BLOCKS, interrupted)
