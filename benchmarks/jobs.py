@@ -1,10 +1,13 @@
 """Whole commands in new processes, beside the imports that they need and the last release.
 
-A warm run follows the same command on another table. A cold one starts with empty caches.
+A warm run follows the same command on another table, and is the median of three.
+A cold one starts with empty caches.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
+from shutil import copytree
+from statistics import median_low
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -34,6 +37,7 @@ _CASES = {
     "train a scorecard on Adult": "train {1} --model scorecard",
     "train a boosted model on Adult": "train {1} --model boosted",
 }
+_REPEATS = 3
 _TABLES = {"other": (3000, 8), "table": (5000, 10), "large": (50_000, 10)}
 
 
@@ -68,7 +72,11 @@ def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[s
 
     with TemporaryDirectory() as empty, TemporaryDirectory() as warm:
         run_on("other", warm)
-        runs = {"warm": run_on("table", warm), "cold": run_on("table", empty)}
+        warm_runs = []
+        for _ in range(_REPEATS):
+            with TemporaryDirectory() as copy:  # So that no run finds the programs of the last.
+                warm_runs.append(run_on("table", copytree(warm, copy, dirs_exist_ok=True)))
+        runs = {"warm": median_low(warm_runs), "cold": run_on("table", empty)}
         return runs | {"large": run_on("large", warm)} if large else runs
 
 

@@ -77,6 +77,10 @@ def require_finite(name: str, value: object) -> None:
     require(name, value, "finite", np.isfinite)
 
 
+def require_finite_or_missing(name: str, value: object) -> None:
+    require(name, value, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
+
+
 def parameter(
     name: str, value: object, *, low: float = 0.0, high: float = np.inf, closed: bool = False
 ) -> Parameter:

@@ -13,8 +13,9 @@ from experiments.harness.runner import Report
 from experiments.harness.scope import Scope
 from experiments.harness.trials import Row, Task
 from prosf_jax.data import load
+from prosf_jax.response import SpotChecks
 from prosf_jax.stress.candidates import Candidates
-from prosf_jax.stress.game import Checking, Game
+from prosf_jax.stress.game import Game
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
@@ -46,7 +47,7 @@ class OnTable:
         for sigma in SIGMAS:
             game = replace(published, secret=("cutoff", sigma))
             for (name, regime), rate in product(PEOPLE.items(), RATES):
-                after = game.outcomes(people.population(regime), Checking(rate, PENALTY))
+                after = game.outcomes(people.population(regime), SpotChecks(rate, PENALTY))
                 accepted = 100 * np.mean(after.accepted - before.accepted)
                 errors = after.errors(game.favourable)[0] - before.errors(game.favourable)[0]
                 wrongly = 100 * np.mean(errors)

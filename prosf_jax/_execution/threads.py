@@ -46,7 +46,7 @@ def map_blocks(
     function: Callable[[slice], tuple[np.ndarray, ...]],
     count: int,
     sizes: tuple[int, int],
-    interrupted: np.ndarray,
+    interrupted: np.ndarray | None = None,
 ) -> tuple[np.ndarray, ...]:
     """The arrays that `function` gives for `count` rows, from blocks on every core.
 

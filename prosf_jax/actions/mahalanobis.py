@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import divide, dot, root
-from prosf_jax._pytree import assign, record
+from prosf_jax._pytree import AnyArray, assign, record
 from prosf_jax.actions.box import Box
 from prosf_jax.actions.clipped import ClippedPath
 from prosf_jax.actions.cost import BuiltInCost
@@ -161,3 +161,12 @@ def _check_definite(metric: np.ndarray) -> None:
         if np.linalg.eigvalsh(scaled)[0] > 1e-12:
             return
     raise ValueError(f"metric must be positive definite, or some moves would be free; {advice}")
+
+
+def diagonal_if_possible(matrices: AnyArray) -> AnyArray:
+    """Diagonal matrices as vectors, in which form they keep the exact solvers under bounds."""
+    known = _checks.concrete(matrices)
+    if known is None:
+        return matrices
+    diagonals = np.einsum("...ii->...i", known)
+    return diagonals if np.count_nonzero(known) == diagonals.size else matrices

@@ -15,9 +15,9 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._pytree import STATIC, PyTree, as_pytree, assign, is_leaf, record, with_fields
 from prosf_jax._rowwise import RowWise
-from prosf_jax.actions.mahalanobis import Mahalanobis, Squared
+from prosf_jax.actions.mahalanobis import Mahalanobis, Squared, diagonal_if_possible
 from prosf_jax.actions.prices import Switching, WeightedL1
-from prosf_jax.actions.rules import INWARD, RowMasks, Rules, round_inwards
+from prosf_jax.actions.rules import INWARD, RowMasks, Rules, round_inwards, violations
 
 Arguments = dict[int | str, Any]
 """The arguments of a call, by position or by name."""
@@ -148,7 +148,9 @@ def _call(kind: Callable, arguments: Arguments) -> PyTree:
 
 def _builder(kind: Callable, shared: Arguments, varying: Arguments) -> _Builder:
     if kind in (Mahalanobis, Squared):
-        varying = {name: _diagonals_if_possible(metrics) for name, metrics in varying.items()}
+        varying = {
+            name: diagonal_if_possible(m) if np.ndim(m) == 3 else m for name, m in varying.items()
+        }
     on_device = {name: jax.tree.map(jnp.asarray, values) for name, values in varying.items()}
 
     def build(index: Array) -> PyTree:
@@ -156,14 +158,6 @@ def _builder(kind: Callable, shared: Arguments, varying: Arguments) -> _Builder:
         return as_pytree("what PerRow builds", _call(kind, shared | entries))
 
     return build
-
-
-def _diagonals_if_possible(metrics: Array | np.ndarray) -> Array | np.ndarray:
-    """Diagonal matrices as vectors, in which form they keep the exact solvers under bounds."""
-    if isinstance(metrics, np.ndarray) and metrics.ndim == 3:
-        diagonals = np.einsum("nii->ni", metrics)
-        return diagonals if np.count_nonzero(metrics) == diagonals.size else metrics
-    return metrics
 
 
 def _rules_builder(kind: Callable, shared: Arguments, varying: Arguments) -> _Builder:
@@ -206,15 +200,7 @@ def _rule_violations(arguments: Arguments, shape: tuple[int, ...]) -> Iterator[n
     widths = {np.shape(value)[-1:] for name, value in arguments.items() if name != "one_hot"}
     if not widths <= {(), shape[1:]}:
         return  # Building row 0 reports that.
-
-    def rule(name: str, otherwise: float = 0.0) -> np.ndarray:
-        value = arguments.get(name)
-        return np.zeros(shape) + (otherwise if value is None else np.asarray(value, float))
-
-    low, high = rule("lower", -np.inf), rule("upper", np.inf)
-    yield low > high
-    yield (rule("integer") > 0) & (np.ceil(low) > np.floor(high))
-    yield rule("increase_only") * rule("decrease_only")
-    yield from (~np.isin(rule(name), (0, 1)) for name in RowMasks._fields)
-    grouped = np.isin(np.arange(shape[-1]), list(chain(*arguments.get("one_hot") or ())))
-    yield grouped & ((low > 0) | (high < 1))
+    for broken, _ in violations(arguments, shape[-1]):
+        yield np.broadcast_to(broken, shape)
+    for name in set(RowMasks._fields) & set(arguments):
+        yield np.broadcast_to(~np.isin(arguments[name], (0, 1)), shape)

@@ -1,9 +1,10 @@
 """What may change, and how far."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, field
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -73,28 +74,46 @@ class Rules:
         if len(set(sizes.values())) > 1:
             listed = ", ".join(f"{name} has {size}" for name, size in sizes.items())
             raise ValueError(f"every rule needs one entry per feature, but {listed}")
-        if self.increase_only is not None and self.decrease_only is not None:
-            both = self.increase_only & self.decrease_only
-            _refuse(both, "is both increase_only and decrease_only; mark it frozen instead")
-        self._check_bounds(*(None if end is None else _checks.concrete(end) for end in (low, high)))
+        if sizes:
+            (width,) = set(sizes.values())
+            known = {name: getattr(self, name) for name in (*_MASKS, "one_hot")}
+            bounds = {"lower": low, "upper": high}
+            known |= {
+                n: None if end is None else _checks.concrete(end) for n, end in bounds.items()
+            }
+            check_groups(self.one_hot, width)
+            for broken, reason in violations(known, width):
+                if broken.any():
+                    raise ValueError(f"feature {int(np.argmax(broken))} {reason}")
+            self._note_spans(known["lower"], known["upper"])
 
-    def _check_bounds(self, low: np.ndarray | None, high: np.ndarray | None) -> None:
-        """A bound is None if it is absent or traced."""
-        if low is not None and high is not None:
-            _refuse(low > high, "has its lower bound above its upper bound")
-            if self.integer is not None:
-                spans = np.where(self.integer, np.floor(high) - np.ceil(low), 0)
-                _refuse(spans < 0, "is integer, but has no whole number between its bounds")
-                # The solver tries every value of a short range, so the range must be static.
-                assign(self, _spans=tuple(spans.tolist()))
-        if low is not None:
-            self._refuse_one_hot(low > 0, "is one_hot, but has its lower bound above 0")
-        if high is not None:
-            self._refuse_one_hot(high < 1, "is one_hot, but has its upper bound below 1")
+    def _note_spans(self, low: np.ndarray | None, high: np.ndarray | None) -> None:
+        """The solver tries every value of a short range, so the range must be static."""
+        if low is not None and high is not None and self.integer is not None:
+            spans = np.where(self.integer, np.floor(high) - np.ceil(low), 0)
+            assign(self, _spans=tuple(spans.tolist()))
 
-    def _refuse_one_hot(self, broken: np.ndarray, reason: str) -> None:
-        check_groups(self.one_hot, len(broken))
-        _refuse(broken & feature_masks(self, len(broken)).grouped, reason)
+
+def violations(rules: Mapping[Any, Any], width: int) -> Iterator[tuple[np.ndarray, str]]:
+    """For each way in which rules can contradict each other: the features that do, and how.
+
+    `rules` has the arguments of `Rules` by name, any of which may have a first axis of rows.
+    """
+
+    def rule(name: str, otherwise: float = 0.0) -> np.ndarray:
+        value = rules.get(name)
+        return np.full(width, otherwise) if value is None else np.asarray(value, float)
+
+    low = rule("lower", -np.inf)
+    high = rule("upper", np.inf)
+    both_ways = rule("increase_only") * rule("decrease_only") > 0
+    yield both_ways, "is both increase_only and decrease_only; mark it frozen instead"
+    yield low > high, "has its lower bound above its upper bound"
+    no_whole_number = (rule("integer") > 0) & (np.ceil(low) > np.floor(high))
+    yield no_whole_number, "is integer, but has no whole number between its bounds"
+    grouped = np.isin(np.arange(width), list(chain(*rules.get("one_hot") or ())))
+    yield grouped & (low > 0), "is one_hot, but has its lower bound above 0"
+    yield grouped & (high < 1), "is one_hot, but has its upper bound below 1"
 
 
 def index_groups(one_hot: Iterable[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
@@ -139,11 +158,6 @@ def round_inwards(name: str, value: object) -> Array:
 
 def _mask(name: str, value: object) -> np.ndarray | None:
     return None if value is None else _checks.mask(name, value)
-
-
-def _refuse(broken: np.ndarray, reason: str) -> None:
-    if broken.any():
-        raise ValueError(f"feature {int(np.argmax(broken))} {reason}")
 
 
 def _sizes(rules: Rules) -> dict[str, int]:

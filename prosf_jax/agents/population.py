@@ -81,7 +81,7 @@ class Population:
         reach = _checks.parameter("reach", reach)
         _checks.number("rational_share", rational_share, high=1.0)
         rational = Rational(cost_weight=2 / reach)
-        usual = Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
+        usual = usual_prospect(reach, noise)
         groups = [replace(usual, kappa=kappa, gamma=gamma) for kappa, gamma in _GROUPS]
         members: list[tuple[Parameter, Agent]] = []
         share = {"rational": 1.0, "behavioural": 0.0, "mixed": rational_share}[name]
@@ -95,7 +95,10 @@ class Population:
         costs = tuple(map_own_rows(function, cost) for cost in self._costs)
         return with_fields(self, agents=map_vectors(function, self.agents), _costs=costs)
 
-    _with = with_fields
+
+def usual_prospect(reach: Parameter, noise: Parameter | None) -> Prospect:
+    """With the paper's parameters, and the cost weight that gives this reach."""
+    return Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
 
 
 def _checked_cost(cost: object) -> object:

@@ -13,7 +13,8 @@ from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
 from prosf_jax._files import read_versioned
 from prosf_jax._odds import logit
-from prosf_jax.agents import Population, Prospect
+from prosf_jax.agents import Population
+from prosf_jax.agents.population import usual_prospect
 from prosf_jax.data.labels import read_labels
 from prosf_jax.data.moves import Moves
 from prosf_jax.data.reading.numbers import Notation, as_numbers
@@ -66,7 +67,7 @@ def fit_moves(
             x,
             after=after,
             cost=cost,
-            cost_weight=float(reach**-Prospect.beta),
+            cost_weight=float(usual_prospect(reach, None).cost_weight),
             noise=assumptions.noise,
             rules=rules,
             key=jax.random.key(assumptions.seed),
@@ -168,7 +169,7 @@ def _populations(saved: dict) -> tuple[float, float, dict[str, Population]]:
     estimates = saved["estimates"]
     noise = float(saved["assumptions"]["noise"])
     reach = float(_checks.parameter("reach", saved["assumptions"]["reach"]))
-    usual = Prospect(cost_weight=reach**-Prospect.beta, noise=noise)
+    usual = usual_prospect(reach, noise)
     kinds = {"rational": "rational", "behavioural": "prospect", "mixed": "mixture"}
     regimes = {
         regime: Behaviour(kind, True, usual).population(estimates) for regime, kind in kinds.items()

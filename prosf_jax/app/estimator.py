@@ -19,8 +19,7 @@ from sklearn.utils.validation import (
 
 from prosf_jax import _checks
 from prosf_jax.data.frames import as_frame, as_labels, ruled_features
-from prosf_jax.data.schema.columns import Column
-from prosf_jax.data.schema.rulebook import Given, RuleBook
+from prosf_jax.data.schema.rulebook import TRENDS, Given, RuleBook
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
@@ -203,7 +202,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self = cls(
             favourable=model.labels[1],
             rules=rules,
-            reach=model.assumptions.reach_range or model.assumptions.reach,
+            reach=model.assumptions.stated_reach,
             noise=model.assumptions.noise,
             population=model.population,
             false_acceptance_cost=model.prices[0],
@@ -230,13 +229,13 @@ def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, object]:
     if name in book.derived:
         return entry | {"derived": book.derived[name].text}
     if name in book.monotone:
-        entry["monotone"] = {1: "increasing", -1: "decreasing", 0: "none"}[book.monotone[name]]
+        entry["monotone"] = {way: word for word, way in TRENDS.items()}[book.monotone[name]]
     entry |= {"frozen": name not in book.movable, "category": not numeric}
     if (rule := book.movable.get(name)) is None:
         return entry
     unwritten = ("log", "fillable", "cost", "cost_down") if rule.log else ("log", "fillable")
     for key, value in vars(rule).items():
         guessed = numeric and key in ("lower", "upper", "whole")  # If it were left out.
-        if guessed or (value != getattr(Column, key) and key not in unwritten):
+        if guessed or (key in rule.stated and key not in unwritten):
             entry[key] = value
     return entry

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._text import EMPTY, as_label, fold, listing
-from prosf_jax.data.reading.cells import as_levels
+from prosf_jax.data.reading.cells import as_levels, refuse_repeated_header
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
@@ -50,10 +50,7 @@ def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[Note]) 
             f"{cells.name!r} is {listing(favourable)} in every row; both kinds are needed"
         )
     repeated = np.array([label == as_label(cells.name) for label in labels.distinct])[labels.places]
-    if 0 < repeated.sum() < 0.05 * len(cells):
-        raise ValueError(
-            f"line {cells.index[repeated.argmax()]} repeats the column names; remove it"
-        )
+    refuse_repeated_header(cells, repeated)
     wanted = set(map(as_label, favourable))
     others = [spelling for label, spelling in labels.spellings.items() if label not in wanted]
     if len(others) > 1:

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax._pytree import AnyArray
 from prosf_jax.models import Model
 from prosf_jax.response import Batch, Instance, Response
 from prosf_jax.response.best import respond_by_type
@@ -125,7 +126,15 @@ def average_types(response: Response, shares: Iterable[Parameter], labels: Any =
     return means._replace(relabelled=after)
 
 
-def unmoved(score: Any) -> Outcomes:  # noqa: ANN401
+def without_moves(accepted: AnyArray) -> Outcomes:
+    """From each row's chance of acceptance."""
+    chance = accepted * 1.0
+    never = chance * 0
+    return Outcomes(accepted=chance, moved=never, cost=never, unconverged=never)
+
+
+def unmoved(score: AnyArray) -> Outcomes:
+    """From the scores of the rows as they stand. One that is not finite counts as a failure."""
     xp: Any = np if isinstance(score, np.ndarray) else jnp
-    nothing = xp.zeros_like(score)
-    return Outcomes((score >= 0) + nothing, nothing, nothing, ~xp.isfinite(score) + nothing)
+    failed = (~xp.isfinite(score)).astype(score.dtype)
+    return without_moves((score >= 0).astype(score.dtype))._replace(unconverged=failed)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import AnyArray, record
+from prosf_jax._pytree import AnyArray, record, with_fields
 from prosf_jax.models import Affine, Binned, Model
 from prosf_jax.models.modules import WrappedModule
 
@@ -69,7 +69,7 @@ def parameters_of(model: object) -> Model:
     def strip(node: object) -> object:
         if isinstance(node, WrappedModule):
             return replace(node, state=None)  # type: ignore[arg-type]
-        return node._with(_edges=None) if isinstance(node, Binned) else node
+        return with_fields(node, _edges=None) if isinstance(node, Binned) else node
 
     return jax.tree.map(strip, model, is_leaf=lambda node: isinstance(node, WrappedModule | Binned))
 

@@ -31,7 +31,7 @@ def fit_outcome(x: ArrayLike, y: ArrayLike, improving: Sequence[bool] | np.ndarr
     """
     rows = np.asarray(_checks.rows(x, on_host=True))
     mask = _checks.mask("improving", improving)
-    _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
+    _checks.require_finite_or_missing("x", rows)
     if len(mask) != rows.shape[1]:
         raise ValueError(f"improving has {len(mask)} entries, but x has {rows.shape[1]} features")
     known = ~np.isnan(rows)

@@ -64,7 +64,7 @@ def train_scorecard(
         1
     """
     rows = np.asarray(_checks.rows(x, on_host=True))
-    _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
+    _checks.require_finite_or_missing("x", rows)
     width = rows.shape[1]
     directions = [None] * width if monotone is None else list(monotone)
     if len(directions) != width or any(way not in (1, -1, 0, None) for way in directions):

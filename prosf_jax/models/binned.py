@@ -11,8 +11,8 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
-from prosf_jax._pytree import STATIC, assign, record, with_fields
-from prosf_jax.models.model import check_width, shift_threshold
+from prosf_jax._pytree import STATIC, assign, record
+from prosf_jax.models.model import check_width
 from prosf_jax.models.stepwise import Stepwise
 
 
@@ -98,8 +98,6 @@ class Binned(Stepwise):
         check_width(row, self._width)
         return jnp.vectorize(self._score, signature="(d)->()")(row.astype(self.bias.dtype))
 
-    _with = with_fields
-
     def _score(self, row: Array) -> Array:
         linear = 0.0 if self._slopes is None else dot(jnp.nan_to_num(row), self._slopes)
         return self._feature_points(row).sum() + linear + self.bias
@@ -142,8 +140,3 @@ def _per_feature(name: str, lists: Iterable[object]) -> list[Array]:
             raise ValueError(f"{name}[{index}] must be a list of numbers; got shape {array.shape}")
         _checks.require_finite(f"{name}[{index}]", array)
     return arrays
-
-
-@shift_threshold.register
-def _shift_bias(model: Binned, shift: float) -> Binned:
-    return with_fields(model, bias=model.bias - shift)

@@ -1,6 +1,6 @@
 """A sum of decision trees, as a JAX function of one row."""
 
-from dataclasses import field, replace
+from dataclasses import field
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax._pytree import STATIC, AnyArray, record
-from prosf_jax.models.model import check_width, shift_threshold
+from prosf_jax.models.model import check_width
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.models.stepwise import Stepwise, round_down
 
@@ -66,8 +66,3 @@ def _score(model: Ensemble, rows: Array) -> Array:
         return model.values[leaves].sum() + model.bias
 
     return jnp.vectorize(score_row, signature="(d)->()")(jax.lax.stop_gradient(rows))
-
-
-@shift_threshold.register
-def _shift_bias(model: Ensemble, shift: float) -> Ensemble:
-    return replace(model, bias=model.bias - shift)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prosf_jax._execution.threads import map_threads
+from prosf_jax._execution.threads import map_blocks
 
-_BLOCK = 1024  # Rows that one thread scores.
+_BLOCKS = 512, 4096  # The least and the most rows for one thread.
 
 
 def just_below(edge: float) -> float:
@@ -105,10 +105,13 @@ class Nodes:
 
         arrays = self.input, self.threshold, self.children, self.roots, np.array(values, float)
         inputs = np.require(inputs, None, ["C", "W"])
-        sums = np.zeros(len(inputs))
-        blocks = [slice(first, first + _BLOCK) for first in range(0, len(inputs), _BLOCK)]
-        map_threads(lambda rows: add_leaves(*arrays, inputs[rows], sums[rows]), blocks)
-        return sums
+
+        def add(rows: slice) -> tuple[np.ndarray]:
+            sums = np.zeros(len(inputs[rows]))
+            add_leaves(*arrays, inputs[rows], sums)
+            return (sums,)
+
+        return map_blocks(add, len(inputs), _BLOCKS)[0]
 
     @cached_property
     def depth(self) -> int:

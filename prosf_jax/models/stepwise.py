@@ -6,12 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._pytree import AnyArray, with_fields
+from prosf_jax.models.model import shift_threshold
+
 LEAST_STEP = 1e-12
 """How far a move goes past an edge at 0. The cost of a shorter step could round to nothing."""
 
 
 class Stepwise(ABC):
     """A model whose score is constant in pieces. Its rows may have missing values, as NaN."""
+
+    bias: AnyArray
 
     @property
     @abstractmethod
@@ -26,6 +31,11 @@ class Stepwise(ABC):
     def _held(self, row: Array) -> Array:
         """The entries of a row that are not quantities, and so cannot move."""
         return jnp.isnan(row)
+
+
+@shift_threshold.register
+def _shift_bias(model: Stepwise, shift: float) -> Stepwise:
+    return with_fields(model, bias=model.bias - shift)
 
 
 def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -16,10 +16,11 @@ from prosf_jax import _checks
 from prosf_jax._execution.chunks import map_alike
 from prosf_jax._execution.devices import runs_on_host
 from prosf_jax._execution.mappings import release_programs
-from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree
+from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree, with_fields
 from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
 from prosf_jax.actions.cost import check_cost
+from prosf_jax.actions.mahalanobis import diagonal_if_possible
 from prosf_jax.actions.per_row import check_length, map_each
 from prosf_jax.actions.rules import (
     check_features,
@@ -214,7 +215,7 @@ def validate(
     for solver in solvers:
         _check_solver(model, rows, solver)
     problem = Problem(
-        population=population._with(_costs=(None,) * len(paid)),
+        population=with_fields(population, _costs=(None,) * len(paid)),
         costs=costs,
         solvers=solvers,
         cost_of_type=tuple(list(distinct).index(id(type_cost)) for type_cost in paid),
@@ -258,7 +259,10 @@ def _check_cost(model: object, rows: Array, cost: Cost | PerRow, rules: Rules) -
     if isinstance(cost, PerRow):
         return cost
     limited = is_bounded(rules, width) or feature_masks(rules, width).discrete.any()
-    return _diagonal_if_possible(first) if limited or isinstance(model, Stepwise) else first
+    if isinstance(first, Mahalanobis | Squared) and (limited or isinstance(model, Stepwise)):
+        metric = diagonal_if_possible(first.metric) if first.metric.ndim == 2 else first.metric
+        return first if metric is first.metric else type(first)(metric)
+    return first
 
 
 def _check_solver(model: object, rows: Array, solver: object) -> None:
@@ -298,7 +302,7 @@ def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array
 def check_finite(model: Model, rows: Array) -> None:
     """Refuse values that are not finite, except NaN for a model that has a score for it."""
     if isinstance(model, Ensemble) or (isinstance(model, Binned) and model.missing is not None):
-        _checks.require("x", rows, "finite, or NaN where it is missing", lambda v: ~np.isinf(v))
+        _checks.require_finite_or_missing("x", rows)
     else:
         _checks.require_finite("x", rows)
 
@@ -311,13 +315,3 @@ def _check_candidates(candidates: object, rows: Array) -> Array:
         raise ValueError(f"candidates must have shape {shapes}; got {offered.shape}")
     _checks.require_finite("candidates", offered)
     return offered
-
-
-def _diagonal_if_possible(cost: Cost) -> Cost:
-    """A diagonal matrix as a vector, in which form it keeps the exact solver under bounds."""
-    if not isinstance(cost, Mahalanobis | Squared):
-        return cost
-    metric = _checks.concrete(cost.metric)
-    if metric is None or metric.ndim == 1 or np.count_nonzero(metric) > len(metric):
-        return cost
-    return type(cost)(np.diag(metric))

@@ -10,7 +10,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide, power
 from prosf_jax._pytree import select
 from prosf_jax.agents import Prospect
-from prosf_jax.response.effort.scan import leap
+from prosf_jax.response.effort.scan import bisect, leap
 from prosf_jax.society.setting import Setting, faking_costs
 
 _GAPS = 128  # A prospect agent's best interior choice is searched for at this many gaps.
@@ -56,14 +56,9 @@ def best_fake(setting: Setting, dtype: jnp.dtype) -> Choice:
 
 def _greatest_gap(holds: Callable[[Array], Array], dtype: jnp.dtype) -> Array:
     """By bisection in [0, 1], for a condition that holds up to some gap and not beyond it."""
-
-    def halve(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        low, step = state
-        trial = jnp.minimum(low + step, 1)
-        return jnp.where(holds(trial), trial, low), step / 2
-
-    start = jnp.zeros((), dtype), jnp.ones((), dtype)
-    return jax.lax.fori_loop(0, jnp.finfo(dtype).nmant + 4, halve, start)[0]
+    ends = jnp.zeros((), dtype), jnp.ones((), dtype)
+    gap, _ = bisect(holds, *ends, steps=jnp.finfo(dtype).nmant + 3)
+    return jnp.where(holds(ends[1]), 1.0, gap)
 
 
 def _by_prospect(setting: Setting, agent: Prospect, dtype: jnp.dtype) -> Choice:

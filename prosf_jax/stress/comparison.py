@@ -10,6 +10,7 @@ from prosf_jax._execution.progress import report_stage
 from prosf_jax.data import Dataset
 from prosf_jax.data.dataset import latest_rows
 from prosf_jax.data.remarks import independent_rows
+from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.learning.history import History
 from prosf_jax.report.findings import audit_finding, comparison_finding
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
@@ -21,7 +22,7 @@ from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
 from prosf_jax.stress.examination import advice_on_effort, examine
-from prosf_jax.stress.game import Game, without_moves
+from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.options import Decisions, OptionTable

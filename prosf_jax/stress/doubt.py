@@ -7,9 +7,10 @@ import numpy as np
 from prosf_jax.agents import Population
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.report.records import Interval, Rates
+from prosf_jax.response import SpotChecks
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
 from prosf_jax.response.solver import OPTIMALITY_GAP
-from prosf_jax.stress.game import Checking, Game
+from prosf_jax.stress.game import Game
 
 _DISTANCES = 1024  # At which the most that anyone spends is looked for.
 
@@ -32,7 +33,7 @@ class Doubt(NamedTuple):
         return Doubt(*np.zeros((3, count)))
 
     @staticmethod
-    def of(game: Game, people: Population, checks: Checking | None = None) -> "Doubt":
+    def of(game: Game, people: Population, checks: SpotChecks | None = None) -> "Doubt":
         has_choice = checks is not None and bool(game.model.actions.encoder.book.improving)
         if game.secret or has_choice:
             return _of_moves(game, people, checks, [game, game.honest] if has_choice else [game])
@@ -82,7 +83,7 @@ class Doubt(NamedTuple):
         }
 
 
-def _of_distances(game: Game, people: Population, checks: Checking | None) -> Doubt:
+def _of_distances(game: Game, people: Population, checks: SpotChecks | None) -> Doubt:
     """Where a decision follows from the distance. A cheaper move can then usually only help."""
     ways = game.ways_in
     least = (ways.bound / (1 - OPTIMALITY_GAP)).clip(1e-30)
@@ -92,7 +93,7 @@ def _of_distances(game: Game, people: Population, checks: Checking | None) -> Do
         return doubt
     uncaught = 1 - checks.rate if checks else 1
     for share, agent in zip(uncaught * np.array(people.shares), people.agents, strict=True):
-        agent = at_risk(agent, *checks) if checks else agent
+        agent = at_risk(agent, checks.rate, checks.penalty) if checks else agent
         enters = ends_accepted(agent, ways.cost[rows])
         if is_gapless(agent):
             doubt.more[rows] += share * (ends_accepted(agent, least[rows]) & ~enters)
@@ -103,7 +104,7 @@ def _of_distances(game: Game, people: Population, checks: Checking | None) -> Do
 
 
 def _of_moves(
-    game: Game, people: Population, checks: Checking | None, searched: list[Game]
+    game: Game, people: Population, checks: SpotChecks | None, searched: list[Game]
 ) -> Doubt:
     """Where it depends on the very move, so that it may go either way unless that is proved."""
     if all(each.respond(people).certified.all() for each in searched):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,8 +16,8 @@ import numpy as np
 from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
-from prosf_jax.evaluation.outcomes import Outcomes, average_types
-from prosf_jax.response import ProjectedGradient, Response, Solver
+from prosf_jax.evaluation.outcomes import Outcomes, average_types, without_moves
+from prosf_jax.response import ProjectedGradient, Response, Solver, SpotChecks
 from prosf_jax.response.best import better_of
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
 from prosf_jax.response.effort.travels import travels_of
@@ -32,13 +32,6 @@ from prosf_jax.stress.solving import solve_boundary
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel
-
-
-class Checking(NamedTuple):
-    """The share of applications that are spot-checked, and what being caught costs."""
-
-    rate: float
-    penalty: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +196,7 @@ class Game:
     def standing_still(self) -> Outcomes:
         return without_moves(self.accepted)
 
-    def decisions(self, people: Population, checks: Checking | None = None) -> Outcomes:
+    def decisions(self, people: Population, checks: SpotChecks | None = None) -> Outcomes:
         """Outcomes for counting errors by. With no lever they need no moves, and so show none."""
         if checks or self.secret or self.truth.outcome:
             return self.outcomes(people, checks)
@@ -211,7 +204,7 @@ class Game:
         accepted = np.column_stack([ends_accepted(agent, distance) for agent in people.agents])
         return without_moves(accepted @ np.array(people.shares, float))
 
-    def outcomes(self, people: Population, checks: Checking | None = None) -> Outcomes:
+    def outcomes(self, people: Population, checks: SpotChecks | None = None) -> Outcomes:
         response = self.respond(people, checks)
         labels = None if self.truth.outcome is None else self.labels_after(response)
         return average_types(response, people.shares, labels)
@@ -235,7 +228,7 @@ class Game:
         real = self.model.actions.mask(self.model.actions.encoder.book.improving)
         return np.any((points != self.actions.home[:, np.newaxis]) & ~real, axis=2)
 
-    def respond(self, people: Population, checks: Checking | None = None) -> Response:
+    def respond(self, people: Population, checks: SpotChecks | None = None) -> Response:
         """Of every row as every type. The types are on axis 1 of each array."""
         responses = []
         for agent in people.agents:
@@ -256,9 +249,9 @@ class Game:
         improving = self.model.actions.encoder.book.improving
         return self.verifying([p.name for p in self.model.actions.parts if p.name not in improving])
 
-    def _under_checks(self, agent: Agent, checks: Checking) -> Response:
+    def _under_checks(self, agent: Agent, checks: SpotChecks) -> Response:
         """The better of the best honest move and the best of any kind."""
-        response = self._respond(at_risk(agent, *checks))
+        response = self._respond(at_risk(agent, checks.rate, checks.penalty))
         if self.model.actions.encoder.book.improving:
             honest = self.honest._respond(agent, judged_from=self._signed(self._boundary))
             response = better_of(response, honest, np)
@@ -313,10 +306,3 @@ class Game:
         enough = ~rejected[:, 0] | (spend >= self._boundary.cost[rows])
         strays = enough & (self.perceived.margins(rows, points) < 0)
         return select(strays, np.where(rejected, boundary, actions.home), points, np)
-
-
-def without_moves(accepted: np.ndarray) -> Outcomes:
-    """From each row's chance of acceptance."""
-    chance: Any = accepted.astype(float)
-    never = np.zeros_like(chance)
-    return Outcomes(accepted=chance, moved=never, cost=never, unconverged=never)

@@ -9,8 +9,9 @@ from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import SECRET_WORDS, OptionKind
 from prosf_jax.report.summaries import Audit
+from prosf_jax.response import SpotChecks
 from prosf_jax.stress.examination import usual_limit
-from prosf_jax.stress.game import Checking, Game
+from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import Levers, secrecy
 from prosf_jax.stress.options import Decisions
 from prosf_jax.stress.tuning import best_threshold
@@ -41,7 +42,9 @@ class Incumbent:
 
     @cached_property
     def _hidden(self) -> dict[str, Game]:
-        return self.levers.hidden(self.game)
+        """The game with each thing kept secret by itself."""
+        secrets = self.levers.secret.items()
+        return {name: self.game.keeping_secret(name, amount) for name, amount in secrets}
 
     @cached_property
     def _published(self) -> Game:
@@ -64,7 +67,7 @@ class Incumbent:
         judged = self.game if rows is None else self.game.take(rows)
 
         def at_its_cutoff(
-            name: str, words: Note, game: Game, checks: Checking | None = None
+            name: str, words: Note, game: Game, checks: SpotChecks | None = None
         ) -> Decisions:
             decisions = Decisions.of(name, words, game, self.people, checks)
             return decisions if rows is None else decisions.take(rows)
@@ -86,7 +89,7 @@ class Incumbent:
             words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
             options.append(
                 at_its_cutoff(
-                    "checks", words, self._published, Checking(rate, audit.checks["penalty"])
+                    "checks", words, self._published, SpotChecks(rate, audit.checks["penalty"])
                 )
             )
         for name, game in self._hidden.items():

@@ -10,8 +10,9 @@ from prosf_jax import _checks
 from prosf_jax.agents import Population
 from prosf_jax.report.recommendation import SECRET_WORDS
 from prosf_jax.report.records import CheckRates, Interval, Movers, Rates, Secrecy
+from prosf_jax.response import SpotChecks
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.game import Checking, Game
+from prosf_jax.stress.game import Game
 from prosf_jax.stress.perceived import SECRETS
 from prosf_jax.stress.rates import rates
 
@@ -54,13 +55,13 @@ class Levers:
 
         @cache
         def rates_at(rate: float) -> Rates:
-            return rates(game.outcomes(people, Checking(rate, penalty)), game.favourable)
+            return rates(game.outcomes(people, SpotChecks(rate, penalty)), game.favourable)
 
         def left(rate: float) -> float:
             return rates_at(rate)["false_acceptance_rate"]
 
         def bounds(rate: float) -> Interval:
-            doubt = Doubt.of(game, people, Checking(rate, penalty))
+            doubt = Doubt.of(game, people, SpotChecks(rate, penalty))
             return doubt.on_rates(rates_at(rate), game.favourable)["false_acceptance_rate"]
 
         least = next((rate for rate in _RATES if left(rate) <= limit), None)
@@ -78,10 +79,6 @@ class Levers:
             false_acceptance_rate=list(map(left, _RATES)),
             false_acceptance_bounds=list(map(bounds, _RATES)),
         )
-
-    def hidden(self, game: Game) -> dict[str, Game]:
-        """The game with each thing kept secret by itself."""
-        return {name: game.keeping_secret(name, size) for name, size in self.secret.items()}
 
 
 def secrecy(game: Game, people: Population) -> Secrecy:

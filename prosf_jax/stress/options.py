@@ -7,13 +7,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from prosf_jax.evaluation.outcomes import Outcomes
+from prosf_jax.evaluation.outcomes import Outcomes, without_moves
 from prosf_jax.learning.cutoff import is_safe
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import OptionKind
 from prosf_jax.report.records import Interval, Option, Portfolio
+from prosf_jax.response import SpotChecks
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.game import Checking, Game, without_moves
+from prosf_jax.stress.game import Game
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
@@ -46,7 +47,7 @@ class Decisions(NamedTuple):
         description: Note,
         game: Game,
         people: ApplicantPool,
-        checks: Checking | None = None,
+        checks: SpotChecks | None = None,
     ) -> "Decisions":
         populations = list(map(people.at, people.assumptions.reaches))
         by_reach = [game.decisions(population, checks) for population in populations]

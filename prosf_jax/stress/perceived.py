@@ -15,9 +15,8 @@ from prosf_jax.response.host.additive import AdditiveScore, Cells
 from prosf_jax.response.host.probing import MarginsAt
 from prosf_jax.response.host.ties import cheapest_confirmed
 from prosf_jax.response.host.trees import TreeScore
+from prosf_jax.response.levers.perception import SAMPLES, guessed_cutoffs
 from prosf_jax.tabular.lowering import LoweredModel
-
-_SAMPLES = 128  # Of other people. Each applicant sees one of them.
 
 
 class PerceivedModel(NamedTuple):
@@ -76,7 +75,7 @@ def as_published(model: LoweredModel, errors: np.ndarray | None = None) -> Perce
 def _noisy_cutoff(model: LoweredModel, sigma: float, random: np.random.Generator) -> PerceivedModel:
     margins = model.margins
     errors = sigma * margins.std() * random.normal(size=len(margins))
-    return as_published(model, np.where(margins < 0, np.maximum(errors, margins), 0.0))
+    return as_published(model, guessed_cutoffs(margins, errors, 0.0, np))
 
 
 def _misjudged_weights(
@@ -100,12 +99,12 @@ def _learnt_from_others(
         unknown = np.isnan(x[:, span[0]]) | np.isin(x[:, span[0]], codes)
         x[unknown, span[0]] = 0.0 if unknown.all() else x[~unknown, span[0]].mean()
     accepted = model.margins >= 0
-    lines = np.zeros((_SAMPLES, x.shape[1] + 1))
+    lines = np.zeros((SAMPLES, x.shape[1] + 1))
     lines[:, -1] = -1.0  # Someone who sees only one kind of decision learns nothing, and stays.
-    for line, seen in zip(lines, random.integers(len(x), size=(_SAMPLES, int(count))), strict=True):
+    for line, seen in zip(lines, random.integers(len(x), size=(SAMPLES, int(count))), strict=True):
         if accepted[seen].any() and not accepted[seen].all():
             line[:] = fit_logistic(x[seen], accepted[seen])
-    lines = lines[random.integers(_SAMPLES, size=len(x))]
+    lines = lines[random.integers(SAMPLES, size=len(x))]
     columns = actions.allowed.columns
     cells = Cells.of(columns, [()] * len(columns), [()] * len(columns), np.dtype(float))
     levels = [index for column in columns if column.is_category for index in column.features]

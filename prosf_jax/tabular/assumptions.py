@@ -26,6 +26,10 @@ class Assumptions:
         return Assumptions(sum(reach) / 2, noise, seed, (float(reach[0]), float(reach[1])))
 
     @property
+    def stated_reach(self) -> Reach:
+        return self.reach_range or self.reach
+
+    @property
     def reaches(self) -> tuple[float, ...]:
         """Those that are taken as equally likely."""
         ends = self.reach_range

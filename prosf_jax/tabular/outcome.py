@@ -8,7 +8,7 @@ import pandas as pd
 from prosf_jax.data.schema.defaults import without_outliers
 from prosf_jax.data.schema.encoding import Encoder
 from prosf_jax.data.schema.rulebook import RuleBook
-from prosf_jax.learning.improvement import LogisticOutcome, fit_outcome
+from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.scorecard import Scorecard
 
@@ -27,10 +27,8 @@ class TableOutcome:
             return None
         features = without_outliers(book.typed(frame), book.special)
         encoder = Encoder.fit(features, book)
-        fitted = fit_outcome(encoder.encode(features), favourable, encoder.mask(book.improving))
-        assert isinstance(fitted, LogisticOutcome)
-        weights = np.asarray(fitted.log_odds.weights, float)
-        return TableOutcome(Scorecard.of(weights, float(fitted.log_odds.bias), encoder), book)
+        parameters = fit_logistic(encoder.encode(features), favourable)
+        return TableOutcome(Scorecard.of(parameters[:-1], parameters[-1], encoder), book)
 
     def odds(self, frame: pd.DataFrame) -> np.ndarray:
         return self.card.score(self.book.typed(frame))

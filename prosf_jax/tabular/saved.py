@@ -77,10 +77,7 @@ def _column(name: str, points: Json, saved: TabularModel) -> Json:
         points["derived"] = book.derived[name].text
     if name in book.monotone:
         points["monotone"] = book.monotone[name]
-    stated = None
-    if name in book.movable:
-        rule = asdict(book.movable[name])
-        stated = {key: value for key, value in rule.items() if value != getattr(Column, key)}
+    stated = book.movable[name].stated if name in book.movable else None
     kind = "number" if saved.card.numeric[name] else "category"
     return {"name": name, "kind": kind, **points, "rule": stated}
 

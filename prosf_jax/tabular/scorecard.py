@@ -281,10 +281,6 @@ class Scorecard(ColumnModel):
         return {name: not isinstance(term, PerLevel) for name, term in self.terms.items()}
 
     @property
-    def logarithms(self) -> set[str]:
-        return {name for name, term in self.terms.items() if isinstance(term, PerUnit) and term.log}
-
-    @property
     def special(self) -> dict[str, tuple[float, ...]]:
         """The codes that have points of their own."""
         numbers = ((n, term) for n, term in self.terms.items() if not isinstance(term, PerLevel))

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.recommendation import Caveat, OptionKind, Verdict, no_model_helps, recommend
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.game import without_moves
 from prosf_jax.stress.options import Decisions, OptionTable
 from prosf_jax.tabular.aim import DecisionAim
 

@@ -83,7 +83,7 @@ def audit(
                 accept_below=accept_below,
                 rules=rules,
                 group=groups,
-                reach=common.reaches(reach, assumed.reach_range or assumed.reach),
+                reach=common.reaches(reach, assumed.stated_reach),
                 noise=assumed.noise if noise is None else noise,
                 limit=limit,
                 seed=assumed.seed,

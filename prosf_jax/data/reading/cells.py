@@ -119,6 +119,13 @@ def bad_cell(cells: pd.Series, rows: np.ndarray, fault: str) -> ValueError:
     return ValueError(f"line {line}, column {cells.name!r}: {cell!r} {fault}")
 
 
+def refuse_repeated_header(cells: pd.Series, is_own_name: np.ndarray) -> None:
+    """A few cells that hold their column's name are headers. Many would be a real value."""
+    if 0 < is_own_name.mean() < 0.05:
+        line = cells.index[is_own_name.argmax()]
+        raise ValueError(f"line {line} repeats the column names; remove it")
+
+
 def matches(text: Texts, pattern: str) -> np.ndarray:
     return np.asarray(pc.fill_null(pc.match_substring_regex(text, pattern), False))
 

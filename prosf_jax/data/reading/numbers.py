@@ -18,6 +18,7 @@ from prosf_jax.data.reading.cells import (
     is_readable,
     is_stored_number,
     matches,
+    refuse_repeated_header,
     strings,
 )
 from prosf_jax.data.schema.columns import is_number, numbers_of
@@ -168,9 +169,8 @@ def _parsed(cells: pd.Series, notation: Notation, insist: bool) -> np.ndarray | 
     if (words := ~numerals.valid).any():
         numbers = numerals.valid.sum() + len(np.unique(stored[~np.isnan(stored)]))
         heading = rows(np.asarray(pc.equal(texts, fold(str(cells.name)))) & words)
-        if numbers and 0 < heading.mean() < 0.05:
-            line = cells.index[heading.argmax()]
-            raise ValueError(f"line {line} repeats the column names; remove it")
+        if numbers:
+            refuse_repeated_header(cells, heading)
         if insist or _are_mistakes(texts.filter(words), rows(words), numbers):
             advice = _CORRECT if insist else "correct or empty that cell, or leave the column out"
             raise bad_cell(cells, rows(words), f"is not a number; {advice}")

@@ -37,6 +37,11 @@ class Column:
     def capped(self) -> bool:
         return min(self.max_change, self.max_relative_change) < np.inf
 
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        return {key: value for key, value in vars(self).items() if value != getattr(Column, key)}
+
 
 def map_columns(function: Callable[[Any], T], columns: Iterable[Any]) -> list[T]:
     """In order, but on several cores: NumPy and pyarrow work without Python's lock."""

@@ -26,7 +26,7 @@ Given = str | PathLike[str] | Mapping[str, _Entry] | None
 _SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole", "improving")
 _SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
 _KEYS = *_SWITCHES, "lower", "upper", *_SIZES, "special", "order", "derived", "monotone"
-_TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
+TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
 _FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order", "improving"}
 _FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
 
@@ -133,7 +133,7 @@ def _apply_entry(book: RuleBook, name: str, entry: _Entry, frame: pd.DataFrame) 
     if "special" in entry:
         book.special[name] = tuple(map(float, entry["special"]))
     if "monotone" in entry:
-        book.monotone[name] = _TRENDS[entry["monotone"]]
+        book.monotone[name] = TRENDS[entry["monotone"]]
     if "derived" in entry:
         book.derived[name] = _formula(name, entry, frame)
         return book
@@ -255,7 +255,7 @@ def _wrong_kind(key: str, value: object) -> str | None:
         valid = isinstance(value, list | tuple) and len(value) > 1
         return None if valid else "a list of two or more levels"
     if key == "monotone":
-        return None if str(value) in _TRENDS else f"one of {listing(list(_TRENDS))}"
+        return None if str(value) in TRENDS else f"one of {listing(list(TRENDS))}"
     if key == "derived":
         return None if isinstance(value, str) else 'a formula, as "debt / income"'
     if key in _SWITCHES:

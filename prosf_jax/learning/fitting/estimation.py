@@ -3,6 +3,7 @@
 Call it in double precision: near-deterministic choices make the likelihood very sharp.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import field
 from itertools import compress
@@ -91,13 +92,9 @@ def _blocks(rows: object) -> list[_Block]:
 
 def mean_log_likelihood(function: LogLikelihood, values: dict[str, float], rows: object) -> float:
     function = as_pytree("function", function)
-    parts = [np.asarray(_per_row(function, values, part))[real] for part, real in _blocks(rows)]
+    per_row = jax.jit(operator.call)
+    parts = [np.asarray(per_row(function, values, part))[real] for part, real in _blocks(rows)]
     return float(np.concatenate(parts).mean())
-
-
-@jax.jit
-def _per_row(function: LogLikelihood, values: dict[str, Array], rows: object) -> Array:
-    return function(values, rows)
 
 
 def maximise(function: LogLikelihood, ranges: dict[str, Range], rows: object) -> MaximumLikelihood:

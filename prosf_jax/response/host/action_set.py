@@ -12,6 +12,7 @@ from prosf_jax._pytree import STATIC, record
 from prosf_jax.models.stepwise import LEAST_STEP, round_down
 
 _ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
+_BY_ROW = "home", "low", "high", "up", "down", "fees", "switches"
 
 
 class MovableColumn(NamedTuple):
@@ -131,15 +132,11 @@ class ActionSet:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         """The fields from `home` to `switches`, and then `first_levels`, as kernels take them."""
-        return *self._by_row, self.first_levels
-
-    @property
-    def _by_row(self) -> tuple[np.ndarray, ...]:
-        return self.home, self.low, self.high, self.up, self.down, self.fees, self.switches
+        return *(getattr(self, name) for name in _BY_ROW), self.first_levels
 
     def take(self, rows: np.ndarray | slice) -> "ActionSet":
-        arrays = (np.array(by_row[rows], float, order="C") for by_row in self._by_row)
-        return ActionSet(*arrays, self.columns, self.power, self.rooted)  # type: ignore[call-arg]
+        taken = {name: np.array(getattr(self, name)[rows], float, order="C") for name in _BY_ROW}
+        return ActionSet(**taken, columns=self.columns, power=self.power, rooted=self.rooted)
 
     def holding(self, entries: np.ndarray) -> "ActionSet":
         """With the columns, or the entries, in this mask unable to move."""

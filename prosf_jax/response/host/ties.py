@@ -1,13 +1,21 @@
 """Moves whose scores lie within rounding of the cutoff, which only the model itself can judge."""
 
 from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
-from prosf_jax._pytree import select
+from prosf_jax._pytree import AnyArray, select
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.trees import TreeScore
+
+
+def surely_crosses(
+    score: AnyArray, is_exact: AnyArray, sign: AnyArray, rounding: AnyArray, xp: ModuleType
+) -> AnyArray:
+    """In whatever order the score is summed. An exact sum may be 0, and any other must clear it."""
+    return xp.where(is_exact, (score >= 0) == (sign > 0), sign * score >= rounding / 2)
 
 
 def cheapest_confirmed(

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import field, replace
 from operator import itemgetter
+from types import ModuleType
 from typing import Any, Self
 
 import jax
@@ -14,7 +15,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._numerics import dot, root
-from prosf_jax._pytree import STATIC, assign, record, with_fields
+from prosf_jax._pytree import STATIC, AnyArray, assign, record, with_fields
 from prosf_jax._rowwise import RowWise, map_own_rows, of_row
 from prosf_jax.models import Binned, Linear, Model, shift_threshold
 from prosf_jax.models.model import score_rows
@@ -22,7 +23,7 @@ from prosf_jax.models.per_node import NodeModel
 from prosf_jax.models.stepwise import Stepwise
 
 _MOST_FOR_SPREAD = 1024  # Rows whose scores give the unit of a cutoff's error.
-_SAMPLES = 128  # Of other people. Each person sees one of them.
+SAMPLES = 128  # Of other people. Each person sees one of them.
 _NEWTON_STEPS = 8
 _ROUNDING = 1e-5
 
@@ -69,12 +70,19 @@ class NoisyCutoff(Perception):
     def _perceived(self, model: Model, x: Array) -> Model:
         score = score_rows(model, x)
         unit = root(jnp.var(score_rows(model, self._sample)))
-        least = score - _ROUNDING * (jnp.abs(score) + unit)  # So that it surely counts as passed.
-        guess = jnp.where(score < 0, jnp.maximum(unit * self.errors, least), 0.0)
+        rounding = _ROUNDING * (jnp.abs(score) + unit)
+        guess = guessed_cutoffs(score, unit * self.errors, rounding, jnp)
         return _RowModels(model, guess, shift_threshold)
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
         return with_fields(self, errors=function(self.errors))
+
+
+def guessed_cutoffs(
+    margins: AnyArray, errors: AnyArray, rounding: AnyArray, xp: ModuleType
+) -> AnyArray:
+    """Relative to the real one. A guess as low as one's own score is passed by `rounding`."""
+    return xp.where(margins < 0, xp.maximum(errors, margins - rounding), 0.0)
 
 
 @record
@@ -108,7 +116,7 @@ def _reweighted(model: Linear | Binned, change: tuple[Array, Array]) -> Model:
         return Linear(model.weights * factors, model.bias - shift)
     points = model._points * factors[np.repeat(np.arange(model._width), np.add(model._counts, 1))]
     slopes = None if model._slopes is None else model._slopes * factors
-    return model._with(_points=points, _slopes=slopes, bias=model.bias - shift)
+    return with_fields(model, _points=points, _slopes=slopes, bias=model.bias - shift)
 
 
 @record
@@ -129,8 +137,8 @@ class LearntFromOthers(Perception):
         rows = jnp.asarray(_checks.rows(x, on_host=True))
         count = _checks.count("count", count, least=2)
         others_key, circle_key = jax.random.split(_checks.random_key(key, "to draw other people"))
-        seen = jax.random.randint(others_key, (_SAMPLES, count), 0, len(rows))
-        circle = jax.random.randint(circle_key, (len(rows),), 0, _SAMPLES)
+        seen = jax.random.randint(others_key, (SAMPLES, count), 0, len(rows))
+        circle = jax.random.randint(circle_key, (len(rows),), 0, SAMPLES)
         centre = jnp.nan_to_num(jnp.nanmean(rows, axis=0))
         spread = jnp.nanstd(rows, axis=0)
         spread = jnp.where(spread > 0, spread, jnp.inf)
@@ -181,7 +189,7 @@ def _line(flat: Binned | None, fit: tuple[Array, Array, Array]) -> Model:
     weights, bias, missing = fit
     if flat is None:
         return Linear(weights, bias)
-    return flat._with(_slopes=weights, bias=bias, missing=missing)
+    return with_fields(flat, _slopes=weights, bias=bias, missing=missing)
 
 
 @record

@@ -78,9 +78,6 @@ class CombinatorialSolver(Solver):
     def cheapest_accepted(self, instance: Instance) -> Move:
         return way_in(instance)
 
-    def cheapest_rejected(self, instance: Instance) -> Move:
-        return boundary_of(instance)
-
     def best_within(self, instance: Instance, budget: Array) -> Move:
         # The best score changes as if the best point stood still (Danskin's theorem).
         fixed, budget = jax.lax.stop_gradient((instance, budget))

@@ -20,7 +20,7 @@ from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import just_below
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, MovableColumn, SearchSettings
 from prosf_jax.response.host.additive import FULL_WORK, QUICK_WORK, AdditiveScore, Cells
-from prosf_jax.response.host.ties import cheapest_confirmed
+from prosf_jax.response.host.ties import cheapest_confirmed, surely_crosses
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solver import Capabilities, Instance, Solver
 from prosf_jax.response.solvers.combinatorial import (
@@ -240,8 +240,7 @@ def _cross_trees(
         moved = actions.take(rows).place(x[rows], points[:, np.newaxis])[:, 0]
         total = nodes.total(score.values, moved) + score.bias[rows]
         inexact = nodes.total(score.values % spacing, moved) + score.bias[rows] % spacing > 0
-        is_clear = sign[rows] * total >= score.rounding / 2
-        return np.where(inexact, is_clear, (total >= 0) == (sign[rows] > 0))
+        return surely_crosses(total, ~inexact, sign[rows], score.rounding, np)
 
     return cheapest_confirmed(score, actions, sign, 0 * sign, horizon, settings, crosses)
 

@@ -17,6 +17,7 @@ from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
+from prosf_jax.response.host.ties import surely_crosses
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
     Capabilities,
@@ -191,8 +192,7 @@ def _surely_crosses(
     model = of_row(instance.model, index)
     terms = _terms_of(model, Layout.of(instance), point)
     exact = jnp.all(terms % _spacing(jnp.abs(terms).sum()) == 0)
-    score = model(point)
-    return jnp.where(exact, (score >= 0) == (sign > 0), sign * score >= margin / 2)
+    return surely_crosses(model(point), exact, sign, margin, jnp)
 
 
 def _solve_row(
