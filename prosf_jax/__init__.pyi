@@ -14,6 +14,7 @@ from .actions import Rules as Rules
 from .actions import Squared as Squared
 from .actions import Switching as Switching
 from .actions import WeightedL1 as WeightedL1
+from .agents import LinearUtility as LinearUtility
 from .agents import Population as Population
 from .agents import Prospect as Prospect
 from .agents import Rational as Rational

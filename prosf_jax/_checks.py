@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from jax.typing import ArrayLike
 from prosf_jax._execution.devices import is_key, local_rows
 from prosf_jax._pytree import AnyArray
 
+T = TypeVar("T")
 Parameter = float | Array | np.ndarray
 """One number for everybody, or an array with one entry per agent."""
 
@@ -160,6 +162,15 @@ def labels(y: object, num_rows: int, name: str = "y") -> Array:
         raise ValueError(f"the data and {name} have no rows")
     require(name, array, "1 (favourable) or 0", lambda v: (v == 0) | (v == 1))
     return array == 1
+
+
+def unless_mislabelled(y: object, result: T) -> T:
+    """`result`; or NaN, also as its gradient, if traced labels that `labels` let by are wrong."""
+    if concrete(y) is not None:
+        return result
+    traced = jnp.asarray(y)
+    is_valid = jnp.all((traced == 0) | (traced == 1))
+    return jax.tree.map(lambda leaf: leaf * jnp.where(is_valid, 1.0, jnp.nan), result)
 
 
 def weights(sample_weight: object, num_rows: int) -> AnyArray | None:

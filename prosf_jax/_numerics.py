@@ -4,6 +4,7 @@ Each masks its input: masking only the output would still send 0 * inf through t
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -49,3 +50,43 @@ def _sums_jvp(vectors: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[
 def with_slope(function: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
     """The value and the derivative of a function that acts on each entry by itself."""
     return jax.jvp(function, (at,), (jnp.ones_like(at),))
+
+
+def tangent_of(value: Array) -> Array:
+    """Zero, with the derivative of `value`."""
+    value = jnp.where(jnp.isfinite(value), value, 0.0)
+    return value - jax.lax.stop_gradient(value)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def refusing_gradients(value: Array, reason: str) -> Array:
+    """`value`, unless it is being differentiated."""
+    return value
+
+
+@refusing_gradients.defjvp
+def _refuse(reason: str, primals: object, tangents: object) -> tuple[Array, Array]:
+    raise ValueError(reason)
+
+
+def has_slope(function: Callable[..., Array], fixed: object, *varied: object) -> bool:
+    """Whether any derivative flows from `varied` to `function(fixed, *varied)`. Shapes will do.
+
+    None does through a comparison or a sign. Nothing is computed.
+    """
+    reached = []
+
+    @jax.custom_jvp
+    def watched(value: Array) -> Array:
+        return value
+
+    @watched.defjvp
+    def note(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+        reached.append(True)
+        return primals[0], tangents[0]
+
+    def differentiate(fixed: object, varied: tuple[Array, ...]) -> object:
+        return jax.jvp(lambda *inputs: watched(function(fixed, *inputs)), varied, varied)
+
+    jax.eval_shape(differentiate, fixed, varied)
+    return bool(reached)

@@ -14,6 +14,7 @@ ORDER = [
     "_rowwise",
     "_execution",
     "_checks",
+    "_functions",
     "agents",
     "actions",
     "models",
@@ -107,7 +108,7 @@ def test_no_name_has_two_meanings():
                 if len(defined) > 1 and not defined.startswith("_"):
                     homes[defined].append(name)
     twins = {defined for defined, names in homes.items() if len(names) > 1}
-    assert twins == {"baselines", "evaluate", "train"}  # The same jobs, on a graph.
+    assert twins == {"baselines", "evaluate", "loss", "train"}  # The same jobs, on a graph.
 
 
 def test_no_test_module_imports_another():

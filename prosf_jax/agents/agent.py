@@ -1,15 +1,19 @@
 """What makes an object an agent, and helpers for parameters that differ from row to row."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import PyTreeDef
 
 from prosf_jax._checks import Parameter
+from prosf_jax._numerics import has_slope
 from prosf_jax._pytree import map_vectors, require_pytree
+from prosf_jax.agents.prospect import Prospect
 from prosf_jax.agents.rational import Rational
 
 T = TypeVar("T")
@@ -29,9 +33,28 @@ def noise_of(agent: Agent) -> Parameter | None:
     return getattr(agent, "noise", None)
 
 
+def has_step_utility(agent: Agent) -> bool:
+    """Whether its utility is flat in the beliefs, so that it goes to the boundary or nowhere."""
+    if type(agent) in (Rational, Prospect):
+        return type(agent) is Rational
+    leaves, structure = jax.tree.flatten(agent)
+    return _is_flat(structure, tuple(jnp.result_type(leaf) for leaf in leaves))
+
+
+@lru_cache(maxsize=256)
+def _is_flat(structure: PyTreeDef, dtypes: tuple[np.dtype, ...]) -> bool:
+    def utility(fixed: tuple[list[Array], Array], before: Array, after: Array) -> Array:
+        parameters, cost = fixed
+        return jax.tree.unflatten(structure, parameters).utility(before, after, cost)
+
+    number = jax.ShapeDtypeStruct((), jnp.result_type(float))
+    parameters = [jax.ShapeDtypeStruct((), dtype) for dtype in dtypes]
+    return not has_slope(utility, (parameters, number), number, number)
+
+
 def acts_on_distance(agent: Agent) -> bool:
     """Whether only the model's decisions matter to it, and not the size of its scores."""
-    return isinstance(agent, Rational) or noise_of(agent) is not None
+    return noise_of(agent) is not None or has_step_utility(agent)
 
 
 def is_uniform(agents: object) -> bool:

@@ -19,14 +19,16 @@ _LEAST = 1e-30  # Keeps the log-odds of a chance of 0 or 1 finite.
 def at_risk(agent: Agent, rate: Parameter, penalty: Parameter) -> Agent:
     """`agent`, caught at this `rate`. `penalty` is a multiple of what acceptance is worth."""
     if type(agent) is Rational:
-        return _RationalAtRisk(rate, penalty, cost_weight=agent.cost_weight)
-    if isinstance(agent, Prospect):
-        return _ProspectAtRisk(agent, rate, penalty)
+        return RationalAtRisk(rate, penalty, cost_weight=agent.cost_weight)
+    if isinstance(agent, Prospect) and type(agent).utility is Prospect.utility:
+        return ProspectAtRisk(agent, rate, penalty)
     raise TypeError(f"checks need a Rational or a Prospect; got {type(agent).__name__}")
 
 
 @record
-class _RationalAtRisk(Rational):
+class RationalAtRisk(Rational):
+    """Any move risks what acceptance is worth, and the penalty."""
+
     rate: Parameter
     penalty: Parameter
 
@@ -37,7 +39,7 @@ class _RationalAtRisk(Rational):
 
 
 @record
-class _ProspectAtRisk:
+class ProspectAtRisk:
     """There are three outcomes, weighted by rank as in cumulative prospect theory.
 
     Acceptance needs a score that passes and no check. Any rejection loses the reference point, and

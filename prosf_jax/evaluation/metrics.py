@@ -140,7 +140,11 @@ def evaluate(
         real = outcomes(model, batch(population))
         needed = batch(population, levers=False).in_blocks(needs, model)
     expected = real if anticipated is None else outcomes(model, batch(anticipated))
-    summary = partial(summarise, real, expected, favourable, needed, mesh=mesh)
+
+    def summary(weight: ArrayLike | None) -> Metrics:
+        metrics = summarise(real, expected, favourable, needed, weight, mesh=mesh)
+        return _checks.unless_mislabelled(y, metrics)
+
     if members is None:
         return summary(weight)
     scale = 1 if weight is None else weight
@@ -156,6 +160,7 @@ def social_burden(
     *,
     cap: Parameter = np.inf,
     solver: Solver | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Array:
     """The mean of `clip(distance, 0, cap)` over the rows whose label `y` is 1 (Milli et al.).
 
@@ -169,11 +174,12 @@ def social_burden(
         >>> float(social_burden(Linear([1.0], 0.0), x, y, Mahalanobis([1.0])))
         1.5
     """
-    instance = check_instance(model, x, cost, rules, solver)
+    instance = check_instance(model, x, cost, rules, solver, candidates)
     _checks.require("cap", cap, "above 0", lambda v: v > 0)
     deserving = _checks.labels(y, len(instance.x))
     needed = jnp.minimum(way_in_cost(instance, cap), cap)
-    return divide(jnp.where(deserving, needed, 0.0).sum(), jnp.sum(deserving, dtype=needed.dtype))
+    mean = divide(jnp.where(deserving, needed, 0.0).sum(), jnp.sum(deserving, dtype=needed.dtype))
+    return _checks.unless_mislabelled(y, mean)
 
 
 def _members(groups: object, rows: Rows) -> dict[Any, np.ndarray]:

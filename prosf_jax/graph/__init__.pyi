@@ -5,4 +5,5 @@ from .joint import respond as respond
 from .model import LinearConv as LinearConv
 from .structure import Graph as Graph
 from .training import baselines as baselines
+from .training import loss as loss
 from .training import train as train

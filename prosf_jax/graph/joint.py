@@ -206,7 +206,8 @@ def evaluate(
     expected = real if anticipated is None else after(anticipated)
     anyone = population or Rational(cost_weight=1.0)
     needed = None if cost is None else _needs_at(model, game_of(anyone), chosen)
-    return summarise(real, expected, favourable, needed)
+    metrics = summarise(real, expected, favourable, needed)
+    return _checks.unless_mislabelled(jnp.asarray(y)[chosen], metrics)
 
 
 @jax.jit

@@ -13,9 +13,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._checks import Parameter
 from prosf_jax._execution.devices import refuse_traced
 from prosf_jax._execution.minibatches import Minibatch
-from prosf_jax._pytree import PyTree, record
+from prosf_jax._pytree import AnyArray, PyTree, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.evaluation.outcomes import Outcomes
@@ -26,15 +27,18 @@ from prosf_jax.graph.replies import GraphGame
 from prosf_jax.graph.structure import Graph, received
 from prosf_jax.learning import Trained
 from prosf_jax.learning.comparison import first_rational
+from prosf_jax.learning.losses import check_softening, losses_of
 from prosf_jax.learning.training import TrainingOptions, fit
 from prosf_jax.learning.training_set import TRACED, Scenario, TrainingSet, check_trainable
 from prosf_jax.learning.undefended import without_training
 from prosf_jax.models.modules import with_output_bias
 from prosf_jax.models.per_node import NodeModel
-from prosf_jax.response import Solver
+from prosf_jax.response import ProjectedGradient, Solver
 from prosf_jax.response.effort.travels import travel_of
+from prosf_jax.response.smooth import TEMPERATURE
 
 T = TypeVar("T")
+_OBJECTIVES = "decision", "response"
 
 
 @record
@@ -111,13 +115,62 @@ def prepare_nodes(
     # Types are drawn apart from `respond`'s, so that no model is judged on a draw that it knew.
     type_key = jax.random.fold_in(_checks.random_key(key, "to seed training"), 1)
     game = graph_game(model, rows, graph, population, cost, dynamics, type_key, rules)
-    scenario = Scenario(game.problem, tuple(map(travel_of, game.problem.population.agents)))
-    everybody = TrainingSet.of(rows, jnp.zeros(len(rows), bool), scenario)
     weight = _checks.weights(sample_weight, len(rows))
     places = np.asarray(chosen)
-    data = replace(everybody.take(places), favourable=favourable)
+    data = _node_rows(game, places, favourable)
     data = data.weighted(None if weight is None else weight[places])
     return model, NodeSet(**vars(data), game=game, others=rows)
+
+
+def _node_rows(game: GraphGame, chosen: AnyArray, favourable: Array) -> TrainingSet:
+    scenario = Scenario(game.problem, tuple(map(travel_of, game.problem.population.agents)))
+    everybody = TrainingSet.of(game.x, jnp.zeros(len(game.x), bool), scenario)
+    return replace(
+        everybody.map_rows(lambda leaf: jnp.asarray(leaf)[chosen]), favourable=favourable
+    )
+
+
+def loss(
+    model: GraphModel,
+    x: ArrayLike,
+    y: ArrayLike,
+    graph: Graph,
+    population: Agent | Population,
+    cost: Cost | PerRow,
+    rules: Rules | PerRow | None = None,
+    objective: str = "decision",
+    *,
+    nodes: ArrayLike | None = None,
+    dynamics: str = "irreversible",
+    floor: Parameter = 0.3,
+    temperature: Parameter = TEMPERATURE,
+    key: Array | None = None,
+    solver: ProjectedGradient | None = None,
+) -> Array:
+    """The `prosf_jax.loss` of each of `nodes`, while the others stand at their joint response.
+
+    `objective` is "decision" or "response". `nodes` is as in `train`, and `dynamics`, `key` and
+    `solver` are as in `respond`. The gradient follows the others' moves too, where `train` holds
+    them still. As in `respond`, revocable dynamics need `jacfwd`.
+
+    Examples:
+        >>> from prosf_jax import Mahalanobis, Rational
+        >>> from prosf_jax.graph import LinearConv
+        >>> graph = Graph([0, 1], [0, 1], [1.0, 1.0], 2)
+        >>> people = Rational(cost_weight=1.0), Mahalanobis([1.0])
+        >>> losses = loss(LinearConv([1.0], 0.0), [[-9.0], [-2.0]], [0, 0], graph, *people, floor=0)
+        >>> [round(value, 2) for value in losses.tolist()]
+        [0.0, 0.69]
+    """
+    _checks.choice("objective", objective, _OBJECTIVES)
+    softening = check_softening(objective, floor, temperature)
+    model, rows, graph = check_graph_model(model, x, graph)
+    chosen, favourable = labelled(y, nodes, len(rows))
+    key = _checks.optional_key(key, "to draw a population's types and turns")
+    game = graph_game(model, rows, graph, population, cost, dynamics, key, rules, solver=solver)
+    data = NodeSet(**vars(_node_rows(game, chosen, favourable)), game=game, others=rows)
+    losses = losses_of(objective, model, data.against(model), softening)
+    return _checks.unless_mislabelled(jnp.asarray(y)[chosen], losses)
 
 
 def train(
@@ -163,7 +216,7 @@ def train(
         >>> bool(psf.graph.evaluate(model, x, y, graph, people, cost).accuracy > 0.95)
         True
     """
-    _checks.choice("objective", objective, ("decision", "response"))
+    _checks.choice("objective", objective, _OBJECTIVES)
     options = TrainingOptions(
         objective=objective,
         optimiser=optimiser,

@@ -109,6 +109,7 @@ def descend(
             message = f"training from the {name} model diverged by step {end}; "
             if schedule.penalty is not None:
                 message += "see that the penalty is finite, as social_burden is with a cap, or "
+            message += "see that the model and the cost have finite gradients, or "
             raise FloatingPointError(message + "try an optimiser with a smaller learning rate")
         if stage % stages_per_round == 0:
             yield model, losses

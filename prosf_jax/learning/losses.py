@@ -1,5 +1,6 @@
 """Losses and penalties as pure functions, for a custom training loop."""
 
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -9,13 +10,16 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
+from prosf_jax._numerics import refusing_gradients
 from prosf_jax._pytree import cast
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
-from prosf_jax.learning.objectives import OBJECTIVES, Softening, frozen_responses
+from prosf_jax.learning.objectives import OBJECTIVES, Softening
+from prosf_jax.learning.scored_options import frozen_responses
 from prosf_jax.learning.training_set import Scenario, TrainingSet
 from prosf_jax.models import Model
 from prosf_jax.response import Perception, RandomDraws, Solver, check_model, smooth_response
+from prosf_jax.response.levers.checks import SpotChecks
 from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import check_finite
 from prosf_jax.response.smooth import TEMPERATURE
@@ -37,6 +41,8 @@ def loss(
     solver: Solver | None = None,
     perceived: Model | PerRow | Perception | None = None,
     outcome: OutcomeModel | None = None,
+    checks: SpotChecks | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Array:
     """Each row's loss once `population` has answered `model`, of shape (n,).
 
@@ -48,6 +54,8 @@ def loss(
             smoothed chance of the right decision. "response" is the cross-entropy through
             `smooth_response` (Eq. 14), and "frozen" that at exact responses which are held still.
             "hinge" is `max(0, 1 - y s)`, with y as 1 or -1 and s the best score within `travel`.
+            "distance" is the decision loss with `(travel - distance) / temperature` in the place
+            of that score. It has a gradient in the cost even for a scorecard or trees.
         floor: At 0 the decision loss is a negative log-likelihood. As it grows, that tends to the
             chance of an error, so that hopeless rows stop pulling on the model.
         temperature: That of `smooth_response`.
@@ -55,6 +63,8 @@ def loss(
         solver: As in `best_response`.
         perceived: Likewise. Every objective but "frozen" then goes through `smooth_response`.
         outcome: As in `evaluate`. The loss is averaged over the labels that it leads to.
+        checks: As in `best_response`. Whoever is caught counts as rejected.
+        candidates: As in `best_response`.
 
     Examples:
         >>> from prosf_jax import Linear, Mahalanobis, Rational
@@ -62,25 +72,40 @@ def loss(
         >>> loss(Linear([1.0], 0.0), [[-2.0], [-1.0]], [0, 1], *people, objective="hinge").tolist()
         [1.0, 0.0]
     """
-    _checks.choice("objective", objective, OBJECTIVES)
-    temperature = _checks.parameter("temperature", temperature)
-    softening = Softening(temperature, _checks.number("floor", floor))
+    softening = check_softening(objective, floor, temperature)
     check_traceable(solver)
     model, rows = check_model(model, x)
     check_finite(model, rows)
     favourable = _checks.labels(y, len(rows))
     relabelling = Relabelling.of(outcome, rows, favourable)
-    scenario = Scenario.of(model, rows, population, cost, rules, solver, perceived, relabelling)
+    levers = {"perceived": perceived, "checks": checks, "outcome": relabelling}
+    scenario = Scenario.of(model, rows, population, cost, rules, solver, candidates, **levers)
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
     data = TrainingSet.of(rows, favourable, scenario, draws=draws)
-    if objective == "frozen":
+    if objective == "frozen" and data.gamed:
+        _refuse_gradients_in_game(data)
         data = frozen_responses(*jax.lax.stop_gradient((model, data)), draws.key)
-    return _losses(objective, model, data, cast(softening, rows.dtype))
+    return _checks.unless_mislabelled(y, losses_of(objective, model, data, softening))
+
+
+def check_softening(objective: str, floor: Parameter, temperature: Parameter) -> Softening:
+    _checks.choice("objective", objective, OBJECTIVES)
+    return Softening(_checks.parameter("temperature", temperature), _checks.number("floor", floor))
+
+
+def _refuse_gradients_in_game(data: TrainingSet) -> None:
+    reason = (
+        "objective='frozen' holds the responses still, so it has a gradient only in the model; "
+        "use 'decision' or 'response'"
+    )
+    game = replace(data.problem, perception=None)  # What people perceive may follow the model.
+    for parameter in jax.tree.leaves((data.x, game)):
+        refusing_gradients(parameter, reason)
 
 
 @partial(jax.jit, static_argnums=0)
-def _losses(objective: str, model: Model, data: TrainingSet, softening: Softening) -> Array:
-    losses, _ = OBJECTIVES[objective].per_row(model, data, softening)
+def losses_of(objective: str, model: Model, data: TrainingSet, softening: Softening) -> Array:
+    losses, _ = OBJECTIVES[objective].per_row(model, data, cast(softening, data.x.dtype))
     return losses
 
 
@@ -94,6 +119,8 @@ def recourse_penalty(
     temperature: Parameter = TEMPERATURE,
     key: Array | None = None,
     solver: Solver | None = None,
+    perceived: Model | PerRow | Perception | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Array:
     """Levanon and Rosenfeld's mean of `sigmoid(-score before) * sigmoid(-score after)`.
 
@@ -107,7 +134,16 @@ def recourse_penalty(
         0.5
     """
     options = smooth_response(
-        model, x, population, cost, rules, temperature=temperature, key=key, solver=solver
+        model,
+        x,
+        population,
+        cost,
+        rules,
+        temperature=temperature,
+        key=key,
+        solver=solver,
+        perceived=perceived,
+        candidates=candidates,
     )
     rejected = jax.nn.sigmoid(-options.score)
     return jnp.mean(rejected[:, 0] * jnp.sum(options.weight * rejected, axis=1))

@@ -1,12 +1,15 @@
 """Repeated play (Appendix F.5): people move, the classifier is trained again, and so on."""
 
-from dataclasses import dataclass, field, replace
+import inspect
+from dataclasses import dataclass, field, fields, replace
 from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
+import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
@@ -14,13 +17,21 @@ from prosf_jax._rowwise import map_own_rows
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population, sample_types
+from prosf_jax.learning.coordinates import parameters_of
 from prosf_jax.learning.splitting import validation_split
-from prosf_jax.learning.training import train
+from prosf_jax.learning.training import TrainingOptions, train
 from prosf_jax.learning.training_set import prepare
 from prosf_jax.models import Model
 from prosf_jax.models.model import unwrapped
-from prosf_jax.response import RandomDraws, check_model, validate
+from prosf_jax.models.modules import as_model
+from prosf_jax.response import Perception, RandomDraws, check_model, validate
 from prosf_jax.response.best import as_drawn
+from prosf_jax.response.solver import check_traceable
+
+_SETTLED = 1e-3
+_GAME = "solver", "candidates", "perceived", "checks", "outcome"  # Options that the play has too.
+_REFITTING = {"objective": "frozen", "rounds": 1, "safeguard": False, "batch_size": None}
+_ONE_STEP = optax.sgd(0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,7 @@ class Play:
         unconverged: The share whose response missed the solver's tolerance.
         model: The last round's classifier.
         features: Where all the rows ended.
+        models: Each round's classifier.
     """
 
     accuracy: np.ndarray
@@ -44,11 +56,23 @@ class Play:
     unconverged: np.ndarray
     model: Model = field(repr=False)
     features: Array = field(repr=False)
+    models: tuple[Model, ...] = field(default=(), repr=False)
+    _restarted: bool = field(default=False, repr=False)
 
     @property
     def settled(self) -> bool:
-        """Whether, in the last round, nobody moved and no decision changed."""
-        return bool(self.moved[-1] == 0 and self.changed[-1] == 0)
+        """Whether, in the last round, nobody moved and no decision changed.
+
+        With `restart` people move in every round, so it is whether the classifier's parameters
+        changed by less than a thousandth of their length.
+        """
+        if not self._restarted:
+            return bool(self.moved[-1] == 0 and self.changed[-1] == 0)
+        if len(self.models) < 2:
+            return False
+        row = self.features[0]
+        before, after = (ravel_pytree(parameters_of(as_model(m, row)))[0] for m in self.models[-2:])
+        return bool(np.linalg.norm(after - before) <= _SETTLED * np.linalg.norm(after))
 
 
 def repeated_play(
@@ -64,12 +88,14 @@ def repeated_play(
     turns: int = 20,
     retrain: bool = True,
     held_out: float | ArrayLike = 0.2,
+    restart: bool = False,
     **training: Any,  # noqa: ANN401
 ) -> Play:
     """Deploy `model`, let people answer it, train on where they now stand, and repeat.
 
     Moves accumulate: each is paid for, and judged, from the last position. People keep their type
-    and their label throughout. The arguments that are not listed are those of `train`.
+    throughout, and their label unless there is an `outcome`. The arguments that are not listed
+    are those of `train`.
 
     Args:
         model: The classifier of the first round. Later ones start from the one before.
@@ -79,7 +105,12 @@ def repeated_play(
         turns: The number of rounds.
         retrain: False keeps `model` throughout, to show what retraining adds.
         held_out: Rows that play but are never trained on: a share, or a mask of shape (n,).
-        **training: Passed to `train`.
+        restart: People answer each classifier from their original rows, and the next one is fitted
+            to those answers by cross-entropy. That is Perdomo et al.'s repeated risk minimisation.
+            With `steps=1` it is their repeated gradient descent, by default at a rate of 0.5.
+            The optimiser starts afresh each round.
+        **training: Passed to `train`. Of those, `solver`, `candidates`, `perceived`, `checks` and
+            `outcome` also apply to the play itself.
 
     Examples:
         >>> import jax
@@ -96,21 +127,21 @@ def repeated_play(
     turns = _checks.count("turns", turns)
     key = _checks.random_key(key, "to draw types and seed training")
     split_key, type_key, training_key, noise_key = jax.random.split(key, 4)
-    model, data = prepare(model, x, y, as_population(population), cost, rules)
-    rows = data.x
-    favourable = np.asarray(data.favourable)
+    training = _with_defaults(training, retrain=retrain, restart=restart)
+    game = {name: training[name] for name in _GAME if name in training}
+    model, data = prepare(model, x, y, as_population(population), cost, rules, **game)
+    rows, favourable = data.x, np.asarray(data.favourable)
     kept, held = _divide(held_out, favourable, split_key)
     anticipated = as_population(anticipated or population)
-    validate(model, rows, anticipated, cost, rules)
+    validate(model, rows, anticipated, cost, rules, game.get("solver"))
     # Training sees only the kept rows, so whatever is given per row is cut down to those.
     anticipated = anticipated._map_rows(itemgetter(kept))
     cost = map_own_rows(itemgetter(kept), cost)
-    training |= {"key": training_key, "rules": map_own_rows(itemgetter(kept), rules)}
-    if (weight := _checks.weights(training.get("sample_weight"), len(rows))) is not None:
-        training["sample_weight"] = weight[kept]
+    training = _on_rows(kept, training | {"rules": rules}, len(rows)) | {"key": training_key}
     types = sample_types(data.problem.population, type_key, len(rows))
     decisions = jax.vmap(model)(rows) >= 0
     trace = []
+    models = []
     for turn in range(turns):
         if retrain and turn > 0:
             start = unwrapped(model)
@@ -118,18 +149,63 @@ def repeated_play(
             model, _ = check_model(trained.model, rows)
         draws = RandomDraws(jax.random.fold_in(noise_key, turn), types=types)
         response = as_drawn(model, replace(data, x=rows, draws=draws))
+        accepted = response.accepted * (1.0 if response.caught is None else 1 - response.caught)
+        good = favourable * 1.0
+        if (outcome := data.problem.outcome) is not None:
+            good = replace(outcome, labels=good).after(rows, response.features)
         per_row = {
-            "accuracy": response.accepted == favourable,
+            "accuracy": accepted * good + (1 - accepted) * (1 - good),
             "movement": np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
             "moved": response.moved,
             "changed": response.accepted != decisions,
             "unconverged": ~response.converged,
         }
         trace.append({name: np.asarray(values)[held].mean() for name, values in per_row.items()})
-        rows = response.features
+        models.append(unwrapped(model))
         decisions = response.accepted
-    series = {name: np.array([means[name] for means in trace], float) for name in trace[0]}
-    return Play(**series, model=unwrapped(model), features=rows)
+        if not restart:
+            rows = response.features
+            luck = jax.random.uniform(jax.random.fold_in(draws.key, 2), good.shape)
+            favourable = np.asarray(luck < good)
+    series: dict[str, Any] = {
+        name: np.array([means[name] for means in trace], float) for name in trace[0]
+    }
+    return Play(
+        **series,
+        model=models[-1],
+        features=response.features,
+        models=tuple(models),
+        _restarted=restart,
+    )
+
+
+def _with_defaults(training: dict[str, Any], *, retrain: bool, restart: bool) -> dict[str, Any]:
+    """Names and values are checked now, since the first round trains nothing."""
+    try:
+        inspect.signature(train).bind_partial(**training)
+    except TypeError as error:
+        raise TypeError(f"repeated_play() {error}") from None
+    known = {option.name for option in fields(TrainingOptions)} - {"solver"}
+    TrainingOptions(**{name: training[name] for name in known & set(training)})
+    if retrain:
+        check_traceable(training.get("solver"))
+    if not restart:
+        return training
+    one_step = {"optimiser": _ONE_STEP} if training.get("steps") == 1 else {}
+    return _REFITTING | one_step | training
+
+
+def _on_rows(kept: np.ndarray, training: dict[str, Any], count: int) -> dict[str, Any]:
+    """The options of `train`, for these of the `count` rows."""
+    pick = itemgetter(kept)
+    picked = {name: map_own_rows(pick, value) for name, value in training.items()}
+    if (weight := _checks.weights(training.get("sample_weight"), count)) is not None:
+        picked["sample_weight"] = weight[kept]
+    if isinstance(perceived := training.get("perceived"), Perception):
+        picked["perceived"] = perceived._map_rows(pick)
+    if np.ndim(candidates := training.get("candidates", ())) == 3:
+        picked["candidates"] = np.asarray(candidates)[kept]
+    return picked
 
 
 def _divide(held_out: ArrayLike, favourable: np.ndarray, key: Array) -> tuple[np.ndarray, ...]:

@@ -108,7 +108,7 @@ class ModelSearch:
 
     def _retuned(self, model: Model, tuning: TrainingSet, schedule: Schedule) -> Model:
         shift = shift_by_travel(model, tuning.against(model), schedule.best_known)
-        if shift is None and tuning.has_levers and not tuning.alternatives:
+        if shift is None and tuning.needs_trials and not tuning.alternatives:
             shift = nearby_shift(model, tuning, self.noise_key)
         return shift_threshold(model, shift or 0.0)
 

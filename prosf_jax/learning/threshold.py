@@ -8,7 +8,7 @@ from jax import Array
 
 from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
-from prosf_jax.learning.objectives import reachable_scores
+from prosf_jax.learning.scored_options import reachable_scores
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
 
@@ -24,8 +24,8 @@ def best_shift(data: TrainingSet, model: Model, key: Array) -> float:
         return estimate
     trials = _ShiftTrials(model, data, key)
     ends = trials.scores.min() - trials.spread, trials.top()  # Everyone is accepted, and no one.
-    if estimate is not None and data.on_graph:
-        # A short search, since each trial is a joint response. The estimate ignores neighbours.
+    if estimate is not None and (data.on_graph or data.problem.checks is not None):
+        # A short search, since each trial is slow. The estimate ignores neighbours and gamblers.
         around = estimate + trials.spread * np.array([-0.3, -0.1, 0, 0.1, 0.3, 0.7])
         return trials.zoom(np.r_[around, ends], span=1, points=5)
     # Accuracy can have several peaks, and a coarse grid misses the best.
@@ -46,7 +46,8 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
     Unless it must be `exact`, that shortcut is taken with any solver.
     """
     if data.travel_decides and (data.problem.solver.capabilities.proves or not exact):
-        accepted = (np.asarray(reachable_scores(model, data)) >= 0) @ data.shares
+        scores, chances = reachable_scores(model, data)
+        accepted = (scores >= 0) @ chances
         return _mean_right(np.where(data.favourable, 1 - accepted, accepted), data)
     return _exact_accuracy(data.outcomes(model, key), data)
 
@@ -66,15 +67,14 @@ def shift_by_travel(
     """The shift with the least worst regret if each agent gets the highest score within its travel.
 
     It takes one sort, and is exact when no type's accepted distances have gaps. None if a type has
-    no travel, or if moves change labels.
+    no travel, or if the rows need trials.
     `best_known` is the accuracy that regret counts from, in each scenario.
     """
     scenarios = [data.under(scenario) for scenario in data.scenarios]
-    if any(rows.has_levers or None in (rows.travels or ()) for rows in scenarios):
+    if any(rows.needs_trials or None in (rows.travels or ()) for rows in scenarios):
         return None
-    reachable = [
-        Reachable(data.gather(reachable_scores(model, rows)), rows.shares) for rows in scenarios
-    ]
+    found = (reachable_scores(model, rows) for rows in scenarios)
+    reachable = [Reachable(data.gather(scores), chances) for scores, chances in found]
     favourable = data.gather(data.favourable)
     return choose_cutoff(reachable, favourable, data.gather(data.weight), best_known=best_known)
 
@@ -83,7 +83,7 @@ class _ShiftTrials:
     """The accuracy of each shift that has been tried, on exact responses."""
 
     def __init__(self, model: Model, data: TrainingSet, key: Array) -> None:
-        if data.has_levers:
+        if data.has_levers or data.needs_trials:
             data = data.at_most(_MOST_WITH_LEVERS)
         self._respond = lambda shift: data.outcomes(shift_threshold(model, shift), key)
         self._data = data

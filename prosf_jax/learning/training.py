@@ -22,7 +22,8 @@ from prosf_jax.learning.training_set import TRACED, GivenScenario, TrainingSet, 
 from prosf_jax.learning.undefended import on_frozen_features, undefended
 from prosf_jax.models import Model
 from prosf_jax.models.model import ignoring, is_registered, unwrapped
-from prosf_jax.response import Perception, Solver
+from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response import Perception, Solver, SpotChecks
 from prosf_jax.response.levers.outcome import OutcomeModel
 from prosf_jax.response.solver import check_traceable
 
@@ -61,7 +62,7 @@ class TrainingOptions:
         if batch_size == "auto":
             batch_size = 1024 if data.problem.solver.capabilities.closed_form else 256
         optimiser = self.optimiser or default_optimiser(model, steps)
-        penalty = None if self.penalty is None else Penalty.of(self.penalty)
+        penalty = None if self.penalty is None else Penalty.of(self.penalty, model, data)
         rounds = min(self.rounds, steps)
         return Schedule(OBJECTIVES[self.objective], optimiser, steps, rounds, batch_size, penalty)
 
@@ -90,6 +91,8 @@ def train(
     scenarios: Iterable[GivenScenario] = (),
     perceived: Model | PerRow | Perception | None = None,
     outcome: OutcomeModel | None = None,
+    checks: SpotChecks | None = None,
+    candidates: ArrayLike | None = None,
 ) -> Trained:
     """Train a classifier against `population`. The model that is passed in is left as it is.
 
@@ -116,8 +119,9 @@ def train(
             checkpoint. False returns the last step from `model`, trained on every row.
         validation: The share of rows that the safeguard holds out to choose on. With 0 it chooses
             on the training rows.
-        solver: What descent trains against; by default the exact solver, or else a quick search.
-            Checkpoints are judged by the default solver at its full strength.
+        solver: A solver of your own defines the game, both for descent and for judging checkpoints.
+            One that only `approximates`, as `ProjectedGradient` does, is used for descent alone.
+            By default descent has the exact solver, or else a quick search.
         progress: Called with the fraction of the work that is done.
         devices: Divide each batch among these; by default, those that `x` is sharded over. If they
             span processes, each process passes its own rows, and all get the same model.
@@ -131,6 +135,8 @@ def train(
         perceived: The model that people answer, as in `best_response`. The three that are made
             from the real model follow it as it is trained.
         outcome: `outcome(row, moved_row, label)` is a row's chance of label 1 after its move.
+        checks: Spot checks, as in `best_response`.
+        candidates: Likewise.
 
     Examples:
         >>> import jax
@@ -145,6 +151,8 @@ def train(
         >>> round(float(-model.bias / model.weights[0]), 1)  # The bar is raised by as much.
         1.0
     """
+    check_traceable(solver)
+    is_for_descent = solver is not None and solver.capabilities.approximates
     options = TrainingOptions(
         objective,
         optimiser,
@@ -153,7 +161,7 @@ def train(
         rounds,
         safeguard,
         validation,
-        solver,
+        solver if is_for_descent else None,
         progress,
         penalty,
     )
@@ -167,7 +175,10 @@ def train(
         devices,
         sample_weight,
         scenarios,
+        solver=None if is_for_descent else solver,
+        candidates=candidates,
         perceived=perceived,
+        checks=checks,
         outcome=outcome,
     )
     return fit(model, data, key, options)
@@ -186,6 +197,8 @@ def fit(
     split_key, step_key, noise_key = jax.random.split(key, 3)
     if data.alternatives and options.objective == "frozen":
         raise ValueError("scenarios need an objective that follows the responses, not 'frozen'")
+    if options.objective == "distance" and isinstance(model, Stepwise):
+        raise ValueError("a distance has no gradient in points or leaves; use objective='decision'")
     held_out = data
     if options.safeguard and options.validation > 0:
         data, held_out = data.split(options.validation, split_key)

@@ -18,6 +18,7 @@ from prosf_jax._pytree import map_vectors, record
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import Cost, PerRow, Rules, feature_masks
 from prosf_jax.agents import Agent, Population
+from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
 from prosf_jax.learning.coordinates import Coordinates, parameters_of
@@ -28,6 +29,7 @@ from prosf_jax.models.modules import with_output_bias
 from prosf_jax.response import Batch, Instance, RandomDraws, Solver, check_model, validate
 from prosf_jax.response.batch import standing_scores
 from prosf_jax.response.effort.travels import Travel, travel_of
+from prosf_jax.response.levers.checks import SpotChecks
 from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import Problem, check_finite
 from prosf_jax.response.seed_pool import SeedPool
@@ -55,25 +57,35 @@ class Scenario(NamedTuple):
         cost: Cost | PerRow,
         rules: Rules | PerRow | None,
         solver: Solver | None = None,
-        perceived: object = None,
-        outcome: Relabelling | None = None,
+        candidates: ArrayLike | None = None,
+        **levers: Any,  # noqa: ANN401
     ) -> "Scenario":
+        """`levers` are the keywords of `validate`."""
         if people is None:
-            return Scenario(validate(model, rows, people, cost, rules, solver), None)
-        problem = validate(
-            model, rows, people, cost, rules, solver, perceived=perceived, outcome=outcome
-        )
-        if perceived is not None:  # Travel says only who passes the model that is perceived.
+            return Scenario(validate(model, rows, people, cost, rules, solver, candidates), None)
+        problem = validate(model, rows, people, cost, rules, solver, candidates, **levers)
+        chooses = problem.solver.capabilities.chooses
+        if chooses and problem.checks is not None:
+            raise ValueError(f"no loss has both checks and a {type(solver).__name__}")
+        if chooses or problem.perception is not None:
+            # Travel says only who could pass the model that they see, by any move.
             return Scenario(problem, (None,) * len(problem.population.agents))
         # The caller's agents may be concrete where the problem's copies are being traced.
-        travels = tuple(
-            None if travel is None else travel._replace(distance=travel.distance.astype(rows.dtype))
-            for travel in map(travel_of, as_population(people).agents)
-        )
-        return Scenario(problem, travels)
+        agents = as_population(people).agents
+        checks = levers.get("checks")
+        return Scenario(problem, tuple(_travel(agent, checks, rows.dtype) for agent in agents))
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Scenario":
         return Scenario(self.problem.map_rows(function), map_vectors(function, self.travels))
+
+
+def _travel(agent: Agent, checks: SpotChecks | None, dtype: np.dtype) -> Travel | None:
+    gambler = None if checks is None else at_risk(agent, checks.rate, checks.penalty)
+    if (travel := travel_of(agent)) is None:
+        return None
+    risky = None if gambler is None else travel_of(gambler)
+    at_risk_distance = None if risky is None else risky.distance.astype(dtype)
+    return Travel(travel.distance.astype(dtype), travel.gapless, at_risk_distance)
 
 
 @record
@@ -201,13 +213,23 @@ class TrainingSet(Batch):
 
     @property
     def has_levers(self) -> bool:
-        """Whether moves change labels, or answer some other model than the real one."""
-        return self.gamed and not (self.problem.outcome is None and self.problem.perception is None)
+        """Whether moves change labels, are checked, or answer some other model."""
+        levers = self.problem.outcome, self.problem.perception, self.problem.checks
+        return self.gamed and any(lever is not None for lever in levers)
+
+    @property
+    def needs_trials(self) -> bool:
+        """Whether only responding again shows what another threshold does."""
+        problem = self.problem
+        has_own_solver = any(map(defines_game, problem.solvers))
+        return self.gamed and bool(problem.outcome or problem.perception or has_own_solver)
 
     @property
     def travel_decides(self) -> bool:
         """Whether an agent is accepted exactly when the real boundary is within its travel."""
-        if self.on_graph or self.has_levers or self.problem.population.move_noise is not None:
+        if self.on_graph or self.has_levers or self.needs_trials:
+            return False
+        if self.problem.population.move_noise is not None:
             return False
         return all(travel is not None and travel.gapless for travel in self.travels or ())
 
@@ -243,6 +265,11 @@ class TrainingSet(Batch):
         return outcomes(self.as_seen(model), batch)
 
 
+def defines_game(solver: Solver) -> bool:
+    """Whether its moves may be other than the best that the cost and the rules allow."""
+    return not (solver.capabilities.proves or solver.capabilities.approximates)
+
+
 def prepare(
     model: Model,
     x: ArrayLike,
@@ -254,13 +281,15 @@ def prepare(
     sample_weight: ArrayLike | None = None,
     scenarios: Iterable[GivenScenario] = (),
     *,
+    solver: Solver | None = None,
+    candidates: ArrayLike | None = None,
     perceived: object = None,
+    checks: SpotChecks | None = None,
     outcome: OutcomeModel | None = None,
 ) -> tuple[Model, TrainingSet]:
     """Check a training problem, and return the model and rows in the form that `fit` takes."""
-    refuse_traced(
-        TRACED, model, x, y, population, cost, rules, sample_weight, scenarios, perceived, outcome
-    )
+    refuse_traced(TRACED, model, x, y, population, cost, rules, sample_weight, scenarios)
+    refuse_traced(TRACED, solver, candidates, perceived, checks, outcome)
     mesh = DeviceMesh.of(devices, x)
     model, rows = check_model(model, x, on_host=True)
     check_finite(model, rows)
@@ -270,6 +299,7 @@ def prepare(
         raise TypeError("scenarios must be a list of populations, (population, cost) pairs or None")
     favourable = _checks.labels(y, len(rows))
     relabelling = Relabelling.of(outcome, rows, favourable)
+    levers = {"perceived": perceived, "checks": checks, "outcome": relabelling}
     checked = []
     for scenario in population, *scenarios:
         # An agent may be a named tuple, which isinstance would take for a pair.
@@ -277,7 +307,7 @@ def prepare(
         if len(pair) != 2:
             raise ValueError(f"a scenario with a cost is (population, cost); got {len(pair)} items")
         people, paid = pair
-        checked.append(Scenario.of(model, rows, people, paid, rules, None, perceived, relabelling))
+        checked.append(Scenario.of(model, rows, people, paid, rules, solver, candidates, **levers))
     model, checked = mesh.to_host((model, checked))
     data = TrainingSet.of(rows, favourable, *checked, mesh=mesh)
     data = replace(data, places=data.local_entries(np.arange(data.count, dtype=np.int32)))

@@ -110,6 +110,13 @@ class Binned(Stepwise):
             points = jnp.where((np.arange(self._width) == index) & (row == code), value, points)
         return jnp.where(jnp.isnan(row), jnp.nan if self.missing is None else self.missing, points)
 
+    def _nearest_edges(self, row: Array) -> Array:
+        """For each feature, the edge that is nearest to it, or 0 if it has none."""
+        edges, _ = self._table(np.arange(self._width))
+        edges = jnp.column_stack([edges, jnp.full_like(row, jnp.inf)])
+        nearest = jnp.argmin(jnp.abs(edges - row[:, np.newaxis]), axis=1)
+        return jnp.nan_to_num(edges[np.arange(self._width), nearest], posinf=0)
+
     def _table(self, features: np.ndarray) -> tuple[Array, Array]:
         """These features' edges, padded with infinity, and their points, padded with the last."""
         counts = np.array(self._counts)[features, np.newaxis]

@@ -15,7 +15,8 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from prosf_jax._pytree import STATIC, PyTree, as_pytree, record
+from prosf_jax._functions import up_to_date
+from prosf_jax._pytree import STATIC, PyTree, as_pytree, is_leaf, record
 from prosf_jax.models.model import Wrapper, is_registered, shift_threshold
 from prosf_jax.models.per_node import NodeModel
 
@@ -68,7 +69,7 @@ def as_model(model: PyTree, *inputs: object) -> PyTree:
     if type(model) is functools.partial and _holds_module((model.args, model.keywords)):
         model = Partial(model.func, *model.args, **model.keywords)
     if not _holds_module(model):
-        model = as_pytree("model", model)
+        model = up_to_date("model", model, *inputs) if is_leaf(model) else as_pytree("model", model)
         if all(map(_is_floating, jax.tree.leaves(model))):
             score = jax.eval_shape(lambda model, inputs: model(*inputs), model, inputs)
             # A graph network has an axis of nodes first. Only a further axis of 1 needs a wrapper.

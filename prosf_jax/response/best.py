@@ -7,7 +7,6 @@ from types import ModuleType
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -26,7 +25,7 @@ from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.batch import Batch
 from prosf_jax.response.draws import RandomDraws
 from prosf_jax.response.effort.plan import Plan, plan
-from prosf_jax.response.levers.checks import SpotChecks
+from prosf_jax.response.levers.checks import SpotChecks, chance_caught
 from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
@@ -206,8 +205,7 @@ def better_of(risky: Response, honest: Response, xp: ModuleType = jnp) -> Respon
 def _checked(x: Array, risky: Response, honest: Response | None, checks: SpotChecks) -> Response:
     """The better move, with its chance of being caught."""
     better = risky if honest is None else better_of(risky, honest)
-    faked = (better.features != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
-    return replace(better, caught=jnp.where(faked.any(axis=1), checks.rate, 0.0).astype(x.dtype))
+    return replace(better, caught=chance_caught(checks, x, better.features))
 
 
 @jit_unless_on_host

@@ -8,8 +8,9 @@ from jax import Array
 
 from prosf_jax._checks import Parameter
 from prosf_jax._pytree import AnyArray
-from prosf_jax.agents import Agent, Rational, noise_of
-from prosf_jax.agents.agent import map_agents
+from prosf_jax.agents import Agent, noise_of
+from prosf_jax.agents.agent import has_step_utility, map_agents
+from prosf_jax.agents.conditions import broken_conditions, is_built_in
 from prosf_jax.response.boundary import signed_boundary, way_in
 from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.solver import Instance, Options, jit_unless_on_host
@@ -42,7 +43,7 @@ def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
 @jit_unless_on_host
 def belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
     """Each agent's belief and what a unit of cost adds to it, if it can plan by such a rate."""
-    if isinstance(agent, Rational) or instance._solver.capabilities.chooses:
+    if has_step_utility(agent) or instance._solver.capabilities.chooses:
         return None
     noise = noise_of(agent)
     rate = instance._solver.score_rate(instance) if noise is None else jnp.asarray(1 / noise)
@@ -57,8 +58,27 @@ def options(
     """The options of every row, judged from beliefs `reference` if not from its present one."""
     line = belief_line(instance, agent)
     if line is None:
-        return _searched_options(instance, agent, reference)
-    start, rate = line
+        choice = _searched_options(instance, agent, reference)
+    else:
+        choice = _planned_options(instance, agent, *line, reference, planned)
+    if is_built_in(agent):
+        return choice
+    # `validate` refuses an agent that breaks a condition, but cannot if it is being traced.
+    holds = ~broken_conditions(agent).any()
+    leap = choice.leap
+    leap = leap._replace(converged=leap.converged & holds, certified=leap.certified & holds)
+    return choice._replace(leap=leap)
+
+
+def _planned_options(
+    instance: Instance,
+    agent: Agent,
+    start: Array,
+    rate: Array,
+    reference: Array | None,
+    planned: Plan | None,
+) -> Options:
+    """For an agent whose belief rises from `start` at this `rate` as it spends."""
     planned = planned or plan(agent, start, rate, reference)
     move = instance._solver.follow_path(instance, planned.rise / rate)
     # The move of an agent who acts on distance is only as sure as that distance is.
@@ -76,9 +96,9 @@ def options(
 def _searched_options(instance: Instance, agent: Agent, reference: Array | None) -> Options:
     """For an agent who makes no plan: the solver finds its leap, and it believes the score."""
     start = instance.score
-    if reference is None or isinstance(agent, Rational):
+    if reference is None or has_step_utility(agent):
         reference = start
-    if isinstance(agent, Rational):
+    if has_step_utility(agent):
         move = way_in(instance)
         possible = (start < 0) & (move.score >= 0)
     else:

@@ -13,13 +13,15 @@ import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
+from prosf_jax._checks import Parameter
 from prosf_jax._execution.chunks import map_alike
-from prosf_jax._execution.devices import runs_on_host
+from prosf_jax._execution.devices import outside_trace, runs_on_host
 from prosf_jax._execution.mappings import release_programs
+from prosf_jax._functions import up_to_date
 from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree, with_fields
 from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
-from prosf_jax.actions.cost import check_cost
+from prosf_jax.actions.cost import DIRECTION_CONDITIONS, broken_by_direction, check_cost
 from prosf_jax.actions.mahalanobis import diagonal_if_possible
 from prosf_jax.actions.per_row import check_length, map_each
 from prosf_jax.actions.rules import (
@@ -32,6 +34,7 @@ from prosf_jax.actions.rules import (
 from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import check_rows
+from prosf_jax.agents.conditions import UTILITY_CONDITIONS, broken_conditions, is_built_in
 from prosf_jax.agents.population import as_population
 from prosf_jax.models import Affine, Binned, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
@@ -68,6 +71,7 @@ class Problem:
         perception: What people take the model to be, if not what it is.
         checks: Any spot checks.
         outcome: How moves change labels, if they do.
+        candidates_by_row: Whether each row has candidates of its own.
     """
 
     population: Population
@@ -80,6 +84,7 @@ class Problem:
     perception: Perception | None = None
     checks: SpotChecks | None = None
     outcome: Relabelling | None = None
+    candidates_by_row: bool = field(default=False, metadata=STATIC)
 
     @property
     def solver(self) -> Solver:
@@ -92,16 +97,21 @@ class Problem:
         return self.solver.capabilities.stochastic or self.population.move_noise is not None
 
     def map_rows(self, function: Callable[[Any], Any]) -> "Problem":
-        by_row = self.candidates is not None and self.candidates.ndim == 3
         return replace(
             self,
             population=self.population._map_rows(function),
             costs=tuple(map_own_rows(function, cost) for cost in self.costs),
             rules=map_own_rows(function, self.rules),
-            candidates=function(self.candidates) if by_row else self.candidates,
+            candidates=function(self.candidates) if self.candidates_by_row else self.candidates,
             perception=None if self.perception is None else self.perception._map_rows(function),
             outcome=None if self.outcome is None else self.outcome.map_rows(function),
         )
+
+    def softened(self, temperature: Parameter) -> "Problem":
+        """With any perception that jumps as the model changes made smooth, for a loss."""
+        if self.perception is None:
+            return self
+        return replace(self, perception=self.perception._softened(jnp.mean(temperature)))
 
     def instances(self, model: Model, x: Array) -> list[Instance]:
         """One for each type. Types that pay the same cost share an object."""
@@ -114,12 +124,17 @@ class Problem:
         for instance, agents in self._by_cost(model, x):
             if instance._solver.capabilities.uses_horizon:
                 instance = replace(instance, _horizon=_horizon(agents))
-            honest = None
-            if self.checks is not None and not (barred := self.checks._fakeable(x.shape[1])).all():
-                rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
-                honest = prepared(replace(instance, rules=rules), agents)
+            honest = self.honest(instance)
+            honest = None if honest is None else prepared(honest, agents)
             distinct.append(replace(prepared(instance, agents), _honest=honest))
         return [distinct[index] for index in self.cost_of_type]
+
+    def honest(self, instance: Instance) -> Instance | None:
+        """With only the features that pass a spot check, if there are checks and such features."""
+        if self.checks is None or (barred := self.checks._fakeable(instance.x.shape[1])).all():
+            return None
+        rules = map_each(partial(with_frozen, features=jnp.asarray(barred)), self.rules)
+        return replace(instance, rules=rules)
 
     def for_training(self, model: Model, x: Array, solver: Solver | None) -> "Problem":
         """With `solver`, or else with those that are quick enough to call at every step."""
@@ -212,20 +227,49 @@ def validate(
         solvers = tuple(default_solver(model, of_row(cost), of_row(rules), rows) for cost in costs)
     else:
         solvers = (solver,) * len(costs)
-    for solver in solvers:
+    for type_cost, solver in zip(costs, solvers, strict=True):
         _check_solver(model, rows, solver)
+        if isinstance(solver, LineSolver):
+            _check_direction(of_row(type_cost), rows.shape[1])
+    if not any(solver.capabilities.chooses for solver in solvers):
+        for agent in population.agents:
+            _check_utility(agent)
+    offered = None if candidates is None else _check_candidates(candidates, rows)
     problem = Problem(
         population=with_fields(population, _costs=(None,) * len(paid)),
         costs=costs,
         solvers=solvers,
         cost_of_type=tuple(list(distinct).index(id(type_cost)) for type_cost in paid),
         rules=rules,
-        candidates=None if candidates is None else _check_candidates(candidates, rows),
+        candidates=offered,
+        candidates_by_row=offered is not None and offered.ndim == 3,
         perception=perception,
         checks=checks,
         outcome=outcome,
     )
     return cast(problem, rows.dtype)
+
+
+def _check_utility(agent: Agent) -> None:
+    if not is_built_in(agent):
+        with outside_trace():
+            broken = broken_conditions(agent)
+        remedy = "FiniteChoice, which compares given candidates, assumes nothing of it"
+        _refuse_broken(f"the utility of {type(agent).__name__}", UTILITY_CONDITIONS, broken, remedy)
+
+
+def _check_direction(cost: Cost, width: int) -> None:
+    if hasattr(cost, "cheapest_direction"):
+        with outside_trace():
+            broken = broken_by_direction(cost, width)
+        subject = f"{type(cost).__name__} has a cheapest_direction, so it"
+        remedy = "without that method it gets the general solver"
+        _refuse_broken(subject, DIRECTION_CONDITIONS, broken, remedy)
+
+
+def _refuse_broken(subject: str, conditions: Sequence[str], broken: Array, remedy: str) -> None:
+    if (known := _checks.concrete(broken)) is not None and known.any():
+        raise ValueError(f"{subject} {conditions[int(known.argmax())]}; {remedy}")
 
 
 def _check_perceived(perceived: object, rows: Array) -> Perception:
@@ -253,11 +297,13 @@ def _check_rules(model: object, rows: Array, rules: Rules | PerRow) -> Rules | P
 
 def _check_cost(model: object, rows: Array, cost: Cost | PerRow, rules: Rules) -> Cost | PerRow:
     num_rows, width = rows.shape
+    row = jax.ShapeDtypeStruct((width,), rows.dtype)
     first = as_pytree("cost", of_row(cost))
     check_length("cost", cost, num_rows)
     check_cost(first, jnp.nan_to_num(rows[0]) if num_rows else jnp.zeros(width, rows.dtype))
     if isinstance(cost, PerRow):
         return cost
+    first = up_to_date("cost", first, row, row)
     limited = is_bounded(rules, width) or feature_masks(rules, width).discrete.any()
     if isinstance(first, Mahalanobis | Squared) and (limited or isinstance(model, Stepwise)):
         metric = diagonal_if_possible(first.metric) if first.metric.ndim == 2 else first.metric

@@ -17,19 +17,24 @@ from prosf_jax._checks import Parameter
 from prosf_jax._pytree import cast, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population, Prospect
+from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population
 from prosf_jax.agents.valuation import bin_edges
 from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.best import add_move_noise
 from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.levers.checks import SpotChecks, chance_caught
 from prosf_jax.response.levers.perception import Perception
 from prosf_jax.response.options import belief_before, options, utilities
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
-from prosf_jax.response.solver import Instance, Solver, jit_unless_on_host
+from prosf_jax.response.solver import Instance, Move, Options, Solver, jit_unless_on_host
+from prosf_jax.response.solvers.finite import FiniteChoice, softmax_choice
 
 TEMPERATURE = 0.05
 _NEVER = -1e4  # The logit of a leap that does not exist.
+_LEAST_ADVANTAGE = 1e-12
+_REJECTED = -1e-6  # The highest score that someone who is caught is given.
 
 
 @record
@@ -60,6 +65,7 @@ def smooth_response(
     key: Array | None = None,
     solver: Solver | None = None,
     perceived: Model | PerRow | Perception | None = None,
+    candidates: ArrayLike | None = None,
 ) -> SmoothResponse:
     """The options of `best_response` with weights, so that gradients see who starts to move.
 
@@ -67,7 +73,8 @@ def smooth_response(
     best response as `temperature` goes to 0. A type has two options, to stay and to leap. A
     `Prospect` has both for each of its two nearest reference bins. A population has those of all
     its types, weighted by their shares. `key` draws any move noise, by seed 0 if None.
-    `perceived` is as in `best_response`.
+    `perceived` and `candidates` are as in `best_response`. With `FiniteChoice`, every candidate is
+    an option, weighted by the softmax of its utility times `tau`, or else over `temperature`.
 
     Average a quantity over the options, and never the features: nobody moves part of the way.
     It composes with `jit`, `vmap`, `grad` and `scan`.
@@ -81,7 +88,9 @@ def smooth_response(
     """
     model, rows = check_model(model, x)
     check_finite(model, rows)
-    problem = validate(model, rows, as_population(agent), cost, rules, solver, perceived=perceived)
+    problem = validate(
+        model, rows, as_population(agent), cost, rules, solver, candidates, perceived=perceived
+    )
     temperature = cast(_checks.parameter("temperature", temperature), rows.dtype)
     draws = RandomDraws(_checks.optional_key(key, "to draw move noise"))
     people = problem.population
@@ -89,7 +98,9 @@ def smooth_response(
     def of_type(instance: Instance, agent: Agent) -> SmoothResponse:
         return smooth_options(instance, agent, temperature, people.move_noise, draws)
 
-    responses = map_types(of_type, problem.prepare(model, rows), people.agents)
+    responses = map_types(
+        of_type, problem.softened(temperature).prepare(model, rows), people.agents
+    )
     types = zip(responses, people.shares, strict=True)
     weighted = [replace(response, weight=response.weight * share) for response, share in types]
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *weighted)
@@ -102,28 +113,29 @@ def smooth_options(
     temperature: Parameter,
     move_noise: Parameter | None,
     draws: RandomDraws | None,
+    checks: SpotChecks | None = None,
 ) -> SmoothResponse:
     """One type's smooth response, with the options on axis 0."""
-    start = belief_before(instance, agent)
+
+    def as_options(leaps: list[Move], weights: Array) -> SmoothResponse:
+        """Staying, and then each leap as it is carried out and really scored."""
+        made = [add_move_noise(instance, agent, leap, move_noise, draws) for leap in leaps]
+        features = jnp.stack([instance.x, *(leap.features for leap in made)])
+        score = jnp.stack([instance.score, *(leap.score for leap in made)])
+        cost = jnp.stack([jnp.zeros_like(instance.score), *(leap.cost for leap in made)])
+        return _really_scored(instance, SmoothResponse(features, score, cost, weights))
 
     def stay_or_leap(reference: Array) -> SmoothResponse:
-        choice = options(instance, agent, reference)
-        benefit = utilities(agent, reference, choice.belief, jnp.zeros_like(start)) - choice.staying
-        burden = benefit - choice.advantage
-        # Their ratio has no units, so one temperature suits high stakes and low. A difference would
-        # leave agents who are nearly sure of acceptance, and have little at stake, on a coin toss.
-        least = 8 * jnp.finfo(start.dtype).eps
-        gains = choice.possible & (benefit > least)
-        ratio = jnp.where(gains, benefit, 1.0) / jnp.where(gains, jnp.maximum(burden, least), 1.0)
-        logit = jnp.where(gains, jnp.log(ratio) / temperature, _NEVER)
-        leap = add_move_noise(instance, agent, choice.leap, move_noise, draws)
-        features = jnp.stack([instance.x, leap.features])
-        score = jnp.stack([instance.score, leap.score])
-        cost = jnp.stack([jnp.zeros_like(start), leap.cost])
-        if instance._real is not None:
-            score = jax.vmap(score_rows, (None, 0))(instance._real, features)
-        return SmoothResponse(features, score, cost, _no_and_yes(logit))
+        if checks is None:
+            choice = options(instance, agent, reference)
+            logit = _log_odds_of_leap(choice, agent, reference, temperature)
+            return as_options([choice.leap], _no_and_yes(logit))
+        leaps, weights = _leaps_under_checks(instance, agent, reference, temperature, checks)
+        return _with_being_caught(as_options(leaps, weights), checks)
 
+    if isinstance(instance._solver, FiniteChoice):
+        return _over_menus(instance, agent, temperature, move_noise, draws)
+    start = belief_before(instance, agent)
     if not isinstance(agent, Prospect) or agent.bins == 1:
         return stay_or_leap(start)
     edges = jnp.asarray(bin_edges(agent.bins), start.dtype)
@@ -136,7 +148,90 @@ def smooth_options(
         sides = jax.vmap(stay_or_leap)(references)
     above = jnp.clip(start - edge, _NEVER, -_NEVER) / (narrowest * temperature)
     sides = replace(sides, weight=sides.weight * _no_and_yes(above)[:, np.newaxis])
-    return jax.tree.map(lambda leaf: leaf.reshape(4, *leaf.shape[2:]), sides)
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), sides)
+
+
+def _log_odds_of_leap(
+    choice: Options, agent: Agent, reference: Array, temperature: Parameter
+) -> Array:
+    free = utilities(agent, reference, choice.belief, jnp.zeros_like(reference))
+    benefit = free - choice.staying
+    burden = benefit - choice.advantage
+    # Their ratio has no units, so one temperature suits high stakes and low. A difference would
+    # leave agents who are nearly sure of acceptance, and have little at stake, on a coin toss.
+    least = 8 * jnp.finfo(reference.dtype).eps
+    gains = choice.possible & (benefit > least)
+    ratio = jnp.where(gains, benefit, 1.0) / jnp.where(gains, jnp.maximum(burden, least), 1.0)
+    return jnp.where(gains, jnp.log(ratio) / temperature, _NEVER)
+
+
+def _leaps_under_checks(
+    instance: Instance, agent: Agent, reference: Array, temperature: Parameter, checks: SpotChecks
+) -> tuple[list[Move], Array]:
+    """The best leap of any kind and any honest one; and the weights of staying and of those."""
+    gambler = at_risk(agent, checks.rate, checks.penalty)
+    risky = options(instance, gambler, reference)
+    risky_logit = _log_odds_of_leap(risky, gambler, reference, temperature)
+    if instance._honest is None:
+        return [risky.leap], _no_and_yes(risky_logit)
+    honest = options(instance._honest, agent, reference)
+    # An honest agent stands at another distance, so its leap must beat staying on both views.
+    gain = honest.staying + honest.advantage - risky.staying
+    staying = jnp.maximum(honest.staying, risky.staying)
+    honest = honest._replace(staying=staying, advantage=jnp.minimum(honest.advantage, gain))
+    honest_logit = _log_odds_of_leap(honest, agent, reference, temperature)
+    not_risky, would_risk = _no_and_yes(risky_logit)
+    not_honest, would_improve = _no_and_yes(honest_logit)
+    # Whoever would make either leap compares their advantages, again by a ratio.
+    advantages = jnp.maximum(jnp.stack([risky.advantage, gain]), _LEAST_ADVANTAGE)
+    prefers_honest, prefers_risk = _no_and_yes(jnp.log(advantages[0] / advantages[1]) / temperature)
+    weights = [
+        not_risky * not_honest,
+        would_risk * (not_honest + would_improve * prefers_risk),
+        would_improve * (not_risky + would_risk * prefers_honest),
+    ]
+    return [risky.leap, honest.leap], jnp.stack(weights)
+
+
+def _with_being_caught(response: SmoothResponse, checks: SpotChecks) -> SmoothResponse:
+    """With a last option, of being caught at the first leap.
+
+    Its score is that of staying, made negative, so that every loss takes it for a rejection.
+    """
+    caught = response.weight[1] * chance_caught(checks, *response.features[:2])
+    score = _REJECTED - jnp.abs(response.score[0])
+    last = SmoothResponse(response.features[1], score, response.cost[1], caught)
+    response = replace(response, weight=response.weight.at[1].add(-caught))
+    return jax.tree.map(lambda old, new: jnp.concatenate([old, new[np.newaxis]]), response, last)
+
+
+def _over_menus(
+    instance: Instance,
+    agent: Agent,
+    temperature: Parameter,
+    move_noise: Parameter | None,
+    draws: RandomDraws | None,
+) -> SmoothResponse:
+    assert isinstance(instance._solver, FiniteChoice)
+    sharpness = 1 / temperature if instance._solver.tau is None else instance._solver.tau
+    menus, weights = softmax_choice(instance, agent, sharpness)
+
+    def made(points: Array) -> Move:
+        return add_move_noise(instance, agent, instance.move_to(points), move_noise, draws)
+
+    leaps = jax.vmap(made, 1)(menus.points[:, 1:])
+    staying = jax.vmap(instance.move_to, 1)(menus.points[:, :1])
+    moves = jax.tree.map(lambda *parts: jnp.concatenate(parts), staying, leaps)
+    response = SmoothResponse(moves.features, moves.score, moves.cost, weights.T)
+    return _really_scored(instance, response)
+
+
+def _really_scored(instance: Instance, response: SmoothResponse) -> SmoothResponse:
+    """By the real model, if people answered another."""
+    if instance._real is None:
+        return response
+    score = jax.vmap(score_rows, (None, 0))(instance._real, response.features)
+    return replace(response, score=score)
 
 
 def _no_and_yes(logit: Array) -> Array:

@@ -24,6 +24,7 @@ from prosf_jax.agents import Agent
 from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.response.draws import RandomDraws
+from prosf_jax.response.envelope import within_budget
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.segment import spend_towards
 
@@ -34,6 +35,7 @@ OPTIMALITY_GAP = 1e-4
 
 _costs = jax.jit(partial(vmap_rows, cost_of_move))
 _allowed = jax.jit(partial(vmap_rows, lambda rules, row, point: obeys(row, point, rules)))
+_within_budget = jax.jit(partial(vmap_rows, within_budget))
 _spend_towards = jax.jit(partial(vmap_rows, spend_towards))
 
 
@@ -188,6 +190,8 @@ class Capabilities(NamedTuple):
         block_rows: How many rows it should get at once, if some take longer than others.
         calls_host: Its `cheapest_crossing` may spend long on the host. That is then not compiled as
             a whole, since Ctrl-C cannot reach into a compiled program.
+        approximates: It searches for the moves that the default solver does, and restricts nobody.
+            `train` then only descends against it, and judges checkpoints by the default one.
     """
 
     proves: bool = False
@@ -198,6 +202,7 @@ class Capabilities(NamedTuple):
     stochastic: bool = False
     block_rows: int | None = None
     calls_host: bool = False
+    approximates: bool = False
 
 
 class Solver(ABC):
@@ -259,10 +264,10 @@ class Solver(ABC):
     def best_within(self, instance: Instance, budget: Array) -> Move:
         """The allowed move of highest score that costs at most `budget`. Training descends on it.
 
-        By default it is the end of `follow_path`, held still while the score is differentiated.
+        By default it is the end of `follow_path`, which is differentiated as if it were the best.
         """
         end = self.follow_path(*jax.lax.stop_gradient((instance, budget)))
-        return instance.move_to(end.features, end.converged)
+        return best_move_within(instance, end.features, budget, end.converged)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
         """The move of greatest `agent.utility(reference, its score, its cost)`, staying aside."""
@@ -285,6 +290,12 @@ class Solver(ABC):
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "Solver":
         """A solver that is quick enough to call at every step."""
         return self
+
+
+def best_move_within(instance: Instance, points: Array, budget: Array, converged: Array) -> Move:
+    """The moves to these best points, with the gradient that keeps them the best."""
+    by_row = instance.model, instance.cost, instance.rules
+    return instance.move_to(_within_budget(by_row, instance.x, points, budget), converged)
 
 
 def boundary_of(instance: Instance) -> Move:

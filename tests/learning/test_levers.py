@@ -3,12 +3,15 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import expit
 
 import prosf_jax as psf
+from prosf_jax.response import validate
 from prosf_jax.response.levers.outcome import label_after
+from prosf_jax.response.smooth import smooth_options
 
 KEY = jax.random.key(0)
 PEOPLE = psf.Population.regime("mixed")
@@ -91,3 +94,55 @@ def test_gradients_match_finite_differences(lever, x64):
     at = np.array([1.0, 0.5])
     numeric = [(total(at + step)[0] - total(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(2)]
     np.testing.assert_allclose(total(at)[1], numeric, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "agent", [PEOPLE.agents[0], PEOPLE.agents[1]], ids=["rational", "prospect"]
+)
+def test_a_cold_loss_under_spot_checks_has_the_exact_chances(agent):
+    x, _ = table(0, 300)
+    model, checks = psf.Linear([1.0, 1.5], -1.0), psf.SpotChecks(0.01, 0.1, [True, False])
+    exact = psf.best_response(model, x, agent, COST, checks=checks)
+    assert 0.02 < np.mean(exact.caught > 0) < np.mean(exact.moved) - 0.02
+    instance = validate(model, jnp.asarray(x), agent, COST, None, checks=checks).prepare(model, x)[
+        0
+    ]
+    options = smooth_options(instance, agent, 1e-4, None, None, checks)
+    accepted = np.sum(options.weight * (options.score >= 0), axis=0)
+    chances = exact.accepted * (1 - exact.caught)
+    assert np.mean(np.abs(accepted - chances) < 1e-3) > 0.99
+    # At a high floor, the loss of a row that should be rejected is its chance of acceptance.
+    steep = psf.Linear(1e4 * model.weights, 1e4 * model.bias)
+    cold = {"checks": checks, "temperature": 1e-4, "floor": 1e4}
+    by_travel = psf.loss(steep, x, np.zeros(300), agent, COST, **cold)
+    print(np.mean(np.abs(by_travel - chances) < 1e-3))
+    assert np.mean(np.abs(by_travel - chances) < 1e-3) > 0.95
+
+
+@pytest.mark.slow
+def test_training_for_spot_checks_beats_ignoring_them():
+    x, y = table(0)
+    checks = psf.SpotChecks(0.2, 2.0)
+    train = partial(psf.train, BLANK, x, y, PEOPLE, COST, key=KEY, steps=200)
+    ignoring, knowing = (
+        psf.evaluate(train(checks=known).model, *table(1, 20_000), PEOPLE, COST, checks=checks)
+        for known in (None, checks)
+    )
+    print(ignoring.accuracy, knowing.accuracy)
+    assert knowing.accuracy > ignoring.accuracy + 0.005
+
+
+def test_the_gradient_for_people_who_learn_from_others_follows_the_trend():
+    x, y = table(0, 2000)
+    dark = psf.LearntFromOthers(30, x, key=KEY)
+
+    @jax.jit
+    @jax.value_and_grad
+    def loss(bias):
+        people = psf.Rational(cost_weight=1.0), COST
+        return psf.loss(psf.Linear([1.0, 1.0], bias), x, y, *people, perceived=dark).mean()
+
+    for bias in -2.0, -0.5:
+        trend = (loss(bias + 0.2)[0] - loss(bias - 0.2)[0]) / 0.4
+        print(loss(bias)[1], trend)
+        assert loss(bias)[1] == pytest.approx(float(trend), rel=0.5)

@@ -11,21 +11,11 @@ import pytest
 
 import prosf_jax as psf
 from tests.support import ROOT, oracle
-from tests.support.problems import COST, KEY, MIXED, RATIONAL, X, Y
+from tests.support.problems import COST, KEY, MIXED, RATIONAL, FirstFeature, X, Y
 
 MODEL, OPTIONS = psf.Linear([1.0, 0.5, 0.5], -2.0), {"cost_weight": 0.3, "noise": 0.1}
 PROSPECT = psf.Prospect(**OPTIONS)
 FIRST_ONLY = psf.Rules(frozen=[False, True, True])
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class FirstFeature(psf.Solver):
-    """In closed form, for a linear model. Only rejected rows are answered."""
-
-    def cheapest_accepted(self, instance):
-        rise = (1e-4 - instance.score) / instance.model.weights[0]
-        return instance.move_to(instance.x.at[:, 0].add(rise))
 
 
 @jax.tree_util.register_dataclass
@@ -174,3 +164,24 @@ def test_what_a_solver_cannot_do_is_named(from_the_manual):
         jax.jit(psf.best_response)(MODEL, X, RATIONAL, COST, solver=from_the_manual)
     with pytest.raises(ValueError, match="runs on the host"):
         psf.evaluate(MODEL, X, Y, RATIONAL, COST, solver=from_the_manual, devices=jax.devices())
+
+
+@pytest.mark.slow
+def test_a_solver_that_defines_the_game_also_judges_the_checkpoints():
+    cost = psf.Mahalanobis([4.0, 0.1, 0.1])  # The features that it leaves alone are the cheap ones.
+    problem = X, Y, RATIONAL, cost
+    options = {"key": KEY, "steps": 40, "validation": 0, "solver": FirstFeature()}
+    trained = psf.train(MODEL, *problem, **options)
+    accuracy = psf.evaluate(trained.model, *problem, solver=FirstFeature()).accuracy
+    assert trained.history.chosen.accuracy == pytest.approx(float(accuracy), abs=1e-4)
+    assert accuracy > psf.evaluate(trained.model, *problem).accuracy + 0.2
+
+
+@pytest.mark.slow
+def test_a_menu_can_be_trained_against():
+    menu = {"solver": psf.FiniteChoice(), "candidates": X[:, None] + np.diag([2.0, 0.1, 0.1])}
+    problem = X, Y, RATIONAL, COST
+    trained = psf.train(MODEL, *problem, key=KEY, steps=40, validation=0, **menu)
+    accuracy = psf.evaluate(trained.model, *problem, **menu).accuracy
+    assert trained.history.chosen.accuracy == pytest.approx(float(accuracy), abs=1e-4)
+    assert accuracy > psf.evaluate(MODEL, *problem, **menu).accuracy + 0.01

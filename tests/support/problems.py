@@ -1,5 +1,7 @@
 """Problems that several modules use, so that their programs are compiled once."""
 
+from dataclasses import dataclass
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,3 +35,27 @@ def random_network(random, x, width=12):
     outer = random.normal(size=width) * 1.5
     offset = -np.quantile(np.tanh(x @ inner + bias) @ outer, 0.7)
     return Partial(network, jax.tree.map(jnp.asarray, (inner, bias, outer, offset)))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Minkowski:
+    """The manual's example of a cost."""
+
+    p: float
+
+    def __call__(self, row, moved_row):
+        return jnp.sum(jnp.abs(moved_row - row) ** self.p) ** (1 / self.p)
+
+    def cheapest_direction(self, weights):
+        return jnp.sign(weights) * jnp.abs(weights) ** (1 / (self.p - 1))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FirstFeature(psf.Solver):
+    """In closed form, for a linear model. Only rejected rows are answered."""
+
+    def cheapest_accepted(self, instance):
+        rise = (1e-4 - instance.score) / instance.model.weights[0]
+        return instance.move_to(instance.x.at[:, 0].add(rise))

@@ -72,7 +72,7 @@ def solve_scalar(linear: Callable[[Array], Array], right: Array) -> Array:
 
 
 def bisect(
-    is_too_low: Callable[[Array], Array], low: Array, high: Array, steps: int
+    is_too_low: Callable[[Array], Array], low: Array, high: Array, steps: int | Array
 ) -> tuple[Array, Array]:
     """Halve each bracket this many times, around where `is_too_low` stops being true."""
 
@@ -111,12 +111,14 @@ def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
     Two, because strong distortion or a kink in the cost can make peaks of nearly equal height.
     """
     last = jnp.minimum(end, jnp.maximum(start, 0) + _HORIZON)
+    # The slope at the start itself is masked, so the first node is just past it.
+    first = start + 16 * jnp.finfo(start.dtype).eps * (1 + jnp.abs(start))
     low, high = to_arcsinh(start), to_arcsinh(last)
 
     def node(index: Array) -> Array:
         # Squaring crowds the nodes near the start, where short leaps are.
         belief = from_arcsinh(low + (high - low) * (index.astype(start.dtype) / _NODES) ** 2)
-        return jnp.where(index == _NODES, last, jnp.clip(belief, start, last))
+        return jnp.where(index == _NODES, last, jnp.clip(belief, first, last))
 
     def sample(belief: Array) -> _Sample:
         # The slope at the end counts as -inf, so a curve that rises all the way peaks there.
@@ -132,10 +134,9 @@ def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
         return right, select(cell.height > best.height, cell, best), second
 
     no_cell = _Cell(jnp.full_like(start, -jnp.inf), jnp.int32(0))
-    # The slope at the start itself is masked, so no peak is sought before the first node.
     before = _Sample(start, jnp.zeros_like(start), -jnp.ones_like(start))
     final, best, second = jax.lax.fori_loop(
-        jnp.int32(1), jnp.int32(_NODES + 1), advance, (before, no_cell, no_cell)
+        jnp.int32(0), jnp.int32(_NODES + 1), advance, (before, no_cell, no_cell)
     )
     nodes = jnp.stack([best.node, second.node])
     lefts = jnp.where(nodes > 0, jax.vmap(node)(nodes - 1), start)

@@ -20,21 +20,26 @@ from prosf_jax._execution.blocks import block_indices, join_blocks
 from prosf_jax._execution.devices import outside_trace
 from prosf_jax._numerics import divide
 from prosf_jax.agents import Agent, Population, Prospect, Rational, noise_of, take
-from prosf_jax.agents.agent import acts_on_distance, is_uniform
+from prosf_jax.agents.agent import acts_on_distance, has_step_utility, is_uniform, map_agents
 from prosf_jax.agents.population import as_population
 from prosf_jax.response.effort.plan import Plan, plan
-from prosf_jax.response.effort.scan import from_arcsinh, to_arcsinh
+from prosf_jax.response.effort.scan import bisect, from_arcsinh, solve_scalar, to_arcsinh
 
 _FURTHEST = 1e9  # In units of the agent's noise.
 _NO_TRAVEL = 1e-20
+_LOG_RANGE = 30.0  # A step utility's travel is sought within this many factors of e from 1.
 _BLOCK = 1024  # Beliefs that are planned for at once.
 
 
 class Travel(NamedTuple):
-    """The greatest such distance, and whether every shorter one is known to end accepted too."""
+    """The greatest such distance, and whether every shorter one is known to end accepted too.
+
+    Under spot checks, `at_risk` is the same distance for a move that can be caught.
+    """
 
     distance: Any
     gapless: Any
+    at_risk: Any = None
 
 
 def travel(agent: Agent | Population) -> Array:
@@ -65,14 +70,41 @@ def travel_of(agent: Agent) -> Travel | None:
     is_abstract = any(_checks.concrete(leaf) is None for leaf in jax.tree.leaves(agent))
     if not is_abstract:
         agent = _on_host(agent)
-    if isinstance(agent, Rational):
+    if type(agent) is Rational:
         return Travel((jnp if is_abstract else np).asarray(2 / agent.cost_weight), np.asarray(True))
+    if has_step_utility(agent):
+        if is_abstract:
+            return Travel(_break_even(agent), np.asarray(True))
+        with outside_trace():
+            return Travel(np.asarray(_break_even(agent)), np.asarray(True))
     if is_abstract:
         return Travel(-_last_start(agent) * _noise(agent), np.asarray(False))
     if not is_uniform(agent):
         return _solved_travel(agent)
     leaves, structure = jax.tree.flatten(agent)
     return _remembered_travel(structure, *(leaf[()] for leaf in leaves))
+
+
+@jax.jit
+def _break_even(agent: Agent) -> Array:
+    """The cost at which acceptance is just worth having, for an agent with a step utility."""
+
+    def one(person: Agent, zero: Array) -> Array:
+        def advantage(log_cost: Array) -> Array:
+            entering = person.utility(zero - 1, zero + 1, jnp.exp(log_cost))
+            return entering - person.utility(zero - 1, zero - 1, zero)
+
+        def search(_: object, guess: Array) -> Array:
+            ends = guess - _LOG_RANGE, guess + _LOG_RANGE
+            return bisect(lambda log_cost: advantage(log_cost) > 0, *ends, steps=60)[0]
+
+        log_cost = jax.lax.custom_root(advantage, zero, search, solve_scalar)
+        return jnp.where(log_cost > -_LOG_RANGE, jnp.exp(log_cost), 0.0)
+
+    leaves = jax.tree.leaves(agent)
+    zeros = jnp.zeros(max(map(jnp.size, leaves), default=1), jnp.result_type(float, *leaves))
+    costs = map_agents(one, agent, zeros)
+    return costs[0] if is_uniform(agent) else costs
 
 
 def travels_of(people: Population) -> np.ndarray:
@@ -111,6 +143,7 @@ def _probe(
     uniform = is_uniform(agent)
     dtype = jnp.result_type(*jax.tree.leaves(agent))
     probes, rounds = (_BLOCK, 3) if uniform else (1, 20)
+    rounds *= dtype.itemsize // 4  # Double precision has twice the digits to find.
     count = max(np.size(leaf) for leaf in jax.tree.leaves(agent))
     steps = np.arange(1, probes + 1, dtype=dtype)[np.newaxis]
 
@@ -182,8 +215,10 @@ def horizon(agents: Sequence[Agent], xp: ModuleType = jnp) -> tuple[Array, Array
 
 
 def _horizon_of(agent: Agent, xp: ModuleType) -> tuple[ArrayLike, ArrayLike]:
-    if isinstance(agent, Rational):
+    if type(agent) is Rational:
         return xp.asarray(2 / agent.cost_weight), 0.0
+    if has_step_utility(agent):
+        return xp.asarray(_break_even(agent)), 0.0
     if type(agent) is not Prospect or agent.noise is None or agent.weighting != "tversky-kahneman":
         return np.inf, np.inf
     price, exponent = agent._effort()

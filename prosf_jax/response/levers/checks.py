@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import field
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
@@ -36,3 +38,9 @@ class SpotChecks:
         if self.honest is not None and len(self.honest) != width:
             raise ValueError(f"honest has {len(self.honest)} entries, but x has {width} features")
         return np.ones(width, bool) if self.honest is None else ~np.asarray(self.honest)
+
+
+def chance_caught(checks: SpotChecks, x: Array, moved: Array) -> Array:
+    """For each row, after that move."""
+    faked = (moved != x) & ~jnp.isnan(x) & checks._fakeable(x.shape[1])[np.newaxis]
+    return jnp.where(faked.any(axis=1), checks.rate, 0.0).astype(x.dtype)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from prosf_jax import _checks
-from prosf_jax._pytree import as_pytree, record
+from prosf_jax._functions import up_to_date
+from prosf_jax._pytree import record
 
 _TRIED = 256  # Rows on which an outcome model is checked.
 
@@ -28,9 +29,9 @@ class Relabelling:
     def of(function: OutcomeModel | None, rows: Array, favourable: Array) -> "Relabelling | None":
         if function is None:
             return None
-        function = as_pytree("outcome", function)
         row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
         label = jax.ShapeDtypeStruct((), rows.dtype)
+        function = up_to_date("outcome", function, row, row, label)
         chance = jax.eval_shape(operator.call, function, row, row, label)
         if getattr(chance, "shape", None) != ():
             raise ValueError(f"outcome(row, moved_row, label) must be one number; got {chance}")

@@ -14,7 +14,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
-from prosf_jax._numerics import dot, root
+from prosf_jax._numerics import divide, dot, root
 from prosf_jax._pytree import STATIC, AnyArray, assign, record, with_fields
 from prosf_jax._rowwise import RowWise, map_own_rows, of_row
 from prosf_jax.models import Binned, Linear, Model, shift_threshold
@@ -38,6 +38,10 @@ class Perception:
     @abstractmethod
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
         """With `function` applied to every array that has one entry per row."""
+
+    def _softened(self, temperature: Array) -> Self:
+        """With any jump in the perceived model, as the real one changes, made smooth."""
+        return self
 
 
 @record
@@ -126,12 +130,16 @@ class LearntFromOthers(Perception):
     This is Ghalme et al.'s *Strategic Classification in the Dark*. The fit is logistic regression
     on standardised features, with C = 1. Someone who sees only one kind of decision learns nothing,
     and stays. There are 128 such samples, `others`, and row i has the one at `circle[i]`.
+
+    What people learn jumps as each of those decisions changes. So in a loss or a smooth response
+    they see soft decisions, whose width is `temperature` standard deviations of the score.
     """
 
     others: Array
     circle: Array
     _centre: Array
     _spread: Array
+    _temperature: Array | None = None
 
     def __init__(self, count: int, x: ArrayLike, *, key: Array) -> None:
         rows = jnp.asarray(_checks.rows(x, on_host=True))
@@ -147,7 +155,11 @@ class LearntFromOthers(Perception):
     def _perceived(self, model: Model, x: Array) -> Model:
         width = x.shape[1]
         scores = score_rows(model, self.others.reshape(-1, width))
-        fits = _learn(self, (scores >= 0).reshape(self.others.shape[:2]))
+        accepted = (scores >= 0).astype(x.dtype)
+        if self._temperature is not None:
+            unit = self._temperature * root(jnp.var(scores))
+            accepted = jax.nn.sigmoid(divide(scores, unit, 1e4 * (accepted - 0.5))).astype(x.dtype)
+        fits = _learn(self, accepted.reshape(self.others.shape[:2]))
         by_row = jax.tree.map(itemgetter(self.circle), fits)
         if not isinstance(model, Stepwise):
             return _RowModels(None, by_row, _line)
@@ -159,6 +171,9 @@ class LearntFromOthers(Perception):
 
     def _map_rows(self, function: Callable[[Any], Any]) -> Self:
         return with_fields(self, circle=function(self.circle))
+
+    def _softened(self, temperature: Array) -> Self:
+        return with_fields(self, _temperature=temperature)
 
 
 @jax.jit
@@ -177,7 +192,7 @@ def _learn(sample: LearntFromOthers, accepted: Array) -> tuple[Array, Array, Arr
             return theta - jnp.linalg.solve(dot(weighted, design) + jnp.diag(ridge), gradient)
 
         theta = jax.lax.fori_loop(0, _NEWTON_STEPS, step, jnp.zeros_like(ridge))
-        informed = accepted.any() & ~accepted.all()
+        informed = (accepted.max() >= 0.5) & (accepted.min() < 0.5)
         weights = jnp.where(informed, theta[:-1] / sample._spread, 0.0)
         bias = jnp.where(informed, theta[-1] - dot(weights, sample._centre), -1.0)
         return weights, bias, weights * sample._centre

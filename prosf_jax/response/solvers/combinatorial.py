@@ -16,6 +16,7 @@ from prosf_jax.agents import Agent
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.boundary import way_in
 from prosf_jax.response.effort.scan import bisect
+from prosf_jax.response.envelope import held_in_place
 from prosf_jax.response.options import utilities
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
@@ -23,6 +24,7 @@ from prosf_jax.response.solver import (
     Instance,
     Move,
     Solver,
+    best_move_within,
     boundary_of,
     is_proved,
     is_within_rounding,
@@ -79,10 +81,9 @@ class CombinatorialSolver(Solver):
         return way_in(instance)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
-        # The best score changes as if the best point stood still (Danskin's theorem).
-        fixed, budget = jax.lax.stop_gradient((instance, budget))
-        points, proved = self._maximise(fixed, boxes_of(fixed, jnp.ones_like(budget, bool)), budget)
-        move = instance.move_to(_keep_missing(fixed, points), proved)
+        fixed, limit = jax.lax.stop_gradient((instance, budget))
+        points, proved = self._maximise(fixed, boxes_of(fixed, jnp.ones_like(limit, bool)), limit)
+        move = best_move_within(instance, _keep_missing(fixed, points), budget, proved)
         return move._replace(certified=move.converged)
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
@@ -134,7 +135,9 @@ class CombinatorialSolver(Solver):
         budget = affordable(jnp.full_like(staying, 1e4), staying)
         walk = _Walk(budget, fixed.x, staying, jnp.isfinite(staying), jnp.int32(0))
         walk = jax.lax.while_loop(unfinished, step, walk)
-        points = jnp.where(walk.points == fixed.x, instance.x, walk.points)
+        points, _ = vmap_rows(
+            held_in_place, (instance.model, instance.rules), instance.x, walk.points
+        )
         move = instance.move_to(points, walk.proved & (walk.budget == 0))
         return move._replace(certified=move.converged)
 

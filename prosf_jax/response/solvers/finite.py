@@ -46,6 +46,10 @@ class Menu(NamedTuple):
         """The index of the cheapest way in, or of the row itself if there is none."""
         return jnp.argmin(jnp.where(self.ways_in, self.cost, jnp.inf))
 
+    @property
+    def ways_out(self) -> Array:
+        return (self.score < 0) & self.possible
+
     def move(self, index: Array) -> Move:
         solved = jnp.isfinite(self.score).all()
         move = exact_move(self.points[index], self.score[index], self.cost[index], solved)
@@ -71,24 +75,48 @@ class FiniteChoice(Solver):
     def cheapest_accepted(self, instance: Instance) -> Move:
         return map_menus(lambda _, menu: menu.move(menu.nearest), instance)
 
+    def cheapest_rejected(self, instance: Instance) -> Move:
+        def cheapest(_: Array, menu: Menu) -> Move:
+            costs = jnp.where(menu.ways_out, menu.cost, jnp.inf)
+            return menu.move(jnp.argmin(costs))._replace(lower_bound=costs.min())
+
+        return map_menus(cheapest, instance)
+
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(chooses=True, stochastic=self.tau is not None)
 
     def choose(self, instance: Instance, agent: Agent, draws: RandomDraws | None) -> Options:
         def one(index: Array, menu: Menu) -> Options:
-            person = take(agent, index)
-            beliefs = menu_beliefs(menu, person, of_row(instance.cost, index))
-            values = jax.vmap(person.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
+            beliefs, values, is_open = _weighed(instance, agent, index, menu)
             appeal = values
             if self.tau is not None and draws is not None:
                 appeal = self.tau * values + draws.gumbel_noise(index, values)
-            moves = menu.allowed & jnp.any(menu.points != menu.points[:1], axis=1)
-            best = jnp.argmax(jnp.where(moves.at[0].set(True), appeal, -jnp.inf))
+            best = jnp.argmax(jnp.where(is_open, appeal, -jnp.inf))
             advantage = values[best] - values[0]
             return Options(menu.move(best), best > 0, best > 0, advantage, values[0], beliefs[best])
 
         return map_menus(one, instance)
+
+
+def softmax_choice(instance: Instance, agent: Agent, sharpness: Parameter) -> tuple[Menu, Array]:
+    """Every row's menu, and the chance of each entry: `softmax(sharpness * utility)`."""
+    sharpness = jnp.broadcast_to(sharpness, len(instance.x))
+
+    def one(index: Array, menu: Menu) -> tuple[Menu, Array]:
+        _, values, is_open = _weighed(instance, agent, index, menu)
+        return menu, jax.nn.softmax(sharpness[index] * values, where=is_open)
+
+    return map_menus(one, instance)
+
+
+def _weighed(instance: Instance, agent: Agent, index: Array, menu: Menu) -> tuple[Array, ...]:
+    """For each entry of that row's menu: the belief, the utility, and whether it can be chosen."""
+    person = take(agent, index)
+    beliefs = menu_beliefs(menu, person, of_row(instance.cost, index))
+    values = jax.vmap(person.utility, (None, 0, 0))(beliefs[0], beliefs, menu.cost)
+    moves = menu.allowed & jnp.any(menu.points != menu.points[:1], axis=1)
+    return beliefs, values, moves.at[0].set(True)
 
 
 def map_menus(function: Callable[[Array, Menu], T], instance: Instance) -> T:
@@ -122,7 +150,7 @@ def menu_beliefs(menu: Menu, agent: Agent, cost: Cost) -> Array:
         return menu.score
     accepted = menu.score >= 0
     ahead = jnp.where(menu.ways_in.any(), menu.cost[menu.nearest], jnp.inf)
-    behind = jnp.min(jnp.where(menu.possible & ~accepted, menu.cost, jnp.inf))
+    behind = jnp.min(jnp.where(menu.ways_out, menu.cost, jnp.inf))
     distance = jnp.where(accepted[0], -behind, ahead)
     entry = menu.points[menu.nearest]
     remaining = jax.vmap(lambda point: cost_of_move(cost, point, entry))(menu.points)

@@ -11,10 +11,10 @@ from prosf_jax._numerics import sums
 from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
-from prosf_jax.actions.cost import path_of
+from prosf_jax.actions.cost import broken_by_direction, path_of
 from prosf_jax.actions.paths import GreedyPath, Path, PathPoint, StraightPath
 from prosf_jax.actions.rules import without_bounds
-from prosf_jax.agents import Agent
+from prosf_jax.agents import Agent, LinearUtility
 from prosf_jax.agents.agent import map_agents
 from prosf_jax.models import Affine, Linear
 from prosf_jax.models.per_node import NodeLinear
@@ -107,12 +107,15 @@ class LineSolver(Solver):
             model, cost, rules = (of_row(part, index) for part in _path_inputs(instance))
             path = _path(model.weights, cost, rules, row)
 
-            def curve(belief: Array) -> Array:
-                return agent.utility(reference, belief, path.for_gain(belief - score).cost)
+            # A utility that is linear in the score is the same from 0, where rounding is finest.
+            start = 0 * score if type(agent) is LinearUtility else score
 
-            end = score + path.limit
-            belief, converged = leap(curve, score, end)
-            gain = belief - score
+            def curve(belief: Array) -> Array:
+                return agent.utility(reference, belief, path.for_gain(belief - start).cost)
+
+            end = start + path.limit
+            belief, converged = leap(curve, start, end)
+            gain = belief - start
             if isinstance(path, GreedyPath):
                 # A peak at a corner of the path moves with that corner.
                 corner = path.corners[jnp.argmin(jnp.abs(path.corners - gain))]
@@ -156,4 +159,7 @@ def _map_paths(function: Callable[..., T], instance: Instance, *arrays: Array) -
 
 def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:
     end = _map_paths(go, instance, amount)
-    return exact_move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))
+    solved = jnp.isfinite(instance.score)
+    if hasattr(cost := of_row(instance.cost), "cheapest_direction"):  # `validate` may not know.
+        solved &= ~broken_by_direction(cost, instance.x.shape[1]).any()
+    return exact_move(end.point, instance.score + end.gain, end.cost, solved)

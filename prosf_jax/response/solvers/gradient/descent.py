@@ -15,11 +15,18 @@ from jax import Array
 
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import select
-from prosf_jax.response.solvers.gradient.goals import INFEASIBLE, Goal, MinCost, infeasible_rank
+from prosf_jax.response.solvers.gradient.goals import (
+    INFEASIBLE,
+    Goal,
+    MaxUtility,
+    MinCost,
+    infeasible_rank,
+)
 from prosf_jax.response.solvers.gradient.space import SearchSpace, length_of
 
 _FLAT = 0.2  # The share of the constraint's slope below which it has levelled off.
 _NEARLY = 0.02  # A search that can go no further is converged if it is this close to stationary.
+_SPARE = 1e-3  # And if going back to the boundary would save less than this share of its cost.
 
 
 class Optimum(NamedTuple):
@@ -118,8 +125,12 @@ def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Arra
         stationary = (angle <= eps**0.55) | (length <= rounding)
         stalled = radius <= rounding
         # An agent whose search has returned to its row has no leap here.
-        at_rest = (not goal.constrained) & (now.cost <= 1e-5)
+        at_rest = jnp.asarray(False)
+        if isinstance(goal, MaxUtility):
+            at_rest = (now.cost <= 1e-5) & ~goal.beats_staying(now.objective)
         met = (now.slack >= -now.tolerance) | (length <= rounding)
+        if isinstance(goal, MinCost):  # After long steps, the angle can be small past the boundary.
+            met &= multiplier * (now.slack - now.tolerance) <= _SPARE * now.cost
         nearly_stationary = stationary | (angle <= _NEARLY)
         return _State(
             here=now,

@@ -103,6 +103,11 @@ class MaxUtility:
     def slack(self, score: Array, cost: Array) -> Array:
         return jnp.zeros_like(score)
 
+    def beats_staying(self, objective: Array) -> Array:
+        """By more than rounding."""
+        staying = self.objective(self.start, jnp.zeros_like(self.start))
+        return objective < staying - 4 * jnp.finfo(staying.dtype).eps * jnp.abs(staying)
+
     def rank(self, score: Array, cost: Array) -> Array:
         # Of the leaps that lose to staying, the shortest loses least but leads nowhere. The most
         # benefit per burden marks the one that is nearest to paying off.

@@ -49,14 +49,14 @@ def first_try(space: SearchSpace, pool: SeedPool, effort: Effort) -> Optimum:
     move = space.coordinates(optimum.point)
     rays = jnp.asarray(spread_rays(effort.rays, len(move)), move.dtype)
     if effort.neighbours:
-        rays = jnp.vstack([rays, direction_of(space.coordinates(_nearest_across(space, pool)))])
+        rays = jnp.vstack([rays, direction_of(space.coordinates(nearest_across(space, pool)))])
     far = jnp.where(dot(rays, direction_of(move)) < ALIKE, _FURTHER, 0.99)
     probes = rays * far[:, np.newaxis] * length_of(move)
     alone = jnp.all(jax.vmap(probe)(probes) < 0)
     return optimum._replace(converged=optimum.converged & optimum.feasible & straight & alone)
 
 
-def _nearest_across(space: SearchSpace, pool: SeedPool) -> Array:
+def nearest_across(space: SearchSpace, pool: SeedPool) -> Array:
     """The pool's nearest row with the other decision. Over many rows, this is a matrix product."""
     others = (pool.rows - pool.centre[np.newaxis]) / space.units[np.newaxis]
     row = (space.row - pool.centre) / space.units
@@ -99,7 +99,8 @@ def _best(optima: Optimum, space: SearchSpace, goal: Goal) -> Optimum:
     if isinstance(goal, MaxUtility):
         # A search that returned to the row found no leap, and must not hide one that lost narrowly.
         steps = (optima.point - space.row[np.newaxis]) / space.units[np.newaxis]
-        ranks = jnp.where(jnp.abs(steps).max(axis=1) > 1e-3, ranks, INFEASIBLE)
+        has_left = jnp.abs(steps).max(axis=1) > 1e-3
+        ranks = jnp.where(has_left | goal.beats_staying(ranks), ranks, INFEASIBLE)
     index = jnp.argmin(ranks)
     tied = ranks <= ranks[index] + 1e-5 * (1 + jnp.abs(ranks[index]))
     return Optimum(optima.point[index], ranks[index], jnp.any(optima.converged & tied))

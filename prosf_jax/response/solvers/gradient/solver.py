@@ -1,6 +1,7 @@
 """The solver for any differentiable model, any cost and any rules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -8,26 +9,31 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
+from prosf_jax._numerics import has_slope, refusing_gradients
 from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Rules, Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
+from prosf_jax.models import Linear
+from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import (
     Capabilities,
     Instance,
     Move,
     Solver,
+    best_move_within,
     boundary_of,
     move_towards,
 )
+from prosf_jax.response.solvers.gradient.decisions import falling_back_on_decisions
 from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import Goal, MaxScore, MaxUtility, MinCost
 from prosf_jax.response.solvers.gradient.implicit import with_gradient
-from prosf_jax.response.solvers.gradient.search import find_optimum, first_try
-from prosf_jax.response.solvers.gradient.space import SearchSpace, metric_of, units_of
+from prosf_jax.response.solvers.gradient.search import find_optimum, first_try, nearest_across
+from prosf_jax.response.solvers.gradient.space import Plane, SearchSpace, metric_of, units_of
 
 
 @record
@@ -45,15 +51,16 @@ class ProjectedGradient(Effort, Solver):
         variations: How many changes of integer and one-hot features a round tries, at least
             every change of one feature. If there are no more than this in all, it tries them all.
         rounds: The most such rounds; they end as soon as one gains nothing. Both also limit the
-            search for which features to change under an L1 cost.
+            search for which features to change under an L1 cost. Where the score is flat, it also
+            limits the search by decisions alone, which 1 turns off.
         chunk: How many agents are solved at once, which bounds the memory.
     """
 
     def cheapest_accepted(self, instance: Instance) -> Move:
-        return _move(instance, self._search(instance, MinCost(), instance.score < 0))
+        return _move(instance, self._cross(instance, instance.score < 0))
 
     def cheapest_rejected(self, instance: Instance) -> Move:
-        return _move(instance, self._search(instance, MinCost(), instance.score >= 0))
+        return _move(instance, self._cross(instance, instance.score >= 0))
 
     def follow_path(self, instance: Instance, spend: Array) -> Move:
         """An accepted agent retreats from the boundary by the cheapest path that it is allowed."""
@@ -63,23 +70,27 @@ class ProjectedGradient(Effort, Solver):
         def retreat(index: Array, nearest: Array, spend: Array) -> Array:
             space = _space(instance, index, units, 1.0)
             normal = jax.grad(space.model)(nearest)
+            # Where the score is flat, the way to the boundary shows which way it faces.
+            normal = jnp.where(normal.any(), normal, (space.row - nearest) / space.units**2)
             return space.pinned(space.masks.discrete, space.row).path(normal).for_cost(spend).point
 
         away = jax.vmap(retreat)(jnp.arange(len(instance.x)), boundary, spend)
         return move_towards(instance, select(instance.score < 0, boundary, away), spend)
 
     def best_within(self, instance: Instance, budget: Array) -> Move:
-        # The budget does not depend on the model, so the best score changes as if the best point
-        # stood still (Danskin's theorem).
         fixed, goal = jax.lax.stop_gradient((instance, MaxScore(budget)))
-        return _move(instance, self._search(fixed, goal))
+        best = self._search(fixed, goal)
+        points = select(best.feasible, best.point, fixed.x)
+        return best_move_within(instance, points, budget, best.converged)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
-        return _move(instance, self._search(instance, MaxUtility(agent, reference, instance.score)))
+        move = _move(instance, self._search(instance, MaxUtility(agent, reference, instance.score)))
+        # Only the search for the boundary can do without a gradient.
+        return move._replace(converged=move.converged & (not _gives_only_decisions(instance)))
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(uses_seeds=True, block_rows=self.chunk)
+        return Capabilities(uses_seeds=True, block_rows=self.chunk, approximates=True)
 
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> Solver:
         chunk = 256 if self.chunk == ProjectedGradient.chunk else self.chunk
@@ -88,46 +99,70 @@ class ProjectedGradient(Effort, Solver):
         )
 
     def cheapest_crossing(self, instance: Instance, *, both_sides: bool) -> Move:
-        optimum = self._search(instance, MinCost(), (instance.score < 0) | both_sides)
+        optimum = self._cross(instance, (instance.score < 0) | both_sides)
         move = instance.move_to(optimum.point, optimum.converged)
         return move._replace(cost=jnp.where(optimum.feasible, move.cost, jnp.inf))
 
-    def _search(self, instance: Instance, goal: Goal, crossing: Array | None = None) -> Optimum:
-        """Each row's optimum for its entries of `goal`, a chunk at a time.
-
-        With `crossing`, only the rows in that mask are searched, each for the other decision.
-        """
+    def _search(self, instance: Instance, goal: Goal) -> Optimum:
+        """Each row's optimum for its entries of `goal`, a chunk at a time."""
         fixed, fixed_goal = jax.lax.stop_gradient((instance, goal))
         units = _units(instance)
         pool = _seed_pool(fixed)
-        wanted = jnp.isfinite(instance.score)
-        sign = jnp.ones_like(instance.score)
-        if crossing is not None:
-            wanted &= crossing
-            sign = jnp.where(instance.score < 0, sign, -sign)
+        wanted = jnp.isfinite(fixed.score)
+
+        @jax.vmap
+        def search(index: Array) -> Optimum:
+            space = _space(fixed, index, units, 1.0)
+            offered = _offered(fixed, index, space)
+            return find_optimum(space, take(fixed_goal, index), pool, offered, self, wanted[index])
+
+        @jax.vmap
+        def finish(index: Array) -> Optimum:
+            space = _space(instance, index, units, 1.0)
+            return with_gradient(space, take(goal, index), take(best, index))
+
+        best = jax.lax.stop_gradient(map_chunks(search, len(wanted), self.chunk))
+        return best if isinstance(goal, MaxScore) else map_chunks(finish, len(wanted), self.chunk)
+
+    def _cross(self, instance: Instance, wanted: Array) -> Optimum:
+        """The cheapest point with the other decision, for each of the `wanted` rows."""
+        fixed = jax.lax.stop_gradient(instance)
+        units = _units(instance)
+        pool = _seed_pool(fixed)
+        wanted &= jnp.isfinite(fixed.score)
+        sign = jnp.where(fixed.score < 0, 1, -1).astype(fixed.x.dtype)
+        may_be_flat = self.rounds > 1 and not isinstance(of_row(instance.model), Linear)
+        if may_be_flat and _gives_only_decisions(instance):
+            _refuse_gradients_in_model(instance)
 
         @jax.vmap
         def quick(index: Array) -> Optimum:
             return first_try(_space(fixed, index, units, sign[index]), pool, self)
 
         @jax.vmap
-        def thorough(index: Array) -> Optimum:
+        def thorough(index: Array) -> tuple[Optimum, Plane]:
             space = _space(fixed, index, units, sign[index])
             offered = _offered(fixed, index, space)
-            return find_optimum(space, take(fixed_goal, index), pool, offered, self, wanted[index])
+
+            def search(space: SearchSpace, active: Array) -> Optimum:
+                return find_optimum(space, MinCost(), pool, offered, self, active)
+
+            if not may_be_flat:
+                return search(space, wanted[index]), Plane.unused(space.row)
+            across = nearest_across(space, pool)
+            return falling_back_on_decisions(search, space, across, self.rounds, wanted[index])
 
         @jax.vmap
         def finish(index: Array) -> Optimum:
-            space = _space(instance, index, units, sign[index])
-            return with_gradient(space, take(goal, index), take(best, index))
+            plane = take(planes, index) if may_be_flat else None
+            space = replace(_space(instance, index, units, sign[index]), plane=plane)
+            return with_gradient(space, MinCost(), take(best, index))
 
-        if crossing is None:
-            best = jax.lax.stop_gradient(map_chunks(thorough, len(sign), self.chunk))
-            return best if isinstance(goal, MaxScore) else map_chunks(finish, len(sign), self.chunk)
         best = Optimum(fixed.x, jnp.full_like(sign, jnp.inf), ~wanted)
         if self._tries_gradient_first(instance):
             best = map_where(quick, wanted, best, 2 * self.chunk, gradient="none")
-        best = map_where(thorough, ~best.converged, best, self.chunk, gradient="none")
+        known = best, Plane.unused(fixed.x)
+        best, planes = map_where(thorough, ~best.converged, known, self.chunk, gradient="none")
         return map_where(finish, wanted, best._replace(point=instance.x), self.chunk)
 
     def _tries_gradient_first(self, instance: Instance) -> bool:
@@ -137,6 +172,24 @@ class ProjectedGradient(Effort, Solver):
         smooth = not _is_kinked(of_row(instance.cost), of_row(instance.rules))
         continuous = not masks.discrete.any() and not masks.frozen.all()
         return worth and smooth and continuous and instance.candidates is None
+
+
+def _gives_only_decisions(instance: Instance) -> bool:
+    """Whether the model is a function that has no gradient anywhere, as a sign has not."""
+    if isinstance(of_row(instance.model), Linear | Stepwise):
+        return False
+    return not has_slope(lambda model, row: of_row(model)(row), instance.model, instance.x[0])
+
+
+def _refuse_gradients_in_model(instance: Instance) -> None:
+    """Its parameters move the boundary, which the derivatives of its score do not show."""
+    reason = (
+        "the model's score is flat, so a response has no gradient in its parameters; "
+        "give the score that its decisions are made from"
+    )
+    score = jax.make_jaxpr(lambda row: of_row(instance.model)(row))
+    for parameter in score(instance.x[0]).consts:
+        refusing_gradients(parameter, reason)
 
 
 def _is_kinked(cost: Cost, rules: Rules) -> bool:

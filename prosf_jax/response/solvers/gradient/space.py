@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import field, replace
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -52,6 +53,19 @@ def metric_of(cost: Cost) -> Array | None:
     return cost.metric if isinstance(cost, Mahalanobis | Squared) else None
 
 
+class Plane(NamedTuple):
+    """The boundary's tangent plane at a point. Its `normal` points across."""
+
+    normal: Array
+    point: Array
+    is_used: Array
+
+    @staticmethod
+    def unused(x: Array) -> "Plane":
+        """For one row, or for each."""
+        return Plane(jnp.zeros_like(x), jnp.zeros_like(x), jnp.zeros(x.shape[:-1], bool))
+
+
 @record
 class SearchSpace:
     """Where one row can go by continuous moves.
@@ -65,6 +79,7 @@ class SearchSpace:
         box: Its limits. Features that are not free keep the value that the box pins them to.
         units: The step in each feature that costs 1.
         kinked: Whether the cost may have a kink where a feature has not moved.
+        plane: If it is used, it stands in for the model.
     """
 
     model: Model
@@ -75,6 +90,7 @@ class SearchSpace:
     box: Box
     units: Array
     kinked: bool = field(metadata=STATIC)
+    plane: Plane | None = None
 
     @property
     def masks(self) -> FeatureMasks:
@@ -86,7 +102,10 @@ class SearchSpace:
         return np.flatnonzero(self.box.free)
 
     def score(self, point: Array) -> Array:
-        return self.sign * self.model(point)
+        score = self.sign * self.model(point)
+        if (plane := self.plane) is None:
+            return score
+        return jnp.where(plane.is_used, dot(plane.normal, point - plane.point), score)
 
     def score_at(self, coordinates: Array) -> Array:
         return self.score(self.raw_point(coordinates))

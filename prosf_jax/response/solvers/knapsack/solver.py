@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._execution.chunks import map_chunks, map_where
+from prosf_jax._numerics import tangent_of
 from prosf_jax._pytree import STATIC, record, select
 from prosf_jax._rowwise import of_row
 from prosf_jax.actions import box_around
@@ -267,6 +268,9 @@ def _cross_continuously(
     layout = Layout.of(instance)
     is_continuous = np.isin(np.arange(len(row)), layout.continuous)
     point = jnp.where(is_continuous | jnp.isnan(row) | (chosen == row), row, chosen)
+    if isinstance(model, Binned):
+        at_edge = (point != row) & ~instance._masks.discrete
+        point += jnp.where(at_edge, tangent_of(model._nearest_edges(point)), 0.0)
     if not len(layout.continuous):
         return point
     weights = sign * items.slopes_of(model, layout)

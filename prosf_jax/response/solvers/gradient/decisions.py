@@ -1,0 +1,142 @@
+"""A search by decisions alone, for a score whose gradient is flat or has saturated.
+
+Bisection finds the boundary, and how it shifts when each feature is nudged. That gives its tangent
+plane, which the usual search can work on. Its answer is brought back to the real boundary, and the
+plane is measured again there. For a monotone function of a linear score, the first plane is exact.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from prosf_jax._numerics import divide, dot
+from prosf_jax._pytree import select
+from prosf_jax.response.effort.scan import bisect
+from prosf_jax.response.solvers.gradient.descent import Optimum
+from prosf_jax.response.solvers.gradient.space import Plane, SearchSpace, direction_of, length_of
+
+_NUDGE = 0.005  # Of each feature, as a share of the move's length.
+_MOST_SHIFT = 0.25  # Of the boundary after a nudge, likewise.
+_SHORTEST = 0.1  # A shorter move counts as this long, so that rounding does not swamp a nudge.
+_FURTHEST = 2.0  # The real boundary is sought up to this many times as far as the plane.
+_SATURATED = 0.01  # The share of the score's rise that its slope must explain.
+_SETTLED = 1e-3  # The share of its cost by which a move may differ from that to its own plane.
+
+
+class _State(NamedTuple):
+    """The cheapest crossing so far, the plane to search next, and the last point that crossed."""
+
+    best: Optimum
+    plane: Plane
+    across: Array
+    searching: Array
+    rounds: Array
+
+
+def falling_back_on_decisions(
+    search: Callable[[SearchSpace, Array], Optimum],
+    space: SearchSpace,
+    across: Array,
+    rounds: int,
+    active: Array,
+) -> tuple[Optimum, Plane]:
+    """The cheapest crossing by `search(space, active)`, and its plane if the score is flat there.
+
+    `across` is any point with the other decision, which need not be allowed. One loop serves the
+    real score and the planes, so that the search is compiled once.
+    """
+
+    def again(state: _State) -> _State:
+        found = search(replace(space, plane=state.plane), state.searching)
+        is_first = state.rounds == 0
+        landed = _on_real_boundary(space, state.plane, found, state.searching & ~is_first)
+        latest = select(is_first, found, landed)
+        is_better = is_first | (latest.feasible & (latest.rank <= state.best.rank))
+        best = select(is_better, latest, state.best)
+        across = jnp.where(latest.feasible, latest.point, state.across)
+
+        agrees = jnp.abs(found.rank - best.rank) <= _SETTLED * best.rank
+        has_no_way = ~found.feasible & ~best.feasible
+        is_settled = (agrees & best.feasible & (state.rounds > 1)) | has_no_way
+        is_settled = jnp.where(is_first, ~_is_saturated(space, found, across), is_settled)
+        searching = state.searching & ~is_settled & (state.rounds < rounds)
+        converged = is_settled & (found.converged | has_no_way & ~is_first)
+
+        plane = _tangent_plane(space, across, searching)
+        # A step that overshot is followed by one between the two planes.
+        between = _unit_normal(space, plane.normal + state.plane.normal)
+        plane = select(is_better, plane, Plane(between, state.plane.point, plane.is_used))
+        plane = select(searching, plane, state.plane)
+        return _State(
+            best._replace(converged=converged), plane, across, searching, state.rounds + 1
+        )
+
+    nothing = Optimum(space.row, jnp.full((), jnp.inf, space.row.dtype), ~active)
+    start = _State(nothing, Plane.unused(space.row), across, active, jnp.int32(0))
+    end = jax.lax.while_loop(lambda state: state.searching, again, start)
+    is_flat = ~jax.grad(space.score)(end.best.point).any()
+    return end.best, Plane(end.plane.normal, end.best.point, end.plane.is_used & is_flat)
+
+
+def _is_saturated(space: SearchSpace, found: Optimum, across: Array) -> Array:
+    """Whether the gradient says too little: where the search ended, or at a row that it failed."""
+    ends = jnp.stack([space.row, across])
+    scores, slopes = jax.vmap(jax.value_and_grad(space.score))(ends)
+    steepness = jax.vmap(lambda slope: length_of(slope * space.units))(slopes)
+    length = length_of((across - space.row) / space.units)
+    at_row, at_end = steepness * length < _SATURATED * (scores[1] - scores[0])
+    is_tight = scores[1] <= 8 * space.margin(across, slopes[1])
+    has_failed = ~(found.feasible & found.converged & is_tight)
+    return (scores[1] >= 0) & (at_end | (at_row & has_failed))
+
+
+def _crossing(
+    space: SearchSpace, at: Callable[[Array], Array], low: float, high: float, active: Array
+) -> Array:
+    """The least number between these whose point has crossed. An inactive row takes no steps."""
+    ends = jnp.array([low, high], space.row.dtype)
+    steps = jnp.where(active, jnp.finfo(ends.dtype).nmant, 0)
+    return bisect(lambda number: ~(space.score(at(number)) >= 0), ends[0], ends[1], steps)[1]
+
+
+def _tangent_plane(space: SearchSpace, across: Array, active: Array) -> Plane:
+    """At the boundary between the row and `across`."""
+    step = across - space.row
+    step *= _crossing(space, lambda share: space.row + share * step, 0, 1, active)
+    point = space.row + step
+    length = jnp.maximum(length_of(step / space.units), _SHORTEST)
+    outward = length * direction_of(step / space.units) * space.units
+
+    def shift_after(nudge: Array) -> Array:
+        def at(shift: Array) -> Array:
+            return point + nudge + shift * outward
+
+        return _crossing(space, at, -_MOST_SHIFT, _MOST_SHIFT, active)
+
+    nudges = _NUDGE * length * jnp.diag(space.units)
+    shifts = jax.vmap(shift_after)(jnp.vstack([0 * point, nudges]))
+    return Plane(_unit_normal(space, (shifts[0] - shifts[1:]) / space.units), point, active)
+
+
+def _unit_normal(space: SearchSpace, normal: Array) -> Array:
+    return direction_of(normal * space.units) / space.units
+
+
+def _on_real_boundary(space: SearchSpace, plane: Plane, found: Optimum, active: Array) -> Optimum:
+    """A move to the plane, with its free part scaled until the real model is just crossed."""
+    at_limit = (found.point <= space.box.low) | (found.point >= space.box.high)
+    origin = jnp.where(space.masks.discrete | at_limit, found.point, space.row)
+    step = found.point - origin
+
+    def at(factor: Array) -> Array:
+        return space.box.clip(origin + factor * step)
+
+    factor = _crossing(space, at, 0, _FURTHEST, active)
+    factor += divide(space.margin(found.point, plane.normal), jnp.abs(dot(plane.normal, step)))
+    point = at(factor)
+    rank = jnp.where(space.score(point) >= 0, space.cost_to(point), jnp.inf)
+    return Optimum(point, rank, found.converged)
