@@ -29,6 +29,7 @@ _MODULES = (
     "own.recovery",
     "own.gambles",
     "own.defence",
+    "own.leaderboard",
     "own.networks",
     "own.regret",
     "own.deployable",
@@ -60,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="MODULE:FUNCTION",
-        help="add your own training method to defence; it may be given more than once",
+        help="add your own learner to leaderboard or defence; it may be given more than once",
     )
     return parser
 
@@ -68,8 +69,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: list[str] | None = None) -> None:
     parser = _parser()
     arguments = parser.parse_args(argv)
-    if arguments.method and arguments.name != "defence":
-        parser.error("--method goes with defence")
+    if arguments.method and arguments.name not in ("leaderboard", "defence"):
+        parser.error("--method goes with leaderboard or defence")
     if arguments.name == "list":
         for name, experiment in EXPERIMENTS.items():
             print(f"{name:14}{experiment.__doc__}")

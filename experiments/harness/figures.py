@@ -29,6 +29,9 @@ _STYLES = {
     "paper": _Style("#000000", "*"),
     "frozen": _Style("#7570b3", "h"),
     "hinge": _Style("#a6761d", "p"),
+    "retraining": _Style("#d55e00", "v"),
+    "smoothed response": _Style("#cc79a7", "D"),
+    "Pro-SF recipe": _Style("#7570b3", ">"),
 }
 _OURS = _Style("#0072b2", "o")
 

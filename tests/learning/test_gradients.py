@@ -64,7 +64,12 @@ CASES = {
         {"frozen": None},
         {"solver": psf.FiniteChoice(), "candidates": MENU},
     ),
-    "one's own": (linear, psf.Mahalanobis, {"upper": None}, {"solver": FirstFeature()}),
+    "one's own": (
+        linear,
+        psf.Mahalanobis,
+        {"lower": None, "upper": None},
+        {"solver": FirstFeature()},
+    ),
 }
 
 
@@ -104,7 +109,9 @@ def test_each_solver_has_every_derivative(x64, case):
 
     def figures(parts):
         x = jnp.column_stack([parts["rows"], X[:, 3]])
-        rules = psf.Rules(**{"upper": parts["limits"], "frozen": FROZEN} | limits)
+        rules = psf.Rules(
+            **dict(zip(("lower", "upper"), parts["limits"], strict=True), frozen=FROZEN) | limits
+        )
         model, people, cost = parts["model"], parts["agent"], kind_of_cost(parts["cost"])
         distance = psf.distance(model, x, cost, rules, **options)
         smooth = psf.smooth_response(model, x, people, cost, rules, temperature=0.3, **options)
@@ -119,7 +126,7 @@ def test_each_solver_has_every_derivative(x64, case):
         "model": model(),
         "cost": np.array([1.0, 1.6, 0.8, 0.6]),
         "agent": psf.Population(mixture),
-        "limits": np.array([0.7, 0.65, 9.0, 2.5]),
+        "limits": np.array([[-1.45, -1.42, -9.0, -2.3], [0.7, 0.65, 9.0, 1.3]]),
         "rows": X[:, :3],
     }
     zero = {("distance", "agent")}
