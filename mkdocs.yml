@@ -26,6 +26,8 @@ nav:
   - Tutorials:
       - tutorials/spreadsheet.md
       - tutorials/own-loop.md
+      - tutorials/prices.md
+      - tutorials/performative.md
   - Guides:
       - guides/command-line.md
       - guides/tables.md
@@ -47,9 +49,11 @@ nav:
       - concepts/responses.md
       - concepts/exact.md
       - concepts/objectives.md
+      - concepts/gradients.md
       - concepts/architecture.md
   - Evidence:
       - evidence/results.md
+      - evidence/leaderboard.md
       - evidence/speed.md
       - evidence/reproduction.md
       - evidence/reproduction-society.md

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import shlex
@@ -25,6 +26,8 @@ def tiered(page):
         "README.md": (),
         "behaviour.md": pytest.mark.optimised,
         "own-loop.md": pytest.mark.optimised,
+        "prices.md": pytest.mark.optimised,
+        "performative.md": pytest.mark.optimised,
     }
     return pytest.param(page, marks=tiers.get(page.name, pytest.mark.slow), id=page.name)
 
@@ -77,6 +80,24 @@ def test_the_reference_has_every_public_name():
     for package in prosf_jax, *(getattr(prosf_jax, name) for name in prosf_jax._PACKAGES):
         public = (getattr(package, name) for name in package.__all__)
         assert not [member for member in public if callable(member) and member not in listed]
+
+
+def test_the_table_of_who_takes_what_is_true():
+    table = (ROOT / "docs/guides/levers.md").read_text().split("## Who takes what")[1]
+    header, _, *lines = re.search(r"(^\|.*\n)+", table, re.MULTILINE)[0].splitlines()
+    options = re.findall(r"`(\w+)`", header)
+    promised = {}
+    for line in lines:
+        names, *cells = line.split("|")[1:-1]
+        taken = {option for option, cell in zip(options, cells, strict=True) if cell.strip()}
+        promised |= dict.fromkeys(re.findall(r"`(.*?)`", names), taken)
+    public = {name: getattr(prosf_jax, name) for name in prosf_jax.__all__}
+    public |= {f"graph.{name}": getattr(prosf_jax.graph, name) for name in prosf_jax.graph.__all__}
+    functions = {name: member for name, member in public.items() if inspect.isfunction(member)}
+    for name, function in functions.items():
+        taken = set(inspect.signature(function).parameters) & set(options)
+        assert taken == promised.pop(name, set()), name
+    assert not promised
 
 
 def docstrings():

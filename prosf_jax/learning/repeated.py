@@ -18,10 +18,11 @@ from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population, sample_types
 from prosf_jax.learning.coordinates import parameters_of
+from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.splitting import validation_split
 from prosf_jax.learning.training import TrainingOptions, train
 from prosf_jax.learning.training_set import prepare
-from prosf_jax.models import Model
+from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import unwrapped
 from prosf_jax.models.modules import as_model
 from prosf_jax.response import Perception, RandomDraws, check_model, validate
@@ -108,7 +109,8 @@ def repeated_play(
         restart: People answer each classifier from their original rows, and the next one is fitted
             to those answers by cross-entropy. That is Perdomo et al.'s repeated risk minimisation.
             With `steps=1` it is their repeated gradient descent, by default at a rate of 0.5.
-            The optimiser starts afresh each round.
+            The optimiser starts afresh each round. Given no option of descent, a `Linear` is
+            fitted exactly, by logistic regression.
         **training: Passed to `train`. Of those, `solver`, `candidates`, `perceived`, `checks` and
             `outcome` also apply to the play itself.
 
@@ -127,6 +129,8 @@ def repeated_play(
     turns = _checks.count("turns", turns)
     key = _checks.random_key(key, "to draw types and seed training")
     split_key, type_key, training_key, noise_key = jax.random.split(key, 4)
+    is_plain = anticipated is None and set(training) <= {*_GAME, "sample_weight"}
+    is_exact = restart and is_plain and isinstance(model, Linear)
     training = _with_defaults(training, retrain=retrain, restart=restart)
     game = {name: training[name] for name in _GAME if name in training}
     model, data = prepare(model, x, y, as_population(population), cost, rules, **game)
@@ -143,10 +147,6 @@ def repeated_play(
     trace = []
     models = []
     for turn in range(turns):
-        if retrain and turn > 0:
-            start = unwrapped(model)
-            trained = train(start, rows[kept], favourable[kept], anticipated, cost, **training)
-            model, _ = check_model(trained.model, rows)
         draws = RandomDraws(jax.random.fold_in(noise_key, turn), types=types)
         response = as_drawn(model, replace(data, x=rows, draws=draws))
         accepted = response.accepted * (1.0 if response.caught is None else 1 - response.caught)
@@ -163,10 +163,19 @@ def repeated_play(
         trace.append({name: np.asarray(values)[held].mean() for name, values in per_row.items()})
         models.append(unwrapped(model))
         decisions = response.accepted
+        luck = jax.random.uniform(jax.random.fold_in(draws.key, 2), good.shape)
+        labels = np.asarray(luck < good)
         if not restart:
-            rows = response.features
-            luck = jax.random.uniform(jax.random.fold_in(draws.key, 2), good.shape)
-            favourable = np.asarray(luck < good)
+            rows, favourable = response.features, labels
+        if not retrain or turn == turns - 1:
+            continue
+        if is_exact:
+            weight = np.asarray(data.weight)[kept]
+            answers = np.asarray(response.features)[kept], labels[kept]
+            model = logistic_regression(*answers, weight=weight / weight.mean())
+        else:
+            trained = train(models[-1], rows[kept], favourable[kept], anticipated, cost, **training)
+            model, _ = check_model(trained.model, rows)
     series: dict[str, Any] = {
         name: np.array([means[name] for means in trace], float) for name in trace[0]
     }

@@ -52,6 +52,7 @@ def descended_through_the_response(theta):
     ("update", "options"),
     [
         (minimised, {}),
+        (minimised, {"steps": 600}),
         (descended, {"steps": 1}),
         (descended_through_the_response, {"steps": 1, "objective": "response"}),
     ],
