@@ -169,7 +169,13 @@ def unless_mislabelled(y: object, result: T) -> T:
     if concrete(y) is not None:
         return result
     traced = jnp.asarray(y)
-    is_valid = jnp.all((traced == 0) | (traced == 1))
+    return nan_unless(jnp.all((traced == 0) | (traced == 1)), result)
+
+
+def nan_unless(is_valid: Array | None, result: T) -> T:
+    """For a check that tracing kept from raising. None means that there was none."""
+    if is_valid is None:
+        return result
     return jax.tree.map(lambda leaf: leaf * jnp.where(is_valid, 1.0, jnp.nan), result)
 
 

@@ -1,11 +1,11 @@
 """Any learner beside ours and the published ones, on four tracks and five real data sets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -75,27 +75,41 @@ def _population(regime: str, reach: float = SETTINGS["reach"]) -> psf.Population
     return psf.Population.regime(regime, reach=reach, noise=SETTINGS["noise"])
 
 
-def _tuned(learner: str, told: Told) -> dict[str, psf.Linear]:
+class _Chosen(NamedTuple):
+    """A learner's model, its seconds with all tuning, and how many it was chosen from."""
+
+    model: Any
+    seconds: float
+    candidates: int = 1
+
+
+def _tuned(learner: str, told: Told) -> dict[str, _Chosen]:
     """The candidate that is most accurate on validation rows, on their exact responses.
 
     A published learner also gets an entry in which each candidate has its threshold tuned.
     """
+    start = perf_counter()
     if learner in ("undefended", "prosf"):
         (model,) = LEARNERS[learner](told)
-        return {learner: model}
+        return {learner: _Chosen(model, perf_counter() - start)}
     kept, held = validation_split(told.y, SETTINGS["validation share"], told.key)
     fitting = told._replace(x=told.x[kept], y=told.y[kept])
 
     def accuracy(model: psf.Linear) -> float:
-        people = told.population, told.cost
-        return float(
-            psf.evaluate(model, told.x[held], told.y[held], *people, rules=told.rules).accuracy
-        )
+        problem = told.x[held], told.y[held], told.population, told.cost
+        return float(psf.evaluate(model, *problem, rules=told.rules).accuracy)
 
     candidates = list(LEARNERS[learner](fitting))
-    best = {learner: max(candidates, key=accuracy)}
+    training = perf_counter() - start
+
+    def best_of(models: Iterable[psf.Linear]) -> _Chosen:
+        start = perf_counter()
+        model = max(models, key=accuracy)
+        return _Chosen(model, training + perf_counter() - start, len(candidates))
+
+    best = {learner: best_of(candidates)}
     if learner != "shifted":
-        best[f"{learner}, shifted"] = max(map(fitting.shifted, candidates), key=accuracy)
+        best[f"{learner}, shifted"] = best_of(map(fitting.shifted, candidates))
     return best
 
 
@@ -113,15 +127,14 @@ def _judged(model: Model, split: Split, track: str, seed: int) -> Row:
     rows = model, split.x_test, split.y_test
     options: dict[str, Any] = {"rules": split.rules, "perceived": perceived}
     gamed = [psf.evaluate(*rows, population, cost, **options) for population in people]
-    response = psf.best_response(
-        model, split.x_test, people[-1], cost, key=jax.random.key(seed), **options
-    )
+    key = jax.random.key(seed)
+    responses = [psf.best_response(*rows[:2], one, cost, key=key, **options) for one in people]
     return {
         "track": track,
         "accuracy": float(np.mean([metrics.accuracy for metrics in gamed])),
         "nobody games": float(psf.evaluate(*rows, None, None).accuracy),  # type: ignore[arg-type]
         "social burden": float(gamed[0].social_burden),
-        "unproved": float(1 - response.certified.mean()),
+        "unproved": float(1 - np.mean([response.certified for response in responses])),
     }
 
 
@@ -139,16 +152,14 @@ class Entry:
         split = game(self.data, self.seed)
         problem = split.x_train, split.y_train, _population(self.told_of), split.cost, split.rules
         told = Told(*problem, jax.random.key(self.seed), self.steps)
-        start = perf_counter()
-        models = self.fit(told)
-        seconds = perf_counter() - start
         tracks = [track for track, told_of in TRACKS.items() if told_of == self.told_of]
-        return [
-            {"classifier": name, "seconds": seconds} | _judged(model, split, track, self.seed)
-            for (name, model), track in product(models.items(), tracks)
-        ]
+        rows = []
+        for (name, chosen), track in product(self.fit(told).items(), tracks):
+            work = {"classifier": name, "seconds": chosen.seconds, "candidates": chosen.candidates}
+            rows.append(work | _judged(chosen.model, split, track, self.seed))
+        return rows
 
-    def fit(self, told: Told) -> dict[str, Any]:
+    def fit(self, told: Told) -> dict[str, _Chosen]:
         return _tuned(self.learner, told)
 
 
@@ -158,10 +169,12 @@ class OwnEntry(Entry):
 
     version: str
 
-    def fit(self, told: Told) -> dict[str, Any]:
+    def fit(self, told: Told) -> dict[str, _Chosen]:
         method = load_method(self.learner)
+        start = perf_counter()
         result = method(told.x, told.y, told.population, told.cost, rules=told.rules, key=told.key)
-        return {self.learner: result.model if isinstance(result, psf.Trained) else result}
+        model = result.model if isinstance(result, psf.Trained) else result
+        return {self.learner: _Chosen(model, perf_counter() - start)}
 
 
 def tasks(scope: Scope) -> Iterator[Task]:
@@ -202,6 +215,7 @@ def _summary(track: pd.DataFrame) -> pd.DataFrame:
     table["social burden"] = by_learner["social burden"].agg(_with_interval, digits=2)
     # The first fit of each shape also compiles, so a mean would mislead.
     table["seconds"] = track.groupby("classifier")["seconds"].agg(_with_quartiles)
+    table["candidates"] = track.groupby("classifier")["candidates"].max()
     return table.loc[by_learner["accuracy"].mean().sort_values(ascending=False).index]
 
 

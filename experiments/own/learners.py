@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +22,9 @@ from prosf_jax.response.effort.scan import bisect, solve_scalar
 
 RATES = 0.01, 0.03, 0.1, 0.3
 _RETRAININGS = 8
-_BATCH = 1024
-_CONVEX_CONCAVE_STEPS = 30
+_BATCH = 256  # As `train` takes when each row needs a search.
+_CHECKPOINTS = 4
+_CONVEX_CONCAVE_STEPS = 20
 
 
 class Told(NamedTuple):
@@ -38,10 +39,17 @@ class Told(NamedTuple):
     steps: int
 
     def train(
-        self, start: psf.Linear, people: Agent | psf.Population, **options: object
-    ) -> psf.Linear:
-        arguments = {"key": self.key, "rules": self.rules, "steps": self.steps} | options
-        return psf.train(start, self.x, self.y, people, self.cost, **arguments).model  # type: ignore[arg-type]
+        self, start: psf.Linear, people: Agent | psf.Population, **options: Any
+    ) -> psf.Trained:
+        settings = {"key": self.key, "rules": self.rules, "steps": self.steps} | options
+        return psf.train(start, self.x, self.y, people, self.cost, **settings)
+
+    def starts(self) -> list[psf.Linear]:
+        """Those of our own training: logistic regression, shifted, and of the frozen features."""
+        plain = self.logistic()
+        frozen = np.asarray(self.rules.frozen)
+        of_frozen = [logistic_regression(self.x * frozen, self.y)] if frozen.any() else []
+        return [plain, self.shifted(plain), *of_frozen]
 
     def logistic(self, ridge: float = 1.0) -> psf.Linear:
         return logistic_regression(self.x, self.y, ridge)
@@ -67,30 +75,21 @@ def shifted(told: Told) -> Iterator[psf.Linear]:
 def retraining(told: Told) -> Iterator[psf.Linear]:
     """Perdomo et al.'s repeated risk minimisation, stopped after any round."""
     game = told.x, told.y, told.population, told.cost
-    options = {"rules": told.rules, "turns": _RETRAININGS + 1, "steps": told.steps // 2}
+    options: dict[str, Any] = {"key": told.key, "rules": told.rules, "held_out": 0.02}
     play = psf.repeated_play(
-        told.logistic(),
-        *game,
-        key=told.key,
-        restart=True,
-        held_out=0.02,
-        batch_size=_BATCH,
-        **options,  # type: ignore[arg-type]
+        told.logistic(), *game, turns=_RETRAININGS + 1, restart=True, **options
     )
     yield from play.models[1:]  # type: ignore[misc]
 
 
 def _descents(told: Told, people: Agent | psf.Population, objective: str) -> Iterator[psf.Linear]:
-    """Plain descent from two starts, at each rate."""
-    for start in told.logistic(), told.shifted(told.logistic()):
-        for rate in RATES:
-            yield told.train(
-                start,
-                people,
-                objective=objective,
-                safeguard=False,
-                optimiser=_adam(rate, told.steps),
-            )
+    """Every checkpoint of plain descent, from each start and at each rate."""
+    for start, rate in product(told.starts(), RATES):
+        optimiser = _adam(rate, told.steps)
+        trained = told.train(
+            start, people, objective=objective, safeguard=False, optimiser=optimiser
+        )
+        yield from (point.model for point in trained.history.checkpoints if point.step)
 
 
 def hinge(told: Told) -> Iterator[psf.Linear]:
@@ -105,7 +104,7 @@ def pro_sf(told: Told) -> Iterator[psf.Linear]:
 
 def ours(told: Told) -> Iterator[psf.Linear]:
     """`train` with every default. It already chooses among starts and checkpoints."""
-    yield told.train(zero_model(told.x.shape[1]), told.population)
+    yield told.train(zero_model(told.x.shape[1]), told.population).model
 
 
 def smoothed_response(told: Told) -> Iterator[psf.Linear]:
@@ -116,11 +115,11 @@ def smoothed_response(told: Told) -> Iterator[psf.Linear]:
     travels = np.asarray(psf.travel(told.population))
     mean = np.average(travels, weights=np.array(told.population.shares))
     room = np.logical_not(np.asarray(told.rules.frozen)) / told.cost.metric
-    starts = told.logistic(), told.shifted(told.logistic())
-    grid = product(starts, np.unique([travels.min(), mean]), (1.0, 5.0), RATES[::2])
+    grid = product(told.starts(), np.unique([travels.min(), mean]), (1.0, 5.0), RATES)
     for start, travel, slope, rate in grid:
         game = told.x, told.y, room, travel, slope
-        yield _descend_smoothed(start, *game, rate, told.key, told.steps)
+        reached = _descend_smoothed(start, *game, rate, told.key, told.steps)
+        yield from map(psf.Linear, np.asarray(reached.weights), np.asarray(reached.bias))
 
 
 def smoothed_scores(model: psf.Linear, x: Array, room: Array, travel: Array, slope: Array) -> Array:
@@ -143,7 +142,7 @@ def smoothed_scores(model: psf.Linear, x: Array, room: Array, travel: Array, slo
 
         def solve(residual: Callable[[Array], Array], _: Array) -> Array:
             most = slope / (2 * price)
-            return bisect(lambda score: residual(score) > 0, before, before + most, steps=20)[0]
+            return bisect(lambda score: residual(score) > 0, before, before + most, steps=16)[0]
 
         return jax.lax.custom_root(residual, last, solve, solve_scalar)
 
@@ -166,19 +165,25 @@ def _descend_smoothed(
     key: Array,
     steps: int,
 ) -> psf.Linear:
+    """The checkpoints of descent on the hinge, stacked."""
     optimiser = optax.adam(lambda step: rate * optax.cosine_decay_schedule(1.0, steps, 0.02)(step))
 
     def loss(model: psf.Linear, rows: Array) -> Array:
         scores = smoothed_scores(model, x[rows], room, travel, slope)
-        return jax.nn.relu(1 - (2 * y[rows] - 1) * scores).mean()
+        ridge = jnp.sum(model.weights**2) / (2 * len(x))
+        return jax.nn.relu(1 - (2 * y[rows] - 1) * scores).mean() + ridge
 
     def step(state: tuple[psf.Linear, optax.OptState], rows: Array) -> tuple[tuple, None]:
         model, inner = state
         change, inner = optimiser.update(jax.grad(loss)(model, rows), inner)
         return (optax.apply_updates(model, change), inner), None
 
-    batches = jax.random.randint(key, (steps, 128), 0, len(x))
-    return jax.lax.scan(step, (start, optimiser.init(start)), batches)[0][0]
+    def to_checkpoint(state: tuple, batches: Array) -> tuple[tuple, psf.Linear]:
+        state, _ = jax.lax.scan(step, state, batches)
+        return state, state[0]
+
+    batches = jax.random.randint(key, (_CHECKPOINTS, steps // _CHECKPOINTS, _BATCH), 0, len(x))
+    return jax.lax.scan(to_checkpoint, (start, optimiser.init(start)), batches)[1]
 
 
 @cache

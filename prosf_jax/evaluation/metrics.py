@@ -179,7 +179,7 @@ def social_burden(
     deserving = _checks.labels(y, len(instance.x))
     needed = jnp.minimum(way_in_cost(instance, cap), cap)
     mean = divide(jnp.where(deserving, needed, 0.0).sum(), jnp.sum(deserving, dtype=needed.dtype))
-    return _checks.unless_mislabelled(y, mean)
+    return _checks.unless_mislabelled(y, _checks.nan_unless(instance._is_sound, mean))
 
 
 def _members(groups: object, rows: Rows) -> dict[Any, np.ndarray]:

@@ -54,8 +54,9 @@ def loss(
             smoothed chance of the right decision. "response" is the cross-entropy through
             `smooth_response` (Eq. 14), and "frozen" that at exact responses which are held still.
             "hinge" is `max(0, 1 - y s)`, with y as 1 or -1 and s the best score within `travel`.
-            "distance" is the decision loss with `(travel - distance) / temperature` in the place
-            of that score. It has a gradient in the cost even for a scorecard or trees.
+            "distance" is the decision loss with `travel - distance` in the place of that score, in
+            units of `temperature` times the longest travel. It has a gradient in the cost even for
+            a scorecard or trees.
         floor: At 0 the decision loss is a negative log-likelihood. As it grows, that tends to the
             chance of an error, so that hopeless rows stop pulling on the model.
         temperature: That of `smooth_response`.
@@ -63,7 +64,8 @@ def loss(
         solver: As in `best_response`.
         perceived: Likewise. Every objective but "frozen" then goes through `smooth_response`.
         outcome: As in `evaluate`. The loss is averaged over the labels that it leads to.
-        checks: As in `best_response`. Whoever is caught counts as rejected.
+        checks: As in `best_response`. Whoever is caught counts as rejected, except that "frozen"
+            only scores the rows that arrive.
         candidates: As in `best_response`.
 
     Examples:
@@ -106,7 +108,7 @@ def _refuse_gradients_in_game(data: TrainingSet) -> None:
 @partial(jax.jit, static_argnums=0)
 def losses_of(objective: str, model: Model, data: TrainingSet, softening: Softening) -> Array:
     losses, _ = OBJECTIVES[objective].per_row(model, data, cast(softening, data.x.dtype))
-    return losses
+    return _checks.nan_unless(data.problem.is_sound, losses)
 
 
 def recourse_penalty(

@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from prosf_jax import _checks
+from prosf_jax._pytree import AnyArray
 from prosf_jax._rowwise import map_own_rows
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
@@ -25,7 +26,7 @@ from prosf_jax.learning.training_set import prepare
 from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import unwrapped
 from prosf_jax.models.modules import as_model
-from prosf_jax.response import Perception, RandomDraws, check_model, validate
+from prosf_jax.response import Perception, RandomDraws, Response, check_model, validate
 from prosf_jax.response.best import as_drawn
 from prosf_jax.response.solver import check_traceable
 
@@ -107,10 +108,11 @@ def repeated_play(
         retrain: False keeps `model` throughout, to show what retraining adds.
         held_out: Rows that play but are never trained on: a share, or a mask of shape (n,).
         restart: People answer each classifier from their original rows, and the next one is fitted
-            to those answers by cross-entropy. That is Perdomo et al.'s repeated risk minimisation.
-            With `steps=1` it is their repeated gradient descent, by default at a rate of 0.5.
-            The optimiser starts afresh each round. Given no option of descent, a `Linear` is
-            fitted exactly, by logistic regression.
+            to such answers by cross-entropy. That is Perdomo et al.'s repeated risk minimisation.
+            A `Linear` is fitted exactly, by logistic regression on the answers that were given.
+            Any other model, or any option of descent, goes through `train`, which works out the
+            answers of the `anticipated` people and starts its optimiser afresh. With `steps=1`
+            that is repeated gradient descent, by default at a rate of 0.5.
         **training: Passed to `train`. Of those, `solver`, `candidates`, `perceived`, `checks` and
             `outcome` also apply to the play itself.
 
@@ -149,18 +151,10 @@ def repeated_play(
     for turn in range(turns):
         draws = RandomDraws(jax.random.fold_in(noise_key, turn), types=types)
         response = as_drawn(model, replace(data, x=rows, draws=draws))
-        accepted = response.accepted * (1.0 if response.caught is None else 1 - response.caught)
         good = favourable * 1.0
         if (outcome := data.problem.outcome) is not None:
             good = replace(outcome, labels=good).after(rows, response.features)
-        per_row = {
-            "accuracy": accepted * good + (1 - accepted) * (1 - good),
-            "movement": np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
-            "moved": response.moved,
-            "changed": response.accepted != decisions,
-            "unconverged": ~response.converged,
-        }
-        trace.append({name: np.asarray(values)[held].mean() for name, values in per_row.items()})
+        trace.append(_figures(response, rows, good, decisions, held))
         models.append(unwrapped(model))
         decisions = response.accepted
         luck = jax.random.uniform(jax.random.fold_in(draws.key, 2), good.shape)
@@ -170,7 +164,7 @@ def repeated_play(
         if not retrain or turn == turns - 1:
             continue
         if is_exact:
-            weight = np.asarray(data.weight)[kept]
+            weight = training["sample_weight"]
             answers = np.asarray(response.features)[kept], labels[kept]
             model = logistic_regression(*answers, weight=weight / weight.mean())
         else:
@@ -186,6 +180,21 @@ def repeated_play(
         models=tuple(models),
         _restarted=restart,
     )
+
+
+def _figures(
+    response: Response, rows: Array, good: AnyArray, before: Array, held: np.ndarray
+) -> dict[str, float]:
+    """Of one round, on the held-out rows. `before` has the decisions of the round before it."""
+    accepted = response.accepted * (1.0 if response.caught is None else 1 - response.caught)
+    per_row = {
+        "accuracy": accepted * good + (1 - accepted) * (1 - good),
+        "movement": np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
+        "moved": response.moved,
+        "changed": response.accepted != before,
+        "unconverged": ~response.converged,
+    }
+    return {name: np.asarray(values)[held].mean() for name, values in per_row.items()}
 
 
 def _with_defaults(training: dict[str, Any], *, retrain: bool, restart: bool) -> dict[str, Any]:
@@ -208,8 +217,8 @@ def _on_rows(kept: np.ndarray, training: dict[str, Any], count: int) -> dict[str
     """The options of `train`, for these of the `count` rows."""
     pick = itemgetter(kept)
     picked = {name: map_own_rows(pick, value) for name, value in training.items()}
-    if (weight := _checks.weights(training.get("sample_weight"), count)) is not None:
-        picked["sample_weight"] = weight[kept]
+    weight = _checks.weights(training.get("sample_weight"), count)
+    picked["sample_weight"] = np.ones(len(kept)) if weight is None else weight[kept]
     if isinstance(perceived := training.get("perceived"), Perception):
         picked["perceived"] = perceived._map_rows(pick)
     if np.ndim(candidates := training.get("candidates", ())) == 3:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from itertools import repeat
 from typing import NamedTuple, TypeVar
 
@@ -47,10 +48,16 @@ def by_best_score(model: Model, data: TrainingSet, temperature: Parameter) -> li
 
 def by_spare_travel(model: Model, data: TrainingSet, temperature: Parameter) -> list[ScoredOption]:
     """The same, with the travel less the distance in the place of that score."""
+    travels = [travel.distance for travel in data.travels or () if travel]
+    if len(travels) < len(data.travels or ()):
+        raise ValueError(
+            "objective='distance' needs agents who have a travel, and neither perceived nor a menu"
+        )
+    unit = temperature * reduce(jnp.maximum, travels)
 
     def spare_travel(instance: Instance, travel: Array) -> Array:
         unlimited = replace(instance, _horizon=None, _boundary=None)
-        return belief_from(signed_boundary(unlimited).cost - travel, temperature)
+        return belief_from(signed_boundary(unlimited).cost - travel, unit)
 
     return _by_travel(spare_travel, model, data, temperature)
 

@@ -3,6 +3,7 @@
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax import _checks
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.models import Model
 from prosf_jax.response.boundary import signed_boundary
@@ -36,7 +37,7 @@ def distance(
 
 @jit_unless_on_host
 def signed_distance(instance: Instance) -> Array:
-    return signed_boundary(instance).cost
+    return _checks.nan_unless(instance._is_sound, signed_boundary(instance).cost)
 
 
 def check_instance(

@@ -10,7 +10,6 @@ from prosf_jax._checks import Parameter
 from prosf_jax._pytree import AnyArray
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import has_step_utility, map_agents
-from prosf_jax.agents.conditions import broken_conditions, is_built_in
 from prosf_jax.response.boundary import signed_boundary, way_in
 from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.solver import Instance, Options, jit_unless_on_host
@@ -61,10 +60,8 @@ def options(
         choice = _searched_options(instance, agent, reference)
     else:
         choice = _planned_options(instance, agent, *line, reference, planned)
-    if is_built_in(agent):
+    if (holds := instance._is_sound) is None:
         return choice
-    # `validate` refuses an agent that breaks a condition, but cannot if it is being traced.
-    holds = ~broken_conditions(agent).any()
     leap = choice.leap
     leap = leap._replace(converged=leap.converged & holds, certified=leap.certified & holds)
     return choice._replace(leap=leap)

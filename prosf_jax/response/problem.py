@@ -15,13 +15,13 @@ from jax import Array
 from prosf_jax import _checks
 from prosf_jax._checks import Parameter
 from prosf_jax._execution.chunks import map_alike
-from prosf_jax._execution.devices import outside_trace, runs_on_host
+from prosf_jax._execution.devices import runs_on_host
 from prosf_jax._execution.mappings import release_programs
 from prosf_jax._functions import up_to_date
 from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree, with_fields
 from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
-from prosf_jax.actions.cost import DIRECTION_CONDITIONS, broken_by_direction, check_cost
+from prosf_jax.actions.cost import check_cost
 from prosf_jax.actions.mahalanobis import diagonal_if_possible
 from prosf_jax.actions.per_row import check_length, map_each
 from prosf_jax.actions.rules import (
@@ -34,12 +34,12 @@ from prosf_jax.actions.rules import (
 from prosf_jax.actions.separable import as_separable
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.agent import check_rows
-from prosf_jax.agents.conditions import UTILITY_CONDITIONS, broken_conditions, is_built_in
 from prosf_jax.agents.population import as_population
 from prosf_jax.models import Affine, Binned, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.modules import as_model
 from prosf_jax.models.stepwise import Stepwise
+from prosf_jax.response.assumptions import check_assumptions
 from prosf_jax.response.boundary import prepared
 from prosf_jax.response.effort.travels import horizon
 from prosf_jax.response.levers.checks import SpotChecks
@@ -71,6 +71,7 @@ class Problem:
         perception: What people take the model to be, if not what it is.
         checks: Any spot checks.
         outcome: How moves change labels, if they do.
+        is_sound: Whether any agents and costs that are being traced meet the solvers' conditions.
         candidates_by_row: Whether each row has candidates of its own.
     """
 
@@ -84,6 +85,7 @@ class Problem:
     perception: Perception | None = None
     checks: SpotChecks | None = None
     outcome: Relabelling | None = None
+    is_sound: Array | None = None
     candidates_by_row: bool = field(default=False, metadata=STATIC)
 
     @property
@@ -153,7 +155,7 @@ class Problem:
         for index, (cost, solver) in enumerate(zip(self.costs, self.solvers, strict=True)):
             instance = Instance(model, x, cost, self.rules, self.candidates, solver, self.seeds)
             payers = tuple(agent for agent, paid in types if paid == index)
-            yield replace(instance, _real=real), payers
+            yield replace(instance, _real=real, _is_sound=self.is_sound), payers
 
 
 @jax.jit
@@ -227,13 +229,8 @@ def validate(
         solvers = tuple(default_solver(model, of_row(cost), of_row(rules), rows) for cost in costs)
     else:
         solvers = (solver,) * len(costs)
-    for type_cost, solver in zip(costs, solvers, strict=True):
+    for solver in solvers:
         _check_solver(model, rows, solver)
-        if isinstance(solver, LineSolver):
-            _check_direction(of_row(type_cost), rows.shape[1])
-    if not any(solver.capabilities.chooses for solver in solvers):
-        for agent in population.agents:
-            _check_utility(agent)
     offered = None if candidates is None else _check_candidates(candidates, rows)
     problem = Problem(
         population=with_fields(population, _costs=(None,) * len(paid)),
@@ -245,31 +242,10 @@ def validate(
         candidates_by_row=offered is not None and offered.ndim == 3,
         perception=perception,
         checks=checks,
+        is_sound=check_assumptions(population.agents, costs, solvers, rows.shape[1]),
         outcome=outcome,
     )
     return cast(problem, rows.dtype)
-
-
-def _check_utility(agent: Agent) -> None:
-    if not is_built_in(agent):
-        with outside_trace():
-            broken = broken_conditions(agent)
-        remedy = "FiniteChoice, which compares given candidates, assumes nothing of it"
-        _refuse_broken(f"the utility of {type(agent).__name__}", UTILITY_CONDITIONS, broken, remedy)
-
-
-def _check_direction(cost: Cost, width: int) -> None:
-    if hasattr(cost, "cheapest_direction"):
-        with outside_trace():
-            broken = broken_by_direction(cost, width)
-        subject = f"{type(cost).__name__} has a cheapest_direction, so it"
-        remedy = "without that method it gets the general solver"
-        _refuse_broken(subject, DIRECTION_CONDITIONS, broken, remedy)
-
-
-def _refuse_broken(subject: str, conditions: Sequence[str], broken: Array, remedy: str) -> None:
-    if (known := _checks.concrete(broken)) is not None and known.any():
-        raise ValueError(f"{subject} {conditions[int(known.argmax())]}; {remedy}")
 
 
 def _check_perceived(perceived: object, rows: Array) -> Perception:

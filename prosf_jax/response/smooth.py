@@ -17,7 +17,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax._pytree import cast, record
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population, Prospect
-from prosf_jax.agents.at_risk import at_risk
+from prosf_jax.agents.at_risk import ProspectAtRisk, at_risk
 from prosf_jax.agents.population import as_population
 from prosf_jax.agents.valuation import bin_edges
 from prosf_jax.models import Model
@@ -103,7 +103,8 @@ def smooth_response(
     )
     types = zip(responses, people.shares, strict=True)
     weighted = [replace(response, weight=response.weight * share) for response, share in types]
-    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *weighted)
+    joined = jax.tree.map(lambda *leaves: jnp.concatenate(leaves).swapaxes(0, 1), *weighted)
+    return _checks.nan_unless(problem.is_sound, joined)
 
 
 @jit_unless_on_host
@@ -135,6 +136,8 @@ def smooth_options(
 
     if isinstance(instance._solver, FiniteChoice):
         return _over_menus(instance, agent, temperature, move_noise, draws)
+    if instance._solver.capabilities.chooses:
+        raise TypeError(f"the choices of {type(instance._solver).__name__} cannot be made smooth")
     start = belief_before(instance, agent)
     if not isinstance(agent, Prospect) or agent.bins == 1:
         return stay_or_leap(start)
@@ -160,6 +163,8 @@ def _log_odds_of_leap(
     # Their ratio has no units, so one temperature suits high stakes and low. A difference would
     # leave agents who are nearly sure of acceptance, and have little at stake, on a coin toss.
     least = 8 * jnp.finfo(reference.dtype).eps
+    if not isinstance(agent, Prospect | ProspectAtRisk):  # Its utilities may be far smaller than 1.
+        least *= jnp.clip(jax.lax.stop_gradient(jnp.abs(choice.staying)), 1e-6, 1)
     gains = choice.possible & (benefit > least)
     ratio = jnp.where(gains, benefit, 1.0) / jnp.where(gains, jnp.maximum(burden, least), 1.0)
     return jnp.where(gains, jnp.log(ratio) / temperature, _NEVER)

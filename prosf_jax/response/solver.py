@@ -117,6 +117,7 @@ class Instance:
     _boundary: Move | None = field(default=None, repr=False)
     _real: Model | None = field(default=None, repr=False)  # If `model` is only the perceived one.
     _honest: "Instance | None" = field(default=None, repr=False)  # With nothing that can be faked.
+    _is_sound: Array | None = field(default=None, repr=False)  # As in `Problem`.
 
     @property
     def score(self) -> Array:

@@ -8,6 +8,7 @@ import optax
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
 from tests.support.problems import COST, KEY, RATIONAL, FirstFeature, X, Y
@@ -119,3 +120,13 @@ def test_an_option_that_training_lacks_is_refused_even_with_no_training():
         play(retrain=False, nonsense=3)
     with pytest.raises(ValueError, match="steps"):
         play(steps=0)
+
+
+def test_exact_refitting_takes_the_sample_weights():
+    game = psf.Linear(np.zeros(5), 0.0), FEATURES, LABELS, psf.LinearUtility(1.0)
+    weights = np.where(LABELS, 1.0, 4.0)
+    options = {"turns": 2, "held_out": HELD, "restart": True, "sample_weight": weights}
+    model = psf.repeated_play(*game, psf.Squared(np.ones(5)), key=KEY, **options).model
+    scaled = weights[:ROWS] / weights[:ROWS].mean()
+    expected = LogisticRegression().fit(FEATURES[:ROWS], LABELS[:ROWS], scaled)
+    np.testing.assert_allclose(model.bias, expected.intercept_[0], atol=2e-3)

@@ -49,6 +49,7 @@ def test_the_decisions_of_a_network_give_nearly_its_distances():
     distances = {name: np.asarray(psf.distance(model, x, cost)) for name, model in models.items()}
     for name in SHAPES[1:]:
         ratios = distances[name] / distances["itself"]
+        print(f"{name}: {np.mean(ratios < 1.01):.0%} within 1%, and at worst {ratios.max():.2f}")
         assert np.mean(ratios < 1.01) > (0.9 if name == "sign" else 0.97), name
 
 
@@ -70,3 +71,16 @@ def test_decisions_alone_give_the_distance_and_its_gradient_under_any_rules(x64)
     found = with_gradient(lambda row: jnp.sign(linear(row)))
     for ours, exact in zip(found[::-1], with_gradient(linear)[::-1], strict=True):
         np.testing.assert_allclose(ours, exact, rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_sign_hides_nothing_from_the_loss_even_if_every_row_is_rejected():
+    linear = psf.Linear(np.r_[1.0, np.full(19, 0.1)], -30.0)
+    x = np.random.default_rng(0).normal(size=(16, 20)).astype(np.float32)
+    cost = psf.Mahalanobis(np.ones(20))
+    distances = np.sort(psf.distance(linear, x, cost))
+    agent = psf.Rational(cost_weight=2 / distances[7:9].mean())
+    losses = psf.loss(
+        lambda row: jnp.sign(linear(row)), x, np.zeros(16), agent, cost, None, "hinge"
+    )
+    np.testing.assert_array_equal(losses, 2 * psf.best_response(linear, x, agent, cost).accepted)

@@ -56,6 +56,12 @@ def test_the_gradient_search_finds_a_small_move_too():
     np.testing.assert_allclose(response.features - X[:64], [0.001 * WEIGHTS] * 64, rtol=0.02)
 
 
+def test_a_weak_linear_utility_still_moves_in_a_smooth_response():
+    model = psf.Linear(0.3 * WEIGHTS, 0.0)
+    options = psf.smooth_response(model, X, psf.LinearUtility(0.001), psf.Squared(np.ones(3)))
+    assert options.weight[:, 1].min() > 0.999
+
+
 def test_a_linear_utility_with_no_best_move_is_not_certified():
     assert not psf.best_response(MODEL, X, psf.LinearUtility(1.0), EUCLIDEAN).converged.any()
 
@@ -106,6 +112,7 @@ def test_an_agent_who_wants_rejection_is_not_certified_when_traced_and_may_use_a
     agent = Custom(BROKEN["must not fall"], 5.0)
     traced = jax.jit(psf.best_response)(MODEL, X, agent, EUCLIDEAN)
     assert not (traced.certified | traced.converged).any()
+    assert np.isnan(jax.jit(psf.loss)(MODEL, X[:8], Y[:8], agent, EUCLIDEAN)).all()
     menu = {"solver": psf.FiniteChoice(), "candidates": [[1.5, 0.0, 0.0], [2.5, 0.0, 0.0]]}
     chosen = psf.best_response(MODEL, [[2.1, 0.0, 0.0]], agent, psf.Squared(np.ones(3) / 9), **menu)
     assert chosen.features.tolist() == [[1.5, 0.0, 0.0]]
@@ -137,6 +144,7 @@ def test_a_cheapest_direction_that_is_not_one_is_refused(condition, formula):
         psf.best_response(MODEL, X, RATIONAL, Miscounted(formula))
     traced = jax.jit(psf.best_response)(MODEL, X, RATIONAL, Miscounted(formula))
     assert not traced.certified.any()
+    assert np.isnan(jax.jit(psf.distance)(MODEL, X, Miscounted(formula))).all()
 
 
 def test_a_plain_function_is_read_again_when_a_variable_changes():

@@ -11,7 +11,7 @@ from prosf_jax._numerics import sums
 from prosf_jax._pytree import record, select
 from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Mahalanobis, Rules, box_around, feature_masks
-from prosf_jax.actions.cost import broken_by_direction, path_of
+from prosf_jax.actions.cost import path_of
 from prosf_jax.actions.paths import GreedyPath, Path, PathPoint, StraightPath
 from prosf_jax.actions.rules import without_bounds
 from prosf_jax.agents import Agent, LinearUtility
@@ -159,7 +159,4 @@ def _map_paths(function: Callable[..., T], instance: Instance, *arrays: Array) -
 
 def _along(instance: Instance, go: Callable[[Path, Array], PathPoint], amount: Array) -> Move:
     end = _map_paths(go, instance, amount)
-    solved = jnp.isfinite(instance.score)
-    if hasattr(cost := of_row(instance.cost), "cheapest_direction"):  # `validate` may not know.
-        solved &= ~broken_by_direction(cost, instance.x.shape[1]).any()
-    return exact_move(end.point, instance.score + end.gain, end.cost, solved)
+    return exact_move(end.point, instance.score + end.gain, end.cost, jnp.isfinite(instance.score))

@@ -11,18 +11,21 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from prosf_jax._numerics import divide, dot
 from prosf_jax._pytree import select
 from prosf_jax.response.effort.scan import bisect
 from prosf_jax.response.solvers.gradient.descent import Optimum
+from prosf_jax.response.solvers.gradient.seeds import spread_rays
 from prosf_jax.response.solvers.gradient.space import Plane, SearchSpace, direction_of, length_of
 
 _NUDGE = 0.005  # Of each feature, as a share of the move's length.
 _MOST_SHIFT = 0.25  # Of the boundary after a nudge, likewise.
 _SHORTEST = 0.1  # A shorter move counts as this long, so that rounding does not swamp a nudge.
 _FURTHEST = 2.0  # The real boundary is sought up to this many times as far as the plane.
+_FAR = 16, 256, 4096  # Costs at which to look for the other decision, if no row has it.
 _SATURATED = 0.01  # The share of the score's rise that its slope must explain.
 _SETTLED = 1e-3  # The share of its cost by which a move may differ from that to its own plane.
 
@@ -37,6 +40,15 @@ class _State(NamedTuple):
     rounds: Array
 
 
+class _Round(NamedTuple):
+    """What one search has led to."""
+
+    best: Optimum
+    across: Array
+    is_better: Array
+    is_settled: Array
+
+
 def falling_back_on_decisions(
     search: Callable[[SearchSpace, Array], Optimum],
     space: SearchSpace,
@@ -46,40 +58,63 @@ def falling_back_on_decisions(
 ) -> tuple[Optimum, Plane]:
     """The cheapest crossing by `search(space, active)`, and its plane if the score is flat there.
 
-    `across` is any point with the other decision, which need not be allowed. One loop serves the
-    real score and the planes, so that the search is compiled once.
+    `across` is the nearest row with the other decision, which need not be allowed. One loop serves
+    the real score and the planes, so that the search is compiled once.
     """
 
     def again(state: _State) -> _State:
         found = search(replace(space, plane=state.plane), state.searching)
         is_first = state.rounds == 0
-        landed = _on_real_boundary(space, state.plane, found, state.searching & ~is_first)
-        latest = select(is_first, found, landed)
-        is_better = is_first | (latest.feasible & (latest.rank <= state.best.rank))
-        best = select(is_better, latest, state.best)
-        across = jnp.where(latest.feasible, latest.point, state.across)
-
-        agrees = jnp.abs(found.rank - best.rank) <= _SETTLED * best.rank
-        has_no_way = ~found.feasible & ~best.feasible
-        is_settled = (agrees & best.feasible & (state.rounds > 1)) | has_no_way
-        is_settled = jnp.where(is_first, ~_is_saturated(space, found, across), is_settled)
-        searching = state.searching & ~is_settled & (state.rounds < rounds)
-        converged = is_settled & (found.converged | has_no_way & ~is_first)
-
-        plane = _tangent_plane(space, across, searching)
+        on_plane = _after_plane(space, state, found, state.searching & ~is_first)
+        outcome = select(is_first, _after_score(space, found, state.across), on_plane)
+        searching = state.searching & ~outcome.is_settled & (state.rounds < rounds)
+        tangent = _tangent_plane(space, outcome.across, searching)
         # A step that overshot is followed by one between the two planes.
-        between = _unit_normal(space, plane.normal + state.plane.normal)
-        plane = select(is_better, plane, Plane(between, state.plane.point, plane.is_used))
-        plane = select(searching, plane, state.plane)
-        return _State(
-            best._replace(converged=converged), plane, across, searching, state.rounds + 1
-        )
+        between = _unit_normal(space, tangent.normal + state.plane.normal)
+        halfway = Plane(between, state.plane.point, searching)
+        following = select(outcome.is_better, tangent, halfway)
+        plane = select(searching, following, state.plane)
+        return _State(outcome.best, plane, outcome.across, searching, state.rounds + 1)
 
     nothing = Optimum(space.row, jnp.full((), jnp.inf, space.row.dtype), ~active)
-    start = _State(nothing, Plane.unused(space.row), across, active, jnp.int32(0))
+    start = _State(
+        nothing, Plane.unused(space.row), _any_across(space, across), active, jnp.int32(0)
+    )
     end = jax.lax.while_loop(lambda state: state.searching, again, start)
     is_flat = ~jax.grad(space.score)(end.best.point).any()
     return end.best, Plane(end.plane.normal, end.best.point, end.plane.is_used & is_flat)
+
+
+def _any_across(space: SearchSpace, nearest: Array) -> Array:
+    """`nearest`; or if that has not crossed, the first of a few far points that has."""
+    rays = spread_rays(2, len(nearest))
+    steps = np.concatenate([length * np.r_[rays, -rays] for length in _FAR])
+    far = space.row[np.newaxis] + steps.astype(nearest.dtype) * space.units[np.newaxis]
+    points = jnp.vstack([nearest, far])
+    return points[jnp.argmax(jax.vmap(space.score)(points) >= 0)]
+
+
+def _after_score(space: SearchSpace, found: Optimum, across: Array) -> _Round:
+    """The search of the real score stands, unless its gradient said too little."""
+    across = jnp.where(found.feasible, found.point, across)
+    is_settled = ~_is_saturated(space, found, across)
+    is_lost = ~found.feasible & ~jax.grad(space.score)(space.row).any()
+    best = found._replace(converged=found.converged & is_settled & ~is_lost)
+    return _Round(best, across, jnp.asarray(True), is_settled)
+
+
+def _after_plane(space: SearchSpace, state: _State, found: Optimum, active: Array) -> _Round:
+    """A move has converged once the plane at its own end offers no cheaper one."""
+    landed = _on_real_boundary(space, state.plane, found, active)
+    is_better = landed.feasible & (landed.rank <= state.best.rank)
+    best = select(is_better, landed, state.best)
+    agrees = best.feasible & (jnp.abs(found.rank - best.rank) <= _SETTLED * best.rank)
+    agrees &= state.rounds > 1
+    # A plane that is out of reach ends the search, but says little of the real boundary.
+    is_out_of_reach = ~found.feasible & ~best.feasible
+    across = jnp.where(landed.feasible, landed.point, state.across)
+    best = best._replace(converged=agrees & found.converged)
+    return _Round(best, across, is_better, agrees | is_out_of_reach)
 
 
 def _is_saturated(space: SearchSpace, found: Optimum, across: Array) -> Array:

@@ -16,6 +16,7 @@ from prosf_jax.actions import Cost, Rules, Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
 from prosf_jax.models import Linear
+from prosf_jax.models.model import score_rows
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import (
@@ -81,6 +82,11 @@ class ProjectedGradient(Effort, Solver):
         fixed, goal = jax.lax.stop_gradient((instance, MaxScore(budget)))
         best = self._search(fixed, goal)
         points = select(best.feasible, best.point, fixed.x)
+        if _gives_only_decisions(instance):
+            _refuse_gradients_in_model(instance)
+            entry = _move(fixed, self._cross(fixed, fixed.score < 0))
+            enters = (entry.score >= 0) & (entry.cost <= goal.budget)
+            points = select(enters & (score_rows(fixed.model, points) < 0), entry.features, points)
         return best_move_within(instance, points, budget, best.converged)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:
@@ -132,7 +138,7 @@ class ProjectedGradient(Effort, Solver):
         wanted &= jnp.isfinite(fixed.score)
         sign = jnp.where(fixed.score < 0, 1, -1).astype(fixed.x.dtype)
         may_be_flat = self.rounds > 1 and not isinstance(of_row(instance.model), Linear)
-        if may_be_flat and _gives_only_decisions(instance):
+        if _gives_only_decisions(instance):
             _refuse_gradients_in_model(instance)
 
         @jax.vmap
