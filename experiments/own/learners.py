@@ -39,9 +39,9 @@ class Told(NamedTuple):
     steps: int
 
     def train(
-        self, start: psf.Linear, people: Agent | psf.Population, **options: Any
+        self, start: psf.Linear, people: Agent | psf.Population, **options: object
     ) -> psf.Trained:
-        settings = {"key": self.key, "rules": self.rules, "steps": self.steps} | options
+        settings: Any = {"key": self.key, "rules": self.rules, "steps": self.steps} | options
         return psf.train(start, self.x, self.y, people, self.cost, **settings)
 
     def starts(self) -> list[psf.Linear]:

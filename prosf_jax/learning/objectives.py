@@ -104,10 +104,10 @@ def _rising_floor(done: Parameter) -> Parameter:
 
 OBJECTIVES = {
     "decision": Objective(by_best_score, _decision_loss, floor=_rising_floor),
-    "distance": Objective(by_spare_travel, _decision_loss, floor=_rising_floor),
     "response": Objective(by_smooth_response, _cross_entropy),
     "frozen": Objective(at_frozen_responses, _cross_entropy, frozen_responses, responds=False),
     "hinge": Objective(by_best_score, _hinge),
+    "distance": Objective(by_spare_travel, _decision_loss, floor=_rising_floor),
 }
 
 

@@ -96,12 +96,10 @@ def test_gradients_match_finite_differences(lever, x64):
     np.testing.assert_allclose(total(at)[1], numeric, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "agent", [PEOPLE.agents[0], PEOPLE.agents[1]], ids=["rational", "prospect"]
-)
-def test_a_cold_loss_under_spot_checks_has_the_exact_chances(agent):
+@pytest.mark.parametrize(("agent", "rate"), [(PEOPLE.agents[0], 0.1), (PEOPLE.agents[1], 0.01)])
+def test_a_cold_loss_under_spot_checks_has_the_exact_chances(agent, rate):
     x, _ = table(0, 300)
-    model, checks = psf.Linear([1.0, 1.5], -1.0), psf.SpotChecks(0.01, 0.1, [True, False])
+    model, checks = psf.Linear([1.0, 1.5], -1.0), psf.SpotChecks(rate, 0.1, [True, False])
     exact = psf.best_response(model, x, agent, COST, checks=checks)
     assert 0.02 < np.mean(exact.caught > 0) < np.mean(exact.moved) - 0.02
     instance = validate(model, jnp.asarray(x), agent, COST, None, checks=checks).prepare(model, x)[
@@ -115,7 +113,6 @@ def test_a_cold_loss_under_spot_checks_has_the_exact_chances(agent):
     steep = psf.Linear(1e4 * model.weights, 1e4 * model.bias)
     cold = {"checks": checks, "temperature": 1e-4, "floor": 1e4}
     by_travel = psf.loss(steep, x, np.zeros(300), agent, COST, **cold)
-    print(np.mean(np.abs(by_travel - chances) < 1e-3))
     assert np.mean(np.abs(by_travel - chances) < 1e-3) > 0.95
 
 
@@ -144,5 +141,4 @@ def test_the_gradient_for_people_who_learn_from_others_follows_the_trend():
 
     for bias in -2.0, -0.5:
         trend = (loss(bias + 0.2)[0] - loss(bias - 0.2)[0]) / 0.4
-        print(loss(bias)[1], trend)
         assert loss(bias)[1] == pytest.approx(float(trend), rel=0.5)

@@ -41,7 +41,8 @@ def test_a_learner_is_ranked_on_every_track_and_run_again_only_if_it_changes(
 
 
 @pytest.mark.parametrize("slope", [1.0, 5.0])
-def test_the_smoothed_response_is_the_first_peak_of_its_utility(slope):
+def test_the_smoothed_response_is_the_first_peak_of_its_utility(slope, monkeypatch):
+    monkeypatch.setattr(learners, "_CONVEX_CONCAVE_STEPS", 500)  # It is slow near a tipping point.
     model, x = psf.Linear([2.0], -1.0), np.linspace(-2, 2, 9, dtype=np.float32)[:, np.newaxis]
     found = learners.smoothed_scores(model, x, np.ones(1), 1.5, slope)
     steps = np.linspace(0, 3, 30_001)
