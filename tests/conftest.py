@@ -25,7 +25,7 @@ def pytest_configure(config):
         os.environ["XLA_FLAGS"] = fast_compile_flags(0) + " --xla_llvm_disable_expensive_passes"
     shared = {
         "jax_compilation_cache_dir": str(config.cache.mkdir("compiled")),
-        "jax_persistent_cache_min_compile_time_secs": 0.1,
+        "jax_persistent_cache_min_compile_time_secs": 0.0,
         "jax_traceback_in_locations_limit": 0,
     }
     for name, value in shared.items():

@@ -131,7 +131,8 @@ def smoothed_scores(model: psf.Linear, x: Array, room: Array, travel: Array, slo
     along the weights, so that problem has one dimension.
     """
     before = model(x)
-    price = 2 / (travel**2 * jnp.sum(room * model.weights**2))  # Of the squared rise in score.
+    # This is the price of the squared rise in score. It stays finite if no weight can be gamed.
+    price = 2 / (travel**2 * jnp.sum(room * model.weights**2) + 1e-8)
 
     def half_slope(score: Array, side: float) -> Array:
         return slope * (slope * score + side) / (2 * jnp.hypot(slope * score + side, 1))

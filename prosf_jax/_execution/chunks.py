@@ -67,6 +67,16 @@ def _unchunk(chunks: T, index: Array | slice) -> T:
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[index], chunks)
 
 
+def varying_like(start: T, by_row: Array) -> T:
+    """The first state of a loop, unchanged, but batched by every `vmap` that batches `by_row`.
+
+    Otherwise `vmap` traces the loop's body again and again to learn which parts of the state vary,
+    and that multiplies through nested loops. XLA removes the selection.
+    """
+    either = by_row.sum() > 0
+    return jax.tree.map(lambda leaf: jax.lax.select(either, leaf, leaf), start)
+
+
 def map_alike(function: Callable[[Any], T], trees: Sequence, *, vectorise: bool = False) -> list[T]:
     """`function` of each tree, compiled once for neighbours that differ only in their numbers.
 

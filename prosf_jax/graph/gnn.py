@@ -20,7 +20,7 @@ from prosf_jax.graph.mutual import Mutual, Partners
 from prosf_jax.graph.structure import Graph, received, self_weights
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.mlp import PicklableModule, layer_widths
-from prosf_jax.models.model import ignoring
+from prosf_jax.models.model import Unsquashed, ignoring
 from prosf_jax.models.per_node import NodeModel, NodePart
 
 
@@ -109,7 +109,7 @@ def _zero_first_weights(model: GNN, features: np.ndarray) -> GNN:
 
 
 @record
-class _NodeScore:
+class _NodeScore(Unsquashed):
     """One node's score as a function of its row.
 
     `first` holds the first layer's sums at the node and then its partners, while it is at `row`.

@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 from prosf_jax import _checks
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import assign, record
-from prosf_jax.models.model import ignoring, shift_threshold
+from prosf_jax.models.model import Unsquashed, ignoring, shift_threshold
 
 
 @record
@@ -31,7 +31,7 @@ class Affine:
 
 
 @record
-class Linear(Affine):
+class Linear(Affine, Unsquashed):
     """`score = row @ weights + bias`, accepted when it is at least 0.
 
     Examples:

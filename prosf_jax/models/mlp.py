@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._pytree import PyTree
-from prosf_jax.models.model import check_width, ignoring, shift_threshold
+from prosf_jax.models.model import Unsquashed, check_width, ignoring, shift_threshold
 
 
 def layer_widths(d: int, hidden: Sequence[int]) -> list[int]:
@@ -48,7 +48,7 @@ def _unpickle(kind: type, widths: tuple[int, ...], activation: object, weights: 
     return jax.tree.unflatten(jax.tree.structure(blank), jax.device_put(weights))
 
 
-class MLP(PicklableModule):
+class MLP(PicklableModule, Unsquashed):
     """A flax NNX network from `d` features to a score, accepted when it is at least 0.
 
     The default activation is smooth, because a gradient search for a best response cannot confirm

@@ -17,6 +17,10 @@ from prosf_jax._rowwise import RowWise
 Model = Callable[[Array], Array]
 
 
+class Unsquashed:
+    """A model whose last step is linear, so that a search can rely on its score's gradient."""
+
+
 class Wrapper(ABC):
     """Holds a caller's model in a form that the core can use."""
 

@@ -73,17 +73,25 @@ CASES = {
 }
 
 
-def assert_gradients_are_right(function, parts, *, zero=()):
-    """`function(parts)` gives numbers by name. Only the pairs in `zero` may have no slope."""
-    with_jacobian = jax.jit(jax.jacrev(lambda parts: (function(parts),) * 2, has_aux=True))
-    jacobian, _ = with_jacobian(parts)
+def assert_gradients_are_right(function, parts, names=("loss",), *, zero=()):
+    """`function(parts)` gives numbers by these names. Only the pairs in `zero` may have no slope."""
+
+    @jax.jit
+    def pulled_back(parts, weights):
+        values, pull_back = jax.vjp(function, parts)
+        return values, pull_back(dict(zip(names, weights, strict=True)))[0]
+
+    jacobian = {
+        name: pulled_back(parts, row)[1]
+        for name, row in zip(names, np.eye(len(names)), strict=True)
+    }
     random = np.random.default_rng(0)
     for part in parts:
         way = jax.tree.map(lambda leaf: random.normal(size=np.shape(leaf)), parts[part])
 
         def after(step, part=part, way=way):
             changed = jax.tree.map(lambda leaf, by: leaf + step * by, parts[part], way)
-            return with_jacobian(parts | {part: changed})[1]
+            return pulled_back(parts | {part: changed}, np.zeros(len(names)))[0]
 
         ahead, behind = after(STEP), after(-STEP)
         for name in ahead:
@@ -138,7 +146,7 @@ def test_each_solver_has_every_derivative(x64, case):
         zero |= {(name, "limits") for name in ("distance", "smooth", "loss")}
     if case == "menu":
         zero |= {("distance", "model")}
-    assert_gradients_are_right(figures, as_arrays(parts), zero=zero)
+    assert_gradients_are_right(figures, as_arrays(parts), ("distance", "smooth", "loss"), zero=zero)
 
 
 @pytest.mark.slow
@@ -183,7 +191,9 @@ def test_spot_checks_and_people_in_the_dark_have_derivatives(x64):
         return {"checks": loss(checks=parts["checks"]).sum(), "dark": loss(perceived=dark).sum()}
 
     parts = {"model": linear(), "checks": psf.SpotChecks(0.1, 0.5, [True, False, False, False])}
-    assert_gradients_are_right(figures, as_arrays(parts), zero={("dark", "checks")})
+    assert_gradients_are_right(
+        figures, as_arrays(parts), ("checks", "dark"), zero={("dark", "checks")}
+    )
 
 
 @pytest.mark.slow

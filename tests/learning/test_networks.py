@@ -22,7 +22,7 @@ def undefended():
     return psf.baselines(blank, X[:512], Y[:512], agent, COST, key=KEY)["undefended"]
 
 
-@pytest.mark.optimised
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "agent"),
     [
@@ -54,7 +54,7 @@ def quadratic(parameters, row):
     return parameters[0] @ row + parameters[1] @ row**2
 
 
-@pytest.mark.optimised
+@pytest.mark.slow
 def test_any_pytree_model_trains_and_a_plain_function_is_refused():
     start = Partial(quadratic, np.zeros((2, 3), np.float32))
     trained = psf.train(

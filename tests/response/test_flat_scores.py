@@ -24,7 +24,7 @@ def each_shape(model):
     return {name: Partial(transformed, model, jnp.float32(i)) for i, name in enumerate(SHAPES)}
 
 
-@pytest.mark.optimised
+@pytest.mark.slow
 def test_a_logistic_score_on_spambase_cannot_hide(real_data):
     split = psf.data.load("spambase").split(seed=0)
     fitted = LogisticRegression(max_iter=1000).fit(split.x_train, split.y_train)
@@ -40,7 +40,7 @@ def test_a_logistic_score_on_spambase_cannot_hide(real_data):
         assert found.unconverged < 0.01, name
 
 
-@pytest.mark.optimised
+@pytest.mark.slow
 def test_the_decisions_of_a_network_give_nearly_its_distances():
     random = np.random.default_rng(0)
     x = random.normal(size=(256, 10)).astype(np.float32)

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._execution.chunks import varying_like
 from prosf_jax._numerics import divide, with_slope
 from prosf_jax._pytree import select
 
@@ -136,7 +137,7 @@ def scan_for_peak(curve: UtilityCurve, start: Array, end: Array) -> Leap:
     no_cell = _Cell(jnp.full_like(start, -jnp.inf), jnp.int32(0))
     before = _Sample(start, jnp.zeros_like(start), -jnp.ones_like(start))
     final, best, second = jax.lax.fori_loop(
-        jnp.int32(0), jnp.int32(_NODES + 1), advance, (before, no_cell, no_cell)
+        jnp.int32(0), jnp.int32(_NODES + 1), advance, varying_like((before, no_cell, no_cell), last)
     )
     nodes = jnp.stack([best.node, second.node])
     lefts = jnp.where(nodes > 0, jax.vmap(node)(nodes - 1), start)
@@ -193,7 +194,9 @@ def _refine(
         return _Trial(old, new, seen, steps + 1)
 
     blank = _Sample(start, jnp.zeros_like(start), jnp.zeros_like(start))
-    final = jax.lax.while_loop(unfinished, step, _Trial(blank, blank, blank, jnp.int32(0)))
+    final = jax.lax.while_loop(
+        unfinished, step, varying_like(_Trial(blank, blank, blank, jnp.int32(0)), end)
+    )
     old, new, steps = bracket(final)
     # Past a sharp kink in the cost even a rounding error is dear; otherwise prefer the end.
     favour = jnp.where(jnp.isinf(old.slope), precision, -precision)

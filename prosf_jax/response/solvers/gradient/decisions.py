@@ -6,7 +6,7 @@ plane is measured again there. For a monotone function of a linear score, the fi
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -17,7 +17,9 @@ from jax import Array
 from prosf_jax._numerics import divide, dot
 from prosf_jax._pytree import select
 from prosf_jax.response.effort.scan import bisect
+from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solvers.gradient.descent import Optimum
+from prosf_jax.response.solvers.gradient.search import nearest_across
 from prosf_jax.response.solvers.gradient.seeds import spread_rays
 from prosf_jax.response.solvers.gradient.space import Plane, SearchSpace, direction_of, length_of
 
@@ -50,39 +52,50 @@ class _Round(NamedTuple):
 
 
 def falling_back_on_decisions(
-    search: Callable[[SearchSpace, Array], Optimum],
-    space: SearchSpace,
-    across: Array,
+    search: Callable[[Array, Plane, Array], Optimum],
+    space_of: Callable[[Array], SearchSpace],
+    rows: Array,
+    pool: SeedPool,
     rounds: int,
     active: Array,
 ) -> tuple[Optimum, Plane]:
-    """The cheapest crossing by `search(space, active)`, and its plane if the score is flat there.
+    """For each of these rows, its cheapest crossing, and its plane if the score is flat there.
 
-    `across` is the nearest row with the other decision, which need not be allowed. One loop serves
-    the real score and the planes, so that the search is compiled once.
+    `search(row, plane, active)` is the usual one. A single loop serves the real score and the
+    planes, so that it is compiled once, and the loop is outside `vmap`, so that it is traced once.
     """
 
-    def again(state: _State) -> _State:
-        found = search(replace(space, plane=state.plane), state.searching)
-        is_first = state.rounds == 0
-        on_plane = _after_plane(space, state, found, state.searching & ~is_first)
-        outcome = select(is_first, _after_score(space, found, state.across), on_plane)
-        searching = state.searching & ~outcome.is_settled & (state.rounds < rounds)
-        tangent = _tangent_plane(space, outcome.across, searching)
-        # A step that overshot is followed by one between the two planes.
-        between = _unit_normal(space, tangent.normal + state.plane.normal)
-        halfway = Plane(between, state.plane.point, searching)
-        following = select(outcome.is_better, tangent, halfway)
-        plane = select(searching, following, state.plane)
-        return _State(outcome.best, plane, outcome.across, searching, state.rounds + 1)
+    def begin(row: Array, active: Array) -> _State:
+        space = space_of(row)
+        nothing = Optimum(space.row, jnp.full((), jnp.inf, space.row.dtype), ~active)
+        across = _any_across(space, nearest_across(space, pool))
+        return _State(nothing, Plane.unused(space.row), across, active, jnp.int32(0))
 
-    nothing = Optimum(space.row, jnp.full((), jnp.inf, space.row.dtype), ~active)
-    start = _State(
-        nothing, Plane.unused(space.row), _any_across(space, across), active, jnp.int32(0)
-    )
-    end = jax.lax.while_loop(lambda state: state.searching, again, start)
-    is_flat = ~jax.grad(space.score)(end.best.point).any()
-    return end.best, Plane(end.plane.normal, end.best.point, end.plane.is_used & is_flat)
+    def again(row: Array, state: _State) -> _State:
+        found = search(row, state.plane, state.searching)
+        return select(state.searching, _following(space_of(row), state, found, rounds), state)
+
+    def end(row: Array, state: _State) -> Plane:
+        is_flat = ~jax.grad(space_of(row).score)(state.best.point).any()
+        return Plane(state.plane.normal, state.best.point, state.plane.is_used & is_flat)
+
+    states = jax.vmap(begin)(rows, active)
+    states = jax.lax.while_loop(lambda s: s.searching.any(), partial(jax.vmap(again), rows), states)
+    return states.best, jax.vmap(end)(rows, states)
+
+
+def _following(space: SearchSpace, state: _State, found: Optimum, rounds: int) -> _State:
+    """The state after a search has `found` this."""
+    is_first = state.rounds == 0
+    on_plane = _after_plane(space, state, found, state.searching & ~is_first)
+    outcome = select(is_first, _after_score(space, found, state.across), on_plane)
+    searching = state.searching & ~outcome.is_settled & (state.rounds < rounds)
+    tangent = _tangent_plane(space, outcome.across, searching)
+    # A step that overshot is followed by one between the two planes.
+    between = _unit_normal(space, tangent.normal + state.plane.normal)
+    halfway = Plane(between, state.plane.point, searching)
+    plane = select(searching, select(outcome.is_better, tangent, halfway), state.plane)
+    return _State(outcome.best, plane, outcome.across, searching, state.rounds + 1)
 
 
 def _any_across(space: SearchSpace, nearest: Array) -> Array:

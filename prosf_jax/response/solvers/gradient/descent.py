@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from prosf_jax._execution.chunks import varying_like
 from prosf_jax._numerics import divide
 from prosf_jax._pytree import select
 from prosf_jax.response.solvers.gradient.goals import (
@@ -157,7 +158,9 @@ def refine(space: SearchSpace, goal: Goal, seed: Array, steps: int, active: Arra
         done=~active,
         converged=~active,
     )
-    state = jax.lax.while_loop(lambda s: ~s.done & (s.steps <= steps), advance, state)
+    state = jax.lax.while_loop(
+        lambda s: ~s.done & (s.steps <= steps), advance, varying_like(state, start + active)
+    )
     return Optimum(space.point(_joined(space, state.best)), state.best_rank, state.converged)
 
 
@@ -254,6 +257,6 @@ def _project(
         more = jnp.where(able.any(), more, shift)
         return more, more > shift * (1 + 8 * jnp.finfo(size.dtype).eps), count + 1
 
-    start = jnp.zeros_like(size), jnp.asarray(True), jnp.int32(0)
+    start = varying_like((jnp.zeros_like(size), jnp.asarray(True), jnp.int32(0)), target)
     shift, _, _ = jax.lax.while_loop(lambda s: s[1] & (s[2] < 4 * len(target)), push, start)
     return jnp.clip(target + shift * normal, low, high), divide(shift, size)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._execution.chunks import varying_like
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import select
 from prosf_jax.actions import Mahalanobis
@@ -35,7 +36,9 @@ def in_rounds(step: Callable[[Array], Optimum], start: Array, most: int, active:
 
     first = Optimum(start, jnp.full((), jnp.inf, start.dtype), jnp.asarray(True))
     best, gaining, _ = jax.lax.while_loop(
-        lambda state: state[1] & (state[2] < most), again, (first, active, jnp.int32(0))
+        lambda state: state[1] & (state[2] < most),
+        again,
+        varying_like((first, active, jnp.int32(0)), start),
     )
     return best._replace(converged=best.converged & ~gaining)
 

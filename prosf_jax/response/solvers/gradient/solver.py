@@ -15,8 +15,7 @@ from prosf_jax._rowwise import RowWise, of_row, vmap_rows
 from prosf_jax.actions import Cost, Rules, Switching
 from prosf_jax.actions.box import crossing_box, obeys
 from prosf_jax.agents import Agent, take
-from prosf_jax.models import Linear
-from prosf_jax.models.model import score_rows
+from prosf_jax.models.model import Unsquashed, score_rows
 from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.seed_pool import SeedPool
 from prosf_jax.response.solver import (
@@ -33,7 +32,7 @@ from prosf_jax.response.solvers.gradient.descent import Optimum
 from prosf_jax.response.solvers.gradient.effort import Effort
 from prosf_jax.response.solvers.gradient.goals import Goal, MaxScore, MaxUtility, MinCost
 from prosf_jax.response.solvers.gradient.implicit import with_gradient
-from prosf_jax.response.solvers.gradient.search import find_optimum, first_try, nearest_across
+from prosf_jax.response.solvers.gradient.search import find_optimum, first_try
 from prosf_jax.response.solvers.gradient.space import Plane, SearchSpace, metric_of, units_of
 
 
@@ -137,26 +136,27 @@ class ProjectedGradient(Effort, Solver):
         pool = _seed_pool(fixed)
         wanted &= jnp.isfinite(fixed.score)
         sign = jnp.where(fixed.score < 0, 1, -1).astype(fixed.x.dtype)
-        may_be_flat = self.rounds > 1 and not isinstance(of_row(instance.model), Linear)
+        may_be_flat = self.rounds > 1 and not isinstance(of_row(instance.model), Unsquashed)
         if _gives_only_decisions(instance):
             _refuse_gradients_in_model(instance)
 
+        def space_of(index: Array) -> SearchSpace:
+            return _space(fixed, index, units, sign[index])
+
         @jax.vmap
         def quick(index: Array) -> Optimum:
-            return first_try(_space(fixed, index, units, sign[index]), pool, self)
+            return first_try(space_of(index), pool, self)
 
-        @jax.vmap
-        def thorough(index: Array) -> tuple[Optimum, Plane]:
-            space = _space(fixed, index, units, sign[index])
-            offered = _offered(fixed, index, space)
+        def search(index: Array, plane: Plane | None, active: Array) -> Optimum:
+            space = replace(space_of(index), plane=plane)
+            return find_optimum(space, MinCost(), pool, _offered(fixed, index, space), self, active)
 
-            def search(space: SearchSpace, active: Array) -> Optimum:
-                return find_optimum(space, MinCost(), pool, offered, self, active)
-
+        def thorough(rows: Array) -> tuple[Optimum, Plane]:
             if not may_be_flat:
-                return search(space, wanted[index]), Plane.unused(space.row)
-            across = nearest_across(space, pool)
-            return falling_back_on_decisions(search, space, across, self.rounds, wanted[index])
+                return jax.vmap(search)(rows, None, wanted[rows]), Plane.unused(fixed.x[rows])
+            return falling_back_on_decisions(
+                search, space_of, rows, pool, self.rounds, wanted[rows]
+            )
 
         @jax.vmap
         def finish(index: Array) -> Optimum:
@@ -182,7 +182,7 @@ class ProjectedGradient(Effort, Solver):
 
 def _gives_only_decisions(instance: Instance) -> bool:
     """Whether the model is a function that has no gradient anywhere, as a sign has not."""
-    if isinstance(of_row(instance.model), Linear | Stepwise):
+    if isinstance(of_row(instance.model), Unsquashed | Stepwise):
         return False
     return not has_slope(lambda model, row: of_row(model)(row), instance.model, instance.x[0])
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from prosf_jax._execution.chunks import varying_like
 from prosf_jax._numerics import divide, sums
 from prosf_jax._pytree import select
 from prosf_jax.response.solvers.gradient.effort import Effort
@@ -79,7 +80,7 @@ def sparse_seed(space: SearchSpace, start: Array, effort: Effort, active: Array)
 
     cost = jnp.where(space.score(start) >= 0, space.cost_to(start), jnp.inf)
     first = _Best(start, cost), jnp.int32(0), jnp.int32(0)
-    best, _, _ = jax.lax.while_loop(unfinished, improve, first)
+    best, _, _ = jax.lax.while_loop(unfinished, improve, varying_like(first, cost))
     return best.point
 
 
@@ -120,5 +121,6 @@ def _descend(space: SearchSpace, prices: Array, start: Array) -> _Best:
         return (best, following, slope), None
 
     nothing_yet = _Best(start, jnp.full((), jnp.inf, start.dtype))
-    (best, _, _), _ = jax.lax.scan(step, (nothing_yet, start, jnp.zeros_like(start)), sizes)
+    first = varying_like((nothing_yet, start, jnp.zeros_like(start)), start)
+    (best, _, _), _ = jax.lax.scan(step, first, sizes)
     return _Best(space.point(best.point), best.cost)
