@@ -74,7 +74,7 @@ CASES = {
 
 
 def assert_gradients_are_right(function, parts, names=("loss",), *, zero=()):
-    """`function(parts)` gives numbers by these names. Only the pairs in `zero` may have no slope."""
+    """`function(parts)` gives a number for each name. Only the pairs in `zero` may be flat."""
 
     @jax.jit
     def pulled_back(parts, weights):
