@@ -62,7 +62,8 @@ def loss(
         temperature: That of `smooth_response`.
         key: Draws any move noise; seed 0 by default.
         solver: As in `best_response`.
-        perceived: Likewise. Every objective but "frozen" then goes through `smooth_response`.
+        perceived: Likewise. The loss then goes through `smooth_response`, unless it is "frozen";
+            "distance" is refused.
         outcome: As in `evaluate`. The loss is averaged over the labels that it leads to.
         checks: As in `best_response`. Whoever is caught counts as rejected, except that "frozen"
             only scores the rows that arrive.

@@ -112,7 +112,8 @@ def repeated_play(
             A `Linear` is fitted exactly, by logistic regression on the answers that were given.
             Any other model, or any option of descent, goes through `train`, which works out the
             answers of the `anticipated` people and starts its optimiser afresh. With `steps=1`
-            that is repeated gradient descent, by default at a rate of 0.5.
+            that is repeated gradient descent, by default at a rate of 0.5. The default
+            `objective` is then "frozen", which takes no `scenarios`.
         **training: Passed to `train`. Of those, `solver`, `candidates`, `perceived`, `checks` and
             `outcome` also apply to the play itself.
 

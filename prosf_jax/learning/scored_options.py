@@ -14,6 +14,7 @@ from jax import Array
 from prosf_jax._checks import Parameter
 from prosf_jax._numerics import divide
 from prosf_jax.agents import Agent
+from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
 from prosf_jax.models.model import score_rows
@@ -26,6 +27,7 @@ from prosf_jax.response.problem import map_types
 from prosf_jax.response.smooth import SmoothResponse, smooth_options
 
 T = TypeVar("T")
+_NO_TRAVEL = 1e-6
 
 
 class ScoredOption(NamedTuple):
@@ -50,10 +52,14 @@ def by_spare_travel(model: Model, data: TrainingSet, temperature: Parameter) -> 
     """The same, with the travel less the distance in the place of that score."""
     travels = [travel.distance for travel in data.travels or () if travel]
     if len(travels) < len(data.travels or ()):
-        raise ValueError(
-            "objective='distance' needs agents who have a travel, and neither perceived nor a menu"
-        )
-    unit = temperature * reduce(jnp.maximum, travels)
+        cause = "an agent whose belief is the score"
+        if data.problem.perception is not None:
+            cause = "perceived"
+        elif all(map(acts_on_distance, data.problem.population.agents)):
+            cause = f"the solver {type(data.problem.solver).__name__}"
+        raise ValueError(f"objective='distance' needs a travel, and with {cause} there is none")
+    longest = reduce(jnp.maximum, travels)
+    unit = temperature * jnp.where(longest > _NO_TRAVEL, longest, 1.0)
 
     def spare_travel(instance: Instance, travel: Array) -> Array:
         unlimited = replace(instance, _horizon=None, _boundary=None)

@@ -33,6 +33,7 @@ from prosf_jax.response.levers.checks import SpotChecks
 from prosf_jax.response.levers.outcome import OutcomeModel, Relabelling
 from prosf_jax.response.problem import Problem, check_finite
 from prosf_jax.response.seed_pool import SeedPool
+from prosf_jax.response.solver import can_raise_accepted_scores
 
 People = Agent | Population | None
 GivenScenario = People | tuple[People, Cost | PerRow]
@@ -67,7 +68,8 @@ class Scenario(NamedTuple):
         chooses = problem.solver.capabilities.chooses
         if chooses and problem.checks is not None:
             raise ValueError(f"no loss has both checks and a {type(solver).__name__}")
-        if chooses or problem.perception is not None:
+        knows_best = all(map(can_raise_accepted_scores, problem.solvers))
+        if chooses or not knows_best or problem.perception is not None:
             # Travel says only who could pass the model that they see, by any move.
             return Scenario(problem, (None,) * len(problem.population.agents))
         # The caller's agents may be concrete where the problem's copies are being traced.

@@ -16,7 +16,7 @@ from jax import Array
 from jax.tree_util import Partial
 
 from prosf_jax._functions import up_to_date
-from prosf_jax._pytree import STATIC, PyTree, as_pytree, is_leaf, record
+from prosf_jax._pytree import STATIC, PyTree, as_pytree, is_leaf, record, require_pytree
 from prosf_jax.models.model import Wrapper, is_registered, shift_threshold
 from prosf_jax.models.per_node import NodeModel
 
@@ -63,6 +63,7 @@ class WrappedModule(Wrapper):
 def as_model(model: PyTree, *inputs: object) -> PyTree:
     """`model` as a pytree of arrays that gives one score per row of `inputs[0]`."""
     if is_registered(shift_threshold, model) or isinstance(model, NodeModel | Wrapper):
+        require_pytree(model)
         return model
     if _is_a(model, "flax.linen", "Module") and model.scope is None:
         raise TypeError("a linen module holds no weights; pass module.bind(variables)")

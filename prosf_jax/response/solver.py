@@ -310,3 +310,9 @@ def move_towards(instance: Instance, target: Array, spend: Array) -> Move:
     spend = jnp.where(jnp.isfinite(boundary.cost), spend, 0.0)
     points = _spend_towards((instance.cost, instance.rules), instance.x, target, spend)
     return instance.move_to(points, boundary.converged)
+
+
+def can_raise_accepted_scores(solver: Solver) -> bool:
+    """Whether its `best_within` knows a way up for an accepted row. The defaults know none."""
+    methods = "best_within", "follow_path", "cheapest_crossing", "cheapest_rejected"
+    return any(getattr(type(solver), name) is not getattr(Solver, name) for name in methods)

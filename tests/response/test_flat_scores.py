@@ -68,7 +68,7 @@ def test_decisions_alone_give_the_distance_and_its_gradient_under_any_rules(x64)
 
         return jax.jit(jax.grad(total, has_aux=True))(np.array([1.0, 2.0, 1.0, 0.3]))
 
-    found = with_gradient(lambda row: jnp.sign(linear(row)))
+    found = with_gradient(lambda row: jnp.where(linear(row) >= 0, 0.0, -1.0))
     for ours, exact in zip(found[::-1], with_gradient(linear)[::-1], strict=True):
         np.testing.assert_allclose(ours, exact, rtol=2e-3, atol=1e-4)
 

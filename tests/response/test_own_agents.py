@@ -170,3 +170,18 @@ def test_a_plain_function_is_read_again_when_a_variable_changes():
     assert figures() == [2.0, 0.0, 0.0]
     settings["size"] = 2.0
     assert figures() == [4.0, 2.0, -0.5]
+
+
+def test_the_distance_loss_is_finite_if_nobody_travels():
+    def loss(model):
+        return psf.loss(model, X[:8], Y[:8], Custom(step, 0.0), EUCLIDEAN, None, "distance").sum()
+
+    assert np.isfinite(jax.grad(loss)(MODEL).weights).all()
+
+
+def test_a_subclass_of_a_model_must_be_a_pytree():
+    class Unregistered(psf.Linear):
+        pass
+
+    with pytest.raises(TypeError, match="Unregistered must be a pytree"):
+        psf.distance(Unregistered(WEIGHTS, 0.0), X, EUCLIDEAN)

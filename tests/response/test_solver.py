@@ -185,3 +185,11 @@ def test_a_menu_can_be_trained_against():
     accuracy = psf.evaluate(trained.model, *problem, **menu).accuracy
     assert trained.history.chosen.accuracy == pytest.approx(float(accuracy), abs=1e-4)
     assert accuracy > psf.evaluate(MODEL, *problem, **menu).accuracy + 0.01
+
+
+def test_the_loss_does_not_jump_at_the_boundary_for_a_solver_with_one_method():
+    x = np.array([[1.99, 0.0, 0.0], [2.01, 0.0, 0.0]])
+    rejected, accepted = psf.loss(MODEL, x, [1, 1], RATIONAL, COST, solver=FirstFeature())
+    assert accepted <= rejected < accepted + 0.01
+    with pytest.raises(ValueError, match="with the solver FirstFeature there is none"):
+        psf.loss(MODEL, x, [1, 1], RATIONAL, COST, None, "distance", solver=FirstFeature())

@@ -61,7 +61,7 @@ def nearest_across(space: SearchSpace, pool: SeedPool) -> Array:
     others = (pool.rows - pool.centre[np.newaxis]) / space.units[np.newaxis]
     row = (space.row - pool.centre) / space.units
     lengths = jnp.sum(others**2, axis=1) - 2 * dot(others, row)
-    return pool.rows[jnp.argmin(jnp.where(space.sign * pool.score >= 0, lengths, jnp.inf))]
+    return pool.rows[jnp.argmin(jnp.where(space.oriented(pool.score) >= 0, lengths, jnp.inf))]
 
 
 def find_optimum(

@@ -55,7 +55,7 @@ def starting_points(
         pool = SeedPool(pool.rows[some], pool.score[some], pool.centre)
     others = jax.vmap(space.box.clip)(pool.rows)
     lengths = jax.vmap(lambda other: length_of((other - origin) / space.units))(others)
-    across = jnp.where(space.sign * pool.score >= 0, lengths, jnp.inf)
+    across = jnp.where(space.oriented(pool.score) >= 0, lengths, jnp.inf)
     near = others[smallest(across, effort.neighbours)]
     targets = jnp.concatenate([near, jax.vmap(space.box.clip)(offered)])
 

@@ -18,6 +18,8 @@ from prosf_jax.actions.paths import Path, embed
 from prosf_jax.actions.rules import FeatureMasks
 from prosf_jax.models import Model
 
+_BELOW_ZERO = 1e-30
+
 
 def length_of(vector: Array) -> Array:
     return root(jnp.sum(vector**2))
@@ -101,8 +103,12 @@ class SearchSpace:
         """The indices of the features that the coordinates stand for."""
         return np.flatnonzero(self.box.free)
 
+    def oriented(self, score: Array) -> Array:
+        """At least 0 where the decision is the one that is sought. A score of 0 is no rejection."""
+        return self.sign * score + jnp.minimum(self.sign, 0) * _BELOW_ZERO
+
     def score(self, point: Array) -> Array:
-        score = self.sign * self.model(point)
+        score = self.oriented(self.model(point))
         if (plane := self.plane) is None:
             return score
         return jnp.where(plane.is_used, dot(plane.normal, point - plane.point), score)
