@@ -235,7 +235,8 @@ def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, object]:
         return entry
     unwritten = ("log", "fillable", "cost", "cost_down") if rule.log else ("log", "fillable")
     for key, value in vars(rule).items():
-        guessed = numeric and key in ("lower", "upper", "whole")  # If it were left out.
+        # These would be guessed if they were left out.
+        guessed = key == "cost_blank" or (numeric and key in ("lower", "upper", "whole"))
         if guessed or (key in rule.stated and key not in unwritten):
             entry[key] = value
     return entry

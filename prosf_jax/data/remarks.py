@@ -27,6 +27,8 @@ def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[Note
     for name in names:
         if name not in book.movable and (reason := why_frozen(frame[name])):
             frozen.setdefault(reason, []).append(name)
+    for name, formula in book.derived.items():
+        notes.append(TableRemark.DERIVED(name=name, formula=formula.text.replace("`", "")))
     notes += [reason(names=alike) for reason, alike in frozen.items()]
     if counts := [name for name in names if name in book.movable and may_be_codes(frame[name])]:
         notes.append(TableRemark.FEW_VALUES(names=counts))

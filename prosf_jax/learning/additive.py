@@ -57,9 +57,10 @@ class LinearForm:
     def units(self, data: SearchSet, spread: np.ndarray) -> np.ndarray:
         """The size of a usual change in each column of the design, which has this `spread`.
 
-        A rare level that anyone may switch to affects all rows, so its weight is not scaled up.
+        A rare level or blank that anyone may choose affects all rows, so is not scaled up.
         """
-        levels = [i for c in data.actions[0].columns if c.is_category for i in c.features]
+        levels = [i for c in data.columns if c.is_category for i in c.features]
+        levels += [i for c in data.columns if c.empties is not None for i in c.features[1:]]
         return np.where(np.isin(self.sources, levels), 0.5, spread)
 
     def ordinary_models(
@@ -106,7 +107,7 @@ class Reaching:
     """Finds what rows can score under any parameters of one form."""
 
     def __init__(self, form: LinearForm, columns: Sequence[MovableColumn], x: np.ndarray) -> None:
-        steps = [form.steps(column.features[0]) for column in columns]
+        steps = [form.steps(c.features[0]) if c.empties is None else ((), ()) for c in columns]
         thresholds, codes = ([step[part] for step in steps] for part in (0, 1))
         self._cells = cells = Cells.of(columns, thresholds, codes, x.dtype)
         # The design is read off at a point in each cell, and one unit along each slope.
@@ -116,7 +117,7 @@ class Reaching:
             rows = np.arange(*cells.first[index : index + 2])
             if column.is_category:
                 in_cells[rows, column.features] = 1
-            else:
+            elif column.empties is None:
                 inside = np.where(np.isinf(cells.low), cells.high, cells.low)
                 in_cells[rows, column.features[0]] = inside[rows]
                 along[index, column.features[0]] = not len(rows)
@@ -129,17 +130,23 @@ class Reaching:
         standing = model.scores(data.x)
         points = (self._cell_design @ model.weights)[np.newaxis]
         slopes = (self._slope_design @ model.weights)[np.newaxis]
-        if data.derived is not None:
-            slopes = (
-                slopes + data.derived.slopes[data.places] @ model.weights[data.derived.features]
-            )
-        best = data.best_points(AdditiveScore(self._cells, points, slopes, standing).best_within)
-        if data.derived is not None:  # The search took a formula for the line through its row.
-            best = best._replace(scores=model.scores(data.moved(best.points)))
-        return standing, best
+        if data.wide.blanks:
+            slopes = slopes + _gains_if_blank(model, data)
+        return standing, data.best_points(AdditiveScore(self._cells, points, slopes, standing))
 
     def reachable(self, model: Fitted, data: SearchSet) -> Reachable:
         return data.reachable(*self.best(model, data))
+
+
+def _gains_if_blank(model: Fitted, data: SearchSet) -> np.ndarray:
+    """For each row and column, what leaving it blank adds to the score."""
+    form, actions = model.form, data.wide
+    is_blank = np.isin(np.arange(len(actions.columns)), list(actions.blanks))
+    blanked = actions.place(data.x, (actions.home + is_blank)[:, np.newaxis])[:, 0]
+    weights = np.zeros((len(model.weights), len(is_blank)), data.x.dtype)
+    for blank in actions.blanks:
+        weights[:, blank] = model.weights * np.isin(form.sources, actions.columns[blank].features)
+    return (form.design(blanked) - form.design(data.x)) @ weights
 
 
 def fit_additive(
@@ -155,7 +162,7 @@ def fit_additive(
     """
     tuning = data.at_most(_MOST_TO_TUNE)
     validation = validation.at_most(_MOST_TO_JUDGE)
-    columns = data.actions[0].columns
+    columns = data.columns
     plain = starts["undefended"]
     cutoff = tuning.best_cutoff(Reaching(plain.form, columns, data.x).reachable(plain, tuning))
     starts = starts | {"shifted": plain.shifted(cutoff)}

@@ -22,7 +22,6 @@ from prosf_jax.learning.training_set import prepare
 from prosf_jax.models import shift_threshold
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import Nodes
-from prosf_jax.response.host.action_set import ActionSet, Best
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import TreeSolver
 
@@ -67,7 +66,8 @@ class Boosting:
         movable = data.movable
         ignored = movable & frozen
         if not data.gamed:  # Nobody's actions need then be copied into each batch.
-            data = replace(data, actions=(), travels=data.travels[:, :1], shares=np.ones(1))
+            data = replace(data, actions=(), derivation=None)
+            data = replace(data, travels=data.travels[:, :1], shares=np.ones(1))
         edges = [candidate_edges(values) for values in data.x.T]
         edges = [cuts[:0] if skip else cuts for cuts, skip in zip(edges, ignored, strict=True)]
         binning = Binning(edges, data.x.dtype)
@@ -186,13 +186,7 @@ def _best_rows(
     """The (n, types, d) features at each type's best point, and what they score."""
     if not data.gamed:
         return data.x[:, np.newaxis], Reachable(standing[:, np.newaxis], np.ones(1), standing)
-
-    def search(actions: ActionSet, budgets: np.ndarray) -> Best:
-        return TreeScore.of(model, data.x, actions).best_within(
-            actions, budgets, effort, proved=False
-        )
-
-    best = data.best_points(search)
+    best = data.best_points(TreeScore.of(model, data.x, data.wide), effort)
     return data.moved(best.points), data.reachable(standing, best)
 
 

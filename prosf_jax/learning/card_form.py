@@ -120,6 +120,8 @@ class CardForm(LinearForm):
         budget = np.quantile(travels, 0.5, weights=data.shares, method="inverted_cdf")
         edges = list(self.edges)
         for index, column in enumerate(actions.columns):
+            if column.empties is not None:
+                continue
             feature = column.features[0]
             direction = np.sign(self.signs[self.sources == feature].sum())
             prices, limits = (
@@ -148,13 +150,17 @@ class CardForm(LinearForm):
             special.append(flags[1:-1])
         return Points(bins, np.array(missing), special, float(model.bias))
 
-    def in_whole_points(self, model: Fitted, x: np.ndarray) -> Points:
-        """For each number the average row of `x` gets 0, as does a kind of value that it lacks."""
+    def in_whole_points(self, model: Fitted, x: np.ndarray, blanked: Sequence[int] = ()) -> Points:
+        """For each number the average row of `x` gets 0, as does a kind of value that it lacks.
+
+        The flags of the `blanked` features were trained on people's moves, and keep their points.
+        """
         shares = self.design(x[:: 1 + len(x) // 2**16]).mean(axis=0, dtype=float)
         of_numbers = self.shared[self.sources] < 0
         means = np.bincount(self.sources, shares * model.weights * of_numbers, len(self.shared))
         is_flag = of_numbers & (np.arange(len(shares)) >= len(self._columns.edges))
-        weights = np.where(is_flag & (shares == 0), means[self.sources], model.weights)
+        is_untrained = is_flag & (shares == 0) & ~np.isin(self.sources, blanked)
+        weights = np.where(is_untrained, means[self.sources], model.weights)
         bins, missing, special, bias = self.points(model._replace(weights=weights))
 
         def whole(logits: np.ndarray, mean: np.ndarray | float) -> np.ndarray:

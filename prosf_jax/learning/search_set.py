@@ -20,7 +20,11 @@ from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.splitting import sample_rows, validation_split
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
-from prosf_jax.response.host.action_set import ActionSet, Best
+from prosf_jax.response.host.action_set import ActionSet, Best, MovableColumn
+from prosf_jax.response.host.additive import AdditiveScore
+from prosf_jax.response.host.derivation import Derivation
+from prosf_jax.response.host.derived import with_derived
+from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import action_set_of
 
 OfMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -32,14 +36,6 @@ class Improvement(NamedTuple):
 
     odds: np.ndarray
     rise: OfMoves
-
-
-class Derived(NamedTuple):
-    """Features that follow others: their `values` after a move, and their (n, m, k) `slopes`."""
-
-    features: np.ndarray
-    values: OfMoves
-    slopes: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +53,7 @@ class SearchSet:
         shares: Of the types.
         safe: Whether checkpoints are judged at safe cutoffs.
         improvement: If some changes are real.
-        derived: If some features follow others.
+        derivation: If some features follow others.
     """
 
     x: np.ndarray
@@ -70,7 +66,7 @@ class SearchSet:
     shares: np.ndarray
     safe: bool = False
     improvement: Improvement | None = None
-    derived: Derived | None = None
+    derivation: Derivation | None = None
 
     @staticmethod
     def of(data: TrainingSet, model: Model) -> "SearchSet":
@@ -91,7 +87,9 @@ class SearchSet:
     def take(self, rows: np.ndarray) -> "SearchSet":
         names = "x", "favourable", "weight", "places", "travels"
         by_row = {name: getattr(self, name)[rows] for name in names}
-        return replace(self, **by_row, actions=tuple(part.take(rows) for part in self.actions))
+        actions = tuple(part.take(rows) for part in self.actions)
+        derivation = self.derivation and self.derivation.take(rows)
+        return replace(self, **by_row, actions=actions, derivation=derivation)
 
     def at_most(self, count: int) -> "SearchSet":
         return self if len(self.x) <= count else self.take(sample_rows(len(self.x), count))
@@ -108,14 +106,27 @@ class SearchSet:
         return bool(self.travels.any())
 
     @property
+    def wide(self) -> ActionSet:
+        """With any derived features among the columns."""
+        return self.derivation.wide if self.derivation else self.actions[0]
+
+    @property
+    def columns(self) -> tuple[MovableColumn, ...]:
+        return self.wide.columns
+
+    @property
     def movable(self) -> np.ndarray:
         """The features that some move can change."""
-        features = [index for column in self.actions[0].columns for index in column.features]
-        features += [] if self.derived is None else list(self.derived.features)
+        features = [index for column in self.columns for index in column.features]
         return np.isin(np.arange(self.x.shape[1]), features)
 
-    def best_points(self, search: Callable[[ActionSet, np.ndarray], Best]) -> Best:
-        """For each row and type, by `search(actions, budgets)`."""
+    def best_points(self, score: AdditiveScore | TreeScore, effort: float = 1.0) -> Best:
+        """For each row and type, of a score in the `columns`. They are found, and not proved."""
+        followed = with_derived(score, self.derivation) if self.derivation else score
+
+        def search(actions: ActionSet, budgets: np.ndarray) -> Best:
+            return followed.best_within(actions, budgets, effort, proved=False)
+
         if len(self.actions) == 1:
             return search(self.actions[0], self.travels)
         types = [np.flatnonzero(self.cost_of_type == cost) for cost in np.unique(self.cost_of_type)]
@@ -127,10 +138,9 @@ class SearchSet:
 
     def moved(self, points: np.ndarray) -> np.ndarray:
         """The (n, types, d) features at these points."""
-        moved = self.actions[0].place(self.x, points)
-        if self.derived is not None:
-            moved[..., self.derived.features] = self._at(self.derived.values, points)
-        return moved
+        if self.derivation is not None:
+            points = self._at(self.derivation.widen_at, points)
+        return self.wide.place(self.x, points)
 
     def reachable(self, standing: np.ndarray, best: Best) -> Reachable:
         if self.improvement is None:

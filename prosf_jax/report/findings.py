@@ -59,7 +59,7 @@ class Finding(Kind):
 def typical_change(change: float | str) -> str:
     """From a number's step, or a category's new level."""
     if isinstance(change, str):
-        return f"to {change}"
+        return f"to {change}" if change else "left blank"
     return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
 
 

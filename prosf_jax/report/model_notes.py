@@ -20,6 +20,16 @@ class ModelRemark(Kind):
         "The model was searched as a black box, since {reason}. People who are already accepted "
         "are taken to stay."
     )
+    ADDITIVE = (
+        "The model was found to add up over the columns that can change. It does so on every row, "
+        "on recombinations of rows, and on every move. What is certified rests on that form."
+    )
+    CURVED = (
+        "The model was found to add up over the columns that can change, but with a curve for "
+        "{names}. So moves were searched for, and steps above those curves limit what was missed. "
+        "What is certified rests on that form. People who are already accepted are taken to stay."
+    )
+    CALIBRATED = "The model was searched through the {kind} that it calibrates."
     CERTIFIED = (
         "Every decision and every distance is certified: nobody has a cheaper way in than the one "
         "found."
@@ -49,6 +59,32 @@ class ModelRemark(Kind):
     TRAINING = "Training {history}."
 
 
+class ReadingRemark(Kind):
+    UNCHECKED = (
+        "The reading of the model's file was not checked. To check it, pass --scores with a column "
+        "of the model's own scores."
+    )
+    CHECKED = "The reading of the model's file gives the {kind} in {name!r} in all {rows:,} rows."
+    OF_CLASS = "The score is the model's probability of {name!r}."
+    MISSING_CODE = "The model takes {code:g} as missing."
+    BEST_ROUND = (
+        "The model stopped early, so the {used:,} trees up to its best round were used, as an "
+        "XGBClassifier would. A Booster also uses the {unused:,} after those; to audit that, call "
+        "set_attr(best_iteration=None) before saving it."
+    )
+    SHARED_ENDS = (
+        "The ranges of {name!r} share their ends, and no row is on one. Each was taken to include "
+        "its lower end."
+    )
+
+
+class ReadingWarning(WarningKind):
+    ROUNDED_EDGES = (
+        "the edges of {name!r} seem to be rounded to two decimals, which may put up to {count:,} "
+        "rows in the wrong bin. Export them with more digits, or check with --scores."
+    )
+
+
 class RuleKind(Kind):
     FROZEN = "frozen"
     FOLLOWS = "follows {formula}"
@@ -57,6 +93,12 @@ class RuleKind(Kind):
 
 class BlackBoxReason(Kind):
     DERIVED = "a column that it reads follows from others"
+    DECISIONS = "it gives only decisions"
+    INTERACTS = "it is neither a known kind of trees nor a sum over columns"
+    CURVED = "it is curved in {names}, and a column that it reads follows from others"
+    SATURATED = "its probabilities come too near 0 or 1 to tell whether it adds up over columns"
+    REFUSED = "it answered a test of whether it adds up over columns with {error}"
+    CALIBRATION = "its calibration could not be told apart from the model inside it"
     PREDICT = "its scores and its predict disagree on {count:,} rows, so predict was used"
 
 
@@ -65,6 +107,10 @@ class ModelWarning(WarningKind):
         "the model was trained on about {share:.0%} of these rows, which flatters it. Audit it on "
         "others."
     )
+    EMPTY_SCORES_BEST = (
+        "an empty cell scores best in {names}, so an applicant does well to leave that blank."
+    )
+    NO_BLANKS = "a solver cannot leave {names} blank, so those moves were left out."
     ONE_SIDED = "scores run from {low:.4g} to {high:.4g}, all on one side of the cutoff."
     BACKWARDS = (
         "the model ranks backwards. Those who should be accepted score further from acceptance "

@@ -17,12 +17,16 @@ class GamedColumn(TypedDict):
     changed: float
     median: float | None
     typical: str
+    left_blank: float
 
 
 class Change(TypedDict):
+    """An empty cell is "". A column that only follows the others is `derived`."""
+
     column: str
     before: float | str
     after: float | str
+    derived: NotRequired[bool]
 
 
 class Example(TypedDict):

@@ -19,6 +19,8 @@ def rules_in_words(encoder: Encoder) -> dict[str, Note]:
             words[name] = RuleKind.FROZEN()
         else:
             terms = _terms(priced[name], numeric=name not in encoder.categories)
+            if priced[name].blankable:
+                terms.append(f"leaving it blank costs {priced[name].cost_blank:.3g}")
             if priced[name].improving:
                 terms.append("really improves")
             if codes := book.special.get(name):

@@ -44,6 +44,7 @@ class TableRemark(Kind):
     FROZEN_PERSONAL = "Frozen by default, as people cannot choose them: {names}."
     FROZEN_BINARY = "Frozen by default, as they have at most two values: {names}."
     FROZEN_CODES = "Frozen by default, as their names say that they are codes: {names}."
+    DERIVED = "{name!r} is {formula} in every row, so it follows those columns."
     FEW_VALUES = (
         "These have a few whole values, and move as counts: {names}. If they are codes, put "
         "category = true in their rules."

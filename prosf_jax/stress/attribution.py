@@ -12,6 +12,7 @@ from prosf_jax.report.findings import typical_change
 from prosf_jax.report.records import Burden, Change, Example, GamedColumn
 from prosf_jax.stress.doubt import Doubt, cost_paid
 from prosf_jax.stress.game import Game
+from prosf_jax.tabular.actions import Blank, Part
 
 _NOTICEABLE = 0.01  # The share of a move's squared cost from which a column counts as changed.
 _EXAMPLES = 5
@@ -19,10 +20,15 @@ _BINS = 40
 _MOST_GROUPS = 100
 
 
-def _in_table_units(part: Number | Category, points: np.ndarray, home: np.ndarray) -> np.ndarray:
+def _typical(part: Part, points: np.ndarray, home: np.ndarray, weight: np.ndarray) -> float | str:
+    """The median step of a number, or the commonest level. "" stands for a blank."""
+    if isinstance(part, Blank):
+        return ""
     if isinstance(part, Category):
-        return np.array(part.levels, object)[points.astype(int)]
-    return part.value(points, home)
+        levels = np.array(part.levels, object)[points.astype(int)]
+        return pd.Series(weight).groupby(levels, sort=False).sum().idxmax()
+    steps = part.value(points, home) - part.value(home, home)
+    return float(np.quantile(steps, 0.5, weights=weight, method="inverted_cdf"))
 
 
 def gamed_columns(game: Game, people: Population) -> list[GamedColumn]:
@@ -35,25 +41,25 @@ def gamed_columns(game: Game, people: Population) -> list[GamedColumn]:
     points = np.asarray(response.features)[rows, types]
     efforts = actions.terms(points)
     efforts /= efforts.sum(axis=1, keepdims=True).clip(1e-300)
+    table = game.model.actions
+    is_blank = table.left_blank(points) & (efforts > 0)
+    is_changed = (efforts >= _NOTICEABLE) | is_blank
     columns = []
-    for index, part in enumerate(game.model.actions.parts):
-        changed = efforts[:, index] >= _NOTICEABLE
+    for name in dict.fromkeys(part.name for part in table.parts):
+        entries = np.flatnonzero(table.mask([name]))  # Its value, and any blank.
+        commonest = entries[np.argmax(weight @ is_changed[:, entries])]
+        changed = is_changed[:, commonest]
         if not weight[changed].any():
             continue
-        home = actions.home[changed, index]
-        before = _in_table_units(part, home, home)
-        after = _in_table_units(part, points[changed, index], home)
-        if isinstance(part, Category):
-            typical = pd.Series(weight[changed]).groupby(after, sort=False).sum().idxmax()
-        else:
-            steps = after - before
-            typical = float(np.quantile(steps, 0.5, weights=weight[changed], method="inverted_cdf"))
+        ends = points[changed, commonest], actions.home[changed, commonest]
+        typical = _typical(table.parts[commonest], *ends, weight[changed])
         column = GamedColumn(
-            column=part.name,
-            effort=float(efforts[:, index] @ weight),
-            changed=float(weight[changed].sum()),
-            median=None if isinstance(part, Category) else typical,
+            column=name,
+            effort=float(efforts[:, entries].sum(axis=1) @ weight),
+            changed=float(weight @ is_changed[:, entries].any(axis=1)),
+            median=None if isinstance(typical, str) else typical,
             typical=typical_change(typical),
+            left_blank=float(weight @ is_blank[:, entries].any(axis=1)),
         )
         columns.append(column)
     return sorted(columns, key=lambda column: -column["effort"])
@@ -72,24 +78,34 @@ def examples(game: Game, people: Population) -> list[Example]:
     points = np.asarray(response.features)[rows, commonest]
     efforts = game.actions.take(rows).terms(points)
     table = game.model.actions
+    shown = game.model.cutoff.shown
     before, after = table.frame.take(rows), table.moved(rows, points)
 
-    def change(place: int, part: Number | Category) -> Change:
-        plain = (
-            float if isinstance(part, Number) else lambda cell: "" if pd.isna(cell) else str(cell)
-        )
+    def change(place: int, part: Part) -> Change:
+        def plain(cell: float | str) -> float | str:
+            return "" if pd.isna(cell) else str(cell) if isinstance(part, Category) else float(cell)
+
         old, new = (plain(frame[part.name].iloc[place]) for frame in (before, after))
         return Change(column=part.name, before=old, after=new)
+
+    def changes(place: int) -> list[Change]:
+        """Dearest first, and then the derived columns that these take with them."""
+        made = [i for i in np.argsort(-efforts[place]) if efforts[place, i] > 0]
+        following = (p for p in table.widened.parts[len(table.parts) :] if isinstance(p, Number))
+        followed = (change(place, part) for part in following)
+        return [change(place, table.parts[i]) for i in made] + [
+            line | {"derived": True} for line in followed if line["before"] != line["after"]
+        ]
 
     return [
         Example(
             row=int(row),
             cost=float(response.cost[row, commonest]),
-            score_before=float(game.model.scores[row]),
-            score_after=float(response.score[row, commonest]),
-            changes=[change(place, table.parts[i]) for i in np.argsort(-effort) if effort[i] > 0],
+            score_before=float(shown(game.model.scores[row])),
+            score_after=float(shown(np.asarray(response.score)[row, commonest])),
+            changes=changes(place),
         )
-        for place, (row, effort) in enumerate(zip(rows, efforts, strict=True))
+        for place, row in enumerate(rows)
     ]
 
 
@@ -134,9 +150,9 @@ def burden(game: Game, people: Population, groups: pd.Series | None) -> list[Bur
 
 def histograms(game: Game, people: Population) -> dict[str, list[float]]:
     """Counts of scores by label, before and after. The end bins hold the tails."""
-    cutoff = game.model.cutoff.value
-    after = np.asarray(game.respond(people).score)
-    before = np.broadcast_to(game.model.scores[:, np.newaxis], after.shape)
+    cutoff, shown = game.model.cutoff.shown_value, game.model.cutoff.shown
+    after = shown(np.asarray(game.respond(people).score))
+    before = np.broadcast_to(shown(game.model.scores)[:, np.newaxis], after.shape)
     low, high = np.quantile(np.r_[before[:, -1], after[:, -1]], [0.01, 0.99])
     width = (max(high, cutoff) - min(low, cutoff)) / _BINS or 1.0
     # The cutoff is an edge, so that no bar holds both decisions.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from prosf_jax.data.remarks import independent_rows
 from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.learning.history import History
 from prosf_jax.report.findings import audit_finding, comparison_finding
-from prosf_jax.report.model_notes import ModelRemark, ModelWarning
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning, ReadingRemark
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import MODEL_WORDS, OptionKind, Subject
 from prosf_jax.report.records import Rates
@@ -30,6 +31,7 @@ from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import bounds_by_regime, interval, quick_sweep, rates, rates_by_regime
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
+from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 from prosf_jax.tabular.lowering import LoweredModel
 from prosf_jax.tabular.model import TabularModel
 
@@ -39,7 +41,7 @@ _AUDITED = "undefended", "prosf", "incumbent"
 
 @dataclass(frozen=True)
 class ComparisonSettings:
-    """`read_incumbent(rules=, notes=)` gives any model in use, on all of the table's rows."""
+    """`read_incumbent(rules=, notes=, refuted=)` gives any model in use, on the whole table."""
 
     people: ApplicantPool
     aim: DecisionAim = field(default_factory=DecisionAim)
@@ -64,13 +66,17 @@ class _Contest(NamedTuple):
 
 
 def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
+    return as_black_box_if_refuted(partial(_compare, dataset, settings))
+
+
+def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | None) -> Comparison:
     people, aim = settings.people, settings.aim
     notes = [*dataset.notes, *settings.notes]
     good = dataset.labels == 1
     held = _held_out(dataset, people.assumptions.seed, notes)
     counted = independent_rows(dataset.features.assign(**{"": good}), notes)[held]
     groups = grouped(dataset._others["group"][held]) if "group" in dataset._others else None
-    games, incumbent, incumbent_notes, defended, history = _train(dataset, held, settings)
+    games, incumbent, incumbent_notes, defended, history = _train(dataset, held, settings, refuted)
 
     report_stage("Judging on held-out rows", 0.6)
     audits = {
@@ -132,7 +138,9 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
     )
 
 
-def _train(dataset: Dataset, held: np.ndarray, settings: ComparisonSettings) -> _Contest:
+def _train(
+    dataset: Dataset, held: np.ndarray, settings: ComparisonSettings, refuted: Note | None
+) -> _Contest:
     """Anything that would be refused is refused before training."""
     people, kind = settings.people, settings.kind
     judged = np.flatnonzero(held)
@@ -152,7 +160,7 @@ def _train(dataset: Dataset, held: np.ndarray, settings: ComparisonSettings) -> 
     if settings.read_incumbent is None:
         settings.levers.require_weights(kind != "boosted" and not candidates.book.following)
     else:
-        in_use = settings.read_incumbent(rules=candidates.book, notes=notes)
+        in_use = settings.read_incumbent(rules=candidates.book, notes=notes, refuted=refuted)
         settings.levers.require_weights(in_use.has_weights)
 
     stage = "Training against the mixed population"
@@ -223,7 +231,10 @@ def _of_incumbent(notes: list[Note], known: list[Note]) -> list[Note]:
     for note in notes:
         if note.is_warning and (note.kind, note.facts.get("name")) not in about_table:
             said.append(ModelWarning.OF_INCUMBENT(sentence=note.sentence))
-        elif isinstance(note.kind, ModelRemark) and note.kind is not ModelRemark.CERTIFIED:
+        elif (
+            isinstance(note.kind, ModelRemark | ReadingRemark)
+            and note.kind is not ModelRemark.CERTIFIED
+        ):
             said.append(ModelRemark.OF_INCUMBENT(note=note))
     return said
 

@@ -33,8 +33,10 @@ from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
-from prosf_jax.tabular.importers.predictors import Predictor, best_of, final_estimator
+from prosf_jax.tabular.importers.adapters import Predictor
+from prosf_jax.tabular.importers.predictors import best_of, final_estimator
 from prosf_jax.tabular.importers.reader import as_tabular, read_model
+from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 
 _LEAST_FOR_OPTIONS = 10
 
@@ -66,8 +68,8 @@ def audit(
 
     Args:
         model: A `StrategicClassifier`, a `Linear`, a `Binned`, `Trees`, an `MLP`, a fitted
-            scikit-learn-style classifier or pipeline, a booster of XGBoost or LightGBM, or a
-            function from a data frame to scores.
+            scikit-learn-style classifier or pipeline, a booster of XGBoost or LightGBM, a fit of
+            statsmodels, a `Scorecard` of optbinning, or a function from a data frame to scores.
         frame: A data frame, or a two-dimensional array, with the model's columns. They are found
             by name if the model knows their names, and otherwise by position.
         labels: The true outcomes, of two kinds.
@@ -119,39 +121,45 @@ def audit(
     if limit is not None:
         _checks.number("limit", limit, high=1.0)
     groups = None if group is None else grouped(_group_cells(group, table))
-    notes: list[Note] = []
-    lowered = read_model(
-        model,
-        frame,
-        favourable=favourable,
-        cutoff=cutoff,
-        accept_below=accept_below,
-        rules=rules,
-        notes=notes,
-    )
-    levers.require_weights(lowered.has_weights)
-    counted = independent_rows(table.assign(**{"": good}), notes)
-    game = replace(Game.of(lowered, Truth.fitted(lowered, good), people, effort), solver=solver)
-    report_stage("Finding each person's cheapest way in", 0.1)
-    result = examine(game, people, counted, groups, limit)
-    notes += result.notes
-    incumbent = Incumbent(game, None, Subject.INCUMBENT(), people, aim, levers, limit)
-    same = identical_rows(table)
-    if min(len(np.unique(same[rows])) for rows in (good, ~good)) < _LEAST_FOR_OPTIONS:
-        notes.append(ModelRemark.TOO_FEW_FOR_OPTIONS(count=_LEAST_FOR_OPTIONS))
-        result = incumbent.with_levers(result)
-    else:
-        result = _with_options(
-            result, incumbent, hold_out("the table", same, good, seed, 0.5), counted
+
+    def run(refuted: Note | None) -> Audit:
+        notes: list[Note] = []
+        lowered = read_model(
+            model,
+            frame,
+            favourable=favourable,
+            cutoff=cutoff,
+            accept_below=accept_below,
+            rules=rules,
+            notes=notes,
+            blanking=solver is None,
+            refuted=refuted,
         )
-    return replace(
-        result,
-        finding=audit_finding(result, aim),
-        notes=notes + advice_on_effort([game], result.options, bool(result.bounds)),
-        prices=list(aim.prices),
-        approval_rate=aim.approval_rate,
-        provenance=provenance_of(table, result.rules),
-    )
+        levers.require_weights(lowered.has_weights)
+        counted = independent_rows(table.assign(**{"": good}), notes)
+        game = replace(Game.of(lowered, Truth.fitted(lowered, good), people, effort), solver=solver)
+        report_stage("Finding each person's cheapest way in", 0.1)
+        result = examine(game, people, counted, groups, limit)
+        notes += result.notes
+        incumbent = Incumbent(game, None, Subject.INCUMBENT(), people, aim, levers, limit)
+        same = identical_rows(table)
+        if min(len(np.unique(same[rows])) for rows in (good, ~good)) < _LEAST_FOR_OPTIONS:
+            notes.append(ModelRemark.TOO_FEW_FOR_OPTIONS(count=_LEAST_FOR_OPTIONS))
+            result = incumbent.with_levers(result)
+        else:
+            result = _with_options(
+                result, incumbent, hold_out("the table", same, good, seed, 0.5), counted
+            )
+        return replace(
+            result,
+            finding=audit_finding(result, aim),
+            notes=notes + advice_on_effort([game], result.options, bool(result.bounds)),
+            prices=list(aim.prices),
+            approval_rate=aim.approval_rate,
+            provenance=provenance_of(table, result.rules),
+        )
+
+    return as_black_box_if_refuted(run)
 
 
 def _with_options(

@@ -61,7 +61,7 @@ def examine(
         finding=[],
         rows=len(good),
         majority=float(np.mean(good == accepting_all_is_better(good))),
-        cutoff=float(model.cutoff.value),
+        cutoff=model.cutoff.shown_value,
         errors=errors,
         intervals={
             regime: {rate: interval(shown[rate], count) for rate, count in counts.items()}
@@ -106,10 +106,12 @@ def _notes(audit: Audit, game: Game) -> list[Note]:
     if failed := max(shown["unconverged"] for shown in audit.errors.values()):
         notes.append(ModelRemark.UNCONVERGED(share=failed))
     if game.accepted.all() or not game.accepted.any():
-        scores = game.model.scores
+        scores = game.model.cutoff.shown(game.model.scores)
         notes.append(ModelWarning.ONE_SIDED(low=scores.min(), high=scores.max()))
     if audit.auc["static"] < 0.5:
         notes.append(ModelWarning.BACKWARDS())
+    if best_empty := validation.best_when_empty(game.model):
+        notes.append(ModelWarning.EMPTY_SCORES_BEST(names=best_empty))
     personal = list(filter(is_personal, audit.rules))
     if personal and (changes := validation.shuffled_changes(game.model, personal)).any():
         notes.append(ModelWarning.PERSONAL(names=list(compress(personal, changes))))

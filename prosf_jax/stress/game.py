@@ -24,6 +24,7 @@ from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings, Wanted
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.black_box import search_black_box
+from prosf_jax.response.host.derived import DerivedScore
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.levers.outcome import label_after
 from prosf_jax.response.solver import is_proved
@@ -46,6 +47,7 @@ class Game:
         seed: For a black box's search, and for guesses at a secret.
         solver: In place of the search that suits the model.
         verified: Columns that the rules let move, but that are checked, and so cannot.
+        blanking: Whether a cell may be left blank, where the rules allow that.
         secret: What people are not told, and how wrong they are about it.
     """
 
@@ -56,6 +58,7 @@ class Game:
     seed: int = 0
     solver: Solver | None = None
     verified: tuple[str, ...] = ()
+    blanking: bool = True
     secret: tuple[str, float] | None = None
 
     @staticmethod
@@ -93,8 +96,11 @@ class Game:
     def quick_count(self) -> int:
         """As many rows as can be searched in about a second, for a cutoff or a sweep."""
         most = 2500 if self.model.network else 1000
-        if self.is_exact and isinstance(self.model.structure, TreeScore):
-            most = int(np.clip(4e6 / len(self.model.structure.nodes.input), 500, 2500))
+        structure = self.model.structure
+        if self.is_exact and isinstance(structure, TreeScore):
+            most = int(np.clip(4e6 / len(structure.nodes.input), 500, 2500))
+        elif self.is_exact and isinstance(structure, DerivedScore):
+            most = 1500
         elif self.is_exact:
             most = 20_000
         return math.ceil(max(self.search.effort, 1) * most)
@@ -122,6 +128,7 @@ class Game:
             return other
         holds = np.isfinite(known.cost) & ~other.accepted
         holds &= ((known.points >= other.actions.low) & (known.points <= other.actions.high)).all(1)
+        holds &= np.isfinite(other.actions.cost(known.points))
         holds[holds] = other.perceived.margins(np.flatnonzero(holds), known.points[holds]) >= 0
         is_harder = other.model.cutoff.threshold >= self.model.cutoff.threshold
         known = select(holds, known, Cheapest.unknown(other.actions), np)._replace(
@@ -140,7 +147,9 @@ class Game:
 
     @cached_property
     def actions(self) -> ActionSet:
-        return self.model.actions.allowed.holding(self.model.actions.mask(self.verified))
+        table = self.model.actions
+        allowed = table.allowed if self.blanking else table.without_blanks
+        return allowed.holding(table.mask(self.verified))
 
     @cached_property
     def perceived(self) -> PerceivedModel:
@@ -170,15 +179,25 @@ class Game:
             strict = self.model.cutoff.strict
             return perceived.ways_in(self.actions, self._horizons[0], self.search, strict=strict)
         if self.solver is None and self.model.network is None:
-            return search_black_box(
+            found = search_black_box(
                 self.actions, perceived.margins, perceived.standing, self.seed, effort
             )
+            return found if self.model.envelope is None or self.secret else self._bounded(found)
         solver = self.solver
         if effort != 1:
             usual = ProjectedGradient()
             rays, starts = (math.ceil(effort * count) for count in (usual.rays, usual.starts))
             solver = ProjectedGradient(rays=rays, starts=starts)
         return solve_boundary(solver, self.model, perceived, self.verified, self.furthest)
+
+    def _bounded(self, found: Cheapest) -> Cheapest:
+        """No move is cheaper than the cheapest against the model's envelope."""
+        assert self.model.envelope is not None
+        horizon = np.where(self.accepted, 0.0, np.minimum(found.cost, self._horizons[0]))
+        threshold = self.perceived.thresholds - self.model.envelope.rounding
+        ones = np.ones(len(horizon))
+        least = self.model.envelope.cheapest(self.actions, ones, threshold, horizon, self.search)
+        return found._replace(bound=np.maximum(found.bound, np.minimum(least.bound, horizon)))
 
     @cached_property
     def _boundary(self) -> Cheapest:
@@ -224,8 +243,9 @@ class Game:
         return labels
 
     def faked(self, points: np.ndarray | jax.Array) -> np.ndarray:
-        """Whether each of the (n, types) points changes a column that does not really improve."""
-        real = self.model.actions.mask(self.model.actions.encoder.book.improving)
+        """Whether each of the (n, types) points makes any change that is not a real one."""
+        table = self.model.actions
+        real = table.mask(table.encoder.book.improving) & ~table.left_blank(np.asarray(points))
         return np.any((points != self.actions.home[:, np.newaxis]) & ~real, axis=2)
 
     def respond(self, people: Population, checks: SpotChecks | None = None) -> Response:
@@ -247,7 +267,8 @@ class Game:
     def honest(self) -> "Game":
         """With only the columns that really improve."""
         improving = self.model.actions.encoder.book.improving
-        return self.verifying([p.name for p in self.model.actions.parts if p.name not in improving])
+        faked = tuple(part.name for part in self.model.actions.parts if part.name not in improving)
+        return self._passing_on(replace(self, verified=(*self.verified, *faked), blanking=False))
 
     def _under_checks(self, agent: Agent, checks: SpotChecks) -> Response:
         """The better of the best honest move and the best of any kind."""

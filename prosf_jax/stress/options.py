@@ -52,7 +52,7 @@ class Decisions(NamedTuple):
         populations = list(map(people.at, people.assumptions.reaches))
         by_reach = [game.decisions(population, checks) for population in populations]
         doubts = [Doubt.of(game, population, checks) for population in populations]
-        cutoff = game.model.cutoff.value
+        cutoff = game.model.cutoff.shown_value
         return Decisions(name, description, game.standing_still(), by_reach, doubts, cutoff)
 
     def take(self, rows: np.ndarray) -> "Decisions":

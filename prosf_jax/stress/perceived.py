@@ -12,9 +12,9 @@ import numpy as np
 from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings
 from prosf_jax.response.host.additive import AdditiveScore, Cells
+from prosf_jax.response.host.derived import Structure
 from prosf_jax.response.host.probing import MarginsAt
 from prosf_jax.response.host.ties import cheapest_confirmed
-from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.levers.perception import SAMPLES, guessed_cutoffs
 from prosf_jax.tabular.lowering import LoweredModel
 
@@ -29,7 +29,7 @@ class PerceivedModel(NamedTuple):
         margins: The same after a move.
     """
 
-    structure: AdditiveScore | TreeScore | None
+    structure: Structure | None
     thresholds: np.ndarray
     standing: np.ndarray
     margins: MarginsAt
@@ -109,6 +109,9 @@ def _learnt_from_others(
     cells = Cells.of(columns, [()] * len(columns), [()] * len(columns), np.dtype(float))
     levels = [index for column in columns if column.is_category for index in column.features]
     slopes = lines[:, [column.features[0] for column in columns]] * ~actions.allowed.is_category
+    for blank in actions.allowed.blanks:
+        feature = columns[blank].features[0]
+        slopes[:, blank] *= x[:, feature].mean() - x[:, feature]
     standing = np.sum(x * lines[:, :-1], axis=1) + lines[:, -1]
     return _additive(model, AdditiveScore(cells, lines[:, levels], slopes, standing, 1e-12))
 

@@ -8,7 +8,6 @@ import pandas as pd
 from prosf_jax.agents import Population, Rational
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Number
-from prosf_jax.data.schema.formulas import with_derived
 from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
@@ -86,9 +85,7 @@ def _changes(model: TabularModel, actions: TableActions, points: np.ndarray) -> 
                 rounded[part.name][rows] = _rounded_onwards(old, new, digits).clip(
                     *part.limits(old)
                 )
-        shown = with_derived(
-            shown.assign(**rounded), before, model.book.following, model.book.special
-        )
+        shown = actions.with_derived(shown.assign(**rounded), before)
         settled |= model.score(shown) >= 0
 
     def words(cell: object) -> str:

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from prosf_jax.data.schema.rulebook import Given
+from prosf_jax.report.note import Note
 from prosf_jax.stress.entry import favourable_rows
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
-from prosf_jax.tabular.importers.predictors import Predictor
+from prosf_jax.tabular.importers.adapters import Predictor
 from prosf_jax.tabular.importers.reader import read_model
+from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,13 @@ class _Scorer:
     favourable: object
 
     def __call__(self, model: Predictor, frame: pd.DataFrame, labels: ArrayLike) -> float:
+        return as_black_box_if_refuted(partial(self._score, model, frame, labels))
+
+    def _score(
+        self, model: Predictor, frame: pd.DataFrame, labels: ArrayLike, refuted: Note | None
+    ) -> float:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
-        lowered = read_model(model, frame, favourable=favourable, rules=self.rules)
+        lowered = read_model(model, frame, favourable=favourable, rules=self.rules, refuted=refuted)
         people = self.people.population()
         game = Game.of(lowered, Truth.fitted(lowered, good), self.people).searched_for(people)
         costs = np.dot(self.aim.prices, game.decisions(people).errors(good))

@@ -47,7 +47,7 @@ def solve_boundary(
     encoder = actions.encoder
     score = perceived.structure
     is_linear = isinstance(score, AdditiveScore) and score.is_linear(actions.allowed)
-    if is_linear or score is None:
+    if is_linear or score is None or encoder.book.following:
         levels = {part.name: getattr(part, "levels", ()) for part in encoder.parts}
         encoder = Encoder.fit(actions.frame[list(levels)], encoder.book, levels)
     else:  # The rules then hold still a row that has a special code.

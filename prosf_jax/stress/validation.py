@@ -4,13 +4,18 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.agents import Population
+from prosf_jax.data.schema.columns import numbers_of
+from prosf_jax.data.schema.encoding import Category
+from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.records import Group, GroupApproval, Interval
 from prosf_jax.stress.doubt import Doubt, cost_paid
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.rates import Z_95, interval
+from prosf_jax.tabular.actions import Blank
 from prosf_jax.tabular.lowering import LoweredModel
 
 _MOST_SHUFFLED = 40_000  # Rows in all, over the columns.
+_ROWS_FOR_EMPTY = 50
 _LEAST_IN_GROUP = 30  # A smaller group is not the one that others are compared with.
 
 
@@ -49,6 +54,36 @@ def shuffled_changes(model: LoweredModel, names: list[str]) -> np.ndarray:
     scores = np.asarray(model.scorer(pd.DataFrame(columns, copy=False)), float)
     before, after = map(model.cutoff.oriented, (model.scores[rows], scores.reshape(-1, len(rows))))
     return np.abs(after - before).mean(axis=1)
+
+
+def best_when_empty(model: LoweredModel) -> list[str]:
+    """The movable columns in which an empty cell, on average, scores as well as any usual value."""
+    frame = model.actions.frame
+    rows = frame.take(sample_rows(len(frame), _ROWS_FOR_EMPTY))
+    names = []
+    for part in model.actions.parts:
+        cells = frame[part.name]
+        if (
+            isinstance(part, Blank)
+            or part.rule is None
+            or not (cells.hasnans or part.rule.blankable)
+        ):
+            continue
+        if isinstance(part, Category):
+            usual = cells.dropna().drop_duplicates()
+        else:
+            known = cells[~part.is_held(numbers_of(cells))].sort_values()
+            usual = known.iloc[
+                (np.linspace(0.025, 0.975, 20) * len(known)).astype(int)[: len(known)]
+            ]
+        tried = usual.reset_index(drop=True).reindex(range(len(usual) + 1))  # The last is empty.
+        table = rows.take(np.tile(np.arange(len(rows)), len(tried))).reset_index(drop=True)
+        table[part.name] = tried.repeat(len(rows)).reset_index(drop=True)
+        scores = model.cutoff.oriented(np.asarray(model.scorer(table), float))
+        *others, empty = scores.reshape(len(tried), -1).mean(axis=1)
+        if others and empty >= max(others) - 1e-9 and empty > min(others) + 1e-9:
+            names.append(part.name)
+    return names
 
 
 def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndarray) -> list[Group]:

@@ -7,21 +7,27 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.columns import numbers_of
-from prosf_jax.data.schema.encoding import Category, Number
+from prosf_jax.data.schema.encoding import Category
 from prosf_jax.models import Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.models.nodes import just_below
 from prosf_jax.response.host.additive import AdditiveScore, Cells
+from prosf_jax.response.host.derived import Structure, with_derived
 from prosf_jax.response.host.trees import TreeScore
-from prosf_jax.tabular.actions import TableActions
+from prosf_jax.tabular.actions import Blank, TableActions
 from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.cutoff import Cutoff
-from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard
+from prosf_jax.tabular.derivation import derivation_of
+from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 from prosf_jax.tabular.splits import Inputs, in_search_units, on_columns
 
 Scorer = Callable[[pd.DataFrame], np.ndarray]
 
 _MOST_ASKED = 100_000  # Rows in one call of a model.
+
+
+class NotAdditiveError(Exception):
+    """A model is not the sum that it was taken for. Its one argument is the reason, as a note."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +41,21 @@ class LoweredModel:
         cutoff: Where scores are accepted.
         structure: For an exact search: the oriented score as the movable columns change.
         network: The model as a JAX function of a row of numbers, if it is one.
-        card: The model as points, if it is additive.
+        card: The model as points, if it came as those.
+        envelope: For a model that adds up curves: steps that are nowhere below its score.
+        check: For a recovered structure: given a table, its oriented scores and their rounding,
+            it raises a `NotAdditiveError` unless the model agrees.
     """
 
     actions: TableActions
     scorer: Scorer
     scores: np.ndarray
     cutoff: Cutoff
-    structure: AdditiveScore | TreeScore | None = None
+    structure: Structure | None = None
     network: Model | None = None
     card: Scorecard | None = None
+    envelope: AdditiveScore | None = None
+    check: Callable[[pd.DataFrame, np.ndarray, float], None] | None = None
 
     @staticmethod
     def of(scorer: Scorer, actions: TableActions, cutoff: Cutoff) -> "LoweredModel":
@@ -52,8 +63,9 @@ class LoweredModel:
 
     def take(self, rows: np.ndarray) -> "LoweredModel":
         structure = None if self.structure is None else self.structure.take(rows)
-        actions = self.actions.take(rows)
-        return replace(self, actions=actions, scores=self.scores[rows], structure=structure)
+        envelope = None if self.envelope is None else self.envelope.take(rows)
+        by_row = {"scores": self.scores[rows], "structure": structure, "envelope": envelope}
+        return replace(self, actions=self.actions.take(rows), **by_row)
 
     @property
     def margins(self) -> np.ndarray:
@@ -78,9 +90,18 @@ class LoweredModel:
         movers = np.flatnonzero((points != self.actions.allowed.home[rows]).any(axis=1))
         for first in range(0, len(movers), _MOST_ASKED):
             asked = movers[first : first + _MOST_ASKED]
-            moved = self.actions.moved(rows[asked], points[asked])
-            scores[asked] = checked_scores(self.scorer, moved)
+            scores[asked] = self._scores_of_movers(rows[asked], points[asked])
         return scores
+
+    def _scores_of_movers(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        moved = self.actions.moved(rows, points)
+        if self.check is None or self.structure is None:
+            return checked_scores(self.scorer, moved)
+        expected = self.structure.take(rows).at(self.actions.allowed.take(rows), points)
+        self.check(moved, expected, self.structure.rounding)
+        scores = np.asarray(self.scorer(moved), float)
+        # Between a scorecard's ranges there is no score, and the structure takes the worse side.
+        return np.where(np.isfinite(scores), scores, self.cutoff.unoriented(expected))
 
 
 def checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
@@ -97,55 +118,76 @@ def checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
 
 
 def lower(card: Scorecard | BoostedTrees, actions: TableActions, cutoff: Cutoff) -> LoweredModel:
-    """A model of ours. If a column follows others, it can only be asked for scores."""
+    """A model of ours."""
     if isinstance(card, Scorecard):
-        model = LoweredModel.of(card.without_gaps(cutoff.side).score, actions, cutoff)
-        model = replace(model, card=card)
-    else:
-        model = LoweredModel.of(card.score, actions, cutoff)
-    if actions.encoder.book.following:
-        return model
-    if isinstance(card, Scorecard):
-        return replace(model, structure=_additive(card.without_gaps(cutoff.side), model))
+        gapless = card.without_gaps(cutoff.side)
+        model = LoweredModel.of(gapless.score, actions, cutoff)
+        rounding = 1e-14 * (gapless.size(actions.frame) + np.abs(model.scores).max())
+        standing = cutoff.oriented(model.scores)
+        structure = additive_structure(gapless, actions, cutoff.side, standing, rounding)
+        return replace(model, card=card, structure=structure)
     nodes, values = card.arrays
     trees = Ensemble(cutoff.side * values, np.asarray(cutoff.side * card.intercept), nodes)
-    return replace(model, structure=tree_structure(trees, card.inputs, actions, np.float64))
+    structure = tree_structure(trees, card.inputs, actions, np.float64)
+    return replace(LoweredModel.of(card.score, actions, cutoff), structure=structure)
 
 
 def tree_structure(
     trees: Ensemble, inputs: Inputs, actions: TableActions, precision: type[np.floating]
-) -> TreeScore:
+) -> Structure:
     """Of oriented trees that read `inputs(table)`, which their library sums in this precision."""
-    nodes, by_row = on_columns(trees._nodes, inputs, actions)
+    nodes, by_row = on_columns(trees._nodes, inputs, actions.widened)
     rounding = trees._rounding(np.dtype(precision)) * (1 if precision is np.float32 else 100)
     bias = np.full(len(by_row), trees.bias)
-    return TreeScore(nodes, np.asarray(trees.values), bias, by_row, rounding, np.dtype(float))
+    score = TreeScore(nodes, np.asarray(trees.values), bias, by_row, rounding, np.dtype(float))
+    return _following(score, actions)
 
 
-def _additive(card: Scorecard, model: LoweredModel) -> AdditiveScore:
-    actions = model.actions
-    slopes = np.zeros(len(actions.parts))
-    thresholds: list[np.ndarray] = [np.zeros(0)] * len(slopes)
+def _following(wide: AdditiveScore | TreeScore, actions: TableActions) -> Structure:
+    return with_derived(wide, derivation_of(actions)) if actions.encoder.book.following else wide
+
+
+def additive_structure(
+    card: Scorecard, table: TableActions, side: int, standing: np.ndarray, rounding: float
+) -> Structure | None:
+    """`side` times the card says how the rows' `standing` changes with the columns that can."""
+    actions = table.widened
+    slopes = np.zeros((len(actions.frame) if actions.allowed.blanks else 1, len(actions.parts)))
+    thresholds: list[np.ndarray] = [np.zeros(0)] * len(actions.parts)
     codes = list(thresholds)
     points = [np.zeros(0)]
     for index, part in enumerate(actions.parts):
+        cells = actions.frame[part.name]
         if part.name not in card.terms:
             points.append(np.zeros(len(part.levels) if isinstance(part, Category) else 0))
+        elif isinstance(part, Blank):
+            slopes[:, index] = _gain_if_blank(card.terms[part.name], cells)
         elif isinstance(term := card.term_for(part), PerUnit):
-            slopes[index] = term.points
+            if term.log and part.name in actions.encoder.book.following:
+                return None
+            slopes[:, index] = term.points
         elif isinstance(part, Category):
             points.append(term.score(pd.Series(part.levels)))
-        elif isinstance(term, PerRange) and isinstance(part, Number) and term.edges:
+        elif isinstance(term, PerRange) and term.edges:
             ends = np.array(list(map(just_below, term.edges)))
-            thresholds[index] = in_search_units(ends, part, numbers_of(actions.frame[part.name]))
+            thresholds[index] = in_search_units(ends, part, numbers_of(cells))
             codes[index] = part.position(np.array(list(term.special), float))
             points.append(np.array(term.points, float))
-    cells = Cells.of(actions.allowed.columns, thresholds, codes, np.dtype(float))
-    side = model.cutoff.side
-    return AdditiveScore(
-        cells,
-        points=side * np.concatenate(points)[np.newaxis, cells.bins],
-        slopes=side * slopes[np.newaxis],
-        standing=side * model.scores,
-        rounding=1e-14 * (card.size(actions.frame) + np.abs(model.scores).max()),
+    stretches = Cells.of(actions.allowed.columns, thresholds, codes, np.dtype(float))
+    score = AdditiveScore(
+        stretches,
+        points=side * np.concatenate(points)[np.newaxis, stretches.bins],
+        slopes=side * slopes,
+        standing=standing,
+        rounding=rounding,
     )
+    return _following(score, table)
+
+
+def _gain_if_blank(term: Term, cells: pd.Series) -> np.ndarray:
+    assert not isinstance(term, PerLevel)
+    if np.isnan(term.missing):
+        raise ValueError(
+            f"the model has no points for an empty {cells.name!r}, so it takes no cost_blank"
+        )
+    return term.missing - term.score(cells)

@@ -34,10 +34,11 @@ class TableOutcome:
         return self.card.score(self.book.typed(frame))
 
     def rise(self, actions: TableActions, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """In the log-odds, when these rows move to these points."""
+        """In the log-odds, when these rows move to these points. A blank changes nothing real."""
         names = [name for name in self.book.improving if name in actions.frame]
         before = self.book.typed(actions.frame[names].take(rows))
-        after = self.book.typed(actions.moved(rows, points)[names])
+        real = np.where(actions.left_blank(points), actions.allowed.home[rows], points)
+        after = self.book.typed(actions.moved(rows, real)[names])
         rise = np.zeros(len(rows))
         for name in names:
             term = self.card.terms[name]

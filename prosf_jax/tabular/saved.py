@@ -16,9 +16,10 @@ from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 
 MODEL_FILE = "model.json"
-_FORMAT = 2
+_FORMAT = 3
 _SINCE_FORMAT_2 = {"special", "derived", "cost_down", "max_change", "max_relative_change", "order"}
 _SINCE_FORMAT_2 |= {"trees", "binned", "reach_range", "improving", "monotone"}
+_SINCE_FORMAT_3 = {"cost_blank"}
 
 Json = dict[str, Any]
 
@@ -59,6 +60,9 @@ def model_text(saved: TabularModel) -> str:
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
     keys = {key for column in columns for key in (*column, *(column["rule"] or ()))}
     version = 2 if _SINCE_FORMAT_2 & {*keys, *model, *assumptions} else 1
+    is_arithmetic = all(formula.is_arithmetic for formula in saved.book.derived.values())
+    if _SINCE_FORMAT_3 & {*keys, *model} or not is_arithmetic:
+        version = 3
     whole = {"format": version, "sha256": _checksum(model), "model": model}
     return json.dumps(whole, indent=2) + "\n"
 
@@ -80,6 +84,10 @@ def _column(name: str, points: Json, saved: TabularModel) -> Json:
     stated = book.movable[name].stated if name in book.movable else None
     kind = "number" if saved.card.numeric[name] else "category"
     return {"name": name, "kind": kind, **points, "rule": stated}
+
+
+def is_saved_model(path: Path, content: bytes) -> bool:
+    return path.is_dir() or (b'"sha256"' in content and b'"intercept"' in content)
 
 
 def load_model(path: Path) -> TabularModel:

@@ -171,6 +171,11 @@ class ColumnModel(ABC):
     def categories(self) -> tuple[str, ...]:
         return tuple(name for name, numeric in self.numeric.items() if not numeric)
 
+    @property
+    def known(self) -> dict[str, tuple[str, ...] | None]:
+        """For each of its columns, the levels that it knows, or None for a number."""
+        return {name: self.levels_of(name) for name in self.numeric}
+
     def columns_of(self, frame: pd.DataFrame) -> pd.DataFrame:
         if absent := [name for name in self.numeric if name not in frame]:
             raise ValueError(f"the model needs the columns {listing(absent)}")

@@ -14,7 +14,8 @@ import pandas as pd
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Category, Number
 from prosf_jax.models.nodes import Branching, Nodes
-from prosf_jax.tabular.actions import TableActions
+from prosf_jax.response.host.trees import with_blanks
+from prosf_jax.tabular.actions import Blank, TableActions
 
 Inputs = Callable[[pd.DataFrame], np.ndarray]
 """From a table to the numbers that the trees read."""
@@ -42,6 +43,8 @@ def on_columns(nodes: Nodes, inputs: Inputs, actions: TableActions) -> tuple[Nod
         return np.concatenate([ask(name, pd.Series(piece)) for piece in pieces])
 
     for column, part in enumerate(actions.parts):
+        if isinstance(part, Blank):
+            continue
         if isinstance(part, Category):
             seen = ask(part.name, actions.level_cells[part.name])
             for node in _splits_on_changing(nodes, seen):
@@ -52,7 +55,7 @@ def on_columns(nodes: Nodes, inputs: Inputs, actions: TableActions) -> tuple[Nod
         values = numbers_of(table[part.name])
         home[np.isnan(values), column] = np.nan
         usual = np.quantile(np.nan_to_num(values), np.linspace(0, 1, 50), method="nearest")
-        empty = np.nan if np.isnan(values).any() else _FAR
+        empty = np.nan if part.blankable or np.isnan(values).any() else _FAR
         seen = ask_numbers(part.name, np.r_[-_FAR, usual, _FAR, empty])
         with np.errstate(invalid="ignore"):
             steps = np.diff(seen[:-1], axis=0)
@@ -76,7 +79,7 @@ def on_columns(nodes: Nodes, inputs: Inputs, actions: TableActions) -> tuple[Nod
     reads[frozen] = len(actions.parts) + places
     by_row = np.c_[home, inputs(table)[:, others]]
     rewritten = Nodes(reads, threshold, children, nodes.roots, by_row.shape[1])
-    return rewritten.branched(branchings), by_row
+    return with_blanks(rewritten.branched(branchings), actions.allowed.columns), by_row
 
 
 def in_search_units(thresholds: np.ndarray, part: Number, values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Training the three kinds of tabular model on a labelled table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from prosf_jax import _checks
 from prosf_jax._execution.threads import map_threads
-from prosf_jax._text import listing
 from prosf_jax.agents import Population
 from prosf_jax.data.dataset import hold_out
 from prosf_jax.data.schema.columns import is_number, warp
@@ -19,7 +19,7 @@ from prosf_jax.learning.boosting import Boosting
 from prosf_jax.learning.card_form import MOST_BINS, CardForm
 from prosf_jax.learning.history import History
 from prosf_jax.learning.logistic import fit_logistic
-from prosf_jax.learning.search_set import Derived, Improvement, SearchSet
+from prosf_jax.learning.search_set import Improvement, SearchSet
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.response.effort.travels import travels_of
@@ -27,6 +27,7 @@ from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.derivation import derivation_of
 from prosf_jax.tabular.fingerprints import fingerprints
 from prosf_jax.tabular.model import KINDS, TabularModel
 from prosf_jax.tabular.outcome import TableOutcome
@@ -36,7 +37,6 @@ _MOST_ODDS = 50.0  # Between the prices that an approval rate implies.
 _MOST_FOR_TYPICAL = 20_000
 _LEAST_TO_VALIDATE = 100  # With fewer rows, checkpoints are chosen on the training rows.
 _LEAST_FOR_DEEP_TREES = 1000
-_DIFFERENCE = 0.25  # The cost of the step each way over which a formula's slope is measured.
 
 
 class TableTrainer:
@@ -61,11 +61,6 @@ class TableTrainer:
         _checks.choice("model", kind, KINDS)
         encoder = Encoder.fit(features, book)
         self.book = replace(book, movable=encoder.priced, codes=encoder.categories, guessed=False)
-        if kind != "linear" and self.book.following:
-            raise ValueError(
-                f"only a linear model can be trained on {listing(list(self.book.following))}, "
-                "which follows columns that move; leave it out, or give it a rule of its own"
-            )
         self._kind = kind
         self._assumptions = assumptions
         self._aim = (
@@ -84,7 +79,7 @@ class TableTrainer:
             cost_of_type=np.zeros(1, int),
             travels=np.zeros((len(features), 1)),
             shares=np.ones(1),
-            derived=self._derived() if self.book.following else None,
+            derivation=derivation_of(self._actions) if self.book.following else None,
         )
         self._fitting = self._validation = self._rows
         if len(features) >= _LEAST_TO_VALIDATE:
@@ -129,7 +124,8 @@ class TableTrainer:
         else:
             starts = self._form.starts(fitting, self._ordinary)
             history = fit_additive(starts, fitting, validation, options, seed)
-        return self._tabular(history.chosen.model), history
+        blanked = [column.features[0] for column in fitting.columns if column.empties is not None]
+        return self._tabular(history.chosen.model, blanked), history
 
     @cached_property
     def _directions(self) -> list[int | None]:
@@ -179,37 +175,19 @@ class TableTrainer:
         names = ["undefended", "frozen"] if self.partly_movable else ["undefended"]
         return dict(zip(names, map_threads(fit, names), strict=True))
 
-    def _derived(self) -> Derived:
-        following = [
-            (p, span[0]) for p, span in self._encoder.spans if p.name in self.book.following
-        ]
-
-        def values(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-            moved = self._actions.moved(rows, points)
-            return np.column_stack([part.encode(moved[part.name])[:, 0] for part, _ in following])
-
-        actions = self._actions.allowed
-        everyone = np.arange(len(actions.home))
-        slopes = np.zeros((*actions.home.shape, len(following)))
-        for column in np.flatnonzero(~actions.is_category):
-            step = np.zeros_like(actions.home)
-            step[:, column] = max(_DIFFERENCE / actions.up[0, column] ** 0.5, actions.whole[column])
-            above, below = (actions.nearest_allowed(actions.home + way * step) for way in (1, -1))
-            width = (above - below)[:, [column]]
-            rise = values(everyone, above) - values(everyone, below)
-            slopes[:, column] = rise / np.where(width > 0, width, 1)
-        return Derived(np.array([feature for _, feature in following]), values, slopes)
-
-    def _in_table_units(self, model: Fitted | Ensemble) -> Scorecard | BoostedTrees:
+    def _in_table_units(
+        self, model: Fitted | Ensemble, blanked: Sequence[int]
+    ) -> Scorecard | BoostedTrees:
         if isinstance(model, Ensemble):
             return BoostedTrees.of(model, self._encoder)
         if not isinstance(model.form, CardForm):
             return Scorecard.of(model.weights, model.bias, self._encoder)
-        points = model.form.in_whole_points(model, self._rows.x)
+        points = model.form.in_whole_points(model, self._rows.x, blanked)
         return Scorecard.of_bins(model.form.edges, points, self._encoder, self._rows.x.mean(axis=0))
 
-    def _tabular(self, model: Fitted | Ensemble) -> TabularModel:
-        card = self._in_table_units(model)
+    def _tabular(self, model: Fitted | Ensemble, blanked: Sequence[int] = ()) -> TabularModel:
+        """`blanked` are the features that it was trained to expect people to leave blank."""
+        card = self._in_table_units(model, blanked)
         return TabularModel(card, self.book, self._assumptions, prices=self._aim.prices)
 
 

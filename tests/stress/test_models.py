@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 import prosf_jax as psf
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.grid import Reading
-from prosf_jax.tabular.importers.files import grid_reader, read_model_file
+from prosf_jax.tabular.importers.files import AboutModel, grid_reader, read_model_file
 from prosf_jax.tabular.importers.reader import read_model
 from tests.support.commands import prosf
 from tests.support.games import TIRELESS, game_of, moves
@@ -124,7 +124,7 @@ def test_anything_else_is_a_black_box_with_a_reason_and_bounds_that_hold():
 
 def read(card, table, notes):
     cells = grid_reader(table, REPAID, Reading(), notes)
-    return read_model_file(card, table, cells, REPAID.column, notes, cutoff=0.0)
+    return read_model_file(card, table, cells, AboutModel(0.0, target=REPAID.column), notes)
 
 
 def scored(card, table, rules=None, notes=None):

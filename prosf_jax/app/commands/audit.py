@@ -19,7 +19,7 @@ def audit(
         Path,
         Argument(
             metavar="MODEL",
-            help="A saved model's folder, a scorecard, or an XGBoost or LightGBM file.",
+            help="A saved model, a scorecard, PMML, or a file of XGBoost, LightGBM or CatBoost.",
         ),
     ],
     file: common.TableFile,
@@ -28,6 +28,8 @@ def audit(
     undecided: common.Undecided = None,
     cutoff: common.ModelCutoff = None,
     accept_below: common.AcceptBelow = False,
+    scores: common.Scores = None,
+    missing: common.Missing = None,
     rules: common.RulesFile = None,
     group: common.Group = None,
     false_acceptance_cost: common.FalseAcceptanceCost = None,
@@ -58,15 +60,14 @@ def audit(
             from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.reading.selection import read_column
             from prosf_jax.tabular.assumptions import Assumptions
-            from prosf_jax.tabular.importers.files import grid_reader, read_model_file
+            from prosf_jax.tabular.importers.files import AboutModel, grid_reader, read_model_file
             from prosf_jax.tabular.saved import MODEL_FILE
 
             notes: list[Note] = []
             how = reading(header, decimal, sheet)
             read = grid_reader(file, Labelling(target, favourable, undecided or ()), how, notes)
-            audited, frame, grid, notation = read_model_file(
-                model, file, read, target, notes, cutoff=cutoff, decimal=how.decimal, rules=rules
-            )
+            about = AboutModel(cutoff, how.decimal, rules, target, favourable, scores, missing)
+            audited, frame, grid, notation = read_model_file(model, file, read, about, notes)
             assumed = getattr(audited, "assumptions", Assumptions())
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
             groups = None

@@ -64,6 +64,14 @@ ModelCutoff = Annotated[
 AcceptBelow = Annotated[
     bool, typer.Option("--accept-below", help="Scores up to the cutoff are accepted.")
 ]
+Scores = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The model's own scores, to check its reading against."),
+]
+Missing = Annotated[
+    float | None,
+    typer.Option(metavar="VALUE", help="The number that the model was told means missing, or nan."),
+]
 Group = Annotated[str | None, typer.Option(metavar="COL", help="Show approval and burden by this.")]
 CheckRate = Annotated[
     float | None, typer.Option(metavar="SHARE", help="Spot checks: the share who are checked.")

@@ -42,7 +42,7 @@ def predict(
             file, list(card.numeric), notes, how, keep_empty=True, verbatim=keep or ()
         )
         kept = [grid[named(list(grid), name, "keep")] for name in keep or ()]
-        frame = scored_columns(file, grid, notation, card.numeric)
+        frame = scored_columns(file, grid, notation, card.numeric, card.known)
         for note in notes + card.surprises(frame):
             typer.echo(terminal.printable(note), err=True)
         explained = []

@@ -96,6 +96,8 @@ def train(
     ] = None,
     cutoff: common.ModelCutoff = None,
     accept_below: common.AcceptBelow = False,
+    scores: common.Scores = None,
+    missing: common.Missing = None,
     group: common.Group = None,
     date: Annotated[
         str | None, Option(metavar="COL", help="Hold out the latest rows by this column of FILE.")
@@ -116,24 +118,32 @@ def train(
         from prosf_jax.data.table import read_table
 
         if file is None and dataset is not None:
-            if target is not None or favourable or undecided or date:
-                refuse("--target, its values and --date go with a FILE, not with --dataset")
+            if target is not None or favourable or undecided or date or scores:
+                refuse(
+                    "--target, its values, --date and --scores go with a FILE, not with --dataset"
+                )
             return load(dataset)._grouped(group)._without(ignore or ())._ruled(rules)
         if file is None or dataset is not None:
             refuse("give either a FILE or --dataset NAME")
         if target is None or not favourable:
             refuse("a FILE needs --target, the column to predict, and --favourable, its good value")
         labelling = Labelling(target, favourable, undecided or ())
+        unscored = [*(ignore or ()), *filter(None, [scores])]
         return read_table(
-            file, labelling, ignore=ignore or (), reading=how(), rules=rules, date=date, group=group
+            file, labelling, ignore=unscored, reading=how(), rules=rules, date=date, group=group
         )
 
     def read_incumbent(
-        path: Path, table: "Dataset", rules: "RuleBook", notes: list[Note]
+        path: Path, table: "Dataset", rules: "RuleBook", notes: list[Note], refuted: Note | None
     ) -> "LoweredModel":
         from prosf_jax.data.labels import Labelling
         from prosf_jax.data.reading.numbers import notation_of
-        from prosf_jax.tabular.importers.files import GridReader, grid_reader, read_model_file
+        from prosf_jax.tabular.importers.files import (
+            AboutModel,
+            GridReader,
+            grid_reader,
+            read_model_file,
+        )
         from prosf_jax.tabular.importers.reader import read_model
 
         cells: GridReader
@@ -144,11 +154,19 @@ def train(
                 file, Labelling(target, favourable or (), undecided or ()), how(), []
             )
         name = file or Path(table.name)
-        in_use, frame, *_ = read_model_file(
-            path, name, cells, target, notes, cutoff=cutoff, decimal=how().decimal, rules=rules_file
+        inputs = [column for formula in rules.following.values() for column in formula.inputs]
+        about = AboutModel(
+            cutoff, how().decimal, rules_file, target, favourable or (), scores, missing, inputs
         )
+        in_use, frame, *_ = read_model_file(path, name, cells, about, notes)
         return read_model(
-            in_use, frame, cutoff=cutoff, accept_below=accept_below, rules=rules, notes=notes
+            in_use,
+            frame,
+            cutoff=cutoff,
+            accept_below=accept_below,
+            rules=rules,
+            notes=notes,
+            refuted=refuted,
         )
 
     def read() -> tuple["Dataset", "ComparisonSettings"]:
@@ -156,8 +174,8 @@ def train(
         from prosf_jax.stress.levers import Levers
         from prosf_jax.tabular.aim import DecisionAim
 
-        if incumbent is None and (cutoff is not None or accept_below):
-            refuse("--cutoff and --accept-below describe an --incumbent")
+        if incumbent is None and ((cutoff, scores, missing) != (None,) * 3 or accept_below):
+            refuse("--cutoff, --accept-below, --scores and --missing describe an --incumbent")
         people = _people(reach, noise, seed, behaviour)
         aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
         levers = Levers(check_rate, check_penalty, common.secrets(secret))

@@ -3,7 +3,7 @@
 A column holds text, numbers, or as objects both. The work is done on its distinct values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import TypeAlias
 
@@ -97,8 +97,20 @@ def folded(cells: pd.Series) -> pd.Series:
     return pd.Series(fold_all(values).take(places), cells.index, "string[pyarrow]", cells.name)
 
 
-def as_levels(cells: pd.Series) -> pd.Series:
-    """In the commonest spelling of each level, and missing where they are empty."""
+def as_truths(cells: pd.Series) -> pd.Series | None:
+    """True and False as 1 and 0; or None if it holds anything else. The first few settle most."""
+    for part in cells[:100], cells:
+        words = folded(part)
+        if not words.dropna().isin(["true", "false"]).all():
+            return None
+    return (words == "true").astype("Float64").astype(float)
+
+
+def as_levels(cells: pd.Series, known: Sequence[object] = ()) -> pd.Series:
+    """In the commonest spelling of each level, and missing where they are empty.
+
+    A model's `known` levels come first: they stay apart, and none of them is empty.
+    """
     values, places = distinct(strings(cells))
     keys = fold_all(values)
     if (errors := matches(keys, _ERROR)).any():
@@ -109,6 +121,11 @@ def as_levels(cells: pd.Series) -> pd.Series:
     levels, first = np.unique(level_of_value[commonest_first], return_index=True)
     commonest = commonest_first[first][np.searchsorted(levels, level_of_value)]
     spellings = values.take(pa.array(commonest, mask=level_of_value < 0))
+    if len(known):
+        exact = set(map(str, known)) - {""}
+        seeming_empty = set(map(fold, exact)) & EMPTY
+        kept = [text in exact or fold(text) in seeming_empty for text in values.to_pylist()]
+        spellings = pc.if_else(pa.array(kept, pa.bool_()), values, spellings)
     return pd.Series(spellings.take(places), cells.index, "string[pyarrow]", cells.name)
 
 

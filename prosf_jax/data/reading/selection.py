@@ -1,13 +1,20 @@
 """A grid's columns as the kinds that a model takes, once it is clear that no row is a total."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax._text import column_called, listing
-from prosf_jax.data.reading.cells import as_levels, distinct, is_readable, matches, strings
+from prosf_jax.data.reading.cells import (
+    as_levels,
+    as_truths,
+    distinct,
+    is_readable,
+    matches,
+    strings,
+)
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.columns import frame_of, is_number, known_values, numbers_of
 
@@ -16,14 +23,22 @@ _MOST_LABELLED = 200
 _ENDS = 3  # A total with no label is suspected only this near the top or the bottom.
 
 
-def read_column(cells: pd.Series, notation: Notation, *, numeric: bool | None) -> pd.Series:
-    """As numbers or as levels; with None, as numbers if it can be."""
+def read_column(
+    cells: pd.Series, notation: Notation, *, numeric: bool | None, known: Sequence[object] = ()
+) -> pd.Series:
+    """As numbers or as levels; with None, as numbers if it can be. A model has `known` levels."""
+    if numeric and not is_number(cells) and (truths := as_truths(cells)) is not None:
+        return truths
     numbers = None if numeric is False else as_numbers(cells, notation, insist=bool(numeric))
-    return as_levels(cells) if numbers is None else numbers
+    return as_levels(cells, known) if numbers is None else numbers
 
 
 def scored_columns(
-    path: Path, grid: pd.DataFrame, notation: Notation, numeric: Mapping[str, bool]
+    path: Path,
+    grid: pd.DataFrame,
+    notation: Notation,
+    numeric: Mapping[str, bool],
+    levels: Mapping[str, Sequence[object] | None] | None = None,
 ) -> pd.DataFrame:
     """The model's columns, found by name and read as the kinds that it takes."""
     spelling = {name: column_called(grid, name) for name in numeric}
@@ -33,7 +48,9 @@ def scored_columns(
             f"it has {listing(list(grid), 40)}"
         )
     columns = {
-        name: read_column(grid[spelling[name]], notation, numeric=kind)
+        name: read_column(
+            grid[spelling[name]], notation, numeric=kind, known=(levels or {}).get(name) or ()
+        )
         for name, kind in numeric.items()
     }
     frame = frame_of(columns)

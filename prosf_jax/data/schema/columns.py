@@ -32,6 +32,11 @@ class Column:
     max_relative_change: float = np.inf  # The same as a share of its size.
     order: tuple[str, ...] = ()  # A category's levels from lowest to highest, if it is ordered.
     improving: bool = False  # Whether a change is real, so changes the outcome and passes a check.
+    cost_blank: float = np.inf  # Of leaving the cell empty.
+
+    @property
+    def blankable(self) -> bool:
+        return self.cost_blank < np.inf
 
     @property
     def capped(self) -> bool:

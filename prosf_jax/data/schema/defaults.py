@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _CODED = """code type kind status category class region branch zip zipcode postc
 country purpose segment education occupation"""
 _KEYS = "id", "uuid", "guid", "key"
 _SERIALS = "no", "nr", "num", "number", "index"
+_COST_BLANK = 0.1
 _MOST_LEVELS = 1000
 _MOST_CODES = 10  # Whole numbers with no more distinct values than this may be category codes.
 _FENCE = 10  # Values this many interquartile ranges beyond the quartiles are far from the rest.
@@ -109,15 +111,21 @@ def without_outliers(frame: pd.DataFrame, special: Mapping[str, Sequence[float]]
 def default_rule(cells: pd.Series, special: Sequence[float] = ()) -> Column:
     """How a column moves if it does: within the range seen, and whole if it is."""
     if not is_number(cells):
-        return Column()
+        return default_category_rule(cells)
     profile = Profile.of(cells, special)
     cost = float(f"{1 / profile.spread:.3g}") if profile.spread > 0 else None
-    return Column(profile.low, profile.high, whole=profile.whole, cost=cost)
+    rule = Column(profile.low, profile.high, whole=profile.whole, cost=cost)
+    return replace(rule, cost_blank=default_category_rule(cells).cost_blank)
+
+
+def default_category_rule(cells: pd.Series) -> Column:
+    """A form that some people leave blank can be left blank by anybody."""
+    return Column(cost_blank=_COST_BLANK if cells.hasnans else np.inf)
 
 
 def is_personal(name: object) -> bool:
     """Whether a column's name says that it holds something like sex, age or ethnicity."""
-    return bool(set(_words(name)) & set(_PERSONAL.split()))
+    return bool(set(words_of(name)) & set(_PERSONAL.split()))
 
 
 def why_frozen(cells: pd.Series) -> TableRemark | None:
@@ -189,10 +197,10 @@ def _is_compact_date(values: np.ndarray) -> bool:
 
 
 def _last_word(name: object) -> str:
-    return "".join(_words(name)[-1:])
+    return "".join(words_of(name)[-1:])
 
 
-def _words(name: object) -> list[str]:
+def words_of(name: object) -> list[str]:
     """Of `loan_ID`, `loanId` or `Loan ID`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return re.findall(r"[^\W\d_]+", spaced.casefold())

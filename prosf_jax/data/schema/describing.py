@@ -6,7 +6,7 @@ import pandas as pd
 
 from prosf_jax._text import listing
 from prosf_jax.data.schema.columns import is_number
-from prosf_jax.data.schema.defaults import Profile, default_rule
+from prosf_jax.data.schema.defaults import Profile, default_category_rule, default_rule
 from prosf_jax.data.schema.rulebook import RuleBook
 
 _PREFACE = """\
@@ -20,6 +20,7 @@ _PREFACE = """\
 #   cost = 0.5                    the cost of one unit, or of switching category
 #   cost_up = 2, cost_down = 0.1  if those differ
 #   max_change = 5000             or max_relative_change = 0.2, for a fifth
+#   cost_blank = 0.1              the cost of leaving it empty; inf forbids that
 #   special = [-9, -7]            codes that are not quantities; nobody moves to or from them
 #   category = true               all its numbers are only codes
 #   order = ["low", "high"]       a category's levels, so that it moves in steps
@@ -38,7 +39,9 @@ def starter(frame: pd.DataFrame, book: RuleBook) -> str:
     for name, cells in frame.items():
         heading = f"[{json.dumps(name, ensure_ascii=not str(name).isprintable())}]"
         lines = [f"frozen = {json.dumps(name not in book.movable)}"]
-        if is_number(cells):
+        if name in book.derived:
+            lines = [f"derived = {json.dumps(book.derived[name].text, ensure_ascii=False)}"]
+        elif is_number(cells):
             rule = book.movable.get(name) or default_rule(cells)
             for key in "lower", "upper", "whole", "cost":
                 if (value := getattr(rule, key)) is not None:
@@ -48,6 +51,8 @@ def starter(frame: pd.DataFrame, book: RuleBook) -> str:
         else:
             heading += f"  # {listing(list(cells.dropna().unique()), 5)}"
             lines.append("cost = 1")
+        if name not in book.derived and (rule := default_category_rule(cells)).blankable:
+            lines.append(f"cost_blank = {rule.cost_blank}")
         parts.append("\n".join([heading, *lines]) + "\n")
     return "\n".join(parts)
 

@@ -35,7 +35,7 @@ class Number:
     def fit(cls, cells: pd.Series, rule: Column | None, special: Sequence[float] = ()) -> "Number":
         name = str(cells.name)
         values = numbers_of(cells)
-        flagged = bool(np.isnan(values).any())
+        flagged = bool(np.isnan(values).any() or (rule is not None and rule.blankable))
         values = values[~np.isnan(values) & ~np.isin(values, special)]
         known = warp(values, rule) if len(values) else np.zeros(1)
         spread = float(known.std()) if np.ptp(known) else 0.0
@@ -49,6 +49,15 @@ class Number:
     def can_move(self) -> bool:
         """A constant has no standard deviation to price a move in, so it needs a stated cost."""
         return self.rule is not None and bool(self.spread or self.rule.cost)
+
+    @property
+    def blankable(self) -> bool:
+        return self.can_move and self.rule is not None and self.rule.blankable
+
+    @property
+    def empty_position(self) -> float | None:
+        """Where an empty cell is encoded, or None if it stays NaN."""
+        return (self.median - self.centre) / self.unit
 
     @property
     def names(self) -> list[str]:
@@ -81,8 +90,7 @@ class Number:
     def encode(self, cells: pd.Series) -> np.ndarray:
         values = numbers_of(cells)
         flags = [np.isnan(values), *(values == code for code in self.special)]
-        typical = (self.median - self.centre) / self.unit
-        positions = np.where(np.any(flags, axis=0), typical, self.position(values))
+        positions = np.where(np.any(flags, axis=0), self.empty_position, self.position(values))
         return np.column_stack([positions, *flags[0 if self.flagged else 1 :]])
 
     def position(self, values: np.ndarray) -> np.ndarray:
@@ -144,6 +152,10 @@ class Unscaled(Number):
     def unit(self) -> float:
         return 1.0
 
+    @property
+    def empty_position(self) -> None:
+        return None
+
 
 @dataclass(frozen=True)
 class Category:
@@ -157,8 +169,10 @@ class Category:
     def fit(cls, cells: pd.Series, rule: Column | None, known: Sequence[str] = ()) -> "Category":
         """It also has those of a model's `known` levels that no cell spells in any way."""
         levels = sorted(set(as_category(pd.Series(cells.unique())).fillna("")))
-        unseen = np.isnan(places_among(pd.Series(known, dtype=object), levels))
-        levels += [level for level, new in zip(known, unseen, strict=True) if new and level]
+        seen = places_among(pd.Series(levels, dtype=object), known)
+        levels += [level for place, level in enumerate(known) if level and place not in seen]
+        if rule is not None and rule.blankable and "" not in levels:
+            levels.append("")
         return cls(str(cells.name), tuple(levels), rule)
 
     @property
@@ -189,7 +203,7 @@ class Category:
     def switches(self) -> tuple[np.ndarray, np.ndarray]:
         """From each level, and last from none, to each level: the cost, and whether it is barred.
 
-        Nobody can switch to being empty, and only a `fillable` column from that.
+        Only a `fillable` column switches from being empty. Emptying one is no switch, but a blank.
         """
         rule = self.rule or Column()
         is_empty = np.array([*self.levels, "none"]) == ""

@@ -1,7 +1,7 @@
 """What people may change, by column name and in the table's own units."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -17,6 +17,7 @@ from prosf_jax._text import as_label, column_called, errors_prefixed, listing, n
 from prosf_jax.data.schema.columns import Column, frame_of, is_number, map_columns, numbers_of
 from prosf_jax.data.schema.defaults import default_rule, is_whole, why_frozen
 from prosf_jax.data.schema.formulas import Formula, quantities
+from prosf_jax.data.schema.relations import find_relations, last_digit
 
 T = TypeVar("T")
 _Entry = Mapping[str, Any]  # One column's rules, as a person wrote them.
@@ -25,9 +26,10 @@ Given = str | PathLike[str] | Mapping[str, _Entry] | None
 
 _SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole", "improving")
 _SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
-_KEYS = *_SWITCHES, "lower", "upper", *_SIZES, "special", "order", "derived", "monotone"
+_DESCRIPTIONS = "special", "monotone", "levels"  # They say nothing of whether a column moves.
+_KEYS = *_SWITCHES, "lower", "upper", *_SIZES, "cost_blank", "order", "derived", *_DESCRIPTIONS
 TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
-_FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order", "improving"}
+_FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order", "improving", "cost_blank", "levels"}
 _FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
 
 
@@ -55,6 +57,14 @@ class RuleBook:
     @property
     def improving(self) -> list[str]:
         return [name for name, rule in self.movable.items() if rule.improving]
+
+    @property
+    def blankable(self) -> list[str]:
+        return [name for name, rule in self.movable.items() if rule.blankable]
+
+    def without_blanks(self) -> "RuleBook":
+        movable = {name: replace(rule, cost_blank=np.inf) for name, rule in self.movable.items()}
+        return replace(self, movable=movable)
 
     def of_columns(self, names: Collection[str]) -> "RuleBook":
         """What it says of these columns."""
@@ -89,10 +99,15 @@ def as_category(cells: pd.Series) -> pd.Series:
 
 
 def guess(frame: pd.DataFrame) -> RuleBook:
-    """Numbers move by their `default_rule` unless there is a reason, and categories are frozen."""
+    """Numbers move by their `default_rule`, or follow others, unless there is a reason.
+
+    Categories are frozen.
+    """
     free = [name for name, cells in frame.items() if is_number(cells) and not why_frozen(cells)]
+    derived = in_order(find_relations(frame, free))
+    free = [name for name in free if name not in derived]
     rules = map_columns(default_rule, [frame[name] for name in free])
-    return RuleBook(dict(zip(free, rules, strict=True)), guessed=True)
+    return RuleBook(dict(zip(free, rules, strict=True)), derived=derived, guessed=True)
 
 
 def amend(
@@ -111,13 +126,16 @@ def amend(
     entries = _entries(given)
     book = deepcopy(book)
     with errors_prefixed("the rules: " if isinstance(given, Mapping) else f"{given}: "):
-        for name, entry in _by_column(entries, [*frame, *unused, *unusable]).items():
+        by_column = _by_column(entries, [*frame, *unused, *unusable])
+        for name, entry in by_column.items():
             if name in unusable and not entry.get("frozen"):
                 raise ValueError(
                     f"{name!r} was set aside as neither numbers nor a category, so it cannot move"
                 )
             if name in frame:
                 book = _apply_entry(book, name, entry, frame)
+        if book.guessed:
+            _drop_contradicted(book, by_column, frame)
         derived = in_order(book.derived)
         for name, formula in derived.items():
             _check_formula(name, formula, frame, book.special)
@@ -125,13 +143,26 @@ def amend(
     return replace(book, movable=movable, derived=derived, guessed=False)
 
 
+def _drop_contradicted(book: RuleBook, stated: Collection[str], frame: pd.DataFrame) -> None:
+    """A guessed formula gives way to one that reads its column, and to calling an input codes."""
+    formulas = (formula for name, formula in book.derived.items() if name in stated)
+    read = {column for formula in formulas for column in formula.inputs}
+    for name, formula in list(book.derived.items()):
+        is_reversed = name in read and any(
+            c in stated and c in book.derived for c in formula.inputs
+        )
+        if name not in stated and (is_reversed or set(formula.inputs) & set(book.codes)):
+            del book.derived[name]
+            book.movable[name] = default_rule(frame[name])
+
+
 def _apply_entry(book: RuleBook, name: str, entry: _Entry, frame: pd.DataFrame) -> RuleBook:
     """Replace what `book` says of one column. Its dictionaries are changed in place."""
     earlier = book.movable.pop(name, None)
     book.special.pop(name, None)
-    book.derived.pop(name, None)
+    formula = book.derived.pop(name, None)
     if "special" in entry:
-        book.special[name] = tuple(map(float, entry["special"]))
+        book.special[name] = codes_of(entry["special"])
     if "monotone" in entry:
         book.monotone[name] = TRENDS[entry["monotone"]]
     if "derived" in entry:
@@ -139,16 +170,25 @@ def _apply_entry(book: RuleBook, name: str, entry: _Entry, frame: pd.DataFrame) 
         return book
     cells = frame[name]
     default = default_rule(cells, book.special.get(name, ())) if book.guessed else Column()
-    numeric = is_number(cells) and not entry.get("category") and "order" not in entry
-    rule = _rule(entry, cells, default if numeric else Column(), numeric)
-    # These two say nothing of whether it moves, though codes change a guessed range and cost.
-    if entry and set(entry) <= {"special", "monotone"} and not (earlier and book.guessed):
+    numeric = is_number(cells) and not (entry.get("category") or {"order", "levels"} & set(entry))
+    rule = _rule(
+        entry, cells, default if numeric else Column(cost_blank=default.cost_blank), numeric
+    )
+    # Codes change a guessed range and cost.
+    if entry and set(entry) <= set(_DESCRIPTIONS) and not (earlier and book.guessed and numeric):
         rule = earlier
+        book.derived.update({name: formula} if formula else {})
     if rule is not None:
         book.movable[name] = replace(rule, log=earlier is not None and earlier.log)
     if is_number(cells) and not numeric and name not in book.codes:
         return replace(book, codes=(*book.codes, name))
     return book
+
+
+def codes_of(special: Sequence[float] | Mapping[str, Sequence[float]]) -> tuple[float, ...]:
+    """From a list, or from one for each of a scorecard's named bins."""
+    lists = special.values() if isinstance(special, Mapping) else [special]
+    return tuple(float(code) for codes in lists for code in codes)
 
 
 def _rule(entry: _Entry, cells: pd.Series, default: Column, numeric: bool) -> Column | None:
@@ -182,7 +222,9 @@ def _fault(rule: Column, entry: _Entry, values: np.ndarray | None) -> str | None
     for key in _SIZES:
         if key in entry and not 0 < entry[key] < np.inf:
             return f"needs a finite {key} above 0"
-    special = entry.get("special", ())
+    if not rule.cost_blank > 0:
+        return "needs a cost_blank above 0, or inf"
+    special = codes_of(entry.get("special", ()))
     if rule.whole and values is not None and not is_whole(values[~np.isin(values, special)]):
         return "is said to be whole, but has fractions"
     return None
@@ -205,11 +247,18 @@ def ruled_columns(rules: Given, columns: list[str]) -> list[str]:
     return [column for name in names if (column := column_called(columns, str(name)))]
 
 
+def stated_values(given: Given, key: str) -> dict[str, Any]:
+    """One key's value for each column that has it, under the rules' own spelling."""
+    entries = _entries(given).items()
+    found = {name: e[key] for name, e in entries if isinstance(e, Mapping) and key in e}
+    return {name: value for name, value in found.items() if not _wrong_kind(key, value)}
+
+
 def formula_inputs(given: Given, columns: list[str]) -> list[str]:
     """The columns that any formula reads, which a model need not."""
-    entries = _entries(given).values()
-    texts = (entry.get("derived") for entry in entries if isinstance(entry, Mapping))
-    names = [name for text in texts if isinstance(text, str) for name in Formula(text).inputs]
+    names = [
+        name for text in stated_values(given, "derived").values() for name in Formula(text).inputs
+    ]
     return [named(columns, name, "derive a column from") for name in names]
 
 
@@ -249,9 +298,10 @@ def _is_amount(value: object) -> bool:
 def _wrong_kind(key: str, value: object) -> str | None:
     """What the value should have been, if it is not."""
     if key == "special":
-        valid = isinstance(value, list | tuple) and all(map(_is_amount, value))
+        lists = list(value.values()) if isinstance(value, Mapping) else [value]
+        valid = all(isinstance(each, list | tuple) and all(map(_is_amount, each)) for each in lists)
         return None if valid else "a list of numbers"
-    if key == "order":
+    if key in ("order", "levels"):
         valid = isinstance(value, list | tuple) and len(value) > 1
         return None if valid else "a list of two or more levels"
     if key == "monotone":
@@ -291,9 +341,7 @@ def _check_formula(
     stated = columns[name]
     computed = np.broadcast_to(formula(columns), stated.shape)
     known = np.isfinite(stated) & np.isfinite(computed)
-    values = stated[known]
-    digits = next((k for k in range(7) if np.allclose(values, values.round(k), 0, 1e-12)), 7)
-    wrong = known & ~np.isclose(computed, stated, rtol=0.01, atol=10.0**-digits)
+    wrong = known & ~np.isclose(computed, stated, rtol=0.01, atol=last_digit(stated[known]))
     if wrong.any():
         row = int(wrong.argmax())
         raise ValueError(

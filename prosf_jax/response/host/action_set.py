@@ -16,11 +16,17 @@ _BY_ROW = "home", "low", "high", "up", "down", "fees", "switches"
 
 
 class MovableColumn(NamedTuple):
-    """A number, which is one of a model's `features`; or a category, which has one a level."""
+    """A number, which is one of a model's `features`; or a category, which has one a level.
+
+    Or it is a blank, which is 1 if the number in the earlier column that it `empties` is left out.
+    That number's feature is then `filled`, or else NaN, and any second feature is its flag.
+    """
 
     features: tuple[int, ...]
     whole: bool
     is_category: bool
+    empties: int | None = None
+    filled: float | None = None
 
 
 class Cheapest(NamedTuple):
@@ -124,6 +130,12 @@ class ActionSet:
         return np.array([column.is_category for column in self.columns], bool)
 
     @property
+    def blanks(self) -> dict[int, int]:
+        """For each blank, the column that it empties."""
+        columns = enumerate(self.columns)
+        return {index: column.empties for index, column in columns if column.empties is not None}
+
+    @property
     def first_levels(self) -> np.ndarray:
         """Where each column's entries in `switches` begin, and where the last one's end."""
         counts = [len(column.features) * column.is_category for column in self.columns]
@@ -144,6 +156,13 @@ class ActionSet:
         high = np.where(entries, self.home, self.high)
         return replace(self, low=low, high=high)
 
+    def without_wasted(self, points: np.ndarray) -> np.ndarray:
+        """With no change to a number that is then left blank."""
+        points = points.copy()
+        for blank, column in self.blanks.items():
+            points[:, column] = np.where(points[:, blank], self.home[:, column], points[:, column])
+        return points
+
     def terms(self, points: np.ndarray) -> np.ndarray:
         """Each column's part in the cost of moving to `points`."""
         step = points - self.home
@@ -162,7 +181,7 @@ class ActionSet:
 
     def nearest_allowed(self, points: np.ndarray) -> np.ndarray:
         rounded = np.where(self.whole & (points != self.home), points.round(), points)
-        inside = np.clip(rounded, self.low, self.high)
+        inside = self.without_wasted(np.clip(rounded, self.low, self.high))
         if not self.is_category.any():
             return inside
         barred = self.is_category & ((inside < 0) | np.isinf(self.terms(inside)))
@@ -199,9 +218,13 @@ class ActionSet:
         """The rows `x` of features, moved to each of their (n, k, m) points."""
         moved = np.repeat(x[:, np.newaxis], points.shape[1], axis=1)
         changed = points != self.home[:, np.newaxis]
-        for index, (features, _, is_category) in enumerate(self.columns):
+        for index, (features, _, is_category, empties, filled) in enumerate(self.columns):
             values = points[..., index]
-            if is_category:
+            if empties is not None:
+                moved[changed[..., index], features[0]] = np.nan if filled is None else filled
+                for flag in features[1:]:
+                    moved[changed[..., index], flag] = 1
+            elif is_category:
                 rows, budgets = np.nonzero(changed[..., index])
                 levels = values[rows, budgets, np.newaxis] == np.arange(len(features))
                 moved[rows[:, np.newaxis], budgets[:, np.newaxis], features] = levels

@@ -82,7 +82,7 @@ class AdditiveScore:
     Attributes:
         cells: Of the columns that have bins or levels.
         points: Of each cell, in one row for everybody or one for each.
-        slopes: The points per unit of each other column, likewise.
+        slopes: The points per unit of each other column, likewise. A blank's are what it gains.
         standing: Each row's score as it stands.
         rounding: More than the error of summing a score in another order.
     """
@@ -104,6 +104,7 @@ class AdditiveScore:
 
     def at(self, actions: ActionSet, points: np.ndarray) -> np.ndarray:
         """Each row's score at its point."""
+        points = actions.without_wasted(points)
         scores = self.standing + np.sum(self.slopes * (points - actions.home), axis=1)
         rows = np.arange(len(points)) % len(self.points)
         for column in np.flatnonzero(np.diff(self.cells.first)):
@@ -112,6 +113,14 @@ class AdditiveScore:
                 cell = np.searchsorted(self.cells.start[first:last], values) - 1
                 scores += sign * np.where(cell < 0, 0.0, self.points[rows, first + cell])
         return scores
+
+    def moved_to(self, actions: ActionSet, points: np.ndarray) -> "AdditiveScore":
+        """As if the rows stood at these points."""
+        slopes = np.broadcast_to(self.slopes, points.shape).copy()
+        for blank, column in actions.blanks.items():
+            alone = np.where(np.arange(points.shape[1]) == column, points, actions.home)
+            slopes[:, blank] -= self.at(actions, alone) - self.standing
+        return replace(self, slopes=slopes, standing=self.at(actions, points))
 
     def cheapest(
         self,
@@ -139,13 +148,15 @@ class AdditiveScore:
         points = np.clip(points + extra, actions.low, actions.high)
         return Cheapest(points, cost, bound, np.ones(len(cost), bool))
 
-    def best_within(self, actions: ActionSet, budgets: np.ndarray, effort: float = 1.0) -> Best:
+    def best_within(
+        self, actions: ActionSet, budgets: np.ndarray, effort: float = 1.0, *, proved: bool = False
+    ) -> Best:
         """For each of every row's (n, k) budgets."""
         ones = np.ones(len(budgets))
-        work = round(effort * QUICK_WORK)
+        work = round(effort * (FULL_WORK if proved else QUICK_WORK))
         points, loss, bound = self._search(actions, ones, budgets, ones, True, work)
-        proved = bound >= loss * (1 + OPTIMALITY_GAP)
-        return Best(points, self.standing[:, np.newaxis] - loss, proved)
+        is_proved = bound >= loss * (1 + OPTIMALITY_GAP)
+        return Best(points, self.standing[:, np.newaxis] - loss, is_proved)
 
     def _search(
         self,

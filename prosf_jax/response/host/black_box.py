@@ -32,7 +32,7 @@ def search_black_box(
     count = math.ceil(len(rejected) * tries * len(actions.columns) / _MOST_CELLS)
     blocks = np.array_split(rejected, count) if count else []
     for rows in blocks:
-        _probe_axes(prober, rows, actions.home[rows], np.full(len(rows), 1 / 8), 1.0)
+        prober.try_axes(rows, actions.home[rows], np.full(len(rows), 1 / 8), 1.0)
         _probe_levels(prober, rows, actions.home[rows])
     rounds = math.ceil(effort * _ROUNDS)
     for done in range(rounds):
@@ -49,27 +49,6 @@ def search_black_box(
     cannot_move = (actions.low == actions.high).all(axis=1)
     bound = np.where(cannot_move, np.inf, 0.0)
     return Cheapest(prober.best, prober.distance, bound, converged=np.ones(len(bound), bool))
-
-
-def _probe_axes(
-    prober: Prober, rows: np.ndarray, centre: np.ndarray, first: np.ndarray, slack: float
-) -> np.ndarray:
-    """For each column of numbers, 1 over the signed step from `centre` to acceptance; else 0."""
-    actions = prober.actions
-    up = np.argwhere((centre < actions.high[rows]) & ~actions.is_category)
-    down = np.argwhere((centre > actions.low[rows]) & ~actions.is_category)
-    row, column = np.concatenate([up, down]).T
-    side = np.r_[np.ones(len(up)), -np.ones(len(down))]
-    steps = np.diag(1 / prober.price)
-
-    def along(paths: np.ndarray, length: np.ndarray) -> np.ndarray:
-        step = steps[column[paths]] * (side[paths] * length)[:, np.newaxis]
-        return prober.allowed(rows[row[paths]], centre[row[paths]] + step)
-
-    _, high = prober.cross(rows[row], along, first[row], 11, slack)
-    slopes = np.zeros_like(centre)
-    np.add.at(slopes, (row, column), side * prober.price[column] / high)
-    return slopes
 
 
 def _probe_levels(prober: Prober, rows: np.ndarray, centre: np.ndarray) -> LevelMargins:
@@ -106,7 +85,7 @@ def _slopes_from_decisions(prober: Prober, rows: np.ndarray) -> np.ndarray:
     home, best = prober.actions.home[rows], prober.best[rows]
     short = np.where(prober.actions.is_category, best, home + 0.9 * (best - home))
     first = np.minimum(prober.distance[rows], 4) / 32
-    slopes = _probe_axes(prober, rows, prober.allowed(rows, short), first, 3.0)
+    slopes = prober.try_axes(rows, prober.allowed(rows, short), first, 3.0)
     # A column that is at or near its limit cannot be probed, so it borrows other rows' slopes: each
     # row's are taken as a multiple of common ones.
     known = slopes != 0

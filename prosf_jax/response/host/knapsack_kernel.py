@@ -5,6 +5,9 @@ convex relaxation, in which a column may take a fraction of a choice. As the mul
 gain rises, the relaxation takes up each side of a column's convex hull at that side's term per
 gain. A sloped column with a squared cost instead gains in proportion to m, until its room runs
 out. So one pass over a sorted list of those events solves it.
+
+Leaving a column blank is one more choice in its list. A sloped column has no list, so its blank is
+settled first, and if it is taken, the column is left out from there on.
 """
 
 from typing import NamedTuple
@@ -54,6 +57,7 @@ class _Rows(NamedTuple):
     points: np.ndarray
     slopes: np.ndarray
     sign: np.ndarray
+    empties: np.ndarray  # For a blank, the column that it empties; otherwise -1.
 
 
 class Scratch(NamedTuple):
@@ -65,6 +69,7 @@ class Scratch(NamedTuple):
         sloped: For such a column: its gain and price a unit, its room, and which way it moves.
         order: The column that each level of the search settles.
         levels: The inverse of that. A continuous column comes after them all.
+        open_levels: The same, but -1 for a column that the current node has left blank.
         events: Of the relaxation, by rising multiplier.
         rates: From each level on, the gain per unit of multiplier before any room runs out.
         sums: Of the choices before each level, and the value that is chosen at that level.
@@ -77,6 +82,7 @@ class Scratch(NamedTuple):
     sloped: np.ndarray
     order: np.ndarray
     levels: np.ndarray
+    open_levels: np.ndarray
     events: np.ndarray
     rates: np.ndarray
     sums: np.ndarray
@@ -91,15 +97,18 @@ def search_knapsacks(
     `by_row` are the points, the slopes, the sign, the (n, k) amounts and the horizon.
     """
     points, slopes, sign, amounts, horizon = (np.array(part, float, order="C") for part in by_row)
-    rows = _Rows._make([*actions.arrays, actions.whole, *cells[:4], points, slopes, sign])
     width = len(actions.columns)
-    longest = np.diff(rows.first_cells).max(initial=_MOST_LISTED) + 1
+    blanks = actions.blanks
+    empties = np.array([blanks.get(column, -1) for column in range(width)], np.int64)
+    rows = _Rows._make([*actions.arrays, actions.whole, *cells[:4], points, slopes, sign, empties])
+    longest = np.diff(rows.first_cells).max(initial=_MOST_LISTED) + 2
     scratch = Scratch(
         choices=np.empty((width, longest, 4)),
         sizes=np.empty(width, np.int64),
         sloped=np.empty((width, 4)),
         order=np.empty(width, np.int64),
         levels=np.empty(width, np.int64),
+        open_levels=np.empty(width, np.int64),
         events=np.empty((width * longest, 5)),
         rates=np.empty(width + 1),
         sums=np.empty((width + 1, 4)),
@@ -109,6 +118,11 @@ def search_knapsacks(
     values = np.full(amounts.shape, 0.0 if query.budgeted else np.inf)
     bounds = np.zeros(amounts.shape)
     _search_rows(query, rows, amounts, horizon, scratch, best, values, bounds)
+    for blank, column in blanks.items():
+        chosen = np.isnan(best[..., column])
+        best[chosen, blank] = 1
+        np.copyto(best[..., column], actions.home[:, [column]], where=best[..., blank] == 1)
+    np.clip(best, actions.low[:, np.newaxis], actions.high[:, np.newaxis], out=best)  # Rounding.
     return best, values, bounds
 
 
@@ -130,13 +144,9 @@ def _search_rows(
             if ceiling > 0 and np.isfinite(amount):
                 depth = _list_choices(query, rows, row, amount, ceiling, scratch)
                 events = scratch.events[: _list_events(query, depth, scratch)]
-                point = best[row, index]
                 values[row, index], bounds[row, index] = _branch(
-                    query, events, depth, amount, ceiling, scratch, point
+                    query, events, rows.empties, depth, amount, ceiling, scratch, best[row, index]
                 )
-                for column in range(len(point)):  # Rounding must not pass a limit.
-                    inside = max(point[column], rows.low[row, column])
-                    point[column] = min(inside, rows.high[row, column])
 
 
 @inline
@@ -225,14 +235,13 @@ def _list_choices(
     """Fill in the choices, the sloped columns and the order. Returns how many are to be settled."""
     most = min(_terms_within(query, ceiling, 0.0), _MOST_TERM)
     priorities = scratch.rates  # It is not needed yet.
-    depth = 0
     for column in range(len(scratch.sizes)):
         choices = scratch.choices[column]
         home = rows.home[row, column]
         slope = rows.sign[row] * rows.slopes[min(row, len(rows.slopes) - 1), column]
         _write(choices[0], 0.0, 0.0, 0.0, home)
         size = 1
-        priority = 0.0  # Lists come first, by their greatest gain, and then counts by their weight.
+        priority = 0.0
         if slope != 0:
             weight = abs(slope)
             price = rows.up[row, column] if slope > 0 else rows.down[row, column]
@@ -252,10 +261,30 @@ def _list_choices(
                     size += 1
         elif rows.low[row, column] < rows.high[row, column]:
             size = _list_cells(query, rows, row, column, most, choices)
+        emptied = rows.empties[column]
+        if emptied >= 0 and size > 1 and scratch.sizes[emptied] > 0:
+            term, gain = choices[1, _TERM], choices[1, _GAIN]
+            listed = scratch.choices[emptied]
+            scratch.sizes[emptied] = _insert(
+                listed, scratch.sizes[emptied], term, 0.0, gain, np.nan
+            )
+            size = 1
+        elif emptied >= 0 and size > 1:
+            priority = np.inf
         scratch.sizes[column] = size
         scratch.levels[column] = len(scratch.sizes)
+        priorities[column] = priority
+    return _order_columns(priorities, scratch)
+
+
+@inline
+def _order_columns(priorities: np.ndarray, scratch: Scratch) -> int:
+    """Blanks come first, then lists by their greatest gain, and then counts by their weight."""
+    depth = 0
+    for column, size in enumerate(scratch.sizes):
+        priority = priorities[column]
         if size:
-            priority = choices[size - 1, _GAIN]
+            priority += scratch.choices[column, size - 1, _GAIN]
         if priority != 0:
             place = depth
             depth += 1
@@ -363,13 +392,16 @@ def _rate_after(
 ) -> float:
     """The rate once this event is past. It is summed if subtracting would leave only rounding."""
     rest = rate - events[index, _RATE]
-    if rest >= 1e-3 * rate:
-        return rest
-    rest = 0.0
-    for later in range(index + 1, len(events)):
-        if levels[int(events[later, _COLUMN])] >= level:
-            rest += events[later, _RATE]
-    return rest
+    return rest if rest >= 1e-3 * rate else _rate_from(events, levels, level, index + 1)
+
+
+@inline
+def _rate_from(events: np.ndarray, levels: np.ndarray, level: int, first: int) -> float:
+    rate = 0.0
+    for index in range(first, len(events)):
+        if levels[int(events[index, _COLUMN])] >= level:
+            rate += events[index, _RATE]
+    return rate
 
 
 @inline
@@ -422,10 +454,23 @@ def _choose(query: KnapsackQuery, scratch: Scratch, level: int, choice: float) -
     _write(after, before[_TERM] + term, before[_FEE] + fee, before[_GAIN] + gain, 0.0)
 
 
+@inline
+def _open_rate(events: np.ndarray, empties: np.ndarray, level: int, scratch: Scratch) -> float:
+    """Fill in the open levels at a node, and return the rate of the columns that are still open."""
+    rate = scratch.rates[level]
+    for column, settled_at in enumerate(scratch.levels):
+        scratch.open_levels[column] = settled_at
+        if empties[column] >= 0 and settled_at < level and scratch.sums[settled_at, _VALUE] == 1:
+            scratch.open_levels[empties[column]] = -1
+            rate = -1.0
+    return rate if rate >= 0 else _rate_from(events, scratch.open_levels, level, 0)
+
+
 @subroutine
 def _branch(
     query: KnapsackQuery,
     events: np.ndarray,
+    empties: np.ndarray,
     depth: int,
     amount: float,
     ceiling: float,
@@ -448,8 +493,9 @@ def _branch(
             sums = scratch.sums[level]
             term, fee, gain = sums[_TERM], sums[_FEE], sums[_GAIN]
             left = _terms_within(query, amount, fee) - term if query.budgeted else amount - gain
+            rate = _open_rate(events, empties, level, scratch)
             more, multiplier, stop, share = _relax(
-                query.budgeted, events, levels, level, scratch.rates[level], left
+                query.budgeted, events, scratch.open_levels, level, rate, left
             )
             if query.budgeted:
                 value = -gain - more if left >= 0 else np.inf
@@ -472,9 +518,14 @@ def _branch(
                     cursors[level - 1, int(cursors[level - 1, _LAST])] = -1.0
                 level -= 1
                 continue
-            part = _relaxed_gain(events, scratch.order[level], multiplier, stop, share)
-            centre = _relaxed_choice(scratch, scratch.order[level], part)
+            column = scratch.order[level]
+            part = _relaxed_gain(events, column, multiplier, stop, share)
+            if empties[column] >= 0:  # The relaxation takes both. Half a slope's gain pays for it.
+                part *= 2 * part > _relaxed_gain(events, empties[column], multiplier, stop, share)
+            centre = _relaxed_choice(scratch, column, part)
             _write(cursor, value, centre, np.floor(centre), np.floor(centre) + 1)
+            if scratch.open_levels[column] < 0:
+                _write(cursor, value, 0.0, 0.0, -1.0)
 
         column = scratch.order[level]
         last = sizes[column] - 1 if sizes[column] else scratch.sloped[column, _ROOM]

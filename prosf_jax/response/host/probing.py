@@ -83,6 +83,31 @@ class Prober:
         self.halve(rows, along, np.flatnonzero(high < np.inf), low, high)
         return low, high
 
+    def try_axes(
+        self,
+        rows: np.ndarray,
+        centre: np.ndarray,
+        first: np.ndarray,
+        slack: float,
+        among: np.ndarray | bool = True,
+    ) -> np.ndarray:
+        """For each number tried, 1 over the signed step from `centre` to acceptance; else 0."""
+        tried = among & ~self.actions.is_category
+        up = np.argwhere((centre < self.actions.high[rows]) & tried)
+        down = np.argwhere((centre > self.actions.low[rows]) & tried)
+        row, column = np.concatenate([up, down]).T
+        side = np.r_[np.ones(len(up)), -np.ones(len(down))]
+        steps = np.diag(1 / self.price)
+
+        def along(paths: np.ndarray, length: np.ndarray) -> np.ndarray:
+            step = steps[column[paths]] * (side[paths] * length)[:, np.newaxis]
+            return self.allowed(rows[row[paths]], centre[row[paths]] + step)
+
+        _, high = self.cross(rows[row], along, first[row], 11, slack)
+        slopes = np.zeros_like(centre)
+        np.add.at(slopes, (row, column), side * self.price[column] / high)
+        return slopes
+
     def trim(self, rows: np.ndarray, points: np.ndarray, random: np.random.Generator) -> None:
         """Take each column of these accepted points as far back as it can go, one after another."""
         points = points.copy()

@@ -7,8 +7,7 @@ import numpy as np
 
 from prosf_jax._pytree import AnyArray, select
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings
-from prosf_jax.response.host.additive import AdditiveScore
-from prosf_jax.response.host.trees import TreeScore
+from prosf_jax.response.host.derived import Structure
 
 
 def surely_crosses(
@@ -19,7 +18,7 @@ def surely_crosses(
 
 
 def cheapest_confirmed(
-    score: AdditiveScore | TreeScore,
+    score: Structure,
     actions: ActionSet,
     sign: np.ndarray,
     threshold: np.ndarray,

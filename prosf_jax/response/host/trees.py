@@ -1,5 +1,6 @@
 """A sum of trees, in the form that the host's searches take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -45,6 +46,7 @@ class TreeScore:
         """From trees that read the rows `x`, in which a category is one-hot."""
         first_features = [column.features[0] for column in actions.columns]
         home = np.where(np.isnan(x[:, first_features]), np.nan, actions.home)
+        home[:, list(actions.blanks)] = 0
         return TreeScore(
             nodes=_by_column(model._nodes, actions.columns),
             values=np.asarray(model.values, float),
@@ -56,6 +58,17 @@ class TreeScore:
 
     def take(self, rows: np.ndarray | slice) -> "TreeScore":
         return replace(self, bias=self.bias[rows], inputs=self.inputs[rows])
+
+    def at(self, actions: ActionSet, points: np.ndarray) -> np.ndarray:
+        """Each row's score at its point."""
+        moved = self.moved_to(actions, points)
+        return self.bias + self.nodes.total(self.values, moved.inputs)
+
+    def moved_to(self, actions: ActionSet, points: np.ndarray) -> "TreeScore":
+        """As if the rows stood at these points."""
+        inputs = self.inputs.copy()
+        np.copyto(inputs[:, : points.shape[1]], points, where=points != actions.home)
+        return replace(self, inputs=inputs)
 
     def cheapest(
         self,
@@ -72,9 +85,13 @@ class TreeScore:
             return self.bias + self.nodes.total(self.values, self.inputs) >= threshold
 
         trees = self._search(actions, sign, settings.effort)
-        return CheapestSearch(
-            trees, sign * (threshold - self.bias), horizon, settings, accepted
-        ).result()
+        goal = sign * (threshold - self.bias)
+        found = CheapestSearch(trees, goal, horizon, settings, accepted).result()
+        if not actions.blanks:
+            return found
+        points = actions.without_wasted(found.points)
+        cost = np.where(np.isfinite(found.cost), actions.cost(points), np.inf)
+        return found._replace(points=points, cost=cost)
 
     def best_within(
         self,
@@ -101,11 +118,31 @@ def _by_column(nodes: Nodes, columns: tuple[MovableColumn, ...]) -> Nodes:
     """The same trees, reading the movable columns and then all the features."""
     inputs = np.where(nodes.input < 0, -1, nodes.input + len(columns)).astype(np.int32)
     branchings = {}
-    for index, (features, _, is_category) in enumerate(columns):
+    for index, (features, _, is_category, empties, _) in enumerate(columns):
+        if empties is not None:
+            continue
         levels = np.arange(-1, len(features))
         for node in np.flatnonzero(np.isin(nodes.input, features)).tolist():
             inputs[node] = index
             if is_category:
                 targets = nodes.targets(node, levels == features.index(nodes.input[node]))
                 branchings[node] = Branching(index, levels[:-1], targets)
-    return replace(nodes, input=inputs, width=nodes.width + len(columns)).branched(branchings)
+    by_column = replace(nodes, input=inputs, width=nodes.width + len(columns))
+    return with_blanks(by_column.branched(branchings), columns)
+
+
+def with_blanks(nodes: Nodes, columns: Sequence[MovableColumn]) -> Nodes:
+    """Each split on a number that may be left blank first asks whether it is."""
+    blank_of = np.full(nodes.width + 1, -1)
+    for index, column in enumerate(columns):
+        if column.empties is not None:
+            blank_of[column.empties] = index
+    splits = np.flatnonzero(blank_of[nodes.input] >= 0)
+    copies = len(nodes.input) + np.arange(len(splits))
+    inputs = np.append(nodes.input, nodes.input[splits])
+    threshold = np.append(nodes.threshold, nodes.threshold[splits])
+    children = np.concatenate([nodes.children, nodes.children[splits]])
+    inputs[splits] = blank_of[nodes.input[splits]]
+    threshold[splits] = 0.5
+    children[splits] = np.column_stack([copies, nodes.children[splits, 2], copies])
+    return replace(nodes, input=inputs, threshold=threshold, children=children)

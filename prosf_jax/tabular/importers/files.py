@@ -1,6 +1,7 @@
 """A model's file, of any kind, and the table as that model reads it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,25 +10,30 @@ import pandas as pd
 
 from prosf_jax._text import column_called, fold, named
 from prosf_jax.data.labels import Labelling, only_decided
-from prosf_jax.data.reading.cells import folded
+from prosf_jax.data.reading.cells import as_levels, folded
 from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation
-from prosf_jax.data.reading.selection import scored_columns
+from prosf_jax.data.reading.selection import read_column, scored_columns
+from prosf_jax.data.reading.sources import unpacked
 from prosf_jax.data.schema.columns import is_number, places_among
-from prosf_jax.data.schema.rulebook import Given, formula_inputs, guess
-from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.data.schema.defaults import Profile
+from prosf_jax.data.schema.rulebook import Given, codes_of, formula_inputs, guess, stated_values
+from prosf_jax.report.model_notes import ModelRemark, ReadingRemark, ReadingWarning
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.scorecard_file import (
-    fill_missing_points,
-    read_scorecard,
-    with_bins,
-)
+from prosf_jax.tabular.importers.adapters import Scoring
+from prosf_jax.tabular.importers.cards.lines import read_lines
+from prosf_jax.tabular.importers.cards.terms import card_of, fill_missing_points, possible_columns
+from prosf_jax.tabular.importers.own_scores import check_reading
+from prosf_jax.tabular.importers.pmml.models import is_pmml, read_pmml
+from prosf_jax.tabular.importers.trees.levels import with_levels
 from prosf_jax.tabular.importers.trees.model import TreeModel
 from prosf_jax.tabular.importers.trees.reading import read_tree_file
 from prosf_jax.tabular.model import TabularModel
-from prosf_jax.tabular.saved import load_model
+from prosf_jax.tabular.saved import is_saved_model, load_model
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, Scorecard, some_levels
+
+FileModel = TabularModel | TreeModel | Scoring
 
 
 class ModelFile(NamedTuple):
@@ -40,10 +46,29 @@ class ModelFile(NamedTuple):
         notation: How those write numbers.
     """
 
-    model: TabularModel | TreeModel
+    model: FileModel
     frame: pd.DataFrame
     grid: pd.DataFrame
     notation: Notation
+
+
+class AboutModel(NamedTuple):
+    """What a person has said that a model's file may not.
+
+    Attributes:
+        scores: The table's column of the model's own scores.
+        missing: The number that it was told means missing; NaN for none.
+        inputs: Further columns to read as numbers, beside those of the rules' formulas.
+    """
+
+    cutoff: float | None = None
+    decimal: str | None = None
+    rules: Given = None
+    target: str | None = None
+    favourable: Sequence[str] = ()
+    scores: str | None = None
+    missing: float | None = None
+    inputs: Sequence[str] = ()
 
 
 GridReader = Callable[[Iterable[str]], tuple[pd.DataFrame, Notation]]
@@ -60,40 +85,192 @@ def grid_reader(table: Path, labelling: Labelling, how: Reading, notes: list[Not
 
 
 def read_model_file(
-    path: Path,
-    table: Path,
-    read: GridReader,
-    target: str | None,
-    notes: list[Note],
-    *,
-    cutoff: float | None,
-    decimal: str | None = None,
-    rules: Given = None,
+    path: Path, table: Path, read: GridReader, about: AboutModel, notes: list[Note]
 ) -> ModelFile:
-    model: TabularModel | TreeModel
-    if path.is_file() and (trees := read_tree_file(path)) is not None:
-        model = trees
-        grid, notation = read(trees.names)
-        frame = _tree_columns(trees, table, grid, notation, target, notes)
-    elif path.is_dir() or path.suffix.lower() == ".json":
-        model = load_model(path)
-        grid, notation = read(model.card.numeric)
-        frame = scored_columns(table, grid, notation, model.card.numeric)
+    reader = _FileReader(path, table, read, about, notes)
+    content = unpacked(path) if path.is_file() else b""
+    if is_ours := is_saved_model(path, content):
+        found = reader.saved()
+    elif is_pmml(content):
+        found = reader.pmml(read_pmml(path, content, about.favourable, notes))
+    elif (trees := read_tree_file(path)) is not None:
+        found = reader.trees(trees)
     else:
-        card = read_scorecard(path, decimal, notes)
-        if cutoff is None:
-            raise ValueError("a scorecard needs --cutoff, the least total that is accepted")
-        grid, notation = read(card.numeric)
-        card = with_bins(card, grid)
-        frame = scored_columns(table, _missing_as_empty(card, grid), notation, card.numeric)
-        card = fill_missing_points(card, frame, notes)
-        model = TabularModel(card, guess(frame), Assumptions())
+        found = reader.saved() if path.suffix.lower() == ".json" else reader.scorecard()
+    model, frame, grid, notation = found
+    if about.scores is not None:
+        stated = read_column(
+            grid[named(list(grid), about.scores, "check by")], notation, numeric=True
+        )
+        checked = check_reading(_readings(found, about), stated, frame, _advice(model))
+        notes[:] = [note for note in notes if note.kind is not ReadingWarning.ROUNDED_EDGES]
+        notes.append(checked)
+    elif not is_ours:
+        notes.append(ReadingRemark.UNCHECKED())
+
     scored = set(map(fold, frame))
-    if inputs := [name for name in formula_inputs(rules, list(grid)) if fold(name) not in scored]:
+    inputs = [*formula_inputs(about.rules, list(grid)), *about.inputs]
+    if inputs := [name for name in inputs if fold(name) not in scored]:
         frame = frame.join(scored_columns(table, grid, notation, dict.fromkeys(inputs, True)))
     others = [name for name in grid if fold(name) not in scored and name not in frame]
     blanks = pd.DataFrame("", frame.index, others)
-    return ModelFile(model, pd.concat([frame, blanks], axis=1), grid, notation)
+    return found._replace(frame=pd.concat([frame, blanks], axis=1))
+
+
+def _readings(found: ModelFile, about: AboutModel) -> dict[str, np.ndarray]:
+    """What a column of the model's own scores may hold."""
+    model, frame = found.model, found.frame
+    if isinstance(model, TabularModel):
+        card = model.card
+        if isinstance(card, Scorecard):
+            stated = stated_values(about.rules, "special").items()
+            card = card.with_codes({column_called(frame, n) or n: codes_of(c) for n, c in stated})
+        return {"scores": replace(model, card=card).score(frame)}
+    if isinstance(model, TreeModel):
+        sums = model.total(model.inputs(frame))
+        chances = model.probabilities(model.inputs(frame))
+    else:
+        sums, chances = model.sums(frame), model.score(frame)
+        if model.link is None:
+            return {"scores": sums}
+    return {"probabilities": chances, "other class's probabilities": 1 - chances, "sums": sums}
+
+
+def _advice(model: FileModel) -> str:
+    is_cut = isinstance(model, TreeModel) and model.unused_trees
+    return ". Or they may be of all the trees, which a Booster uses" if is_cut else ""
+
+
+@dataclass
+class _FileReader:
+    """The arguments of `read_model_file`, with a method for each kind of file."""
+
+    path: Path
+    table: Path
+    read: GridReader
+    about: AboutModel
+    notes: list[Note]
+
+    def _columns(
+        self,
+        grid: pd.DataFrame,
+        notation: Notation,
+        levels: Mapping[str, Sequence[object] | None],
+        missing: float | None = None,
+    ) -> pd.DataFrame:
+        """Those with no `levels` are numbers, in which a code for missing becomes an empty cell."""
+        numeric = {name: known is None for name, known in levels.items()}
+        frame = scored_columns(self.table, grid, notation, numeric, levels)
+        code = self.about.missing if missing is None else missing
+        if code is None:
+            return frame
+        numbers = (name for name, is_numeric in numeric.items() if is_numeric)
+        return frame.assign(**{name: frame[name].mask(frame[name] == code) for name in numbers})
+
+    def saved(self) -> ModelFile:
+        model = load_model(self.path)
+        grid, notation = self.read(model.card.numeric)
+        return ModelFile(model, self._columns(grid, notation, model.card.known), grid, notation)
+
+    def scorecard(self) -> ModelFile:
+        lines = read_lines(self.path, self.about.decimal)
+        self._require_cutoff()
+        grid, notation = self.read(possible_columns(lines))
+        card = card_of(
+            self.path, lines, grid, stated_values(self.about.rules, "special"), self.notes
+        )
+        frame = self._columns(_missing_as_empty(card, grid), notation, card.known)
+        card = fill_missing_points(card, frame, self.notes)
+        return ModelFile(TabularModel(card, guess(frame), Assumptions()), frame, grid, notation)
+
+    def _require_cutoff(self) -> None:
+        if self.about.cutoff is None:
+            raise ValueError("a scorecard needs --cutoff, the least total that is accepted")
+
+    def pmml(self, model: Scoring) -> ModelFile:
+        if model.link is None:
+            self._require_cutoff()
+        grid, notation = self.read(model.names)
+        frame = self._columns(
+            grid, notation, {name: model.levels.get(name) for name in model.names}
+        )
+        if (unscored := np.isnan(model.score(frame))).any():
+            raise ValueError(
+                f"{self.path} gives no score to {unscored.sum():,} rows, the first on line "
+                f"{grid.index[unscored.argmax()]}; it has no rule for one of the cells "
+                f"{frame[unscored].iloc[0].to_dict()}"
+            )
+        return ModelFile(model, frame, grid, notation)
+
+    def trees(self, trees: TreeModel) -> ModelFile:
+        """Its columns keep the table's own names."""
+        grid, notation = self.read(trees.names)
+        names = [column_called(grid, name) or name for name in trees.names]
+        names = names or self._in_order(trees, grid)
+        stated = stated_values(self.about.rules, "levels")
+        stated = {column_called(names, name) or name: levels for name, levels in stated.items()}
+        given = {j: stated[name] for j, name in enumerate(names) if name in stated}
+        if (trees.nodes.coded or trees.level_lists or given) and set(names) <= set(grid):
+            words = {
+                name: grid[name] if is_number(grid[name]) else as_levels(grid[name])
+                for name in names
+            }
+            trees = with_levels(trees, pd.DataFrame(words), given)
+        trees = self._with_missing(trees)
+        levels = {name: trees.levels.get(j) for j, name in enumerate(names)}
+        frame = self._columns(grid, notation, levels, trees.missing)
+        if self.about.scores is None:
+            _refuse_likely_code(trees, frame)
+        for j, known in trees.levels.items():
+            cells = frame[names[j]].dropna()
+            if (unknown := np.isnan(places_among(cells, known))).any():
+                shown = some_levels(cells[unknown])
+                self.notes.append(
+                    ModelRemark.UNKNOWN_AS_MISSING(name=names[j], count=unknown.sum(), levels=shown)
+                )
+        if trees.unused_trees:
+            self.notes.append(
+                ReadingRemark.BEST_ROUND(used=len(trees.nodes.roots), unused=trees.unused_trees)
+            )
+        return ModelFile(trees, frame, grid, notation)
+
+    def _in_order(self, trees: TreeModel, grid: pd.DataFrame) -> list[str]:
+        others = filter(None, (self.about.target, self.about.scores))
+        names = list(grid.columns.drop([named(list(grid), name, "find") for name in others]))
+        if len(names) != trees.nodes.width:
+            raise ValueError(
+                f"the model has {trees.nodes.width} features without names, so {self.table} needs "
+                f"just those and the target; it has {len(names)} other columns"
+            )
+        self.notes.append(ModelRemark.BY_POSITION())
+        return names
+
+    def _with_missing(self, trees: TreeModel) -> TreeModel:
+        stated = self.about.missing
+        if stated is not None and trees.missing is not None and not np.isnan(trees.missing):
+            if stated != trees.missing:
+                raise ValueError(
+                    f"--missing is {stated:g}, but {self.path} says that it is {trees.missing:g}"
+                )
+        elif stated is not None:
+            trees = trees.with_missing(stated)
+        if trees.missing is not None and not np.isnan(trees.missing):
+            self.notes.append(ReadingRemark.MISSING_CODE(code=trees.missing))
+        return trees
+
+
+def _refuse_likely_code(trees: TreeModel, frame: pd.DataFrame) -> None:
+    """If the file does not say what the model took for missing, and the answer changes a score."""
+    if trees.missing is not None or not trees.may_have_missing_code:
+        return
+    inputs = trees.inputs(frame)
+    for name, cells in frame.items():
+        for code in Profile.of(cells).codes if is_number(cells) else ():
+            if (trees.total(np.where(inputs == code, np.nan, inputs)) != trees.total(inputs)).any():
+                raise ValueError(
+                    f"{name!r} holds {code}, and XGBoost's file does not say whether the model was "
+                    f"told that this means missing; pass --missing {code}, or --missing nan if not"
+                )
 
 
 def _missing_as_empty(card: Scorecard, grid: pd.DataFrame) -> pd.DataFrame:
@@ -105,33 +282,3 @@ def _missing_as_empty(card: Scorecard, grid: pd.DataFrame) -> pd.DataFrame:
         if column and has_line and not is_number(grid[column]):
             grid[column] = grid[column].mask(folded(grid[column]).isin(["missing"]), "")
     return grid
-
-
-def _tree_columns(
-    trees: TreeModel,
-    path: Path,
-    grid: pd.DataFrame,
-    notation: Notation,
-    target: str | None,
-    notes: list[Note],
-) -> pd.DataFrame:
-    """Under the table's own names."""
-    names = [column_called(grid, name) or name for name in trees.names]
-    if not names:
-        names = list(grid.columns.drop(named(list(grid), target, "predict") if target else []))
-        if len(names) != trees.nodes.width:
-            raise ValueError(
-                f"the model has {trees.nodes.width} features without names, so {path} needs just "
-                f"those and the target; it has {len(names)} other columns"
-            )
-        notes.append(ModelRemark.BY_POSITION())
-    numeric = {name: j not in trees.levels for j, name in enumerate(names)}
-    frame = scored_columns(path, grid, notation, numeric)
-    for j, levels in trees.levels.items():
-        cells = frame[names[j]].dropna()
-        if (unknown := np.isnan(places_among(cells, levels))).any():
-            shown = some_levels(cells[unknown])
-            notes.append(
-                ModelRemark.UNKNOWN_AS_MISSING(name=names[j], count=unknown.sum(), levels=shown)
-            )
-    return frame

@@ -5,9 +5,10 @@ from dataclasses import replace
 from math import isnan
 from numbers import Real
 
-from prosf_jax.tabular.importers.predictors import Predict, Predictor, best_of
+from prosf_jax.tabular.importers.adapters import Predict, Predictor
+from prosf_jax.tabular.importers.predictors import best_of
 from prosf_jax.tabular.importers.trees.model import TreeModel, with_missing_code
-from prosf_jax.tabular.importers.trees.reading import reader_for
+from prosf_jax.tabular.importers.trees.reading import read_fitted
 
 _COLUMN_WISE = {
     *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
@@ -16,15 +17,11 @@ _COLUMN_WISE = {
 
 
 def recognise(model: Predictor, sample: object) -> tuple[TreeModel, Predict]:
-    """The trees, and the preprocessing before them. Otherwise a ValueError that says why not."""
+    """The trees that it ends in, and the preprocessing. Otherwise a ValueError says why not."""
     steps: list[Predictor] = []
     while hasattr(model, "named_steps"):
         steps += [step for _, step in model.steps[:-1]]
         model = best_of(model[-1])
-    reader = reader_for(model)
-    if reader is None:
-        kind = "a function" if not hasattr(model, "predict") else type(model).__name__
-        raise ValueError(f"{kind} is not a tree model of XGBoost, LightGBM or scikit-learn")
     if unread := [name for step in steps for name in _others(step)]:
         raise ValueError(
             f"its {unread[0]} is not one of the scalers, imputers and encoders that are read"
@@ -35,8 +32,9 @@ def recognise(model: Predictor, sample: object) -> tuple[TreeModel, Predict]:
             table = table if step in ("passthrough", None) else step.transform(table)
         return table
 
-    trees = reader(model)
-    if trees.sparse_is_missing and hasattr(preprocess(sample), "toarray"):
+    inputs = preprocess(sample)
+    trees = read_fitted(model, inputs)
+    if trees.sparse_is_missing and hasattr(inputs, "toarray"):
         trees = replace(trees, nodes=with_missing_code(trees.nodes, 0.0))
     return trees, preprocess
 

@@ -1,20 +1,14 @@
 """What a scikit-learn-style model says of itself, also from inside a search or a pipeline."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from prosf_jax._text import column_called, listing
 from prosf_jax.learning.history import Trained
-from prosf_jax.tabular.cutoff import Cutoff
-from prosf_jax.tabular.importers.trees.trees import check_probability
-
-Predictor = Any
-"""Anything with scikit-learn's methods, a library's booster, or a function of a table."""
-
-Predict = Callable[[Any], Any]
+from prosf_jax.tabular.cutoff import LOGIT, Cutoff, check_probability
+from prosf_jax.tabular.importers.adapters import Predict, Predictor, Scoring, libraries_of
 
 
 def best_of(model: Predictor) -> Predictor:
@@ -32,6 +26,13 @@ def final_estimator(model: Predictor) -> Predictor:
 
 def scores_of(model: Predictor, favourable: object, cutoff: float | None) -> tuple[Predict, Cutoff]:
     """How to score a table with `model`, and where those scores are accepted."""
+    if isinstance(model, Scoring):
+        if model.link is None and cutoff is None:
+            raise ValueError("this model needs a cutoff, the least score that is accepted")
+        limit = Cutoff(0.5 if cutoff is None else cutoff, link=model.link)
+        if model.link:
+            check_probability(limit.value)
+        return model.score, limit
     if not hasattr(model, "predict"):
         if not callable(model):
             raise TypeError(
@@ -59,7 +60,7 @@ def scores_of(model: Predictor, favourable: object, cutoff: float | None) -> tup
     last = final_estimator(model)
     is_tuned = cutoff is None and (hasattr(last, "best_threshold_") or hasattr(last, "threshold"))
     if hasattr(model, "predict_proba") and not is_tuned:
-        limit = Cutoff(0.5 if cutoff is None else cutoff, probability=True)
+        limit = Cutoff(0.5 if cutoff is None else cutoff, link=LOGIT)
         check_probability(limit.value)
         return lambda table: np.asarray(model.predict_proba(table))[:, index], limit
     if hasattr(model, "decision_function") and not is_tuned:
@@ -67,6 +68,15 @@ def scores_of(model: Predictor, favourable: object, cutoff: float | None) -> tup
     if cutoff is not None:
         raise ValueError("the model gives only decisions, so it takes no cutoff")
     return decisions_of(model, favourable)
+
+
+def sums_of(model: Predictor, of_class: int) -> Predict | None:
+    """What may be its probabilities of that class before their link, if it gives such a thing."""
+    if isinstance(model, Scoring):
+        return model.sums
+    if not hasattr(model, "decision_function"):
+        return None
+    return lambda table: (2 * of_class - 1) * np.ravel(model.decision_function(table))
 
 
 def decisions_of(model: Predictor, favourable: object) -> tuple[Predict, Cutoff]:
@@ -86,20 +96,28 @@ class ModelColumns(NamedTuple):
         if isinstance(original, pd.DataFrame):
             labels = dict(zip(table, original.columns, strict=True))
         fitted = _feature_names(model)
-        width = len(fitted) or getattr(model, "n_features_in_", table.shape[1])
+        stated = model.width if isinstance(model, Scoring) else getattr(model, "n_features_in_", 0)
+        width = len(fitted) or stated or table.shape[1]
         matches = {name: column_called(table, name) for name in fitted}
         absent = [name for name, match in matches.items() if match is None]
         if labels and fitted and not absent:
             names = [str(matches[name]) for name in fitted]
-            return ModelColumns(names, [labels[name] for name in names])
+            is_ours = isinstance(model, Scoring)  # It asks for a column as it spells it.
+            return ModelColumns(
+                names, list(fitted) if is_ours else [labels[name] for name in names]
+            )
         if labels and fitted and not fitted[0].startswith("Column_"):  # LightGBM names an array so.
             raise ValueError(f"the model needs the columns {listing(absent)}")
         if width != table.shape[1]:
             raise ValueError(
                 f"the model takes {width} features by position, but the table has {table.shape[1]}"
             )
-        takes_array = not labels or fitted or hasattr(model, "n_features_in_")
+        takes_array = not labels or fitted or stated
         return ModelColumns(list(table), None if takes_array else list(labels.values()))
+
+    def scorer(self, predict: Predict) -> Predict:
+        """As a function of the whole table."""
+        return lambda rows: predict(self.select(rows))
 
     def select(self, rows: pd.DataFrame) -> pd.DataFrame | np.ndarray:
         read = rows[self.names]
@@ -107,6 +125,10 @@ class ModelColumns(NamedTuple):
 
 
 def _feature_names(model: Predictor) -> list[str]:
+    if isinstance(model, Scoring):
+        return list(model.names)
+    if "catboost" in libraries_of(model) and not all(map(str.isdigit, model.feature_names_)):
+        return list(model.feature_names_)
     if type(model).__name__ != "Booster":
         return list(map(str, getattr(model, "feature_names_in_", ())))
     return list(

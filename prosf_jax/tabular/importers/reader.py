@@ -1,7 +1,7 @@
 """The one reader of models: each kind, in the form that tells a search most about it."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 
@@ -9,31 +9,40 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax import _checks
-from prosf_jax._odds import expit
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.schema.defaults import default_rule
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, formula_inputs, guess
+from prosf_jax.data.schema.rulebook import (
+    Given,
+    RuleBook,
+    amend,
+    formula_inputs,
+    guess,
+    stated_values,
+)
 from prosf_jax.models import Binned, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.report.model_notes import BlackBoxReason, ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.cutoff import Cutoff
+from prosf_jax.tabular.cutoff import LOGIT, Cutoff, check_probability
 from prosf_jax.tabular.fingerprints import share_seen
+from prosf_jax.tabular.importers.adapters import Predict, Predictor, Scoring, adapted
 from prosf_jax.tabular.importers.pipelines import recognise
 from prosf_jax.tabular.importers.predictors import (
     ModelColumns,
-    Predictor,
     best_of,
     decisions_of,
+    final_estimator,
     scores_of,
+    sums_of,
 )
+from prosf_jax.tabular.importers.recovery import recover
 from prosf_jax.tabular.importers.trees.model import TreeModel
-from prosf_jax.tabular.importers.trees.trees import check_probability
-from prosf_jax.tabular.lowering import LoweredModel, Scorer, lower, tree_structure
+from prosf_jax.tabular.importers.trees.reading import is_tree_model
+from prosf_jax.tabular.lowering import LoweredModel, NotAdditiveError, Scorer, lower, tree_structure
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard, Term
 
@@ -50,15 +59,19 @@ def read_model(
     accept_below: bool = False,
     rules: Given | RuleBook = None,
     notes: list[Note] | None = None,
+    blanking: bool = True,
+    refuted: Note | None = None,
 ) -> LoweredModel:
-    """Any model that `audit` takes, on the rows of `frame`. What it finds is added to `notes`."""
+    """Any model that `audit` takes, on the rows of `frame`. What it finds is added to `notes`.
+
+    Without `blanking`, nobody can leave a cell empty. `refuted` says why it is not additive.
+    """
     if cutoff is not None:
         _checks.require_finite("cutoff", cutoff)
-    model = best_of(model)
+    model = adapted(best_of(model))
     table = as_frame(frame)
-    reader = _Reader(
-        table, cutoff, -1 if accept_below else 1, rules, [] if notes is None else notes
-    )
+    side = -1 if accept_below else 1
+    reader = _Reader(table, cutoff, side, rules, [] if notes is None else notes, blanking, refuted)
     networks = sys.modules.get("prosf_jax.models.mlp")  # Importing it would import flax.
     if (tabular := as_tabular(model, table)) is not None:
         lowered = reader.tabular(tabular)
@@ -91,7 +104,7 @@ def _additive_as_tabular(model: Linear | Binned, table: pd.DataFrame) -> Tabular
     if isinstance(model, Linear):
         _check_width(len(model.weights), table)
         _checks.require_finite("frame", values)
-        terms += [PerUnit(weight, 0.0) for weight in np.asarray(model.weights).tolist()]
+        terms += [PerUnit(weight, np.nan) for weight in np.asarray(model.weights).tolist()]
     else:
         _check_width(model._width, table)
         missing = [np.nan] * model._width if model.missing is None else model.missing.tolist()
@@ -119,6 +132,8 @@ class _Reader:
     side: int
     rules: Given | RuleBook
     notes: list[Note]
+    blanking: bool
+    refuted: Note | None
 
     def tabular(self, model: TabularModel) -> LoweredModel:
         model = model.by_position(list(self.table))
@@ -143,7 +158,7 @@ class _Reader:
         encoder = Encoder.fit(features, book, model.levels).unscaled()
         actions = replace(TableActions.of(features, encoder), codes=stepped_over)
         lowered = lower(card, actions, Cutoff(self.cutoff or 0.0, self.side))
-        return self._black_box(lowered, BlackBoxReason.DERIVED()) if book.following else lowered
+        return lowered if lowered.structure else self._black_box(lowered, BlackBoxReason.DERIVED())
 
     def ensemble(self, model: Ensemble) -> LoweredModel:
         """A `Trees`, or what `train_boosted` returns. It rounds its rows to its own precision."""
@@ -171,7 +186,7 @@ class _Reader:
             return trees.inputs(rows[names])
 
         def scorer(rows: pd.DataFrame) -> np.ndarray:
-            return _probabilities(trees, inputs(rows))
+            return trees.probabilities(inputs(rows))
 
         cutoff = _of_trees(Cutoff(probability, self.side), trees, 1)
         lowered = LoweredModel.of(scorer, self._actions(names, trees.nodes.coded), cutoff)
@@ -181,6 +196,10 @@ class _Reader:
         actions = self._actions(list(self.table))
         names = [part.name for part in actions.encoder.parts]
         _checks.require_finite("frame", self.table[names].to_numpy(float, na_value=np.nan))
+        if blankable := actions.encoder.book.blankable:
+            raise ValueError(
+                f"a network takes no empty cell, so {blankable[0]!r} has no cost_blank"
+            )
 
         def scorer(rows: pd.DataFrame) -> np.ndarray:
             return np.asarray(model(rows[names].to_numpy(float)))
@@ -195,42 +214,93 @@ class _Reader:
         self, model: Predictor, columns: ModelColumns, favourable: object
     ) -> LoweredModel:
         """With no cutoff, the decisions on the rows as they stand are those of `model.predict`."""
-
-        def on_table(predict: Callable[[object], np.ndarray]) -> Scorer:
-            return lambda rows: predict(columns.select(rows))
-
         predict, cutoff = scores_of(model, favourable, self.cutoff)
         cutoff = cutoff._replace(side=self.side)
         of_class = list(model.classes_).index(favourable) if hasattr(model, "classes_") else 1
-        try:
-            trees, preprocess = recognise(model, columns.select(self.table))
-            check_probability(cutoff.value)
-            cutoff = _of_trees(cutoff, trees, of_class)
-        except ValueError as error:
-            trees, reason = None, str(error)
+        trees = None
+        reason: str | None = self.refuted
+        if hasattr(final_estimator(model), "calibrated_classifiers_"):
+            inside = self._calibrated(model, columns, predict, cutoff.value, of_class)
+            if isinstance(inside, LoweredModel):
+                return inside
+            reason = inside
+        elif is_tree_model(final_estimator(model)):
+            try:
+                trees, preprocess = recognise(model, columns.select(self.table))
+                check_probability(cutoff.value)
+                cutoff = _of_trees(cutoff, trees, of_class)
+            except ValueError as error:
+                trees, reason = None, str(error)
         coded = () if trees is None or hasattr(model, "named_steps") else trees.nodes.coded
-        actions = self._actions(columns.names, coded)
-        lowered = LoweredModel.of(on_table(predict), actions, cutoff)
+        actions = self._actions(
+            columns.names, coded, model.levels if isinstance(model, Scoring) else {}
+        )
+        lowered = LoweredModel.of(columns.scorer(predict), actions, cutoff)
         if self.cutoff is None and self.side > 0 and hasattr(model, "classes_"):
             decide, at_half = decisions_of(model, favourable)
-            decisions = LoweredModel.of(on_table(decide), actions, at_half)
+            decisions = LoweredModel.of(columns.scorer(decide), actions, at_half)
             if differing := np.sum((decisions.margins >= 0) != (lowered.margins >= 0)):
                 return self._black_box(decisions, BlackBoxReason.PREDICT(count=differing))
-        if trees is None:
-            return self._black_box(lowered, reason)
-        inputs = on_table(lambda selected: trees.inputs(preprocess(selected)))
+        if trees is not None:
+            inputs = columns.scorer(lambda selected: trees.inputs(preprocess(selected)))
+            try:
+                _check_reading(trees.probabilities(inputs(self.table)), lowered.scores, of_class)
+                return self._with_trees(lowered, trees, inputs, of_class)
+            except ValueError as error:
+                reason = str(error)
+        sums = sums_of(model, of_class)
+        return self._additive(lowered, sums and columns.scorer(sums), reason)
+
+    def _additive(
+        self, model: LoweredModel, sums: Scorer | None, reason: str | None
+    ) -> LoweredModel:
+        """Recovered if it can be. If not, a `reason` that is known already comes first."""
+        if np.isin(model.scores, (0, 1)).all():
+            return self._black_box(model, reason or BlackBoxReason.DECISIONS())
         try:
-            _check_reading(_probabilities(trees, inputs(self.table)), lowered.scores, of_class)
-            return self._with_trees(lowered, trees, inputs, of_class)
+            if self.refuted is None:
+                return recover(model, sums, self.notes)
+        except NotAdditiveError as error:
+            reason = reason or error.args[0]
+        return self._black_box(model, reason or "")
+
+    def _calibrated(
+        self,
+        model: Predictor,
+        columns: ModelColumns,
+        predict: Predict,
+        cutoff: float,
+        of_class: int,
+    ) -> LoweredModel | str:
+        """Through the model inside it; or else the reason why not."""
+        from prosf_jax.tabular.importers.calibrated import calibration_of, inner_model
+
+        try:
+            inner = inner_model(model)
         except ValueError as error:
-            return self._black_box(lowered, str(error))
+            return str(error)
+        calibration = calibration_of(model, inner, of_class, self.side)
+        # In `predict`, a tie goes to the first class.
+        is_strict = self.cutoff is None and self.side > 0 and of_class == 1
+        value = calibration.inner_cutoff(np.nextafter(0.5, 1) if is_strict else cutoff)
+        reader = replace(self, cutoff=value, notes=[])
+        wanted = inner.classes_[of_class]
+        lowered = reader.predictor(inner, columns, wanted)
+        own = columns.scorer(predict)(self.table)
+        if not np.allclose(calibration.outer_scores(lowered.scores), own, 0, _AGREEMENT):
+            return BlackBoxReason.CALIBRATION()
+        self.notes += [
+            ModelRemark.CALIBRATED(kind=type(final_estimator(inner)).__name__),
+            *reader.notes,
+        ]
+        return replace(
+            lowered, cutoff=lowered.cutoff._replace(calibration=calibration, strict=False)
+        )
 
     def _with_trees(
         self, model: LoweredModel, trees: TreeModel, inputs: Scorer, of_class: int
     ) -> LoweredModel:
         """Its scores are the probability `of_class`, or else the trees' own sum."""
-        if model.actions.encoder.book.following:
-            return self._black_box(model, BlackBoxReason.DERIVED())
         sign = self.side if of_class else -self.side
         bias = sign * trees.bias + (self.side if trees.averaged and not of_class else 0)
         oriented = Ensemble(sign * trees.values, np.asarray(bias), trees.nodes)
@@ -249,7 +319,12 @@ class _Reader:
             inputs = formula_inputs(self.rules, list(self.table))
         return self.table[list(dict.fromkeys([*names, *inputs]))]
 
-    def _actions(self, names: list[str], coded: Sequence[int] = ()) -> TableActions:
+    def _actions(
+        self,
+        names: list[str],
+        coded: Sequence[int] = (),
+        levels: Mapping[str, Sequence[str]] | None = None,
+    ) -> TableActions:
         """For the columns that a model reads, under the default rules and then the given ones."""
         read = self._with_inputs(names)
         codes = tuple(names[index] for index in coded)
@@ -257,28 +332,28 @@ class _Reader:
         book = self._amended(
             replace(guess(features), codes=codes), features, set(read) - set(features)
         )
-        return TableActions.of(self.table, Encoder.fit(features, book).unscaled())
+        return TableActions.of(self.table, Encoder.fit(features, book, levels).unscaled())
 
     def _amended(
         self, book: RuleBook, features: pd.DataFrame, unusable: Collection[str] = ()
     ) -> RuleBook:
-        if not isinstance(self.rules, RuleBook):
-            return amend(book, self.rules, features, list(self.table), unusable)
-        codes = tuple(dict.fromkeys([*book.codes, *self.rules.codes]))
-        return replace(self.rules, codes=codes).of_columns(list(features))
+        if isinstance(self.rules, RuleBook):
+            codes = tuple(dict.fromkeys([*book.codes, *self.rules.codes]))
+            return replace(self.rules, codes=codes).of_columns(list(features))
+        book = amend(book, self.rules, features, list(self.table), unusable)
+        if self.blanking or not book.blankable:
+            return book
+        if np.isfinite(list(stated_values(self.rules, "cost_blank").values())).any():
+            raise ValueError("a solver cannot leave a cell empty, so it takes no cost_blank")
+        self.notes.append(ModelWarning.NO_BLANKS(names=book.blankable))
+        return book.without_blanks()
 
 
 def _of_trees(cutoff: Cutoff, trees: TreeModel, of_class: int) -> Cutoff:
     """A forest's tied vote goes to class 0, as it does in `predict`."""
     accepts_class_1 = (cutoff.side > 0) == bool(of_class)
     strict = trees.averaged and cutoff.value == 0.5 and accepts_class_1
-    return cutoff._replace(probability=not trees.averaged, strict=strict)
-
-
-def _probabilities(trees: TreeModel, inputs: np.ndarray) -> np.ndarray:
-    """Of class 1."""
-    total = trees.total(inputs)
-    return total if trees.averaged else expit(total)
+    return cutoff._replace(link=None if trees.averaged else LOGIT, strict=strict)
 
 
 def _check_reading(read: np.ndarray, original: np.ndarray, of_class: int) -> None:

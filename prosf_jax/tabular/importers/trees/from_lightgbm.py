@@ -23,9 +23,11 @@ def from_fitted_lightgbm(fitted: Foreign) -> TreeModel:
 
 
 def read_lightgbm(text: str) -> TreeModel:
-    body, ended, rest = text.partition("\nend of trees")
+    text = "\n".join(text.splitlines())
+    # Up to 2.1, nothing marks the end of the trees.
+    body, *rest = re.split(r"\n(?=end of trees|feature importances:)", text, maxsplit=1)
     header, *trees = map(_fields, re.split(r"\n(?=Tree=)", body))
-    if not ended or not trees:
+    if not rest or not trees:
         raise ValueError("it is cut short, or has no trees")
     objective, *options = header.get("objective", "custom").split()
     if objective not in ("binary", "cross_entropy"):
@@ -46,11 +48,12 @@ def read_lightgbm(text: str) -> TreeModel:
     zeros = kinds & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING
     nodes = common.with_missing_between(nodes, zeros, np.nextafter(-_ZERO, -1), _ZERO)
 
-    stated = re.search(r"^\[categorical_feature: ([\d,]+)\]", rest, re.MULTILINE)
+    stated = re.search(r"^\[categorical_feature: ([\d,]+)\]", rest[0], re.MULTILINE)
     coded = {int(split.input) for split in branchings.values()}
     coded |= set(map(int, stated[1].split(","))) if stated else set()
-    level_lists = re.search(r"^pandas_categorical:(.*)", rest, re.MULTILINE)
-    levels = (json.loads(level_lists[1]) if level_lists else None) or []
+    ranges = header["feature_infos"].split(" ")
+    coded |= {j for j, seen in enumerate(ranges) if seen != "none" and not seen.startswith("[")}
+    level_lists = re.search(r"^pandas_categorical:(.*)", rest[0], re.MULTILINE)
     leaves = [[0] * (int(tree["num_leaves"]) - 1) + tree["leaf_value"].split() for tree in trees]
     names = header["feature_names"].split(" ")
     return TreeModel(
@@ -58,8 +61,16 @@ def read_lightgbm(text: str) -> TreeModel:
         scale * np.array([value for tree in leaves for value in tree], float),
         0.0,
         names=() if names[0] == "Column_0" else names,
-        levels=dict(zip(sorted(coded), levels, strict=True)) if len(levels) == len(coded) else {},
+        knows_its_categories=level_lists is not None,
+        level_lists=(json.loads(level_lists[1]) if level_lists else None) or (),
+        greatest_codes=list(map(_greatest_code, ranges)),
     )
+
+
+def _greatest_code(seen: str) -> float:
+    """From a feature's range or list of codes. It is infinite if those cannot be codes."""
+    values = np.array(re.findall(r"[^\[\]:]+", seen.replace("none", "0")), float)
+    return values.max() if (values == values.round()).all() and values.min() >= -1 else np.inf
 
 
 def _fields(block: str) -> dict[str, str]:

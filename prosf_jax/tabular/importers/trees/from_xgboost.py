@@ -18,12 +18,21 @@ def from_fitted_xgboost(fitted: Foreign) -> TreeModel:
     wrapped = hasattr(fitted, "get_booster")
     booster = fitted.get_booster() if wrapped else fitted
     model = read_xgboost(json.loads(booster.save_raw("json")), stop_early=wrapped)
-    if wrapped and fitted.missing is not None and not np.isnan(fitted.missing):
-        return replace(model, nodes=common.with_missing_code(model.nodes, fitted.missing))
-    return model
+    return model.with_missing(fitted.missing) if wrapped and fitted.missing is not None else model
 
 
-def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeModel:
+def read_xgboost_file(document: dict[str, Any]) -> TreeModel:
+    """As an `XGBClassifier` would load it. Up to 1.7, its settings are among the attributes."""
+    model = read_xgboost(document, stop_early=True)
+    settings = json.loads(document["learner"]["attributes"].get("scikit_learn", "{}"))
+    if settings.get("missing") is not None:
+        return model.with_missing(float(settings["missing"]))
+    # A model that met no missing value sends them the same way at every split.
+    splits = model.nodes.children[model.nodes.input >= 0]
+    return replace(model, may_have_missing_code=len(np.unique(splits[:, 2] == splits[:, 0])) > 1)
+
+
+def read_xgboost(document: dict[str, Any], *, stop_early: bool) -> TreeModel:
     learner = document["learner"]
     booster = learner["gradient_booster"]
     settings = learner["learner_model_param"]
@@ -34,10 +43,7 @@ def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeMo
     if booster["name"] not in ("gbtree", "dart"):
         raise ValueError(f"its booster is {booster['name']}, which has no trees")
     model = booster.get("gbtree", booster)["model"]
-    trees = model["trees"]
-    if stop_early and (best := learner["attributes"].get("best_iteration")) is not None:
-        trees_per_round = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-        trees = trees[: (int(best) + 1) * trees_per_round]
+    trees = model["trees"][: _best_trees(learner, model) if stop_early else None]
     if not trees:
         raise ValueError("it has no trees")
 
@@ -60,8 +66,21 @@ def read_xgboost(document: dict[str, Any], *, stop_early: bool = True) -> TreeMo
         float(logit(float(settings["base_score"].strip("[]")))),
         names=learner.get("feature_names", ()),
         levels={j: levels for j in coded if spellings and (levels := _levels(spellings[j]))},
+        knows_its_categories=False,
         sparse_is_missing=True,
+        unused_trees=len(model["trees"]) - len(trees),
     )
+
+
+def _best_trees(learner: dict[str, Any], model: dict[str, Any]) -> int | None:
+    """How many there are up to the best round. A round of a forest grows several."""
+    attributes = learner["attributes"]
+    if "best_iteration" not in attributes:
+        return None
+    rounds = int(attributes["best_iteration"]) + 1
+    if per_round := model["gbtree_model_param"].get("num_parallel_tree"):
+        return rounds * int(per_round)
+    return int(attributes.get("best_ntree_limit", rounds))  # Up to 1.5.
 
 
 def _structure(tree: dict[str, Any]) -> Structure:

@@ -1,13 +1,14 @@
 """A library's tree model in one form, and the splits that have to be spelt out for that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prosf_jax._odds import expit
 from prosf_jax.data.schema.columns import is_number, places_among
 from prosf_jax.models.nodes import Branching, Nodes, just_below
 from prosf_jax.models.stepwise import round_down
@@ -18,16 +19,45 @@ Structure = tuple[np.ndarray, np.ndarray, np.ndarray]  # A tree's inputs, thresh
 
 @dataclass(frozen=True, eq=False)
 class TreeModel:
-    """`bias` plus one leaf of each tree is the log-odds of class 1."""
+    """`bias` plus one leaf of each tree is the log-odds of class 1.
+
+    Attributes:
+        values: Of the leaves, by node.
+        averaged: Whether the sum is instead the probability, as in a random forest.
+        names: Of the features, if the model knows them.
+        levels: What a categorical feature's codes 0, 1, ... stand for, where that is known.
+        numbers_are_levels: Whether a category's numbers are the names of levels, and never codes.
+        knows_its_categories: Whether a categorical feature with no levels is sure to take codes.
+        level_lists: The levels of some features, in order, which the model does not name.
+        greatest_codes: Beside those, the least that each feature's greatest code could be.
+        sparse_is_missing: Whether it takes a sparse matrix's zeros as missing values.
+        missing: The number that it takes as missing, or NaN for none, if that is known.
+        may_have_missing_code: Whether it may have been given one that its file does not hold.
+        unused_trees: How many more the file has, after its best round.
+    """
 
     nodes: Nodes
-    values: np.ndarray  # Of the leaves, by node.
+    values: np.ndarray
     bias: float
-    averaged: bool = False  # Whether the sum is instead the probability, as in a random forest.
-    names: Sequence[str] = ()  # Of the features, if the model knows them.
-    # What a categorical feature's codes 0, 1, ... stand for, if the model knows.
+    averaged: bool = False
+    names: Sequence[str] = ()
     levels: Mapping[int, Sequence[object]] = field(default_factory=dict)
-    sparse_is_missing: bool = False  # Whether it takes a sparse matrix's zeros as missing values.
+    numbers_are_levels: bool = False
+    knows_its_categories: bool = True
+    level_lists: Sequence[Sequence[object]] = ()
+    greatest_codes: Sequence[float] = ()
+    sparse_is_missing: bool = False
+    missing: float | None = None
+    may_have_missing_code: bool = False
+    unused_trees: int = 0
+
+    def with_missing(self, code: float) -> "TreeModel":
+        nodes = self.nodes if np.isnan(code) else with_missing_code(self.nodes, code)
+        return replace(self, nodes=nodes, missing=code)
+
+    def probabilities(self, inputs: np.ndarray) -> np.ndarray:
+        """Of class 1."""
+        return self.total(inputs) if self.averaged else expit(self.total(inputs))
 
     def total(self, inputs: np.ndarray) -> np.ndarray:
         """For each row of `inputs`, the bias plus a leaf of each tree."""
@@ -43,9 +73,11 @@ class TreeModel:
         return np.column_stack([self._input(j, frame.iloc[:, j]) for j in range(frame.shape[1])])
 
     def _input(self, feature: int, cells: pd.Series) -> np.ndarray:
-        if feature in self.levels and not is_number(cells):
+        if feature in self.levels and (self.numbers_are_levels or not is_number(cells)):
             return places_among(cells, self.levels[feature])
-        if cells.dtype == "category" and not is_number(cells.cat.categories):
+        if cells.dtype == "category" and not (
+            self.knows_its_categories and is_number(cells.cat.categories)
+        ):
             return places_among(cells, cells.cat.categories)
         return cells.to_numpy(float, na_value=np.nan)
 

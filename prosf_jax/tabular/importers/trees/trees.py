@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from prosf_jax._odds import logit
 from prosf_jax._pytree import record
 from prosf_jax.models.ensemble import Ensemble
-from prosf_jax.tabular.importers.trees.reading import read_tree_file, reader_for
+from prosf_jax.tabular.cutoff import check_probability
+from prosf_jax.tabular.importers.trees.reading import is_tree_model, read_fitted, read_tree_file
 
 
 @record
@@ -24,7 +25,7 @@ class Trees(Ensemble):
 
     @classmethod
     def load(cls, fitted_or_path: object, cutoff: float = 0.5) -> Self:
-        """From a fitted model of XGBoost, LightGBM or scikit-learn, or a file of the first two.
+        """From a fitted model of XGBoost, LightGBM, CatBoost or scikit-learn, or a library's file.
 
         It accepts where the probability of class 1 is at least `cutoff`. A forest whose vote is
         tied at 0.5 rejects, as its own `predict` does.
@@ -40,18 +41,19 @@ class Trees(Ensemble):
             model = read_tree_file(Path(fitted_or_path))
             if model is None:
                 raise ValueError(
-                    f"{fitted_or_path} is not a file of XGBoost's or LightGBM's save_model"
+                    f"{fitted_or_path} is not a file of XGBoost's, LightGBM's or CatBoost's "
+                    "save_model"
                 )
         else:
             name = type(fitted_or_path).__name__
-            if (reader := reader_for(fitted_or_path)) is None:
+            if not is_tree_model(fitted_or_path):
                 advice = ", which only audit takes" if name == "Pipeline" else ""
                 raise TypeError(
-                    "Trees.load takes a tree classifier of XGBoost, LightGBM or scikit-learn; "
-                    f"got {name}{advice}"
+                    "Trees.load takes a tree classifier of XGBoost, LightGBM, CatBoost or "
+                    f"scikit-learn; got {name}{advice}"
                 )
             try:
-                model = reader(fitted_or_path)
+                model = read_fitted(fitted_or_path)
             except ValueError as error:
                 raise ValueError(f"cannot use this {name}: {error}") from None
         bias = model.bias - (cutoff if model.averaged else logit(cutoff))
@@ -61,8 +63,3 @@ class Trees(Ensemble):
         # Votes often tie with the cutoff, and rounding must not decide those.
         slack = 2 * trees._rounding(trees.values.dtype)
         return replace(trees, bias=trees.bias + (-slack if cutoff == 0.5 else slack))
-
-
-def check_probability(cutoff: float) -> None:
-    if not 0 < cutoff < 1:
-        raise ValueError(f"cutoff is a probability, so it must be in (0, 1); got {cutoff:g}")

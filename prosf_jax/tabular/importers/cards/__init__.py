@@ -1,0 +1,1 @@
+"""Scorecards as people keep them in tables."""

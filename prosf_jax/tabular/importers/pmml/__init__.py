@@ -1,0 +1,1 @@
+"""PMML's scorecards and regression models, as functions of a table."""

@@ -1,0 +1,148 @@
+"""Columns that follow others: noticing them, and moving with them."""
+
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from xgboost import XGBClassifier
+
+import prosf_jax as psf
+from prosf_jax.data.schema.describing import starter
+from prosf_jax.data.schema.formulas import Formula
+from prosf_jax.data.schema.rulebook import amend, guess
+from prosf_jax.stress.doubt import Doubt
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard
+from tests.support.enumeration import borrowers
+from tests.support.moves import PEOPLE, assert_certified_as_listed, game_of, listed_distances
+
+
+def accounts(rows=1500):
+    random = np.random.default_rng(0)
+    level = random.lognormal(8, 1, rows)
+    bills = {f"bill {i}": (level * random.lognormal(0, 0.2, rows)).round() for i in range(6)}
+    frame = pd.DataFrame({"mean bill": np.mean(list(bills.values()), axis=0).round(2), **bills})
+    frame["limit"] = random.integers(5, 90, rows) * 1000.0
+    frame["paid"] = (frame["bill 0"] * random.random(rows)).round()
+    frame["cards"], frame["loans"] = random.poisson(3, (2, rows))
+    frame.loc[::9, "paid"] = np.nan
+    return frame.assign(
+        usage=(100 * frame["mean bill"] / frame.limit).round(1),
+        owing=frame["bill 0"] - frame.paid,
+        accounts=frame.cards + frame.loans,
+        nearly=frame.cards + frame.loans + (random.random(rows) < 0.01),
+    )
+
+
+def test_sums_means_differences_and_ratios_are_noticed_and_written_out():
+    frame = accounts()
+    book = guess(frame)
+    assert {name: formula.text.replace("`", "") for name, formula in book.derived.items()} == {
+        "mean bill": "(bill 0 + bill 1 + bill 2 + bill 3 + bill 4 + bill 5) / 6",
+        "usage": "100 * mean bill / limit",
+        "owing": "bill 0 - paid",
+        "accounts": "cards + loans",
+    }
+    assert amend(book, tomllib.loads(starter(frame, book)), frame) == amend(book, {}, frame)
+    stated = amend(book, {"cards": {"derived": "accounts - loans"}, "usage": {}}, frame)
+    assert {"accounts", "usage"} <= set(stated.movable)
+
+
+def test_unrelated_columns_follow_nothing():
+    random = np.random.default_rng(0)
+    counts = random.poisson(random.uniform(0.05, 4, 30), (300, 30))
+    assert not guess(
+        pd.DataFrame(np.c_[counts, random.random((300, 10)).round(1)]).rename(columns=str)
+    ).derived
+
+
+@pytest.mark.parametrize(
+    ("text", "direct"),
+    [
+        (
+            "max(a - b, 0, min(a, 1))",
+            lambda a, b: np.maximum(np.maximum(a - b, 0), np.minimum(a, 1)),
+        ),
+        ("(a > b) + 2 * (b <= 1) - (a == 2)", lambda a, b: 1 * (a > b) + 2 * (b <= 1) - (a == 2)),
+        ("-a * b / (b - 9) + a ** 2", lambda a, b: -a * b / (b - 9) + a**2),
+    ],
+)
+def test_a_formula_has_its_values_and_stays_in_its_range(text, direct):
+    a, b, spread = np.random.default_rng(0).integers(-3, 4, (3, 500)) * 1.0
+    formula = Formula(text).renamed(str)
+    np.testing.assert_allclose(formula({"a": a, "b": b}), direct(a, b))
+    low, high = formula.range({"a": (a - abs(spread), a + 1), "b": (b - 2, b + abs(spread))})
+    assert np.all((low <= direct(a, b)) & (direct(a, b) <= high))
+    assert np.isnan(formula({"a": np.array([np.nan]), "b": np.ones(1)}))
+
+
+TABLE = borrowers(900).drop(columns="housing")
+GOOD = (TABLE.pop("repaid") == "yes").to_numpy()
+VALUES = {"cards": range(11), "late": range(7)}
+RULES = {
+    "cards": {"cost": 0.29, "lower": 0, "upper": 10},
+    "late": {"cost": 0.53, "lower": 0, "upper": 6},
+    "bureau": {"frozen": True},
+    "surplus": {"derived": "cards - late"},
+    "rate": {"derived": "late / (cards + 1)"},
+    "clean": {"derived": "(late < 1) * bureau"},
+}
+
+
+def completed(rows):
+    return rows.assign(
+        surplus=rows.cards - rows.late,
+        rate=rows.late / (rows.cards + 1),
+        clean=(rows.late < 1) * rows.bureau,
+    )
+
+
+def test_a_linear_model_of_linear_formulas_is_solved_exactly():
+    frame = completed(TABLE[:200])
+    slopes = {"cards": -0.2, "late": 0.1, "surplus": 0.9, "bureau": 0.03}
+    card = Scorecard(-19.51, {name: PerUnit(slope, 0.0) for name, slope in slopes.items()})
+    rules = {name: RULES[name] for name in slopes}
+    game = game_of(
+        TabularModel(card, guess(frame), Assumptions()), frame[list(slopes)], rules=rules
+    )
+    expected = listed_distances(lambda rows: card.score(completed(rows)) >= 0, frame, VALUES, RULES)
+    assert_certified_as_listed(game, expected)
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "trees"])
+def test_moves_obey_every_formula_and_bounds_hold(kind):
+    frame = completed(TABLE[:200])
+    if kind == "trees":
+        model = XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1).fit(completed(TABLE), GOOD)
+        accepts = model.predict
+    else:
+        terms = {
+            "cards": PerRange((3, 6), (0, 4, 9)),
+            "surplus": PerRange((1, 3, 5), (0, 10, 18, 30)),
+            "rate": PerRange((0.2, 0.5), (12, 5, 0)),
+            "clean": PerRange((550,), (0, 7)),
+            "bureau": PerRange((570, 620), (0, 10, 20)),
+        }
+        card = Scorecard(-38, terms)
+        model = TabularModel(card, guess(frame), Assumptions())
+        accepts = lambda rows: card.score(rows) >= 0  # noqa: E731
+    game = game_of(model, frame, rules=RULES)
+    expected = listed_distances(lambda rows: accepts(completed(rows)), frame, VALUES, RULES)
+    rows = np.flatnonzero(~game.accepted)
+    ways = game.ways_in.take(rows)
+    moved = game.model.actions.moved(rows, ways.points)
+    pd.testing.assert_frame_equal(moved, completed(moved), check_dtype=False)
+    assert accepts(moved)[np.isfinite(ways.cost)].all()
+    assert np.all((ways.bound <= expected[rows] + 1e-9) & (expected[rows] <= ways.cost + 1e-9))
+    assert np.mean(ways.cost <= expected[rows] + 1e-9) > 0.95
+    assert Doubt.of(game, PEOPLE.population()).rows.mean() < 0.15
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "boosted"])
+def test_training_sees_that_a_derived_column_can_be_gamed(kind):
+    frame = completed(TABLE)[["cards", "late", "bureau", "surplus"]]
+    rules = {name: RULES[name] for name in frame}
+    accuracy = psf.compare(frame, GOOD, kind, rules).accuracy
+    assert accuracy["prosf"]["mixed"] > accuracy["undefended"]["mixed"] + 0.05
