@@ -21,6 +21,7 @@ SUITES = (
     "graph",
     "society",
     "audit",
+    "derived",
     "reading",
     "deployable",
     "jobs",

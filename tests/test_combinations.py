@@ -83,9 +83,10 @@ FACTORS = {
 def refusal(model, rule, aim, lever, effort, entry):
     if model == "black box" and entry in ("command", "saved"):
         return "model.pkl"
-    if rule == "derived" and model in ("scorecard", "boosted"):
-        return "only a linear model can be trained on 'surplus'"
-    if lever == "secret weights" and (model not in ("linear", "scorecard") or rule == "derived"):
+    has_weights = model in ("linear", "scorecard")
+    if rule == "derived":  # Only an audit of a linear model finds it to be additive again.
+        has_weights = model == "linear" and entry != "function"
+    if lever == "secret weights" and not has_weights:
         return "only a linear model or a scorecard has weights"
     return None
 

@@ -27,10 +27,11 @@ LINKS = {
 
 
 class Calibration(NamedTuple):
-    """From the scores of a model inside another to the outer one's, and back for a cutoff."""
+    """From the scores of a model inside another to the outer one's, and back for its `cutoff`."""
 
     outer_scores: Callable[[np.ndarray], np.ndarray]
     inner_cutoff: Callable[[float], float]
+    cutoff: float = 0.5
 
 
 class Cutoff(NamedTuple):
@@ -61,7 +62,7 @@ class Cutoff(NamedTuple):
 
     @property
     def shown_value(self) -> float:
-        return float(self.shown(np.array(self.value)))
+        return float(self.calibration.cutoff if self.calibration else self.value)
 
     @property
     def threshold(self) -> float:
@@ -73,7 +74,10 @@ class Cutoff(NamedTuple):
         if self.calibration is None:
             return cutoff
         # A calibration may be flat, and then no cutoff divides the scores that it merges.
-        return cutoff._replace(value=self.calibration.inner_cutoff(cutoff.shown_value))
+        calibration = self.calibration._replace(cutoff=float(self.shown(np.array(cutoff.value))))
+        return self._replace(
+            value=calibration.inner_cutoff(calibration.cutoff), calibration=calibration
+        )
 
     def margin(self, scores: np.ndarray) -> np.ndarray:
         """Oriented scores less the threshold, which is at least 0 exactly for the accepted."""

@@ -17,7 +17,7 @@ from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.saved import load_model
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard
-from tests.support.enumeration import borrowers, gets_in, SHARES
+from tests.support.enumeration import SHARES, borrowers, gets_in
 from tests.support.moves import assert_certified_as_listed, game_of, listed_distances
 
 TABLE = borrowers(900)
@@ -143,3 +143,11 @@ def test_a_defended_model_admits_no_more_by_blanking_than_it_reports(kind, tmp_p
     assert admitted < 0.4 * ordinary.errors["mixed"]["false_acceptance_rate"]
     if kind == "scorecard":
         assert ModelWarning.EMPTY_SCORES_BEST(names=["income"]) not in result.notes
+
+
+def test_a_column_that_was_never_empty_gives_an_empty_cell_its_average():
+    frame, good = applications(600)
+    model = psf.StrategicClassifier(model="scorecard", steps=20).fit(frame, good)
+    for name in "bureau", "usage":
+        empty = model.decision_function(frame.assign(**{name: np.nan}))
+        assert empty.mean() == pytest.approx(model.decision_function(frame).mean(), abs=1)

@@ -28,8 +28,9 @@ LAYOUTS = {
     + "pay;< 40;200\npay;>= 55;280\npay;ELSE;240\nhome;own, family;60\nhome;OTHER;30",
     "one column": "feature;points\n"
     + "\n".join(line.replace(";", ":", 1) for line in (PAYS + HOMES).splitlines()),
-    "two ends": "feature;level;lower (inclusive);upper (exclusive);points\npay;;;40;200\npay;;40;55;240\n"
-    "pay;;55;inf;280\n" + HOMES.replace(";60", ";;;60").replace(";30", ";;;30"),
+    "two ends": "feature;level;lower (inclusive);upper (exclusive);points\n"
+    "pay;;;40;200\npay;;40;55;240\npay;;55;inf;280\n"
+    + HOMES.replace(";60", ";;;60").replace(";30", ";;;30"),
     "ends that do not touch": "feature;value;min;max;points\npay;;0;39.9;200\npay;;40;54.9;240\n"
     "pay;;55;;280\n" + HOMES.replace(";60", ";;;60").replace(";30", ";;;30"),
     "ends that a neighbour settles": PLAIN + "pay;<40;200\npay;40-55;240\npay;55-99;280\n" + HOMES,

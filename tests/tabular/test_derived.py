@@ -1,6 +1,7 @@
 """Columns that follow others: noticing them, and moving with them."""
 
 import tomllib
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,16 @@ import pytest
 from xgboost import XGBClassifier
 
 import prosf_jax as psf
+from prosf_jax.data.frames import ruled_features
 from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.schema.formulas import Formula
 from prosf_jax.data.schema.rulebook import amend, guess
 from prosf_jax.stress.doubt import Doubt
+from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard
+from prosf_jax.tabular.trainer import TableTrainer
 from tests.support.enumeration import borrowers
 from tests.support.moves import PEOPLE, assert_certified_as_listed, game_of, listed_distances
 
@@ -141,8 +145,28 @@ def test_moves_obey_every_formula_and_bounds_hold(kind):
 
 
 @pytest.mark.parametrize("kind", ["scorecard", "boosted"])
-def test_training_sees_that_a_derived_column_can_be_gamed(kind):
+def test_the_best_score_within_a_budget_is_found_among_counts(kind):
     frame = completed(TABLE)[["cards", "late", "bureau", "surplus"]]
-    rules = {name: RULES[name] for name in frame}
-    accuracy = psf.compare(frame, GOOD, kind, rules).accuracy
-    assert accuracy["prosf"]["mixed"] > accuracy["undefended"]["mixed"] + 0.05
+    _, book = ruled_features(frame, {name: RULES[name] for name in frame}, [])
+    model = TableTrainer(frame, GOOD, book, Assumptions(), DecisionAim(), kind).ordinary()
+    game = game_of(model, frame[:200])
+    points = np.array(list(product(*VALUES.values())))
+    scores = [model.score(completed(frame[:200].assign(cards=c, late=n))) for c, n in points]
+    steps = points[:, np.newaxis] - frame[["cards", "late"]].to_numpy()[:200]
+    highest = np.where(np.linalg.norm(steps * [0.29, 0.53], axis=2) <= 0.95, scores, -np.inf).max(0)
+    found = game.model.structure.best_within(game.actions, np.full((200, 1), 0.95)).scores[:, 0]
+    assert np.all(found <= highest + 1e-6)
+    assert np.mean(found >= highest - 1e-6) > 0.9
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "boosted"])
+def test_training_sees_that_a_derived_column_can_be_gamed(kind):
+    """It does as well as with the inputs alone, and far better than an ordinary model."""
+    table = borrowers(4000).drop(columns=["housing", "age"])
+    good = table.pop("repaid") == "yes"
+    rules = {name: RULES[name] for name in table}
+    plain = psf.compare(table, good, kind, rules).accuracy
+    followed = psf.compare(table.assign(surplus=table.cards - table.late), good, kind, rules)
+    assert followed.audits["prosf"].rules["surplus"] == "follows cards - late"
+    assert followed.accuracy["prosf"]["mixed"] > plain["prosf"]["mixed"] - 0.015
+    assert followed.accuracy["prosf"]["mixed"] > followed.accuracy["undefended"]["mixed"] + 0.02

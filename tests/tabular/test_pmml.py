@@ -13,10 +13,12 @@ DOCUMENT = """<?xml version="1.0"?>
 <PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4"><Header/><DataDictionary>
 <DataField name="cards" optype="continuous" dataType="integer"/>
 <DataField name="late" optype="continuous" dataType="double"/>
-<DataField name="bureau" optype="continuous" dataType="double"><Value value="-1" property="missing"/></DataField>
+<DataField name="bureau" optype="continuous" dataType="double">
+<Value value="-1" property="missing"/></DataField>
 <DataField name="housing" optype="categorical" dataType="string">
 <Value value="own"/><Value value="rent"/><Value value="family"/></DataField>
-<DataField name="y" optype="categorical" dataType="string"><Value value="no"/><Value value="yes"/></DataField>
+<DataField name="y" optype="categorical" dataType="string"><Value value="no"/><Value value="yes"/>
+</DataField>
 </DataDictionary><{kind} {settings}><MiningSchema><MiningField name="cards"/>
 <MiningField name="late" outliers="asExtremeValues" lowValue="0" highValue="4"/>
 <MiningField name="bureau" {empty}/><MiningField name="housing"/>{target}</MiningSchema>
@@ -29,38 +31,51 @@ CLASSIFIER = {
 }
 SCORECARD = """<Characteristics><Characteristic name="a">
 <Attribute partialScore="11"><SimplePredicate field="bureau" operator="isMissing"/></Attribute>
-<Attribute partialScore="0"><SimplePredicate field="bureau" operator="lessThan" value="580"/></Attribute>
+<Attribute partialScore="0"><SimplePredicate field="bureau" operator="lessThan" value="580"/>
+</Attribute>
 <Attribute partialScore="25"><CompoundPredicate booleanOperator="and">
 <SimplePredicate field="bureau" operator="greaterOrEqual" value="580"/>
 <SimplePredicate field="bureau" operator="lessOrEqual" value="620"/></CompoundPredicate></Attribute>
 <Attribute partialScore="50"><True/></Attribute></Characteristic><Characteristic name="b">
 <Attribute partialScore="20"><SimpleSetPredicate field="housing" booleanOperator="isIn">
 <Array type="string">own "no such"</Array></SimpleSetPredicate></Attribute>
-<Attribute partialScore="3"><SimplePredicate field="housing" operator="notEqual" value="own"/></Attribute>
+<Attribute partialScore="3"><SimplePredicate field="housing" operator="notEqual" value="own"/>
+</Attribute>
 </Characteristic><Characteristic name="c">
-<Attribute partialScore="0"><SimplePredicate field="cards" operator="lessOrEqual" value="3"/></Attribute>
-<Attribute partialScore="22"><SimplePredicate field="cards" operator="greaterOrEqual" value="4"/></Attribute>
+<Attribute partialScore="0"><SimplePredicate field="cards" operator="lessOrEqual" value="3"/>
+</Attribute>
+<Attribute partialScore="22"><SimplePredicate field="cards" operator="greaterOrEqual" value="4"/>
+</Attribute>
 </Characteristic><Characteristic name="d"><Attribute><True/><ComplexPartialScore>
 <Apply function="*"><Constant>-9.5</Constant><FieldRef field="late"/></Apply>
 </ComplexPartialScore></Attribute></Characteristic></Characteristics>"""
-REGRESSION = """<LocalTransformations><DerivedField name="band" optype="categorical" dataType="string">
+REGRESSION = """<LocalTransformations>
+<DerivedField name="band" optype="categorical" dataType="string">
 <Discretize field="cards" defaultValue="many"><DiscretizeBin binValue="few">
 <Interval closure="openClosed" rightMargin="3"/></DiscretizeBin></Discretize></DerivedField>
-<DerivedField name="woe" optype="continuous" dataType="double"><MapValues outputColumn="w" defaultValue="0">
-<FieldColumnPair field="housing" column="h"/><InlineTable><row><h>own</h><w>1.2</w></row></InlineTable>
+<DerivedField name="woe" optype="continuous" dataType="double">
+<MapValues outputColumn="w" defaultValue="0">
+<FieldColumnPair field="housing" column="h"/><InlineTable><row><h>own</h><w>1.2</w></row>
+</InlineTable>
 </MapValues></DerivedField><DerivedField name="z" optype="continuous" dataType="double">
 <NormContinuous field="bureau"><LinearNorm orig="600" norm="0"/><LinearNorm orig="650" norm="1"/>
 </NormContinuous></DerivedField></LocalTransformations>
-<RegressionTable targetCategory="no" intercept="-1.9"><NumericPredictor name="woe" coefficient="-1"/>
-<NumericPredictor name="z" coefficient="-1.4"/><NumericPredictor name="late" exponent="2" coefficient="0.3"/>
+<RegressionTable targetCategory="no" intercept="-1.9">
+<NumericPredictor name="woe" coefficient="-1"/>
+<NumericPredictor name="z" coefficient="-1.4"/>
+<NumericPredictor name="late" exponent="2" coefficient="0.3"/>
 <CategoricalPredictor name="band" value="few" coefficient="1.5"/></RegressionTable>
 <RegressionTable targetCategory="yes" intercept="0"/>"""
 GENERAL = """<ParameterList><Parameter name="p0"/><Parameter name="p1"/><Parameter name="p2"/>
-<Parameter name="p3"/><Parameter name="p4"/></ParameterList><FactorList><Predictor name="housing"/></FactorList>
-<CovariateList><Predictor name="cards"/><Predictor name="late"/><Predictor name="bureau"/></CovariateList>
+<Parameter name="p3"/><Parameter name="p4"/></ParameterList><FactorList>
+<Predictor name="housing"/></FactorList>
+<CovariateList><Predictor name="cards"/><Predictor name="late"/><Predictor name="bureau"/>
+</CovariateList>
 <PPMatrix><PPCell value="1" predictorName="cards" parameterName="p1"/>
-<PPCell value="1" predictorName="late" parameterName="p2"/><PPCell value="1" predictorName="bureau" parameterName="p3"/>
-<PPCell value="own" predictorName="housing" parameterName="p4"/></PPMatrix><ParamMatrix>{}</ParamMatrix>""".format(
+<PPCell value="1" predictorName="late" parameterName="p2"/>
+<PPCell value="1" predictorName="bureau" parameterName="p3"/>
+<PPCell value="own" predictorName="housing" parameterName="p4"/></PPMatrix>
+<ParamMatrix>{}</ParamMatrix>""".format(
     "".join(
         f'<PCell targetCategory="yes" parameterName="p{place}" beta="{beta}"/>'
         for place, beta in enumerate([-10.7, 0.35, -0.6, 0.017, 0.7])

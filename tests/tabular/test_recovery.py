@@ -38,12 +38,12 @@ def pipeline(*numbers, last=None):
     steps = make_column_transformer(
         (make_pipeline(*numbers), NUMBERS), (OneHotEncoder(), ["housing"])
     )
-    return make_pipeline(steps, last or LogisticRegression())
+    return make_pipeline(steps, LogisticRegression() if last is None else last)
 
 
 def classifier(model):
     model.fit(TABLE, GOOD)
-    return model, {}, lambda rows: model.predict_proba(rows)[:, 1], 0.5
+    return model, {"cutoff": 0.5}, lambda rows: model.predict_proba(rows)[:, 1], 0.5
 
 
 def from_statsmodels(kind):
@@ -105,7 +105,7 @@ def test_each_kind_is_certified_as_enumeration_finds(name):
         model, options, score, cutoff = MODELS[name]()
     game = game_of(model, FRAME, rules=RULES, **options)
     np.testing.assert_allclose(game.model.cutoff.shown(game.model.scores), score(FRAME), atol=1e-9)
-    assert game.model.cutoff.shown_value == pytest.approx(cutoff, abs=0.05)
+    assert game.model.cutoff.shown_value == cutoff
     expected = listed_distances(lambda rows: score(rows) >= cutoff, FRAME, VALUES, RULES)
     assert_certified_as_listed(game, expected)
 

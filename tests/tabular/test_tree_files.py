@@ -95,7 +95,7 @@ def catboost(**settings):
 def test_catboost_fitted_or_as_json_is_certified_as_enumeration_finds(settings, tmp_path):
     table = TABLE.assign(bureau=TABLE.bureau.mask(TABLE.index % 7 == 0))
     model = catboost(**settings).fit(table, GOOD)
-    border = model.get_borders()[3][0]
+    border = model.get_borders()[3][1]
     beside = np.nextafter(np.float32(border), np.float32([-np.inf, border, np.inf])).astype(float)
     frame = table[:100].assign(bureau=np.r_[beside, table.bureau[3:100]])
     expected = listed_distances(model.predict, frame, VALUES, RULES)

@@ -90,7 +90,8 @@ class Number:
     def encode(self, cells: pd.Series) -> np.ndarray:
         values = numbers_of(cells)
         flags = [np.isnan(values), *(values == code for code in self.special)]
-        positions = np.where(np.any(flags, axis=0), self.empty_position, self.position(values))
+        positions = self.position(values)
+        positions[np.any(flags, axis=0)] = self.empty_position
         return np.column_stack([positions, *flags[0 if self.flagged else 1 :]])
 
     def position(self, values: np.ndarray) -> np.ndarray:

@@ -219,12 +219,13 @@ def derived_values(
         after = {column: derived.get(column, moved[column]) for column in formula.inputs}
         old_inputs = quantities(before, formula.inputs, special)
         new_inputs = quantities(after, formula.inputs, special)
-        old = formula(old_inputs)
+        old, new = formula(old_inputs), formula(new_inputs)
+        stated = quantities(before, [name], special)[name]
         with np.errstate(invalid="ignore"):
-            change = np.nan_to_num(formula(new_inputs) - old, posinf=0, neginf=0)
+            value = new + (stated - old)  # In this order, a cell that was exact stays exact.
+        changes = np.isfinite(value) & (new != old)
         if name in emptiable:
             emptied = [np.isnan(new_inputs[n]) & ~np.isnan(old_inputs[n]) for n in formula.inputs]
-            change = np.where(np.any(emptied, axis=0), np.nan, change)
-        known = ~np.isnan(quantities(before, [name], special)[name])
-        derived[name] = _numbers(before[name]) + np.where(known, change, 0)
+            changes |= np.any(emptied, axis=0) & ~np.isnan(stated)
+        derived[name] = np.where(changes, value, _numbers(before[name]))
     return derived

@@ -56,6 +56,7 @@ class Cheapest(NamedTuple):
 class Wanted(Enum):
     """Each of these includes those before it."""
 
+    BOUNDS = auto()  # Proof that nothing is within the horizon, where that is quick.
     DECISIONS = auto()  # Proof of which side of each travel a distance lies on.
     MOVES = auto()  # The cheapest move that can be found.
     DISTANCES = auto()  # Proof that it is the cheapest, where that is quick.

@@ -114,14 +114,6 @@ class AdditiveScore:
                 scores += sign * np.where(cell < 0, 0.0, self.points[rows, first + cell])
         return scores
 
-    def moved_to(self, actions: ActionSet, points: np.ndarray) -> "AdditiveScore":
-        """As if the rows stood at these points."""
-        slopes = np.broadcast_to(self.slopes, points.shape).copy()
-        for blank, column in actions.blanks.items():
-            alone = np.where(np.arange(points.shape[1]) == column, points, actions.home)
-            slopes[:, blank] -= self.at(actions, alone) - self.standing
-        return replace(self, slopes=slopes, standing=self.at(actions, points))
-
     def cheapest(
         self,
         actions: ActionSet,

@@ -11,7 +11,6 @@ import numpy as np
 from prosf_jax.response.host.action_set import ActionSet
 
 _DIFFERENCE = 0.25  # The cost of the step each way over which a formula's slope is measured.
-_CORRECTIONS = 3  # Passes over the formulas, to bring each to the value that was proposed.
 _FREE = 1e-12  # The share of its price at which a derived column moves for a lower bound.
 
 
@@ -59,23 +58,27 @@ class Derivation:
         wide = self.wide.take(rows)
         return replace(self, wide=wide, places=self.places[rows], slopes=self.slopes[rows])
 
+    @property
+    def is_related(self) -> np.ndarray:
+        """A mask of the wide columns that are inputs or derived. A blank is neither."""
+        related = np.r_[self.is_input, np.ones(len(self.is_linear), bool)]
+        related[list(self.wide.blanks)] = False
+        return related
+
     def widen(self, points: np.ndarray) -> np.ndarray:
         return self.widen_at(self.places, points)
 
-    def directions(self, actions: ActionSet, way: np.ndarray | float) -> np.ndarray:
-        """The (n, m, k) cheapest steps that move each derived column this way, to any scale."""
-        slopes = self.slopes * np.atleast_2d(way)[:, np.newaxis]
-        can_rise = (actions.high > actions.home) / actions.up
-        can_fall = (actions.low < actions.home) / actions.down
-        return slopes * np.where(slopes > 0, can_rise[..., np.newaxis], can_fall[..., np.newaxis])
+    def _ease(self, actions: ActionSet, way: int) -> np.ndarray:
+        """For each derived column, 1 over the least term of a unit's change this way."""
+        can_rise = ((actions.high > actions.home) / actions.up)[..., np.newaxis]
+        can_fall = ((actions.low < actions.home) / actions.down)[..., np.newaxis]
+        return np.sum(self.slopes**2 * np.where(way * self.slopes > 0, can_rise, can_fall), axis=1)
 
     def priced(self, actions: ActionSet, factor: float = 1.0) -> ActionSet:
         """`actions`, widened. A derived column costs `factor` times its cheapest change."""
         width = len(actions.columns)
         home = self.wide.home[:, width:]
-        rising, falling = (
-            np.abs(np.sum(self.directions(actions, way) * self.slopes, axis=1)) for way in (1, -1)
-        )
+        rising, falling = self._ease(actions, 1), self._ease(actions, -1)
         ends = {
             "home": home,
             "low": np.where(falling > 0, self.wide.low[:, width:], home),
@@ -101,28 +104,3 @@ class Derivation:
         high = np.where(self.is_linear, np.minimum(high, most[:, width:]), high)
         free = self.priced(actions, _FREE)
         return replace(free, low=np.c_[actions.low, low], high=np.c_[actions.high, high])
-
-    def realised(self, actions: ActionSet, proposal: np.ndarray) -> np.ndarray:
-        """A point that goes at least as far as this wide one, in each column that that changes."""
-        width = len(actions.columns)
-        points = proposal[:, :width].copy()
-        way = np.sign(proposal - self.wide.home)[:, width:]
-        directions = self.directions(actions, way)
-        directions[directions * (points - actions.home)[..., np.newaxis] < 0] = 0
-        for column in np.tile(np.flatnonzero(way.any(axis=0)), _CORRECTIONS):
-            gap = (proposal - self.widen(points))[:, width + column]
-            direction = directions[..., column]
-            direction = direction * np.where(
-                direction > 0, points < actions.high, points > actions.low
-            )
-            rate = np.sum(direction * self.slopes[..., column], axis=1)
-            is_short = (gap * way[:, column] > 0) & (rate != 0)
-            length = np.divide(gap, rate, out=np.zeros_like(gap), where=is_short) * (1 + 1e-6)
-            step = length[:, np.newaxis] * direction
-            # The column that does most is rounded onwards, or a count might never move at all.
-            share = np.abs(step * self.slopes[..., column])
-            onwards = np.sign(step) * np.ceil(np.abs(step))
-            leads = share == share.max(axis=1, keepdims=True)
-            step = np.where(actions.whole, np.where(leads, onwards, step.round()), step)
-            points = np.clip(points + step, actions.low, actions.high)
-        return actions.without_wasted(points)

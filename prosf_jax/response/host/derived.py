@@ -1,13 +1,13 @@
 """Searching a score that also reads columns which follow from the others.
 
-The exact searches take each column of a wide point as independent, so here they only propose moves
-and give lower bounds. A proposal is turned into a change of the real columns, and is then scored
-with the formulas worked out.
+Moves are proposed with each formula taken as linear near some point, and are then scored with the
+formulas worked out. The lower bound comes from letting the derived columns move freely.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -16,9 +16,14 @@ from prosf_jax.response.host.action_set import ActionSet, Best, Cheapest, Search
 from prosf_jax.response.host.additive import AdditiveScore
 from prosf_jax.response.host.derivation import Derivation
 from prosf_jax.response.host.probing import Prober
+from prosf_jax.response.host.staircases import as_trees
 from prosf_jax.response.host.trees import TreeScore
 
+_ROUNDS = 4  # Of taking the formulas as linear where the last proposal ended.
+_NEAR = 1e-3  # The cost of the step over which their slopes are measured there.
+_THOROUGH, _MENDING = 2.0, 0.3  # The work for a move that is reported, and to mend a short one.
 _MOST_BOUNDS = 4  # Costs at which a proof is tried, for each row.
+_MOST_COUNTS, _MOST_COMBINATIONS = 30, 500
 _BLOCK = 8192
 
 
@@ -46,9 +51,7 @@ class DerivedScore:
         """Whether the score is linear in the derived columns and in their inputs."""
         if not isinstance(self.wide, AdditiveScore):
             return False
-        width = len(self.derivation.is_input)
-        counts = np.diff(self.wide.cells.first)
-        return not (counts[width:].any() or counts[:width][self.derivation.is_input].any())
+        return not np.diff(self.wide.cells.first)[self.derivation.is_related].any()
 
     def linearised(self) -> AdditiveScore:
         assert isinstance(self.wide, AdditiveScore)
@@ -58,6 +61,12 @@ class DerivedScore:
         slopes = wide.slopes[:, :width] + through
         # The slopes of the formulas are differences, which lose some digits.
         return replace(wide, cells=cells, slopes=slopes, rounding=1e4 * wide.rounding)
+
+    @cached_property
+    def trees(self) -> TreeScore:
+        """For the local search."""
+        wide = self.wide
+        return as_trees(wide, self.derivation.wide) if isinstance(wide, AdditiveScore) else wide
 
     def take(self, rows: np.ndarray | slice) -> "DerivedScore":
         return DerivedScore(self.wide.take(rows), self.derivation.take(rows))
@@ -69,40 +78,22 @@ class DerivedScore:
     def best_within(
         self, actions: ActionSet, budgets: np.ndarray, effort: float = 1.0, *, proved: bool = False
     ) -> Best:
-        """For each of every row's (n, k) budgets. Only the proposals can be `proved`."""
+        """For each of every row's (n, k) budgets. Nothing is proved, even if that is asked."""
         count, types = budgets.shape
+        if self.has_slopes:
+            points = self.linearised().best_within(actions, budgets, effort).points
+        else:
+            search = self.trees.following(
+                self.derivation, actions, actions.home, np.ones(count), effort
+            )
+            points = search.best_within(budgets, self.rounding, proved=False).points
         rows = np.repeat(np.arange(count), types)
-        score, each = self.take(rows), actions.take(rows)
-        best, highest = each.home, score.at(each, each.home)
-        for searched, allowed in self._proposers(actions):
-            proposal = searched.best_within(allowed, budgets, effort, proved=proved).points
-            points = score._realised(each, proposal.reshape(len(rows), -1))
-            points = _affordable(each, points, budgets.ravel())
-            scores = score.at(each, points)
-            best = select(scores > highest, points, best, np)
-            highest = np.maximum(scores, highest)
-        shape = budgets.shape
-        return Best(best.reshape(*shape, -1), highest.reshape(shape), np.zeros(shape, bool))
-
-    def _proposers(
-        self, actions: ActionSet, factor: float = 1.0
-    ) -> Iterator[tuple[AdditiveScore | TreeScore, ActionSet]]:
-        """Scores and actions for the exact searches. The last leaves every formula as it is."""
-        priced = self.derivation.priced(actions, factor)
-        yield (self.linearised(), actions) if self.has_slopes else (self.wide, priced)
-        yield self.wide, priced.holding(self._is_related)
-
-    @property
-    def _is_related(self) -> np.ndarray:
-        """The wide columns that follow others or are followed, with their blanks."""
-        related = np.r_[self.derivation.is_input, np.ones(len(self.derivation.is_linear), bool)]
-        for blank, column in self.derivation.wide.blanks.items():
-            related[blank] |= related[column]
-        return related
-
-    def _realised(self, actions: ActionSet, proposal: np.ndarray) -> np.ndarray:
-        is_wide = proposal.shape[1] > len(actions.columns)
-        return self.derivation.realised(actions, proposal) if is_wide else proposal
+        points = points[..., : len(actions.columns)].reshape(len(rows), -1)
+        scores = self.take(rows).at(actions, points)
+        standing = self.at(actions, actions.home)[rows]
+        points = select(scores > standing, points, actions.home[rows], np)
+        scores = np.maximum(scores, standing).reshape(budgets.shape)
+        return Best(points.reshape(count, types, -1), scores, np.zeros(budgets.shape, bool))
 
     def cheapest(
         self,
@@ -117,23 +108,14 @@ class DerivedScore:
         asked = np.flatnonzero(horizon > 0)
         for first in range(0, len(asked), _BLOCK):
             rows = asked[first : first + _BLOCK]
-            search = _Search(
-                self.take(rows), actions.take(rows), sign[rows], threshold[rows], horizon[rows]
-            )
-            found.points[rows], found.cost[rows], found.bound[rows] = search.run(settings)
+            by_row = sign[rows], threshold[rows], horizon[rows]
+            search = _Search(self.take(rows), actions.take(rows), *by_row, settings)
+            found.points[rows], found.cost[rows], found.bound[rows] = search.run()
         return found
 
 
-def _affordable(actions: ActionSet, points: np.ndarray, budgets: np.ndarray) -> np.ndarray:
-    """Shortened to the budget. If a switch or a blank costs too much by itself, nothing moves."""
-    is_choice = actions.is_category | np.isin(np.arange(points.shape[1]), list(actions.blanks))
-    terms = actions.terms(points)
-    left = (budgets**2 - terms[:, is_choice].sum(axis=1)).clip(0)
-    share = np.sqrt(left / terms[:, ~is_choice].sum(axis=1).clip(1e-300)).clip(max=1)
-    step = share[:, np.newaxis] * (points - actions.home)
-    shortened = actions.home + np.where(actions.whole, np.trunc(step), step)
-    points = np.where(is_choice | (share[:, np.newaxis] == 1), points, shortened)
-    return select(actions.cost(points) <= budgets * (1 + 1e-9), points, actions.home, np)
+Structure = AdditiveScore | TreeScore | DerivedScore
+"""A score in a form that lets a search prove something."""
 
 
 class _Search:
@@ -146,112 +128,133 @@ class _Search:
         sign: np.ndarray,
         threshold: np.ndarray,
         horizon: np.ndarray,
+        settings: SearchSettings,
     ) -> None:
         self._score = score
         self._actions = actions
         self._sign = sign
         self._threshold = threshold
         self._horizon = horizon
+        self._settings = settings._replace(known=None)
+        self._only_decisions = settings.wanted is Wanted.DECISIONS
+        self._travels = np.unique([0, *settings.travels])
         self._prober = Prober(actions, self._margins)
-        self._random = np.random.default_rng(0)
         self._bound = np.zeros(len(sign))
 
     def _margins(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        derivation = self._score.derivation
-        wide = derivation.widen_at(derivation.places[rows], points)
-        scores = self._score.wide.take(rows).at(derivation.wide.take(rows), wide)
+        scores = self._score.take(rows).at(self._actions, points)
         return self._sign[rows] * (scores - self._threshold[rows])
-
-    def run(self, settings: SearchSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        travels = np.unique([0, *settings.travels])
-        only_decisions = settings.wanted is Wanted.DECISIONS
-        rounds = math.ceil(settings.effort * (1 if only_decisions else 2))
-        rows = np.arange(len(self._sign))
-        for done in range(rounds):
-            self._find(rows, settings, done)
-            if done == 0:
-                self._prove(travels, settings)
-            worth_finding = self._next_travel(travels) if only_decisions else self._caps
-            rows = np.flatnonzero(self._bound < worth_finding * (1 - 1e-3))
-        is_within = self._prober.distance <= self._horizon
-        points = select(is_within, self._prober.best, self._actions.home, np)
-        cost = np.where(is_within, self._prober.distance, np.inf)
-        return points, cost, np.minimum(self._bound, cost)
 
     @property
     def _caps(self) -> np.ndarray:
         return np.minimum(self._prober.distance, self._horizon)
 
-    def _next_travel(self, travels: np.ndarray, caps: np.ndarray | None = None) -> np.ndarray:
-        """The greatest that is below each cap."""
-        caps = self._caps if caps is None else caps
-        return travels[np.maximum(np.searchsorted(travels, caps) - 1, 0)]
+    def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The points, their costs and the bounds."""
+        everyone = np.arange(len(self._sign))
+        derivation = self._score.derivation
+        self._propose(everyone, self._actions.home)
+        if not derivation.is_linear.all():
+            self._try_counts()
+        if not derivation.is_smooth:
+            first = np.full(len(everyone), 1 / 8)
+            self._prober.try_axes(everyone, self._actions.home, first, 1.0, derivation.is_input)
+            solved = np.flatnonzero(np.isfinite(self._prober.distance))
+            self._propose(solved, self._prober.best[solved])
+        has_stairs = isinstance(self._score.wide, AdditiveScore) and self._score.wide.slopes.any()
+        if has_stairs or not self._only_decisions:
+            solved = np.flatnonzero(np.isfinite(self._prober.distance))
+            self._prober.trim(solved, self._prober.best[solved], np.random.default_rng(0))
+        self._prove()
+        is_within = self._prober.distance <= self._horizon
+        points = select(is_within, self._prober.best, self._actions.home, np)
+        cost = np.where(is_within, self._prober.distance, np.inf)
+        return points, cost, np.minimum(self._bound, cost)
 
-    def _exact(
+    def _propose(self, rows: np.ndarray, points: np.ndarray) -> None:
+        """From these points, and again from each proposal that a curved formula has spoilt."""
+        has_slopes = self._score.has_slopes
+        for done in range(math.ceil(_ROUNDS * max(self._settings.effort, 1) ** 0.5)):
+            score, actions = self._score.take(rows), self._actions.take(rows)
+            if (points != actions.home).any():
+                score = replace(score, derivation=score.derivation.near(actions, points, _NEAR))
+            proposed = self._of_slopes if has_slopes else self._of_steps
+            after = proposed(score, actions, rows, points, done)
+            is_new = (after != actions.home).any(axis=1) & (after != points).any(axis=1)
+            rows, points = rows[is_new], after[is_new]
+            is_short = self._prober.ask(rows, points) < 0
+            if not has_slopes:
+                rows, points = rows[is_short], points[is_short]
+        self._go_further(rows, points)
+
+    def _of_slopes(
         self,
-        score: AdditiveScore | TreeScore,
+        score: DerivedScore,
         actions: ActionSet,
         rows: np.ndarray,
-        horizon: np.ndarray,
-        settings: SearchSettings,
-    ) -> Cheapest:
-        return score.cheapest(actions, self._sign[rows], self._threshold[rows], horizon, settings)
+        points: np.ndarray,
+        done: int,
+    ) -> np.ndarray:
+        linear = score.linearised()
+        threshold = self._threshold[rows] + linear.at(actions, points) - score.at(actions, points)
+        horizon = 4 * self._horizon[rows]
+        return linear.cheapest(actions, self._sign[rows], threshold, horizon, self._settings).points
 
-    def _find(self, rows: np.ndarray, settings: SearchSettings, done: int) -> None:
-        """Each round prices the derived columns differently, and so proposes other moves."""
-        score, actions = self._score.take(rows), self._actions.take(rows)
-        if done and score.has_slopes:
-            near = score.derivation.near(actions, self._prober.best[rows], 1e-3)
-            score = replace(score, derivation=near)
-        factor = 1.0 if done == 0 else 4.0 ** self._random.uniform(-1, 2) if done > 1 else 1e6
-        settings = SearchSettings(min(settings.effort, 1), (0.0,), Wanted.MOVES)
-        for searched, allowed in list(score._proposers(actions, factor))[: 1 if done else 2]:
-            proposal = self._exact(searched, allowed, rows, self._caps[rows], settings)
-            proposed = np.flatnonzero(np.isfinite(proposal.cost))
-            points = score._realised(actions, proposal.points)[proposed]
-            self._improve(rows[proposed], points, settings)
-        if done == 0 and not score.derivation.is_smooth:
-            self._prober.try_axes(
-                rows, actions.home, np.full(len(rows), 1 / 8), 1.0, score.derivation.is_input
-            )
-        solved = rows[np.isfinite(self._prober.distance[rows])]
-        self._prober.trim(solved, self._prober.best[solved], self._random)
+    def _of_steps(
+        self,
+        score: DerivedScore,
+        actions: ActionSet,
+        rows: np.ndarray,
+        points: np.ndarray,
+        done: int,
+    ) -> np.ndarray:
+        trees, sign = self._score.trees.take(rows), self._sign[rows]
+        share = _MENDING if done else 1 if self._only_decisions else _THOROUGH
+        effort = self._settings.effort * share
+        search = trees.following(score.derivation, actions, points, sign, effort)
+        found = search.cheapest_found(sign * (self._threshold[rows] - trees.bias), self._caps[rows])
+        return actions.without_wasted(found[:, : len(actions.columns)])
 
-    def _improve(self, rows: np.ndarray, points: np.ndarray, settings: SearchSettings) -> None:
-        """If a point falls short, go further that way, or make it up in the unrelated columns."""
-        is_short = self._prober.ask(rows, points) < 0
-        rows, points = rows[is_short], points[is_short]
-        score, actions = self._score.take(rows), self._actions.take(rows)
+    def _try_counts(self) -> None:
+        """A whole step away, a curve is far from its slope. If counts have few values, try all."""
+        actions = self._actions
+        low, high = actions.low.min(axis=0), actions.high.max(axis=0)
+        is_count = self._score.derivation.is_input & actions.whole & (high - low < _MOST_COUNTS)
+        values = [np.arange(low[j], high[j] + 1) for j in np.flatnonzero(is_count)]
+        if not values or math.prod(map(len, values)) > _MOST_COMBINATIONS:
+            return
+        everyone = np.arange(len(actions.home))
+        for combination in product(*values):
+            points = actions.home.copy()
+            points[:, is_count] = combination
+            points = actions.nearest_allowed(points)
+            rows = everyone[actions.cost(points) < self._caps]
+            self._prober.ask(rows, points[rows])
+
+    def _go_further(self, rows: np.ndarray, points: np.ndarray) -> None:
+        actions = self._actions.take(rows)
 
         def along(paths: np.ndarray, length: np.ndarray) -> np.ndarray:
-            step = (points - actions.home)[paths] * (
-                1 + length[:, np.newaxis] * ~actions.is_category
-            )
-            return self._prober.allowed(rows[paths], actions.home[paths] + step)
+            factor = 1 + length[:, np.newaxis] * ~actions.is_category
+            further = actions.home[paths] + factor * (points - actions.home)[paths]
+            return self._prober.allowed(rows[paths], further)
 
-        self._prober.cross(rows, along, np.full(len(rows), 1 / 64), 8)
-        related = score._is_related
-        wide = score.derivation.priced(actions)
-        start = np.where(related, score.derivation.widen(points), wide.home)
-        rest = replace(wide, home=start).holding(related)
-        left = self._caps[rows] ** 2 - actions.terms(start[:, : points.shape[1]]).sum(axis=1)
-        there = score.wide.moved_to(wide, start)
-        completed = self._exact(there, rest, rows, np.sqrt(left.clip(0)), settings)
-        self._prober.ask(rows, completed.points[:, : points.shape[1]])
+        self._prober.cross(rows, along, np.full(len(rows), 1 / 256), 10)
 
-    def _prove(self, travels: np.ndarray, settings: SearchSettings) -> None:
+    def _travel_below(self, costs: np.ndarray) -> np.ndarray:
+        return self._travels[np.maximum(np.searchsorted(self._travels, costs) - 1, 0)]
+
+    def _prove(self) -> None:
         """The less that a move may cost, the less far the derived columns can go."""
-        caps = self._caps if isinstance(self._score.wide, AdditiveScore) else None
-        caps = self._next_travel(travels, self._caps * (1 + 1e-9)) if caps is None else caps
-        settings = settings._replace(wanted=Wanted.DECISIONS, known=None)
+        caps = self._caps
+        if isinstance(self._score.wide, TreeScore):  # Only decisions are worth the work.
+            caps = self._travel_below(caps * (1 + 1e-9))
+        settings = self._settings._replace(wanted=Wanted.BOUNDS)
         for _ in range(_MOST_BOUNDS):
-            rows = np.flatnonzero(caps * (1 - 1e-3) > self._bound)
+            rows = np.flatnonzero(caps * (1 - 1e-4) > self._bound)
             score = self._score.take(rows)
             relaxed = score.derivation.relaxed(self._actions.take(rows), caps[rows])
-            bound = self._exact(score.wide, relaxed, rows, caps[rows], settings).bound
+            goal = self._sign[rows], self._threshold[rows]
+            bound = score.wide.cheapest(relaxed, *goal, caps[rows], settings).bound
             self._bound[rows] = np.maximum(self._bound[rows], np.minimum(bound, caps[rows]))
-            caps = self._next_travel(travels, caps)
-
-
-Structure = AdditiveScore | TreeScore | DerivedScore
-"""A score in a form that lets a search prove something."""
+            caps = self._travel_below(caps)

@@ -8,6 +8,8 @@
    The multiplier rises while the point falls short and drops when it does not, so the search keeps
    crossing the boundary.
 
+Where columns follow others, their inputs step along the `Lines` of `tree_lines` instead.
+
 The constants were chosen on boosted models and forests of 10 to 30 columns.
 """
 
@@ -24,8 +26,10 @@ from prosf_jax.response.host.tree_jumps import (
     no_jumps,
     set_window,
 )
+from prosf_jax.response.host.tree_lines import Lines, list_stretches, set_line
 from prosf_jax.response.host.tree_rows import (
     COST,
+    ENDLESS,
     SCORE,
     Forest,
     Found,
@@ -69,6 +73,7 @@ def search_locally(
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
     caps: np.ndarray,
+    lines: Lines | None = None,
 ) -> Found:
     """As `prove`, but each row may have several rising budgets, and none is ever finished.
 
@@ -81,7 +86,8 @@ def search_locally(
     staying = nothing_found(home)
     by_budget = caps if query.budgeted else caps[:, np.newaxis]
     best = np.repeat(staying[:, np.newaxis], by_budget.shape[1], axis=1)
-    _search_rows(query, forest, rows, goal, np.ascontiguousarray(by_budget), best, jumps, state)
+    by_budget = np.ascontiguousarray(by_budget)
+    _search_rows(query, forest, rows, goal, by_budget, best, jumps, state, lines)
     best = best.reshape(*caps.shape, width + 2)
     return Found.of(best, np.zeros(caps.shape, bool))
 
@@ -96,6 +102,7 @@ def _search_rows(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
+    lines: Lines | None,
 ) -> None:
     for i in range(len(caps)):
         if query.interrupted[0]:
@@ -105,6 +112,9 @@ def _search_rows(
         copy(state.inputs, row.inputs)
         for j in range(len(row.home)):
             state.terms[j] = state.fees[j] = 0.0
+        if lines is not None:
+            for j, value in enumerate(lines.start[i]):
+                _place(row, j, value, j < lines.slopes.shape[1], state)
         listed = -1.0
         multiplier = 0.0
         for k, cap in enumerate(caps[i]):
@@ -123,7 +133,9 @@ def _search_rows(
             shortfall = max(least - jumps.leaf.sum(), 0.0)
             target = Target(least, cap, shortfall + 3 * mean_jump(jumps))
             if cap > 0:
-                multiplier = _walk(query, forest, row, target, multiplier, best[i, k], jumps, state)
+                multiplier = _walk(
+                    query, forest, row, target, multiplier, best[i, k], jumps, state, lines, i
+                )
 
 
 @subroutine
@@ -136,6 +148,8 @@ def _walk(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
+    lines: Lines | None,
+    index: int,
 ) -> float:
     """Returns the multiplier that it ends with. One of 0 is yet to be estimated."""
     for j in range(len(state.barred)):
@@ -148,8 +162,16 @@ def _walk(
         step += 1
         earlier = target
         column, value, merit, target = _best_change(
-            query, forest, row, target, multiplier, step, best, jumps, state
+            query, forest, row, target, multiplier, step, best, jumps, state, lines
         )
+        if lines is not None:
+            target = _keep_point(query, row, target, best, jumps, state)
+            slopes = lines.slopes[index]
+            line, length, gained = _best_line(
+                query, forest, row, target, multiplier, step, slopes, jumps, state, lines
+            )
+            if gained > merit:
+                column, value, merit = line, length, gained
         if target.cap < earlier.cap:
             set_window(row, jumps, best[COST])
         score = jumps.leaf.sum()
@@ -171,7 +193,10 @@ def _walk(
         multiplier *= _GROWTH**run if has_crossed else 2.0
         if column >= 0:
             state.barred[column] = step + 1 + (step + column) % _TENURES
-            _move(forest, row, column, value, jumps, state)
+            if lines is not None and lines.is_related[column]:
+                _move_along(forest, row, column, value, lines.slopes[index], jumps, state, lines)
+            else:
+                _move(forest, row, column, value, jumps, state)
     return multiplier
 
 
@@ -186,12 +211,15 @@ def _best_change(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
+    lines: Lines | None,
 ) -> tuple[int, float, float, Target]:
     """The column or -1, its value and its merit; and the target, past any point that is kept."""
     goal, cap, scale = target
     standing, terms, fees = jumps.leaf.sum(), state.terms.sum(), state.fees.sum()
     chosen, chosen_value, chosen_merit = -1, 0.0, -np.inf if multiplier else 0.0
     for j, current in enumerate(state.point):
+        if lines is not None and (lines.is_related[j] or j >= lines.slopes.shape[1]):
+            continue
         other_terms, other_fees = terms - state.terms[j], fees - state.fees[j]
         is_free = state.barred[j] < step
         for choice in jumps.choices[: list_choices(forest, row, j, current, jumps)]:
@@ -206,15 +234,113 @@ def _best_change(
                     goal = score + query.tolerance
                 else:
                     cap = float(next_cap(query, cost))
-            if multiplier == 0:
-                merit = gain / (cost + 1e-12)
-            elif query.budgeted:
-                merit = multiplier * gain - cost**4 / (2 * cap**2)
-            else:
-                merit = multiplier * (score - goal) * (1 + 2 * (goal - score) / scale) - cost**2
+            merit = _merit(query, Target(goal, cap, scale), multiplier, score, gain, cost)
             if merit > chosen_merit and is_free and value != current:
                 chosen, chosen_value, chosen_merit = j, value, merit
     return chosen, chosen_value, chosen_merit, Target(goal, cap, scale)
+
+
+@inline
+def _merit(
+    query: TreeQuery, target: Target, multiplier: float, score: float, gain: float, cost: float
+) -> float:
+    goal, cap, scale = target
+    if multiplier == 0:
+        return gain / (cost + 1e-12)
+    if query.budgeted:
+        return multiplier * gain - cost**4 / (2 * cap**2)
+    return multiplier * (score - goal) * (1 + 2 * (goal - score) / scale) - cost**2
+
+
+@inline
+def _keep_point(
+    query: TreeQuery, row: Row, target: Target, best: np.ndarray, jumps: Jumps, state: TabuState
+) -> Target:
+    """The current one, if it meets the target. Returns the target past it."""
+    score, cost = jumps.leaf.sum(), total_cost(row, state.terms.sum(), state.fees.sum())
+    if score < target.goal or cost > target.cap:
+        return target
+    copy(best, state.point)
+    best[SCORE], best[COST] = score, cost
+    if query.budgeted:
+        return Target(score + query.tolerance, target.cap, target.scale)
+    return Target(target.goal, float(next_cap(query, cost)), target.scale)
+
+
+@subroutine
+def _best_line(
+    query: TreeQuery,
+    forest: Forest,
+    row: Row,
+    target: Target,
+    multiplier: float,
+    step: int,
+    slopes: np.ndarray,
+    jumps: Jumps,
+    state: TabuState,
+    lines: Lines,
+) -> tuple[int, float, float]:
+    """Its column, how far to go along it, and the merit. Meeting the target comes first."""
+    standing, terms, fees = jumps.leaf.sum(), state.terms.sum(), state.fees.sum()
+    chosen, chosen_length, chosen_merit = -1, 0.0, -np.inf
+    for line, is_related in enumerate(lines.is_related):
+        inputs, count = set_line(row, slopes, line, lines) if is_related else (0, 0)
+        if inputs == 0:
+            continue
+        other_terms = terms
+        for j in lines.changing[:inputs]:
+            other_terms -= state.terms[j]
+        for choice in lines.choices[
+            : list_stretches(forest, row, state.point, inputs, count, jumps, lines)
+        ]:
+            length, gain = choice[0], choice[1]
+            cost = total_cost(row, other_terms + choice[2], fees)
+            merit = _merit(query, target, multiplier, standing + gain, gain, cost)
+            if multiplier and standing + gain >= target.goal and cost <= target.cap:
+                surplus = standing + gain - target.goal
+                merit = ENDLESS * (1 + surplus if query.budgeted else 1 / (1 + cost))
+            elif state.barred[line] >= step:
+                continue
+            if merit > chosen_merit:
+                chosen, chosen_length, chosen_merit = line, length, merit
+    return chosen, chosen_length, chosen_merit
+
+
+@inline
+def _place(row: Row, column: int, value: float, is_paid: bool, state: TabuState) -> None:
+    if value != state.point[column]:
+        state.point[column] = state.inputs[column] = value
+    if is_paid:
+        _, state.terms[column], state.fees[column] = cheapest_between(row, column, value, value)
+
+
+@subroutine
+def _move_along(
+    forest: Forest,
+    row: Row,
+    line: int,
+    length: float,
+    slopes: np.ndarray,
+    jumps: Jumps,
+    state: TabuState,
+    lines: Lines,
+) -> None:
+    inputs, count = set_line(row, slopes, line, lines)
+    width = len(slopes)
+    for j in lines.changing[:inputs]:
+        value = state.point[j] + length * lines.rates[j]
+        value = min(max(np.rint(value) if lines.whole[j] else value, row.low[j]), row.high[j])
+        is_home = abs(value - row.home[j]) <= 1e-12 * abs(length * lines.rates[j])
+        value = row.home[j] if is_home else value
+        for k in lines.changing[inputs:count]:
+            followed = state.point[k] + (value - state.point[j]) * slopes[j, k - width]
+            _place(row, k, followed, False, state)
+        _place(row, j, value, True, state)
+    for tree, steady in enumerate(jumps.steady):
+        jumps.stale[tree] = False
+        for j in lines.changing[:count]:
+            jumps.stale[tree] |= not steady[j, 0] < state.point[j] <= steady[j, 1]
+    list_jumps(forest, row, state.inputs, jumps)
 
 
 @inline

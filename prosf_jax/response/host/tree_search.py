@@ -21,6 +21,7 @@ from prosf_jax.response.host.action_set import (
 from prosf_jax.response.host.line_kernel import search_lines
 from prosf_jax.response.host.tabu_kernel import search_locally
 from prosf_jax.response.host.tree_kernel import prove
+from prosf_jax.response.host.tree_lines import Lines
 from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
@@ -57,6 +58,11 @@ class TreeSearch:
         self._inputs = inputs
         self.sign = sign
         self._effort = effort
+        self._following: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def follow(self, start: np.ndarray, slopes: np.ndarray, is_related: np.ndarray) -> None:
+        """Have the local search take derived columns with it, as `Lines` describes."""
+        self._following = start, slopes, is_related
 
     def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
         return TreeQuery(
@@ -86,11 +92,22 @@ class TreeSearch:
             chosen = rows[block]
             inputs, sign, goal, caps = (np.array(part[chosen], float, order="C") for part in by_row)
             arrays = *self.actions.take(chosen).arrays, inputs, sign
-            return kernel(query, self._forest, arrays, goal, caps)
+            if self._following is None:
+                return kernel(query, self._forest, arrays, goal, caps)
+            start, slopes, is_related = self._following
+            lines = Lines.of(
+                self._forest, start[chosen], slopes[chosen], is_related, self.actions.whole
+            )
+            return kernel(query, self._forest, arrays, goal, caps, lines)
 
         # A few rows may be left because they are hard, so even those are shared among the cores.
         least = min(len(rows) // 16 + 1, _LEAST_BLOCK)
         return map_blocks(search, len(rows), (least, _MOST_BLOCK), query.interrupted)
+
+    def cheapest_found(self, goal: np.ndarray, caps: np.ndarray) -> np.ndarray:
+        """The points of a local search alone. A row that finds none stays."""
+        query = self.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
+        return self.run(search_locally, query, self.patience, np.arange(len(goal)), goal, caps)[0]
 
     def best_within(self, budgets: np.ndarray, tolerance: float, *, proved: bool | None) -> Best:
         """The sums of the trees."""
@@ -137,7 +154,10 @@ class CheapestSearch:
 
     def result(self) -> Cheapest:
         exact = self._trees.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
-        if self._settings.travels:
+        if self._settings.wanted is Wanted.BOUNDS:
+            at_once = exact._replace(travels=np.array([0.0, ENDLESS]))
+            self._attempt(prove, at_once, _DECISION_LEAVES)
+        elif self._settings.travels:
             travels = np.unique([0, *self._settings.travels]) * (1 - exact.tolerance)
             deciding = exact._replace(travels=travels)
             self._find_moves(exact, deciding)

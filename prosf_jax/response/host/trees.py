@@ -16,6 +16,7 @@ from prosf_jax.response.host.action_set import (
     MovableColumn,
     SearchSettings,
 )
+from prosf_jax.response.host.derivation import Derivation
 
 if TYPE_CHECKING:  # It imports numba, which waits until a search runs.
     from prosf_jax.response.host.tree_search import TreeSearch
@@ -61,14 +62,9 @@ class TreeScore:
 
     def at(self, actions: ActionSet, points: np.ndarray) -> np.ndarray:
         """Each row's score at its point."""
-        moved = self.moved_to(actions, points)
-        return self.bias + self.nodes.total(self.values, moved.inputs)
-
-    def moved_to(self, actions: ActionSet, points: np.ndarray) -> "TreeScore":
-        """As if the rows stood at these points."""
         inputs = self.inputs.copy()
         np.copyto(inputs[:, : points.shape[1]], points, where=points != actions.home)
-        return replace(self, inputs=inputs)
+        return self.bias + self.nodes.total(self.values, inputs)
 
     def cheapest(
         self,
@@ -105,6 +101,19 @@ class TreeScore:
         trees = self._search(actions, np.ones(len(budgets)), effort)
         best = trees.best_within(budgets, self.rounding, proved=proved)
         return best._replace(scores=best.scores + self.bias[:, np.newaxis])
+
+    def following(
+        self,
+        derivation: Derivation,
+        actions: ActionSet,
+        start: np.ndarray,
+        sign: np.ndarray,
+        effort: float,
+    ) -> "TreeSearch":
+        """A local search from these points, for trees that read the derivation's wide columns."""
+        search = self._search(derivation.priced(actions), sign, effort)
+        search.follow(derivation.widen(start), derivation.slopes, derivation.is_related)
+        return search
 
     def _search(self, actions: ActionSet, sign: np.ndarray, effort: float) -> "TreeSearch":
         from prosf_jax.response.host.tree_search import TreeSearch, forest_of

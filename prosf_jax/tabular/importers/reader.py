@@ -279,7 +279,7 @@ class _Reader:
             inner = inner_model(model)
         except ValueError as error:
             return str(error)
-        calibration = calibration_of(model, inner, of_class, self.side)
+        calibration = calibration_of(model, inner, of_class, self.side)._replace(cutoff=cutoff)
         # In `predict`, a tie goes to the first class.
         is_strict = self.cutoff is None and self.side > 0 and of_class == 1
         value = calibration.inner_cutoff(np.nextafter(0.5, 1) if is_strict else cutoff)

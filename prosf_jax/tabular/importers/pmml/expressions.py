@@ -17,7 +17,7 @@ _ORDERS = {
     "greaterThan": np.greater,
     "greaterOrEqual": np.greater_equal,
 }
-_OF_ONE = {
+_OF_ONE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ln": np.log,
     "ln1p": np.log1p,
     "log10": np.log10,

@@ -37,7 +37,7 @@ class Schema:
         derived += model.findall("LocalTransformations/DerivedField")
         self.derived = {field.attrib["name"]: field for field in derived}
         self.levels = {
-            name: tuple(dict.fromkeys(self._mentions(root, name)))
+            name: tuple(self.values(name) or dict.fromkeys(self._mentions(root, name)))
             for name, field in self.inputs.items()
             if field.get("optype", self.data[name].get("optype")) != "continuous"
             or self.data[name].get("dataType") == "string"
@@ -48,7 +48,6 @@ class Schema:
         return [v.attrib["value"] for v in listed if v.get("property", "valid") == status]
 
     def _mentions(self, root: Element, name: str) -> Iterator[str]:
-        yield from self.values(name)
         for element in root.iter():
             if element.tag == "MapValues":
                 yield from map_columns_of(element).get(name, ())

@@ -197,13 +197,13 @@ def _general_regression(model: Element, schema: Schema) -> _Sum:
 
     if model.get("functionName") != "classification":
         return _Sum(total, links[kind])
-    modelled = {cell.get("targetCategory") for cell in cells} - {None}
+    modelled = {cell.get("targetCategory", "") for cell in cells} - {""}
     listed = [level for target in schema.targets for level in schema.values(target)]
     if reference := model.get("targetReferenceCategory"):
         modelled = modelled or set(listed) - {reference}
     if len(modelled) != 1:
         raise ValueError("it does not give the probability of one named class")
-    classes = dict.fromkeys([*map(str, modelled), *listed, *filter(None, [reference])])
+    classes = dict.fromkeys([*modelled, *listed, *filter(None, [reference])])
     return _Sum(total, links[kind], tuple(classes))
 
 
