@@ -32,6 +32,7 @@ nav:
       - guides/command-line.md
       - guides/tables.md
       - guides/audit.md
+      - guides/models.md
       - guides/options.md
       - guides/levers.md
       - guides/training.md

@@ -15,6 +15,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import prosf_jax as psf
@@ -53,6 +58,7 @@ RULES = {
     "switch": {"housing": {"frozen": False, "cost": 0.61}},
     "order": {"housing": {"frozen": False, "order": ["rent", "family", "own"], "cost": 0.37}},
     "derived": {"surplus": {"derived": "cards - late"}},
+    "blank": {"late": {"cost_blank": 0.31}},
     "improving": {"late": {"improving": True}},
     "monotone": {"cards": {"monotone": "decreasing"}},
 }
@@ -71,7 +77,7 @@ LEVERS = {
     "secret model": {"secret": {"model": 30}},
 }
 FACTORS = {
-    "model": [*OURS, "trees", "black box"],
+    "model": [*OURS, "trees", "pipeline", "black box"],
     "rule": RULES,
     "aim": AIMS,
     "lever": LEVERS,
@@ -81,11 +87,11 @@ FACTORS = {
 
 
 def refusal(model, rule, aim, lever, effort, entry):
-    if model == "black box" and entry in ("command", "saved"):
+    if model in ("pipeline", "black box") and entry in ("command", "saved"):
         return "model.pkl"
-    has_weights = model in ("linear", "scorecard")
+    has_weights = model in ("linear", "scorecard", "pipeline")
     if rule == "derived":  # Only an audit of a linear model finds it to be additive again.
-        has_weights = model == "linear" and entry != "function"
+        has_weights = model == "pipeline" or (model == "linear" and entry != "function")
     if lever == "secret weights" and not has_weights:
         return "only a linear model or a scorecard has weights"
     return None
@@ -101,7 +107,7 @@ def as_flags(options):
 
 
 def black_box(rows):
-    spare = rows.surplus if "surplus" in rows else rows.cards - rows.late
+    spare = rows.surplus if "surplus" in rows else rows.cards - rows.late.fillna(1)
     merit = 0.5 * spare + 0.02 * (rows.bureau - 603.3) + 0.7 * (rows.housing == "own") - 1
     return np.tanh(merit.to_numpy(float))
 
@@ -124,6 +130,7 @@ class Case:
         changes = {
             "special": {"late": frame.late.mask(frame.index % 7 == 3, -9)},
             "switch": {"housing": frame.housing.replace("family", "rent")},
+            "blank": {"late": frame.late.mask(frame.index % 7 == 3)},
             "derived": {"surplus": frame.cards - frame.late},
         }
         return frame.assign(**changes.get(self.rule, {}))
@@ -156,6 +163,17 @@ class Case:
         if self.model == "black box":
             (self.folder / "model.pkl").write_bytes(pickle.dumps(black_box))
             return black_box, {"cutoff": 0.0}, black_box, self.folder / "model.pkl"
+        if self.model == "pipeline":
+            numbers = make_pipeline(SimpleImputer(), StandardScaler())
+            steps = make_column_transformer((OneHotEncoder(), ["housing"]), remainder=numbers)
+            fitted = make_pipeline(steps, LogisticRegression()).fit(self.frame, GOOD)
+            (self.folder / "model.pkl").write_bytes(pickle.dumps(fitted))
+            return (
+                fitted,
+                {},
+                lambda rows: fitted.predict_proba(rows)[:, 1],
+                self.folder / "model.pkl",
+            )
         trees = XGBClassifier(n_estimators=15, max_depth=3, enable_categorical=True, n_jobs=1)
         trees.fit(self.typed(self.frame), GOOD).save_model(self.folder / "trees.json")
 
@@ -234,7 +252,11 @@ def expected_chances(case, line, scores):
     """Of the rows that the table of options is judged on."""
     name = line["name"]
     score = scores.get(name, scores["incumbent"])
-    warp = logit if case.model == "trees" and score is scores["incumbent"] else np.asarray
+    warp = (
+        logit
+        if case.model in ("trees", "pipeline") and score is scores["incumbent"]
+        else np.asarray
+    )
     rules = dict(case.rules)
     if name.startswith("verify"):
         column = name.removeprefix("verify ")
@@ -264,7 +286,7 @@ def test_a_combination_matches_simulation_or_is_refused_first(factors, tmp_path,
     run = getattr(case, case.entry)
     if message := refusal(**factors):
         monkeypatch.delattr("prosf_jax.stress.entry.examine")
-        if case.entry in ("command", "function") or "trained" in message:
+        if case.entry in ("command", "function"):
             monkeypatch.delattr(candidates.Candidates, "defended")
         with pytest.raises(ValueError, match=message):
             run()

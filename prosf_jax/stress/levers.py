@@ -43,8 +43,9 @@ class Levers:
     def require_weights(self, has_weights: bool) -> None:
         if "weights" in self.secret and not has_weights:
             raise ValueError(
-                "only a linear model or a scorecard has weights to keep secret, and only if no "
-                "column is derived from those that move"
+                "only a linear model or a scorecard has weights to keep secret; with a column "
+                "derived from those that move, only a linear model that is in use, and only if "
+                "the formula is linear"
             )
 
     def spot_checks(self, game: Game, people: Population, limit: float) -> CheckRates | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Number
-from prosf_jax.data.schema.formulas import Range, derived_values, quantities
+from prosf_jax.data.schema.formulas import Ends, derived_values, quantities
 from prosf_jax.response.host.derivation import Derivation
 from prosf_jax.tabular.actions import Blank, TableActions
 
@@ -70,7 +70,7 @@ class _Formulas:
                 wide[:, index] = np.isnan(new) & ~np.isnan(old)
         return wide
 
-    def ranges(self, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> Range:
+    def ranges(self, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> Ends:
         """The least and greatest wide points, when the others are between these."""
         standing = quantities(self._before(rows), list(self._values), self._special)
         ends = {name: (values, values) for name, values in standing.items()}

@@ -134,6 +134,7 @@ def test_a_model_of_format_1_opens_whole(tmp_path):
         "upper": 9,
         "whole": True,
         "cost": 0.5,
+        "cost_blank": np.inf,
     }
     model.save(tmp_path)
     assert load_model(tmp_path) == load_model(FORMAT_1)
@@ -145,7 +146,7 @@ def test_a_model_of_format_1_opens_whole(tmp_path):
         (lambda text: text[:200], "is damaged"),
         (lambda text: text.replace("1.5", "2.5"), "does not match its checksum"),
         (lambda text: "[]", "is not a saved model"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "has format 3.*upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 99'), "has format 99.*upgrade"),
     ],
     ids=range(4),
 )
@@ -174,7 +175,7 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
         + "\n".join(f"{key} = {json.dumps(value)}" for key, value in rule.items())
         for name, rule in model.rules.items()
     ]
-    (work / "costs.toml").write_text("\n".join(costs))
+    (work / "costs.toml").write_text("\n".join(costs).replace("Infinity", "inf"))
     command = "audit", work / "card.csv", work / "loans.csv", *LABEL, "--out", work / "card"
     assert "needs --cutoff" in prosf(*command).stderr
     result = prosf(*command, "--cutoff", 600, "--accept-below", "--rules", work / "costs.toml")

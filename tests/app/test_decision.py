@@ -205,3 +205,13 @@ def test_a_saved_tree_that_splits_at_zero_is_searched_as_it_is_scored():
     found = psf.audit(model, rows, [0, 1], rules=rules, cutoff=0.4)
     assert found.certified == 1
     assert found.examples[0]["cost"] == pytest.approx(np.hypot(0.1, 0.5))
+
+
+def test_a_saved_model_with_blanks_and_functions_opens_whole(tmp_path):
+    model = psf.StrategicClassifier.load(SAVED / "model-3.json")
+    rows = pd.DataFrame({"limit": [1000, 1000], "balance": [200, None], "headroom": [800, None]})
+    np.testing.assert_allclose(model.decision_function(rows), [1.6, -0.75])
+    assert model.rules["balance"]["cost_blank"] == 0.1
+    assert model.rules["headroom"] == {"derived": "max(`limit` - `balance`, 0)"}
+    model.save(tmp_path)
+    assert (tmp_path / "model.json").read_text() == (SAVED / "model-3.json").read_text()

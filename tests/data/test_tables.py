@@ -261,7 +261,7 @@ def test_the_starter_states_the_guess_and_rules_are_in_the_tables_units(read, tm
         ("[income]\nderived = '__import__(\"os\").getcwd()'", "may have only numbers"),
         ("[income]\nderived = 'cards'\ncost = 1", "takes no 'cost'"),
         (f"[income]\nderived = '{'-' * 490}cards'", "more than 100 operators"),
-        (f"[income]\nderived = '{'-' * 500}'", "cannot read the formula"),
+        (f"[income]\nderived = '{'-' * 500}'", "more than 100 operators"),
         (f"[income]\nderived = '{'(' * 240}cards{')' * 240}'", "cannot read the formula"),
         (f"[income]\nderived = 'cards * {'9' * 400}'", "a number that is too large"),
         ("[income]\nderived = 'cards * 1e999'", "a number that is too large"),

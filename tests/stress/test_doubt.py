@@ -172,7 +172,7 @@ def test_effort_is_checked_and_never_ignored():
 
         def black_box(rows):
             asked[-1] += len(rows)
-            return rows["v2"].to_numpy()
+            return (rows["v2"] * (9 + rows["v1"] ** 2)).to_numpy()
 
         psf.audit(black_box, frame[:15], good[:15], cutoff=0, effort=effort)
     assert asked[1] > 1.5 * asked[0]

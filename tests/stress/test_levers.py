@@ -91,7 +91,9 @@ def test_secrecy_keeps_fakers_out_and_fails_the_deserving_whatever_the_model():
     assert "Should you publish the model?" in exact.to_html()
 
     def scores(rows):
-        return rows.to_numpy(float) @ np.asarray(MODEL.weights) + float(MODEL.bias)
+        """It accepts the same rows, but is no sum over columns."""
+        margin = rows.to_numpy(float) @ np.asarray(MODEL.weights) + float(MODEL.bias)
+        return margin + 1e-6 * margin**3
 
     boxed = psf.audit(scores, FRAME, GOOD, cutoff=0.0, rules=rules, secret=secret, check_rate=0.2)
     found, proved = ({**line, "bounds": None} for line in (boxed.secrecy[1], hidden[0]))

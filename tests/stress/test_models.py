@@ -75,7 +75,7 @@ def test_trees_are_recognised_and_accept_every_move(name):
     assert not notes
     assert found.certified.all()
     assert found.moved.mean() > 0.3
-    assert moved.pay.isna().equals(FRAME.pay.isna())
+    assert moved.pay[FRAME.pay.isna()].isna().all()
     assert np.array_equal(model.predict(moved), found.accepted[:, 0])
 
     # No move that the black-box search finds is cheaper.
@@ -201,7 +201,12 @@ def write(folder, card=CARD, table=TABLE):
 def test_ranges_levels_and_slopes_are_gamed_together(tmp_path):
     given = read(*write(tmp_path), [])
     free = {"lower": -np.inf, "upper": np.inf, "whole": False}
-    rules = {"pay": {"cost": 1} | free, "home": {"cost": 3}, "debt": {"cost": 0.25} | free}
+    rules = {
+        "pay": {"cost": 1} | free,
+        "home": {"cost": 3},
+        "debt": {"cost": 0.25} | free,
+    }
+    rules = {name: rule | {"cost_blank": np.inf} for name, rule in rules.items()}
     game = game_of(given.model, given.frame, cutoff=8.0, rules=rules)
     assert game.model.scores.tolist() == [2, 5, 5, 5]
     found = game.respond(TIRELESS)
@@ -226,8 +231,9 @@ def test_a_row_without_a_bin_and_a_broken_card_are_errors(tmp_path, old, new, me
 
 
 def test_numbers_that_a_pipeline_takes_as_codes_are_not_certified_as_quantities():
-    frame, notes = FRAME[["open cards"]], []
-    levels = prep.OneHotEncoder(handle_unknown="ignore")
+    frame, notes = FRAME[["open cards", "age"]], []
+    codes = prep.OneHotEncoder(handle_unknown="ignore"), ["open cards"]
+    levels = make_column_transformer(codes, remainder="passthrough")
     model = make_pipeline(levels, RandomForestClassifier(2, random_state=0)).fit(frame, Y)
     read_model(model, frame, rules={"open cards": {"category": True}}, notes=notes)
     assert not notes

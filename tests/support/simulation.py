@@ -20,24 +20,28 @@ MOVABLE = "cards", "late", "housing"
 
 def every_move(frame, rules):
     """The rows at each point of a grid, and each column's (rows, points) cost of getting there."""
-    grid = product(range(8), range(6), sorted(set(frame.housing)))
+    lates = [*range(6), *([np.nan] if "cost_blank" in rules["late"] else [])]
+    grid = product(range(8), lates, sorted(set(frame.housing)))
     points = pd.DataFrame(grid, columns=MOVABLE)
     before = frame.loc[frame.index.repeat(len(points))].reset_index(drop=True)
     after = before.assign(**{name: np.tile(points[name], len(frame)) for name in MOVABLE})
-    after["late"] = after.late.mask(before.late == -9, -9)  # Nobody leaves a special code.
-    if "surplus" in frame:
-        after["surplus"] = after.cards - after.late
+    is_held = (before.late == -9) | before.late.isna()  # Nobody leaves a code or an empty cell.
+    after = _completed(after.assign(late=after.late.mask(is_held, before.late)))
     costs = {name: _cost(before[name], after[name], rules[name]) for name in MOVABLE}
     return after, {name: cost.reshape(len(frame), -1) for name, cost in costs.items()}
+
+
+def _completed(rows):
+    return rows.assign(surplus=rows.cards - rows.late) if "surplus" in rows else rows
 
 
 def _cost(old, new, rule):
     if "order" in rule:
         old, new = (cells.map(rule["order"].index).astype(int) for cells in (old, new))
-    changed = (old != new).to_numpy()
+    changed = ((old != new) & old.notna()).to_numpy()
     if rule.get("frozen") or rule.get("verified"):
         return np.where(changed, np.inf, 0.0)
-    if old.dtype.kind != "i":
+    if old.dtype.kind not in "if":
         return rule["cost"] * changed
     step = (new - old).to_numpy()
     barred = np.abs(step) > rule.get("max_change", np.inf)
@@ -45,7 +49,8 @@ def _cost(old, new, rule):
     barred |= (step < 0) & rule.get("increase_only", False)
     barred |= (new > rule.get("upper", np.inf)).to_numpy() & (step > 0)
     price = np.where(step > 0, rule["cost"], rule.get("cost_down", rule["cost"]))
-    return np.where(barred, np.inf, price * np.abs(step))
+    moving = np.where(barred, np.inf, price * np.abs(step))
+    return np.where(new.isna(), rule.get("cost_blank", 0) * old.notna(), moving)
 
 
 def _numbers(rows, frame):
@@ -69,13 +74,16 @@ def _guessed_margins(secret, margin, frame, moved, rules):
     before = frame.loc[frame.index.repeat(real.shape[1])].reset_index(drop=True)
     movable = [column for column in MOVABLE if not rules[column].get("frozen")]
     if name == "weights":
-        factors = np.exp(amount * random.normal(size=(len(frame), len(movable))))
-        alone = (margin(before.assign(**{column: moved[column]})) for column in movable)
+        changes = [{column: moved[column].fillna(before[column])} for column in movable]
+        if "cost_blank" in rules["late"]:
+            changes.append({"late": before.late.mask(moved.late.isna())})
+        factors = np.exp(amount * random.normal(size=(len(frame), len(changes))))
+        alone = (margin(_completed(before.assign(**change))) for change in changes)
         gains = np.stack([after.reshape(real.shape) - standing for after in alone], axis=2)
         return standing + np.sum(gains * factors[:, np.newaxis], axis=2)
     mean_late = frame.late[frame.late >= 0].mean()
     seen, asked = (
-        _numbers(rows, frame).replace({"late": {-9: mean_late}}).to_numpy()
+        _numbers(rows, frame).replace({"late": {-9: mean_late, np.nan: mean_late}}).to_numpy()
         for rows in (frame, before.assign(**moved[movable]))
     )
     samples = random.integers(len(frame), size=(128, amount))
@@ -125,7 +133,7 @@ def simulate(margin, frame, good, rules, reaches, checks=None, secret=None, know
             least = honest_way.min(), any_way.min()
             choice, caught = _choice(reach, group, least, honest[row, moves[2]], checks)
         approved = passes[row, moves[choice]] * (1 - caught)
-        rise = effect * (late[row, moves[choice]] - late[row, stay])
+        rise = effect and effect * (late[row, moves[choice]] - late[row, stay])
         deserves = good_after(good[row], odds[row], odds[row] + rise) if rise else good[row] * 1.0
         events = approved, approved * (1 - deserves), (1 - approved) * deserves
         chances[row] += share * np.array(events) / len(reaches)

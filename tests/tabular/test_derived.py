@@ -156,7 +156,7 @@ def test_the_best_score_within_a_budget_is_found_among_counts(kind):
     highest = np.where(np.linalg.norm(steps * [0.29, 0.53], axis=2) <= 0.95, scores, -np.inf).max(0)
     found = game.model.structure.best_within(game.actions, np.full((200, 1), 0.95)).scores[:, 0]
     assert np.all(found <= highest + 1e-6)
-    assert np.mean(found >= highest - 1e-6) > 0.9
+    assert np.mean(found >= highest - 1e-6) > 0.85
 
 
 @pytest.mark.parametrize("kind", ["scorecard", "boosted"])

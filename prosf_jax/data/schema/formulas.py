@@ -16,7 +16,7 @@ from prosf_jax.data.schema.columns import numbers_of
 
 T = TypeVar("T")
 Values = Mapping[str, np.ndarray]
-Range = tuple[np.ndarray, np.ndarray]
+Ends = tuple[np.ndarray, np.ndarray]
 
 
 def _comparison(holds: Callable) -> Callable:
@@ -166,7 +166,7 @@ class Formula:
             columns.__getitem__, np.array, lambda name, *pair: _OPERATIONS[name](*pair)
         )
 
-    def range(self, columns: Mapping[str, Range]) -> Range:
+    def range(self, columns: Mapping[str, Ends]) -> Ends:
         """Limits on it, when each column is within these."""
         return self._reduced(columns.__getitem__, lambda c: (np.array(c), np.array(c)), _range_of)
 
@@ -175,7 +175,7 @@ def quote(name: str) -> str:
     return "`{}`".format(name.replace("`", "``"))
 
 
-def _range_of(operation: str, left: Range, right: Range) -> Range:
+def _range_of(operation: str, left: Ends, right: Ends) -> Ends:
     """Most operations are monotone in each operand, so they are extreme at the corners."""
     if operation in ("Eq", "NotEq"):
         return np.array(0.0), np.array(1.0)

@@ -18,7 +18,7 @@ _MOST_TERMS = 48
 _NEARLY_DEPENDENT = 0.2  # What other columns leave unexplained, in standard deviations.
 _RATIO_FACTORS = 1, 100, 12  # A plain ratio, a percentage, and a month against a year.
 
-Numbers = dict[str, np.ndarray]
+_Columns = dict[str, np.ndarray]
 
 
 def last_digit(values: np.ndarray) -> float:
@@ -56,7 +56,7 @@ def _is_varied(values: np.ndarray) -> bool:
     return len(known) >= _LEAST_ROWS and len(np.unique(known)) > 2
 
 
-def _rank(name: str, sample: Numbers) -> tuple[bool, int]:
+def _rank(name: str, sample: _Columns) -> tuple[bool, int]:
     """Of the columns in one equation, the result is named as one, or else comes last."""
     return bool(_RESULTS & set(words_of(name))), list(sample).index(name)
 
@@ -67,7 +67,7 @@ def _reads(formula: Formula, name: str, found: dict[str, Formula]) -> bool:
     return name in formula.inputs or any(_reads(other, name, found) for other in further)
 
 
-def _holds(name: str, formula: Formula, table: Numbers | pd.DataFrame) -> bool:
+def _holds(name: str, formula: Formula, table: _Columns | pd.DataFrame) -> bool:
     columns = {column: numbers_of(pd.Series(table[column])) for column in (name, *formula.inputs)}
     stated, computed = columns[name], formula(columns)
     known = np.isfinite(stated) & np.isfinite(computed)
@@ -80,7 +80,7 @@ def _holds(name: str, formula: Formula, table: Numbers | pd.DataFrame) -> bool:
     return bool(agrees and np.mean(np.abs(stated - np.median(stated)) > 0.9 * unit) > 0.25)
 
 
-def _sums(sample: Numbers) -> Iterator[dict[str, Formula]]:
+def _sums(sample: _Columns) -> Iterator[dict[str, Formula]]:
     """For each linear equation among the columns, the ways to read it as a sum or a mean."""
     basis: list[str] = []
     for name in sorted(sample, key=lambda name: _rank(name, sample)):
@@ -93,7 +93,7 @@ def _sums(sample: Numbers) -> Iterator[dict[str, Formula]]:
             basis.append(name)
 
 
-def _combination(sample: Numbers, name: str, basis: list[str]) -> dict[str, float]:
+def _combination(sample: _Columns, name: str, basis: list[str]) -> dict[str, float]:
     """The weights of the columns that nearly give this one, if any do."""
     basis = _with_enough_rows(sample, name, basis)
     table = np.column_stack([sample[column] for column in (name, *basis)])
@@ -112,7 +112,7 @@ def _combination(sample: Numbers, name: str, basis: list[str]) -> dict[str, floa
     return {basis[index]: weight for index, weight in zip(needed, weights, strict=True)}
 
 
-def _with_enough_rows(sample: Numbers, name: str, basis: list[str]) -> list[str]:
+def _with_enough_rows(sample: _Columns, name: str, basis: list[str]) -> list[str]:
     """Without the emptiest columns, if they would leave too few complete rows."""
     complete = ~np.isnan(sample[name])
     kept: set[str] = set()
@@ -138,7 +138,7 @@ def _solved_for(result: str, equation: dict[str, float]) -> Formula | None:
     return Formula(" - ".join([" + ".join(added), *taken]))
 
 
-def _ratios(sample: Numbers) -> Iterator[dict[str, Formula]]:
+def _ratios(sample: _Columns) -> Iterator[dict[str, Formula]]:
     """Those that hold in a column's few greatest values, where its rounding matters least."""
     names = list(sample)
     table = np.column_stack(list(sample.values()))

@@ -8,7 +8,7 @@
    The multiplier rises while the point falls short and drops when it does not, so the search keeps
    crossing the boundary.
 
-Where columns follow others, their inputs step along the `Lines` of `tree_lines` instead.
+Where columns follow others, their inputs step along the `LineSteps` of `tree_lines` instead.
 
 The constants were chosen on boosted models and forests of 10 to 30 columns.
 """
@@ -26,7 +26,7 @@ from prosf_jax.response.host.tree_jumps import (
     no_jumps,
     set_window,
 )
-from prosf_jax.response.host.tree_lines import Lines, list_stretches, set_line
+from prosf_jax.response.host.tree_lines import LineSteps, list_stretches, set_line
 from prosf_jax.response.host.tree_rows import (
     COST,
     ENDLESS,
@@ -73,7 +73,7 @@ def search_locally(
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
     caps: np.ndarray,
-    lines: Lines | None = None,
+    lines: LineSteps | None = None,
 ) -> Found:
     """As `prove`, but each row may have several rising budgets, and none is ever finished.
 
@@ -102,7 +102,7 @@ def _search_rows(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
-    lines: Lines | None,
+    lines: LineSteps | None,
 ) -> None:
     for i in range(len(caps)):
         if query.interrupted[0]:
@@ -148,7 +148,7 @@ def _walk(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
-    lines: Lines | None,
+    lines: LineSteps | None,
     index: int,
 ) -> float:
     """Returns the multiplier that it ends with. One of 0 is yet to be estimated."""
@@ -211,7 +211,7 @@ def _best_change(
     best: np.ndarray,
     jumps: Jumps,
     state: TabuState,
-    lines: Lines | None,
+    lines: LineSteps | None,
 ) -> tuple[int, float, float, Target]:
     """The column or -1, its value and its merit; and the target, past any point that is kept."""
     goal, cap, scale = target
@@ -278,7 +278,7 @@ def _best_line(
     slopes: np.ndarray,
     jumps: Jumps,
     state: TabuState,
-    lines: Lines,
+    lines: LineSteps,
 ) -> tuple[int, float, float]:
     """Its column, how far to go along it, and the merit. Meeting the target comes first."""
     standing, terms, fees = jumps.leaf.sum(), state.terms.sum(), state.fees.sum()
@@ -323,7 +323,7 @@ def _move_along(
     slopes: np.ndarray,
     jumps: Jumps,
     state: TabuState,
-    lines: Lines,
+    lines: LineSteps,
 ) -> None:
     inputs, count = set_line(row, slopes, line, lines)
     width = len(slopes)

@@ -16,7 +16,7 @@ from prosf_jax.response.host.tree_rows import Forest, Row
 _CLEARANCE = 1e-9  # In units of cost, so that rounding leaves no derived column short of a split.
 
 
-class Lines(NamedTuple):
+class LineSteps(NamedTuple):
     """The first two have an entry for each row, and the last five are workspace.
 
     Attributes:
@@ -48,16 +48,16 @@ class Lines(NamedTuple):
         slopes: np.ndarray,
         is_related: np.ndarray,
         whole: np.ndarray,
-    ) -> "Lines":
+    ) -> "LineSteps":
         start, slopes = (np.array(part, float, order="C") for part in (start, slopes))
         rates, stops = np.empty((2, len(is_related)))
         changing, cursors = np.empty((2, len(is_related)), np.int64)
         choices = np.empty((len(forest.input) + 2, 3))
-        return Lines(start, slopes, is_related, whole, rates, changing, cursors, stops, choices)
+        return LineSteps(start, slopes, is_related, whole, rates, changing, cursors, stops, choices)
 
 
 @subroutine
-def set_line(row: Row, slopes: np.ndarray, line: int, lines: Lines) -> tuple[int, int]:
+def set_line(row: Row, slopes: np.ndarray, line: int, lines: LineSteps) -> tuple[int, int]:
     """That of this wide column. Returns how many inputs change along it, and how many columns."""
     width = len(slopes)
     inputs = 0
@@ -100,7 +100,7 @@ def _next_stop(
     point: np.ndarray,
     is_count: bool,
     jumps: Jumps,
-    lines: Lines,
+    lines: LineSteps,
 ) -> None:
     """That of the split at this column's cursor."""
     j, cursor = lines.changing[place], lines.cursors[place]
@@ -111,7 +111,7 @@ def _next_stop(
 
 
 @inline
-def _terms_at(row: Row, point: np.ndarray, inputs: int, length: float, lines: Lines) -> float:
+def _terms_at(row: Row, point: np.ndarray, inputs: int, length: float, lines: LineSteps) -> float:
     terms = 0.0
     for j in lines.changing[:inputs]:
         step = point[j] + length * lines.rates[j] - row.home[j]
@@ -127,7 +127,7 @@ def list_stretches(
     inputs: int,
     count: int,
     jumps: Jumps,
-    lines: Lines,
+    lines: LineSteps,
 ) -> int:
     """The cheapest place in each stretch of the line between two jumps. Returns how many."""
     pull = stiffness = unit = 0.0

@@ -21,7 +21,7 @@ from prosf_jax.response.host.action_set import (
 from prosf_jax.response.host.line_kernel import search_lines
 from prosf_jax.response.host.tabu_kernel import search_locally
 from prosf_jax.response.host.tree_kernel import prove
-from prosf_jax.response.host.tree_lines import Lines
+from prosf_jax.response.host.tree_lines import LineSteps
 from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
@@ -61,7 +61,7 @@ class TreeSearch:
         self._following: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def follow(self, start: np.ndarray, slopes: np.ndarray, is_related: np.ndarray) -> None:
-        """Have the local search take derived columns with it, as `Lines` describes."""
+        """Have the local search take derived columns with it, as `LineSteps` describes."""
         self._following = start, slopes, is_related
 
     def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
@@ -95,7 +95,7 @@ class TreeSearch:
             if self._following is None:
                 return kernel(query, self._forest, arrays, goal, caps)
             start, slopes, is_related = self._following
-            lines = Lines.of(
+            lines = LineSteps.of(
                 self._forest, start[chosen], slopes[chosen], is_related, self.actions.whole
             )
             return kernel(query, self._forest, arrays, goal, caps, lines)

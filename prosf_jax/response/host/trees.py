@@ -86,7 +86,7 @@ class TreeScore:
         if not actions.blanks:
             return found
         points = actions.without_wasted(found.points)
-        cost = np.where(np.isfinite(found.cost), actions.cost(points), np.inf)
+        cost = np.where((points != found.points).any(axis=1), actions.cost(points), found.cost)
         return found._replace(points=points, cost=cost)
 
     def best_within(

@@ -28,7 +28,7 @@ Ask = Callable[[np.ndarray], Sums]
 """From values of a column to the sums of one row with each of them."""
 
 
-class Profile(NamedTuple):
+class ScoreProfile(NamedTuple):
     """The `sums` at some rising `values` of a number, and the `term` that has those points.
 
     If it `is_curved`, the term has instead the greatest of the sums in each of many narrow bins.
@@ -40,16 +40,18 @@ class Profile(NamedTuple):
     is_curved: bool = False
 
 
-def profile_of(ask: Ask, seen: np.ndarray, limits: tuple[float, float], whole: bool) -> Profile:
+def profile_of(
+    ask: Ask, seen: np.ndarray, limits: tuple[float, float], whole: bool
+) -> ScoreProfile:
     """A line or steps, if either fits the distinct values `seen` and a grid within the limits."""
     values = _probes(seen, limits, whole)
     sums = ask(values)
     if line := _line(values, sums):
-        return Profile(values, sums, line)
+        return ScoreProfile(values, sums, line)
     if found := _steps(ask, values, sums, whole):
         edges, points = found
         values = np.union1d(values, [*edges, *(edges - 1 if whole else _before(edges))])
-        return Profile(values, ask(values), PerRange(tuple(edges), tuple(points)))
+        return ScoreProfile(values, ask(values), PerRange(tuple(edges), tuple(points)))
     return _curve(ask, values, seen, whole)
 
 
@@ -112,7 +114,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.abs(values).view(np.int64) * np.sign(values).astype(np.int64)
 
 
-def _curve(ask: Ask, values: np.ndarray, seen: np.ndarray, whole: bool) -> Profile:
+def _curve(ask: Ask, values: np.ndarray, seen: np.ndarray, whole: bool) -> ScoreProfile:
     shares = np.linspace(0, 1, _CURVE_CELLS + 1)
     outside = values[(values < seen[0]) | (values > seen[-1])]
     edges = np.r_[np.quantile(seen, shares), seen[0] + shares * np.ptp(seen), outside[::4]]
@@ -122,5 +124,5 @@ def _curve(ask: Ask, values: np.ndarray, seen: np.ndarray, whole: bool) -> Profi
     # A bin reaches up to the next one's edge.
     highest = np.full(len(edges) + 1, -np.inf)
     for side in "left", "right":
-        np.maximum.at(highest, np.searchsorted(edges, values, side), sums.values + sums.errors)
-    return Profile(values, sums, PerRange(tuple(edges), tuple(highest)), is_curved=True)
+        np.fmax.at(highest, np.searchsorted(edges, values, side), sums.values + sums.errors)
+    return ScoreProfile(values, sums, PerRange(tuple(edges), tuple(highest)), is_curved=True)

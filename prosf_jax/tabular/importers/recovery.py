@@ -220,8 +220,9 @@ def _column(
 
 
 def _require_sure(sums: Sums, *, gaps: bool = False) -> None:
+    """With `gaps`, there may be no score between two steps."""
     is_gap = np.isnan(sums.values)
-    if is_gap.any() and not gaps:
+    if is_gap[[0, -1] if gaps else slice(None)].any():
         raise NotAdditiveError(BlackBoxReason.REFUSED(error="a score that is not finite"))
     if (sums.errors[~is_gap] > _SURE * (1 + np.abs(sums.values[~is_gap]))).any():
         raise NotAdditiveError(BlackBoxReason.SATURATED())

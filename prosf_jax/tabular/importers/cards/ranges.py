@@ -14,7 +14,7 @@ _SYMBOLS = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u221e
 _ROUNDED = r"[\[(](?:-inf|-?\d+\.\d\d), (?:inf|-?\d+\.\d\d)\)"  # As optbinning writes them.
 
 
-class Range(NamedTuple):
+class StatedRange(NamedTuple):
     """Whether it has each end is None where the label does not say."""
 
     low: float
@@ -23,26 +23,26 @@ class Range(NamedTuple):
     has_high: bool | None
 
 
-def range_of(label: str) -> Range | None:
+def range_of(label: str) -> StatedRange | None:
     """From `[a, b)` or `[a ~ b)` with any brackets, `a to b`, `a - b`, `< b`, `>= a` or `a+`."""
     text = label.lower().translate(_SYMBOLS)
     if ";" in text:
         text = text.replace(",", ".").replace(";", ",")
     if match := re.fullmatch(rf"<(=?){NUMBER}", text):
-        return Range(-np.inf, float(match[2]), False, bool(match[1]))
+        return StatedRange(-np.inf, float(match[2]), False, bool(match[1]))
     if match := re.fullmatch(rf">(=?){NUMBER}", text):
-        return Range(float(match[2]), np.inf, bool(match[1]), False)
+        return StatedRange(float(match[2]), np.inf, bool(match[1]), False)
     if match := re.fullmatch(rf"{NUMBER}\+", text):
-        return Range(float(match[1]), np.inf, True, False)
+        return StatedRange(float(match[1]), np.inf, True, False)
     if match := re.fullmatch(rf"{NUMBER}(?:to|-|~|\u2013){NUMBER}", text):
-        return Range(float(match[1]), float(match[2]), None, None)
+        return StatedRange(float(match[1]), float(match[2]), None, None)
     if match := re.fullmatch(rf"([\[(]){NUMBER}[,~]{NUMBER}([\])])", text):
-        return Range(float(match[2]), float(match[3]), match[1] == "[", match[4] == "]")
+        return StatedRange(float(match[2]), float(match[3]), match[1] == "[", match[4] == "]")
     return None
 
 
 def half_open(
-    name: str, ranges: Mapping[str, Range], values: np.ndarray, notes: list[Note]
+    name: str, ranges: Mapping[str, StatedRange], values: np.ndarray, notes: list[Note]
 ) -> dict[str, tuple[float, float]]:
     """Each as `[low, high)`. `values` are the table's.
 
@@ -82,7 +82,7 @@ def half_open(
     }
 
 
-def rounded_edges(name: str, ranges: Mapping[str, Range], values: np.ndarray) -> list[Note]:
+def rounded_edges(name: str, ranges: Mapping[str, StatedRange], values: np.ndarray) -> list[Note]:
     """A warning if the edges have two decimals, and some values are fine enough to feel that."""
     if not all(re.fullmatch(_ROUNDED, label) for label in ranges):
         return []

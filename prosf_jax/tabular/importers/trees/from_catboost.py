@@ -14,7 +14,7 @@ from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
 from prosf_jax.tabular.importers.trees.model import Foreign, TreeModel, by_code, routes
 
-Json = dict[str, Any]
+_Json = dict[str, Any]
 _HASHES = 2**32  # A split has a level's hash with a sign, and the list of levels without one.
 
 
@@ -30,7 +30,7 @@ def from_fitted_catboost(fitted: Foreign, sample: Foreign = None) -> TreeModel:
         return read_catboost(json.loads(path.read_bytes()), every_level=pool is None)
 
 
-def read_catboost(document: Json, *, every_level: bool = True) -> TreeModel:
+def read_catboost(document: _Json, *, every_level: bool = True) -> TreeModel:
     """With `every_level`, each one that a split asks about must have its name in the file."""
     features = document["features_info"]
     numbers = {entry["feature_index"]: entry for entry in features.get("float_features", [])}
@@ -43,7 +43,7 @@ def read_catboost(document: Json, *, every_level: bool = True) -> TreeModel:
     }
     codes = {hashed: code for code, hashed in enumerate(named)}
 
-    def node(split: Json) -> tuple[int, float, bool]:
+    def node(split: _Json) -> tuple[int, float, bool]:
         """Its input; its border, or the code of its level; and whether NaN goes left."""
         if split["split_type"] == "FloatFeature":
             entry = numbers[split["float_feature_index"]]
@@ -88,7 +88,7 @@ def read_catboost(document: Json, *, every_level: bool = True) -> TreeModel:
     )
 
 
-def _check_kind(document: Json, categories: list[str]) -> None:
+def _check_kind(document: _Json, categories: list[str]) -> None:
     features = document["features_info"]
     loss = document.get("model_info", {}).get("params", {}).get("loss_function", {})
     if loss.get("type", "Logloss") not in ("Logloss", "CrossEntropy"):
@@ -107,11 +107,11 @@ def _check_kind(document: Json, categories: list[str]) -> None:
         )
 
 
-_Node = tuple[Json | None, int, int, float]
+_Node = tuple[_Json | None, int, int, float]
 """Its split, its two children, and its value if it is a leaf."""
 
 
-def _of_oblivious(tree: Json) -> list[_Node]:
+def _of_oblivious(tree: _Json) -> list[_Node]:
     """A level of the tree shares one split. The last split is a leaf's highest bit."""
     splits = (tree["splits"] or [])[::-1]
     if len(tree["leaf_values"]) != 2 ** len(splits):
@@ -123,7 +123,7 @@ def _of_oblivious(tree: Json) -> list[_Node]:
     return nodes + [(None, 0, 0, value) for value in tree["leaf_values"]]
 
 
-def _of_nested(branch: Json, at: int) -> Iterator[_Node]:
+def _of_nested(branch: _Json, at: int) -> Iterator[_Node]:
     if "split" not in branch:
         yield None, 0, 0, branch["value"]
         return

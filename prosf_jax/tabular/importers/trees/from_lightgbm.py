@@ -8,7 +8,7 @@ import numpy as np
 
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
-from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
+from prosf_jax.tabular.importers.trees.model import Foreign, OneTree, TreeModel, by_code, routes
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small as zero.
 _CATEGORICAL = 1  # This and the next three are the bits of `decision_type`.
@@ -82,7 +82,7 @@ def _by_node(tree: dict[str, str], field: str, for_leaves: int = 0) -> np.ndarra
     return np.array(tree[field].split() + [for_leaves] * int(tree["num_leaves"]), float)
 
 
-def _structure(tree: dict[str, str]) -> Structure:
+def _structure(tree: dict[str, str]) -> OneTree:
     splits = int(tree["num_leaves"]) - 1
     threshold = _by_node(tree, "threshold")
     sides = _by_node(tree, "left_child"), _by_node(tree, "right_child")

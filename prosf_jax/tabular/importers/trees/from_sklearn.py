@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from prosf_jax._odds import logit
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
-from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
+from prosf_jax.tabular.importers.trees.model import Foreign, OneTree, TreeModel, by_code, routes
 
 _AVERAGED = DecisionTreeClassifier, ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
 _BOOSTED = ensemble.GradientBoostingClassifier, ensemble.HistGradientBoostingClassifier
@@ -38,7 +38,7 @@ def from_fitted_sklearn(fitted: Foreign) -> TreeModel:
     return TreeModel(nodes, scale * values[:, 0], float(logit(prior)))
 
 
-def _structure(tree: Foreign) -> Structure:
+def _structure(tree: Foreign) -> OneTree:
     children = routes(tree.children_left, tree.children_right, tree.missing_go_to_left)
     return tree.feature, common.after_single_precision(tree.threshold), children
 
@@ -56,7 +56,7 @@ def _histogram_boosting(fitted: Foreign) -> TreeModel:
     # Whole numbers are their own codes, as they are to `predict`.
     whole = [all(not isinstance(x, str) and x % 1 == 0 for x in column) for column in levels]
 
-    def structure(table: np.ndarray) -> Structure:
+    def structure(table: np.ndarray) -> OneTree:
         children = routes(table["left"], table["right"], table["missing_go_to_left"])
         inputs = np.where(table["is_leaf"], -1, features[table["feature_idx"]])
         return inputs, table["num_threshold"], children

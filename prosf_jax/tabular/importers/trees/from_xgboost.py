@@ -10,7 +10,7 @@ import numpy as np
 from prosf_jax._odds import logit
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.tabular.importers.trees import model as common
-from prosf_jax.tabular.importers.trees.model import Foreign, Structure, TreeModel, by_code, routes
+from prosf_jax.tabular.importers.trees.model import Foreign, OneTree, TreeModel, by_code, routes
 
 
 def from_fitted_xgboost(fitted: Foreign) -> TreeModel:
@@ -83,7 +83,7 @@ def _best_trees(learner: dict[str, Any], model: dict[str, Any]) -> int | None:
     return int(attributes.get("best_ntree_limit", rounds))  # Up to 1.5.
 
 
-def _structure(tree: dict[str, Any]) -> Structure:
+def _structure(tree: dict[str, Any]) -> OneTree:
     """XGBoost goes left where a value is below the condition, both in single precision."""
     left = np.array(tree["left_children"])
     conditions = np.float32(tree["split_conditions"])

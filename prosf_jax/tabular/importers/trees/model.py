@@ -14,7 +14,7 @@ from prosf_jax.models.nodes import Branching, Nodes, just_below
 from prosf_jax.models.stepwise import round_down
 
 Foreign: TypeAlias = Any  # An object of a library that need not be installed.
-Structure = tuple[np.ndarray, np.ndarray, np.ndarray]  # A tree's inputs, thresholds and children.
+OneTree = tuple[np.ndarray, np.ndarray, np.ndarray]  # A tree's inputs, thresholds and children.
 
 
 @dataclass(frozen=True, eq=False)
