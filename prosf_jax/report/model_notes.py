@@ -64,7 +64,10 @@ class ReadingRemark(Kind):
         "The reading of the model's file was not checked. To check it, pass --scores with a column "
         "of the model's own scores."
     )
-    CHECKED = "The reading of the model's file gives the {kind} in {name!r} in all {rows:,} rows."
+    CHECKED = (
+        "The reading of the model's file gives the {kind} in {name!r}, in all {rows:,} rows that "
+        "have one."
+    )
     OF_CLASS = "The score is the model's probability of {name!r}."
     MISSING_CODE = "The model takes {code:g} as missing."
     BEST_ROUND = (
@@ -79,6 +82,10 @@ class ReadingRemark(Kind):
 
 
 class ReadingWarning(WarningKind):
+    MAY_MEAN_MISSING = (
+        "{name!r} holds {code}, and XGBoost's file does not say whether the model was told that "
+        "this means missing; pass --missing {code}, or --missing nan if not."
+    )
     ROUNDED_EDGES = (
         "the edges of {name!r} seem to be rounded to two decimals, which may put up to {count:,} "
         "rows in the wrong bin. Export them with more digits, or check with --scores."

@@ -17,6 +17,7 @@ from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, Population, Rational
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.evaluation.outcomes import Outcomes, average_types, without_moves
+from prosf_jax.report.model_notes import BlackBoxReason
 from prosf_jax.response import ProjectedGradient, Response, Solver, SpotChecks
 from prosf_jax.response.best import better_of
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
@@ -32,7 +33,7 @@ from prosf_jax.stress.perceived import SECRETS, PerceivedModel, as_published
 from prosf_jax.stress.solving import solve_boundary
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
-from prosf_jax.tabular.lowering import LoweredModel
+from prosf_jax.tabular.lowering import LoweredModel, NotAdditiveError
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +196,9 @@ class Game:
         assert self.model.envelope is not None
         horizon = np.where(self.accepted, 0.0, np.minimum(found.cost, self._horizons[0]))
         threshold = self.perceived.thresholds - self.model.envelope.rounding
+        is_short = self.model.envelope.at(self.actions, found.points) < threshold
+        if (is_short & np.isfinite(found.cost) & ~self.accepted).any():
+            raise NotAdditiveError(BlackBoxReason.INTERACTS())
         ones = np.ones(len(horizon))
         least = self.model.envelope.cheapest(self.actions, ones, threshold, horizon, self.search)
         return found._replace(bound=np.maximum(found.bound, np.minimum(least.bound, horizon)))

@@ -94,3 +94,13 @@ def test_rounded_edges_get_a_warning_and_the_cards_own_scores_find_them(tmp_path
         scores_of(tmp_path, text, rows, scores="own")
     with pytest.raises(ValueError, match="out by -25, so check the intercept"):
         scores_of(tmp_path, text.replace("0.34", "0.3449") + "\nintercept;;25", rows, scores="own")
+
+
+def test_commas_in_numbers_and_a_lone_heading_are_not_misread(tmp_path):
+    rows = ROWS.assign(pay=[2, 2.5, 3, 4, 5, 500], base=[1, 1, 1, 3, 3, 3])
+    text = "feature\tvalue\tpoints\npay\t<= 2,5\t30\npay\t(2,5; 4]\t10\npay\t> 4\t-20"
+    assert scores_of(tmp_path, text, rows)[0] == [30, 30, 10, 10, -20, -20]
+    with pytest.raises(ValueError, match="'< 2,500' is not one"):
+        scores_of(tmp_path, PLAIN + "pay;< 2,500;1\npay;>= 2500;2", rows)
+    text = "feature;lower;upper_inclusive;points\nbase;0;1;5\nbase;1;3;50"
+    assert scores_of(tmp_path, text, rows)[0] == [5, 5, 5, 50, 50, 50]

@@ -170,3 +170,15 @@ def test_training_sees_that_a_derived_column_can_be_gamed(kind):
     assert followed.audits["prosf"].rules["surplus"] == "follows cards - late"
     assert followed.accuracy["prosf"]["mixed"] > plain["prosf"]["mixed"] - 0.015
     assert followed.accuracy["prosf"]["mixed"] > followed.accuracy["undefended"]["mixed"] + 0.02
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e9])
+def test_a_bound_holds_in_any_units_where_a_formula_is_flat(unit):
+    a, b = np.random.default_rng(0).random((2, 200))
+    frame = unit * pd.DataFrame({"a": a, "b": b, "m": (np.minimum(a, b) - 0.6).clip(0)})
+    moving = {"cost": 2 / unit, "lower": 0, "upper": unit, "whole": False}
+    rules = {"a": moving, "b": moving, "m": {"derived": f"max(min(a, b) - {0.6 * unit}, 0)"}}
+    terms = {"a": PerUnit(0.0, 0.0), "b": PerUnit(0.0, 0.0), "m": PerUnit(1 / unit, 0.0)}
+    model = TabularModel(Scorecard(-0.2, terms), guess(frame), Assumptions())
+    expected = 2 * np.hypot((0.8 - a).clip(0), (0.8 - b).clip(0))
+    assert np.all(game_of(model, frame, rules=rules).ways_in.bound <= expected + 1e-6)

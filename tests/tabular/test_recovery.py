@@ -194,3 +194,25 @@ def test_a_move_that_shows_an_interaction_makes_the_model_a_black_box(monkeypatc
     kinds = [note.kind for note in result.notes]
     assert ModelRemark.BLACK_BOX in kinds
     assert ModelRemark.ADDITIVE not in kinds
+
+
+def test_a_gentle_curve_is_not_taken_for_flat():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=300).astype("float32"), "b": random.random(300)})
+    model = game_of(lambda rows: rows.a + 0.03 * rows.b**2, frame, cutoff=0.0).model
+    assert model.structure is None
+    assert model.envelope is not None
+
+
+def test_a_calibration_that_reverses_its_model_keeps_its_decisions():
+    backwards = FrozenEstimator(pipeline(StandardScaler()).fit(TABLE, 1 - GOOD))
+    model = CalibratedClassifierCV(backwards).fit(TABLE, GOOD)
+    np.testing.assert_array_equal(game_of(model, FRAME, rules=RULES).accepted, model.predict(FRAME))
+
+
+def test_a_fit_with_an_offset_is_refused():
+    import statsmodels.api as sm
+
+    fit = sm.GLM(GOOD, TABLE[NUMBERS], sm.families.Binomial(), offset=TABLE.age / 50).fit()
+    with pytest.raises(ValueError, match="has an offset"):
+        game_of(fit, FRAME)

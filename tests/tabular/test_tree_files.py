@@ -147,3 +147,19 @@ def test_formats_that_are_not_read_are_named(tmp_path):
     for path, kind in named.items():
         with pytest.raises(ValueError, match=f"{kind}.*save the model with"):
             read_file(path, ROWS)
+
+
+def test_a_missing_code_is_questioned_though_it_always_goes_one_way(tmp_path):
+    months = np.random.default_rng(0).integers(0, 60, 500)
+    never = np.arange(500) % 4 == 0
+    for code in -999, -1:
+        frame = pd.DataFrame({"months": np.where(never, code, months)})
+        model = XGBClassifier(n_estimators=3, max_depth=1, missing=code, n_jobs=1)
+        model.fit(frame, never | (months > 30)).save_model(tmp_path / "m.json")
+        known = np.where(never, np.nan, model.predict_proba(frame)[:, 1])
+        rows = saved_table(tmp_path, frame, chance=known)
+        try:
+            said = " ".join(read_file(tmp_path / "m.json", rows, scores="chance")[2])
+        except ValueError as error:
+            said = str(error)
+        assert f"pass --missing {code}" in said

@@ -12,6 +12,7 @@ from prosf_jax.response.host.action_set import ActionSet
 
 _DIFFERENCE = 0.25  # The cost of the step each way over which a formula's slope is measured.
 _FREE = 1e-12  # The share of its price at which a derived column moves for a lower bound.
+_WIDEST = 1e20  # Stands for a range without an end.
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,4 +104,13 @@ class Derivation:
         low = np.where(self.is_linear, np.maximum(low, least[:, width:]), low)
         high = np.where(self.is_linear, np.minimum(high, most[:, width:]), high)
         free = self.priced(actions, _FREE)
-        return replace(free, low=np.c_[actions.low, low], high=np.c_[actions.high, high])
+        # A formula that is flat at home has no price to take a share of, whatever its units.
+        dearest = np.full(free.up.shape, np.inf)
+        dearest[:, width:] = _FREE / np.nan_to_num(high - low, nan=_WIDEST).clip(1, _WIDEST) ** 2
+        return replace(
+            free,
+            low=np.c_[actions.low, low],
+            high=np.c_[actions.high, high],
+            up=np.minimum(free.up, dearest),
+            down=np.minimum(free.down, dearest),
+        )

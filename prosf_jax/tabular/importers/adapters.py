@@ -60,6 +60,12 @@ def _from_statsmodels(results: Predictor) -> Scoring:
     if not hasattr(results, "params") or not hasattr(results, "model"):
         raise ValueError("pass what this statsmodels model's fit() returns")
     model = results.model
+    for extra in "offset", "exposure":
+        if np.any(getattr(model, extra, None)):
+            raise ValueError(
+                f"this statsmodels fit has an {extra}, which is none of its columns; pass a "
+                f"function that calls predict with that {extra}"
+            )
     kind = model.family.link if hasattr(model, "family") else model
     link = LINKS.get(type(kind).__name__.lower())
     predict = partial(results.predict, which="linear") if link else results.predict

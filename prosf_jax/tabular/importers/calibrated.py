@@ -67,7 +67,8 @@ def calibration_of(model: Predictor, inner: Predictor, of_class: int, side: int)
     @cache
     def inner_cutoff(cutoff: float) -> float:
         """The first score, in the direction of acceptance, that the calibration accepts."""
-        rejected, accepted = ((1e-15, 1 - 1e-15) if has_chances else (-_FAR, _FAR))[::side]
+        low, high = (1e-15, 1 - 1e-15) if has_chances else (-_FAR, _FAR)
+        rejected, accepted = (low, high) if side > 0 else (high, low)
         for _ in range(_HALVINGS):
             scores = np.linspace(rejected, accepted, 257)
             passes = side * (outer_scores(scores[1:-1]) - cutoff) >= 0

@@ -103,7 +103,8 @@ def read_model_file(
             grid[named(list(grid), about.scores, "check by")], notation, numeric=True
         )
         checked = check_reading(_readings(found, about), stated, frame, _advice(model))
-        notes[:] = [note for note in notes if note.kind is not ReadingWarning.ROUNDED_EDGES]
+        if _has_every_score(grid, about):
+            notes[:] = [note for note in notes if note.kind is not ReadingWarning.ROUNDED_EDGES]
         notes.append(checked)
     elif not is_ours:
         notes.append(ReadingRemark.UNCHECKED())
@@ -115,6 +116,12 @@ def read_model_file(
     others = [name for name in grid if fold(name) not in scored and name not in frame]
     blanks = pd.DataFrame("", frame.index, others)
     return found._replace(frame=pd.concat([frame, blanks], axis=1))
+
+
+def _has_every_score(grid: pd.DataFrame, about: AboutModel) -> bool:
+    if about.scores is None:
+        return False
+    return not folded(grid[named(list(grid), about.scores, "check by")]).hasnans
 
 
 def _readings(found: ModelFile, about: AboutModel) -> dict[str, np.ndarray]:
@@ -219,8 +226,8 @@ class _FileReader:
         trees = self._with_missing(trees)
         levels = {name: trees.levels.get(j) for j, name in enumerate(names)}
         frame = self._columns(grid, notation, levels, trees.missing)
-        if self.about.scores is None:
-            _refuse_likely_code(trees, frame)
+        if not _has_every_score(grid, self.about):
+            _question_likely_codes(trees, frame, self.notes)
         for j, known in trees.levels.items():
             cells = frame[names[j]].dropna()
             if (unknown := np.isnan(places_among(cells, known))).any():
@@ -259,18 +266,26 @@ class _FileReader:
         return trees
 
 
-def _refuse_likely_code(trees: TreeModel, frame: pd.DataFrame) -> None:
-    """If the file does not say what the model took for missing, and the answer changes a score."""
+def _question_likely_codes(trees: TreeModel, frame: pd.DataFrame, notes: list[Note]) -> None:
+    """If the file does not say what the model took for missing, and the answer changes a score.
+
+    A model that met no missing value sends them the same way at every split. Others can too, so
+    that makes the likes of -1 only a warning, and is no excuse for -999.
+    """
     if trees.missing is not None or not trees.may_have_missing_code:
         return
+    splits = trees.nodes.children[trees.nodes.input >= 0]
+    met_missing = len(np.unique(splits[:, 2] == splits[:, 0])) > 1
     inputs = trees.inputs(frame)
+    scores = trees.total(inputs)
     for name, cells in frame.items():
         for code in Profile.of(cells).codes if is_number(cells) else ():
-            if (trees.total(np.where(inputs == code, np.nan, inputs)) != trees.total(inputs)).any():
-                raise ValueError(
-                    f"{name!r} holds {code}, and XGBoost's file does not say whether the model was "
-                    f"told that this means missing; pass --missing {code}, or --missing nan if not"
-                )
+            if (trees.total(np.where(inputs == code, np.nan, inputs)) == scores).all():
+                continue
+            doubt = ReadingWarning.MAY_MEAN_MISSING(name=name, code=code)
+            if met_missing or abs(code) >= 9:
+                raise ValueError(doubt.sentence.rstrip("."))
+            notes.append(doubt)
 
 
 def _missing_as_empty(card: Scorecard, grid: pd.DataFrame) -> pd.DataFrame:

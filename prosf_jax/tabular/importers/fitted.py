@@ -101,8 +101,10 @@ def _calibrated(
     inside = replace(request, cutoff=value, notes=[])
     wanted = inner.classes_[of_class]
     lowered = read_predictor(inside, inner, columns, wanted)
-    own = columns.scorer(predict)(request.table)
-    if not np.allclose(calibration.outer_scores(lowered.scores), own, 0, _AGREEMENT):
+    chances = columns.scorer(predict)(request.table)
+    is_rising = chances[lowered.scores.argmax()] >= chances[lowered.scores.argmin()]
+    is_same = np.allclose(calibration.outer_scores(lowered.scores), chances, 0, _AGREEMENT)
+    if not (is_rising and is_same):
         return BlackBoxReason.CALIBRATION()
     request.notes += [
         ModelRemark.CALIBRATED(kind=type(final_estimator(inner)).__name__),

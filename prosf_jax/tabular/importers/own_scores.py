@@ -22,25 +22,25 @@ def check_reading(
 
     `stated` is indexed by line, and `frame` has the model's columns.
     """
-    own = numbers_of(stated)
-    known = ~np.isnan(own)
+    given = numbers_of(stated)
+    known = ~np.isnan(given)
     if not known.any():
         raise ValueError(f"--scores {stated.name!r} is empty")
-    own, frame = own[known], frame[known]
-    unit = last_digit(own)
-    if np.isin(own, (0, 1)).all() and np.ptp(next(iter(readings.values()))) <= 1:
+    given, frame = given[known], frame[known]
+    unit = last_digit(given)
+    if np.isin(given, (0, 1)).all() and np.ptp(next(iter(readings.values()))) <= 1:
         raise ValueError(f"--scores {stated.name!r} holds decisions, and not the model's scores")
-    errors = {name: own - scores[known] for name, scores in readings.items()}
-    allowed = 0.501 * unit + _AGREEMENT * np.maximum(np.abs(own), 1)
+    errors = {name: given - scores[known] for name, scores in readings.items()}
+    allowed = 0.501 * unit + _AGREEMENT * np.maximum(np.abs(given), 1)
     kind = min(errors, key=lambda name: float(np.median(np.abs(errors[name]))))
     wrong = np.abs(errors[kind]) > allowed
     if not wrong.any():
-        return ReadingRemark.CHECKED(kind=kind, name=stated.name, rows=len(own))
+        return ReadingRemark.CHECKED(kind=kind, name=stated.name, rows=len(given))
     first = wrong.argmax()
     raise ValueError(
         f"the model, as it was read, does not give {stated.name!r} in {wrong.sum():,} of "
-        f"{len(own):,} rows; line {stated.index[known][first]} has {own[first]:.7g}, and the "
-        f"reading gives {own[first] - errors[kind][first]:.7g}. "
+        f"{len(given):,} rows; line {stated.index[known][first]} has {given[first]:.7g}, and the "
+        f"reading gives {given[first] - errors[kind][first]:.7g}. "
         f"{_likeliest_cause(errors[kind], wrong, allowed, frame)}{advice}"
     )
 

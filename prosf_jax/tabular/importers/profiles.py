@@ -50,8 +50,12 @@ def profile_of(
         return ScoreProfile(values, sums, line)
     if found := _steps(ask, values, sums, whole):
         edges, points = found
-        values = np.union1d(values, [*edges, *(edges - 1 if whole else _before(edges))])
-        return ScoreProfile(values, ask(values), PerRange(tuple(edges), tuple(points)))
+        with_edges = np.union1d(values, [*edges, *(edges - 1 if whole else _before(edges))])
+        sums = ask(with_edges)
+        # A gentle curve has no step above the rounding, and yet is not flat.
+        misses = np.abs(sums.values - points[np.searchsorted(edges, with_edges, side="right")])
+        if not (misses > 3 * sums.errors).any():
+            return ScoreProfile(with_edges, sums, PerRange(tuple(edges), tuple(points)))
     return _curve(ask, values, seen, whole)
 
 

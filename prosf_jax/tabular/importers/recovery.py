@@ -174,7 +174,7 @@ class _Column(NamedTuple):
 def _column(
     asker: _Asker, model: LoweredModel, part: Number | Category, reference: pd.DataFrame
 ) -> _Column:
-    own = model.actions.frame[part.name]
+    row_cells = model.actions.frame[part.name]
 
     def ask_cells(cells: pd.Series) -> Sums:
         return asker(_with_cells(reference.take(np.zeros(len(cells), int)), {part.name: cells}))
@@ -184,12 +184,12 @@ def _column(
         sums = ask_cells(cells)
         _require_sure(sums)
         term = PerLevel(dict(zip(part.levels, sums.values.tolist(), strict=True)))
-        return _Column(cells, sums, part.places(own), (0, len(cells) - 1), term)
+        return _Column(cells, sums, part.places(row_cells), (0, len(cells) - 1), term)
 
     def typed(values: np.ndarray) -> pd.Series:
-        return pd.Series(as_type_of(own, values))
+        return pd.Series(as_type_of(row_cells, values))
 
-    values = numbers_of(own)
+    values = numbers_of(row_cells)
     seen = np.unique(known_values(values, part.special))
     seen = seen if len(seen) else np.zeros(1)
     lower, upper = part.limits(seen)
@@ -197,7 +197,7 @@ def _column(
     profile = profile_of(lambda asked: ask_cells(typed(asked)), seen, limits, part.whole)
     if not isinstance(profile.term, PerUnit):
         _require_sure(profile.sums, gaps=not profile.is_curved)
-    others = np.array([*part.special, *([np.nan] if part.blankable or own.hasnans else [])])
+    others = np.array([*part.special, *([np.nan] if part.blankable or row_cells.hasnans else [])])
     cells = typed(np.append(profile.values, others))
     sums = ask_cells(cells)
     _require_sure(sums.take(slice(len(profile.values), None)))
@@ -216,7 +216,7 @@ def _column(
     column = _Column(cells, sums, places, (0, len(profile.values) - 1), number)
     if not profile.is_curved:
         return column
-    return column._replace(overstated=number.score(own) - sums.values[places], is_curved=True)
+    return column._replace(overstated=number.score(row_cells) - sums.values[places], is_curved=True)
 
 
 def _require_sure(sums: Sums, *, gaps: bool = False) -> None:

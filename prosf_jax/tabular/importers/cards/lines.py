@@ -102,6 +102,10 @@ def _from_ends(columns: dict[str, pd.Series], notation: Notation) -> pd.Series |
     low, high = (_ends(columns[heading], notation) for heading in pair)
     opening = "[" if "inclusive" in pair[0] else "(" if "exclusive" in pair[0] else ""
     closing = "]" if "inclusive" in pair[1] else ")" if "exclusive" in pair[1] else ""
+    # Where ranges share their ends, one heading settles the other.
+    if np.isin(high.dropna(), low).sum() > np.sum(high == low):
+        opening = opening or {"]": "(", ")": "["}.get(closing, "")
+        closing = closing or {"[": ")", "(": "]"}.get(opening, "")
 
     def label(start: float, end: float) -> str:
         if start == end or (np.isnan(start) and np.isnan(end)):

@@ -11,6 +11,7 @@ from prosf_jax.report.note import Note
 
 NUMBER = r"\s*([-+]?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))\s*"
 _SYMBOLS = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u221e": "inf"})
+_WITH_DECIMAL_COMMA = r"[<>]=?\s*-?\d+,(?!\d{3}$)\d+"  # Three digits may be thousands.
 _ROUNDED = r"[\[(](?:-inf|-?\d+\.\d\d), (?:inf|-?\d+\.\d\d)\)"  # As optbinning writes them.
 
 
@@ -26,7 +27,7 @@ class StatedRange(NamedTuple):
 def range_of(label: str) -> StatedRange | None:
     """From `[a, b)` or `[a ~ b)` with any brackets, `a to b`, `a - b`, `< b`, `>= a` or `a+`."""
     text = label.lower().translate(_SYMBOLS)
-    if ";" in text:
+    if ";" in text or re.fullmatch(_WITH_DECIMAL_COMMA, text):
         text = text.replace(",", ".").replace(";", ",")
     if match := re.fullmatch(rf"<(=?){NUMBER}", text):
         return StatedRange(-np.inf, float(match[2]), False, bool(match[1]))
@@ -56,13 +57,14 @@ def half_open(
         if lows[end] is not highs[end]
     }
     unsettled = [end for end, sides in shared.items() if sides == (None, None)]
-    shown = {
-        not below if above is None else above
-        for below, above in shared.values()
-        if (below, above) != (None, None)
+    # For each shared end that a label settles, whether the upper range has it.
+    settled = {
+        not in_lower if in_upper is None else in_upper
+        for in_lower, in_upper in shared.values()
+        if (in_lower, in_upper) != (None, None)
     }
-    goes_up = shown != {False}
-    if unsettled and len(shown) != 1:
+    upper_has_end = settled != {False}
+    if unsettled and len(settled) != 1:
         if len(on_edge := values[np.isin(values, unsettled)]):
             raise ValueError(
                 f"two of the scorecard's ranges of {name!r} end at {on_edge[0]:g}, and it does not "
@@ -72,8 +74,9 @@ def half_open(
 
     def edge(end: float, is_low: bool, has_end: bool | None) -> float:
         if has_end is None:
-            other = shared[end][not is_low] if end in shared else False
-            has_end = goes_up == is_low if other is None else not other
+            neighbour_has_end = shared[end][not is_low] if end in shared else False
+            is_open = neighbour_has_end is None
+            has_end = upper_has_end == is_low if is_open else not neighbour_has_end
         return float(np.nextafter(end, np.inf)) if np.isfinite(end) and has_end != is_low else end
 
     return {

@@ -20,6 +20,7 @@ from prosf_jax.tabular.importers.cards.lines import Line, are_bin_numbers
 from prosf_jax.tabular.importers.cards.ranges import NUMBER, half_open, range_of, rounded_edges
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 
+_INTERCEPT = "(intercept)"
 _INTERCEPTS = (
     *("intercept", "(intercept)", "bias", "constant", "const", "base", "basepoints"),
     *("base points", "base_points", "base score", "base_score", "basescore"),
@@ -47,9 +48,9 @@ def card_of(
 ) -> Scorecard:
     """`special` is what the rules say of each column's codes. Empty cells have no points yet."""
     entries = _entries(path, lines, grid)
-    if "intercept" not in entries:
+    if _INTERCEPT not in entries:
         notes.append(TableRemark.NO_INTERCEPT())
-    intercept = sum(entries.pop("intercept", {}).values())
+    intercept = sum(entries.pop(_INTERCEPT, {}).values())
     if not entries:
         raise ValueError(f"{path} gives points to no feature")
     table = pd.DataFrame(lines)
@@ -75,7 +76,8 @@ def _entries(path: Path, lines: Sequence[Line], grid: pd.DataFrame) -> dict[str,
         pieces = re.split(_JOINED, name, maxsplit=1)
         if not value and not column_called(grid, name) and column_called(grid, pieces[0]):
             name, value = pieces
-        name = "intercept" if fold(name) in _INTERCEPTS else spellings.setdefault(fold(name), name)
+        is_intercept = fold(name) in _INTERCEPTS and not (value and column_called(grid, name))
+        name = _INTERCEPT if is_intercept else spellings.setdefault(fold(name), name)
         if not name or np.isnan(points) or value in entries.setdefault(name, {}):
             raise ValueError(
                 f"{path}, line {number} repeats an entry, or lacks a feature or points"
@@ -163,11 +165,17 @@ def _members(label: str, cells: _Cells) -> list[str]:
         members = [word[1:-1] for word in re.findall(_QUOTED, words[1])]
     elif re.fullmatch(r"\[[-\d. ]+\]", label):
         members = label[1:-1].split()
-    elif len(members) == 1:
+    elif len(members) == 1 and not _has_comma_in_range(label):
         splits = ([piece.strip() for piece in re.split(mark, label)] for mark in _SEPARATORS)
         lists = (pieces for pieces in splits if any(cells.has(p) or range_of(p) for p in pieces))
         members = next(lists, members)
     return ["" if fold(member) == "missing" else member for member in members]
+
+
+def _has_comma_in_range(label: str) -> bool:
+    """As in `< 2,500` or `1,5 to 3`, which list no members."""
+    without = re.sub(r"(?<=\d),(?=\d)", "", label)
+    return without != label and range_of(without) is not None
 
 
 def _per_level(points: Entry, cells: _Cells) -> PerLevel:

@@ -76,7 +76,9 @@ def _scoring(root: Element, favourable: Sequence[str], notes: list[Note]) -> Sco
     def sums(table: pd.DataFrame) -> np.ndarray:
         fields = Fields(schema, table)
         with np.errstate(all="ignore"):
-            values = sign * total.of(fields) + (sign < 0 and link is None)
+            values = sign * total.of(fields)
+        if sign < 0 and link is None:  # The sum is itself the other class's probability.
+            values = 1 + values
         return np.where(fields.is_invalid, np.nan, values)
 
     blank = {name: pd.Series([np.nan]) for name in schema.inputs}

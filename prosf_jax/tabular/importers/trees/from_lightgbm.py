@@ -23,7 +23,7 @@ def from_fitted_lightgbm(fitted: Foreign) -> TreeModel:
 
 
 def read_lightgbm(text: str) -> TreeModel:
-    text = "\n".join(text.splitlines())
+    text = "\n".join(line.rstrip(" ") for line in text.splitlines())
     # Up to 2.1, nothing marks the end of the trees.
     body, *rest = re.split(r"\n(?=end of trees|feature importances:)", text, maxsplit=1)
     header, *trees = map(_fields, re.split(r"\n(?=Tree=)", body))

@@ -27,9 +27,7 @@ def read_xgboost_file(document: dict[str, Any]) -> TreeModel:
     settings = json.loads(document["learner"]["attributes"].get("scikit_learn", "{}"))
     if settings.get("missing") is not None:
         return model.with_missing(float(settings["missing"]))
-    # A model that met no missing value sends them the same way at every split.
-    splits = model.nodes.children[model.nodes.input >= 0]
-    return replace(model, may_have_missing_code=len(np.unique(splits[:, 2] == splits[:, 0])) > 1)
+    return replace(model, may_have_missing_code=True)
 
 
 def read_xgboost(document: dict[str, Any], *, stop_early: bool) -> TreeModel:
