@@ -34,6 +34,7 @@ nav:
       - guides/audit.md
       - guides/models.md
       - guides/options.md
+      - guides/deploying.md
       - guides/levers.md
       - guides/training.md
       - guides/behaviour.md

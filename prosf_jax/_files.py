@@ -16,6 +16,7 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
     """Replace all these files, in order, once every one is complete on the disk; or else none."""
     with ExitStack() as tidy, ExitStack() as undo:
         for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
             tidy.callback(_beside(path, "new").unlink, missing_ok=True)
             tidy.callback(_beside(path, "old").unlink, missing_ok=True)
             with _beside(path, "new").open("wb") as file:

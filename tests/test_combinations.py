@@ -31,6 +31,7 @@ from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.saved import load_model, save_model
 from prosf_jax.tabular.trainer import TableTrainer
 from tests.support.commands import prosf
+from tests.support.databases import in_sqlite
 from tests.support.enumeration import borrowers, write_rules
 from tests.support.pairs import covering
 from tests.support.simulation import every_move, simulate
@@ -53,7 +54,7 @@ PLAIN = {
 RULES = {
     "limits": {"cards": {"upper": 5, "increase_only": True, "max_change": 2}},
     "relative": {"cards": {"max_relative_change": 0.5}},
-    "two prices": {"late": {"cost_down": 0.29}},
+    "two prices": {"late": {"cost_down": 0.29, "verify_cost": 0.02}},
     "special": {"late": {"special": [-9]}},
     "switch": {"housing": {"frozen": False, "cost": 0.61}},
     "order": {"housing": {"frozen": False, "order": ["rent", "family", "own"], "cost": 0.37}},
@@ -66,6 +67,7 @@ RULES["order"]["housing"]["cost_down"] = 0.43  # No two moves then cost the same
 AIMS = {
     "accuracy": {},
     "prices": {"false_acceptance_cost": 2.0},
+    "amounts": {"amount": "age"},
     "approval rate": {"approval_rate": 0.5},
     "reaches": {"reach": (1.0, 4.0)},
 }
@@ -151,9 +153,10 @@ class Case:
     def ordinary(self, frozen=False):
         prices = self.options.get("false_acceptance_cost"), None
         aim = DecisionAim.of(*prices, self.options.get("approval_rate"))
+        amounts = self.frame.age[~LATEST].to_numpy() if self.aim == "amounts" else 1.0
         _, book = ruled_features(self.frame, self.rules, [])
         trainer = TableTrainer(
-            self.frame[~LATEST], GOOD[~LATEST], book, Assumptions(), aim, self.kind
+            self.frame[~LATEST], GOOD[~LATEST], book, Assumptions(), aim, self.kind, amounts
         )
         return trainer.ordinary(frozen)
 
@@ -221,7 +224,11 @@ class Case:
         return json.loads(result.to_json()), {"incumbent": scores} | self.trained()
 
     def fitted(self):
-        aim = {name: value for name, value in AIMS[self.aim].items() if name != "approval_rate"}
+        aim = {
+            name: value
+            for name, value in AIMS[self.aim].items()
+            if name not in ("approval_rate", "amount")
+        }
         model = psf.StrategicClassifier(model=self.model, rules=self.rules, steps=20, **aim)
         return model.fit(self.frame, GOOD), aim
 
@@ -274,7 +281,18 @@ def expected_chances(case, line, scores):
         secret=case.options["secret"] if name.startswith("secret") else None,
         known=(case.frame[known], GOOD[known]),
     )
+    if case.aim == "amounts":
+        chances[:, 1:] *= case.frame.age[examined].to_numpy()[:, np.newaxis]
     return chances if is_trained else chances[hold_out("", np.arange(len(GOOD)), GOOD, 0, 0.5)]
+
+
+def check_export(case, line, scores):
+    """The option's file, as SQL, decides as the model that it was made from."""
+    query = case.folder / "model.sql"
+    assert prosf("export", case.folder / "out" / line["path"], "--to", query).exit_code == 0
+    found = in_sqlite(query.read_text(), case.frame)
+    score = scores.get(line["name"], scores["incumbent"])
+    assert found.decision.tolist() == (score(case.frame) >= line["cutoff"]).tolist()
 
 
 @pytest.mark.parametrize(
@@ -301,8 +319,12 @@ def test_a_combination_matches_simulation_or_is_refused_first(factors, tmp_path,
     for name, line in lines.items():
         approved, wrongly_approved, wrongly_rejected = expected_chances(case, line, scores).mean(0)
         cost = price * wrongly_approved + wrongly_rejected
-        shown = line["gamed"]["approval_rate"], line["gamed"]["cost"]
-        assert shown == pytest.approx((approved, cost), abs=tolerance), name
+        cost += case.rules["late"].get("verify_cost", 0) * (name == "verify late")
+        unit = case.frame.age.mean() if case.aim == "amounts" else 1
+        shown = line["gamed"]["approval_rate"], line["gamed"]["cost"] / unit
+        assert shown == pytest.approx((approved, cost / unit), abs=tolerance), name
+    if case.entry in ("command", "saved"):
+        check_export(case, lines["shifted"], scores)
     if case.aim == "approval rate":
         assert lines["shifted"]["gamed"]["approval_rate"] == pytest.approx(0.5, abs=0.15)
     if case.rule == "monotone" and (case.model in OURS or "defended" in scores):

@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 import re
 import shlex
+from functools import partial
 
 import pytest
 
@@ -35,14 +36,15 @@ def tiered(page):
 @pytest.mark.parametrize("page", [tiered(page) for page in PAGES if examples(page)])
 def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
     code = "\n".join(examples(page))
+    if page.name == "spreadsheet.md":  # Its last example runs what its commands have written.
+        code = "\nrun_the_commands()\n".join(examples(page))
     if "data.load(" in code:
         monkeypatch.setenv("PROSF_DATA", str(request.getfixturevalue("real_data")))
     monkeypatch.chdir(tmp_path)
-    exec(compile(code, str(page), "exec"), {"__name__": __name__})
+    commands = partial(run_the_commands, page.read_text(), tmp_path)
+    exec(compile(code, str(page), "exec"), {"__name__": __name__, "run_the_commands": commands})
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
-    if page.name == "spreadsheet.md":
-        run_the_commands(page.read_text(), tmp_path)
 
 
 def run_the_commands(text, folder):
@@ -53,7 +55,7 @@ def run_the_commands(text, folder):
 
     (folder / "rules.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
     blocks = re.findall(r"```console\n\$ prosf (.*?)```", text.replace("\\\n", ""), re.DOTALL)
-    assert len(blocks) == 4
+    assert len(blocks) == 5
     for command, *shown in map(str.splitlines, blocks):
         result = prosf(*shlex.split(command))
         assert result.exit_code == 0, result.output

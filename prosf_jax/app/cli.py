@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from prosf_jax.app.commands.audit import audit
+from prosf_jax.app.commands.export import export
 from prosf_jax.app.commands.fit_behaviour import fit_behaviour
 from prosf_jax.app.commands.predict import predict
 from prosf_jax.app.commands.rules import rules
@@ -39,5 +40,5 @@ def main(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in demo, train, fit_behaviour, predict, audit, rules, simulate:
+for command in demo, train, fit_behaviour, predict, export, audit, rules, simulate:
     app.command()(command)

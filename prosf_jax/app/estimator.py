@@ -19,7 +19,9 @@ from sklearn.utils.validation import (
 
 from prosf_jax import _checks
 from prosf_jax.data.frames import as_frame, as_labels, ruled_features
-from prosf_jax.data.schema.rulebook import TRENDS, Given, RuleBook
+from prosf_jax.data.schema.columns import with_missing_as_empty
+from prosf_jax.data.schema.entries import TRENDS, Given
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
@@ -29,6 +31,7 @@ from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.reader import as_tabular
 from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.odds import CardScale
 from prosf_jax.tabular.saved import load_model, save_model
 from prosf_jax.tabular.scorecard import Scorecard
 
@@ -55,11 +58,15 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         steps: Optimiser steps, of which `prosf train` takes 300. Boosting takes none.
         random_state: Seeds the training: a number, a NumPy `RandomState`, or None for NumPy's own.
         model: "linear"; "scorecard", with few bins and whole points; or "boosted" trees.
+        pdo: For a scorecard, the points that double the odds; by default 20.
+        base_score: The total at which the odds are `base_odds`. By default the cutoff is 0 instead.
+        base_odds: Good applicants to each bad one there; by default 50.
 
     Attributes:
         classes_: The two labels, sorted.
         favourable_: The one that people want.
-        scorecard_: The model as a table of points, accepted from a total of 0. None for trees.
+        scorecard_: The model as a table of points, or None for trees.
+        cutoff_: The least total that is accepted.
         notes_: Columns that were set aside, and which checkpoint was chosen.
 
     Examples:
@@ -86,6 +93,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         steps: int = TrainingOptions.steps,
         random_state: int | np.random.RandomState | None = 0,
         model: str = "linear",
+        pdo: float | None = None,
+        base_score: float | None = None,
+        base_odds: float | None = None,
     ) -> None:
         self.favourable = favourable
         self.rules = rules
@@ -97,6 +107,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.steps = steps
         self.random_state = random_state
         self.model = model
+        self.pdo = pdo
+        self.base_score = base_score
+        self.base_odds = base_odds
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -110,6 +123,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         assumptions = Assumptions.of(self.reach, self.noise, self._seed())
         people = ApplicantPool.of(assumptions, self.population)
         aim = DecisionAim.of(self.false_acceptance_cost, self.false_rejection_cost)
+        scale = CardScale.of(self.model, self.pdo, self.base_score, self.base_odds)
         table = self._table(X, reset=True)
         classes, y = self._labels(table, y)
         wanted = classes.tolist()[1] if self.favourable is None else self.favourable
@@ -122,8 +136,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         notes: list[Note] = []
         features, book = ruled_features(table, self.rules, notes)
         everyone = np.arange(len(table))
+        amounts = 1.0 if weight is None else weight
         candidates = Candidates(
-            features, good, everyone, book, people, aim, self.model, sample_weight=weight
+            features, good, everyone, book, people, aim, self.model, amounts=amounts, scale=scale
         )
         model, history = candidates.defended(_checks.count("steps", self.steps))
         labels = sorted(classes.tolist(), key=lambda label: label == wanted)
@@ -170,6 +185,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: TabularModel) -> None:
         self._model = model
         self.favourable_ = model.labels[1]
+        self.cutoff_ = model.cutoff
         self.scorecard_ = model.card.table() if isinstance(model.card, Scorecard) else None
 
     def _fitted(self) -> TabularModel:
@@ -177,10 +193,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         return self._model
 
     def _points(self, X: Table) -> np.ndarray:
-        return self._fitted().score(self._table(X, reset=False))
+        model = self._fitted()
+        return model.margins(with_missing_as_empty(self._table(X, reset=False), model.missing))
 
     def decision_function(self, X: Table) -> np.ndarray:
-        """Positive for `classes_[1]`. It is the scorecard's total, or minus that."""
+        """Positive for `classes_[1]`. It is the total less the cutoff, or minus that."""
         points = self._points(X)
         return points if self.classes_[1] == self.favourable_ else -points
 
@@ -223,7 +240,7 @@ def _estimator_as_tabular(model: StrategicClassifier, table: pd.DataFrame) -> Ta
 
 def _stated(name: str, numeric: bool, book: RuleBook) -> dict[str, object]:
     """A rule as it would be written, so that a loaded classifier can be fitted again."""
-    entry: dict[str, object] = {}
+    entry = book.about(name).stated
     if name in book.special:
         entry["special"] = list(book.special[name])
     if name in book.derived:

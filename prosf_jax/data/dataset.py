@@ -13,12 +13,13 @@ import pandas as pd
 
 from prosf_jax._labels import stratified
 from prosf_jax._text import named
-from prosf_jax.data.reading.cells import as_text
+from prosf_jax.data.reading.cells import MONTH_AND_YEAR, as_text
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.rulebook import Given, RuleBook, amend
+from prosf_jax.data.schema.entries import Given
+from prosf_jax.data.schema.rulebook import RuleBook, amend
 from prosf_jax.report.note import Note
-from prosf_jax.report.table_notes import TableRemark
+from prosf_jax.report.table_notes import TableRemark, TableWarning
 
 if TYPE_CHECKING:  # Reading a table must not import JAX, so what needs it is imported late.
     from prosf_jax.actions import Mahalanobis, Rules
@@ -68,7 +69,9 @@ class Dataset:
     notes: tuple[Note, ...] = ()
     _book: RuleBook = field(default_factory=lambda: RuleBook({}), repr=False)
     _clipped: bool = field(default=False, repr=False)  # Whether training clips its outliers.
-    _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)  # "date" and "group".
+    _missing: float | None = field(default=None, repr=False)  # A number that was read as empty.
+    # By their roles: "date", "undecided date", "group" and "amount".
+    _others: dict[str, pd.Series] = field(default_factory=dict, repr=False)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -114,11 +117,14 @@ class Dataset:
         book = self._book.of_columns(list(features))
         return replace(self, features=features, ignored=(*self.ignored, *dropped), _book=book)
 
-    def _grouped(self, name: str | None) -> Dataset:
-        if name is None:
-            return self
-        cells = self.features[named(list(self.features), name, "group by")]
-        return replace(self, _others={"group": cells})
+    def _with_others(self, **by_role: str | None) -> Dataset:
+        columns = list(self.features)
+        others = {
+            role: self.features[named(columns, name, f"take the {role} from")]
+            for role, name in by_role.items()
+            if name is not None
+        }
+        return replace(self, _others=others)
 
     def _groups(self) -> np.ndarray:
         return identical_rows(self.features)
@@ -152,9 +158,15 @@ def hold_out(
     return rows
 
 
-def latest_rows(cells: pd.Series, share: float, notes: list[Note]) -> np.ndarray:
-    """A mask of about this share of the rows, by their dates. One date's rows stay together."""
-    times = _as_times(cells)
+def latest_rows(
+    cells: pd.Series, share: float, notes: list[Note], undecided: pd.Series | None = None
+) -> np.ndarray:
+    """A mask of about this share of the rows, by their dates. One date's rows stay together.
+
+    `undecided` has the dates of the rows that were left out for having no outcome yet.
+    """
+    every = cells if undecided is None else pd.concat([cells, undecided])
+    times, left_out = np.split(_as_times(every), [len(cells)])
     if (unread := np.isnan(times)).any():
         row = unread.argmax()
         raise ValueError(
@@ -168,7 +180,12 @@ def latest_rows(cells: pd.Series, share: float, notes: list[Note]) -> np.ndarray
     first = dates[1 + np.argmin(np.abs(share_later - share))]
     shown = as_text(cells).iloc[np.argmax(times == first)]
     notes.append(TableRemark.LATEST_HELD_OUT(name=cells.name, date=shown))
-    return times >= first
+    held = times >= first
+    lost = np.sum(left_out >= first)
+    if lost > held.sum():
+        share_lost = lost / (lost + held.sum())
+        notes.append(TableWarning.MOSTLY_UNDECIDED(share=share_lost, rows="the latest rows"))
+    return held
 
 
 def _as_times(cells: pd.Series) -> np.ndarray:
@@ -181,6 +198,9 @@ def _as_times(cells: pd.Series) -> np.ndarray:
         return pd.to_numeric(text, errors="coerce").to_numpy(float)
     if re.match(r"\d{4}-\d\d", first):
         return _in_seconds(text, format="ISO8601")
+    if re.match(MONTH_AND_YEAR, first.lower()):  # Dec-11 would pass for a day of this year.
+        months = text.str.replace(r"^(\D{3})\D*", r"\1 ", regex=True)
+        return _in_seconds(months, format="%b %Y" if first[-4:].isdigit() else "%b %y")
     match = re.fullmatch(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)", first.split(" ")[0])
     if not match:
         return _in_seconds(text, format="mixed")

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._text import listing
+from prosf_jax.data.reading.cells import is_date
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.schema.columns import frame_of, is_number, numbers_of
 from prosf_jax.data.schema.defaults import why_unusable
-from prosf_jax.data.schema.rulebook import Given, RuleBook, amend, guess, ruled_columns
+from prosf_jax.data.schema.entries import Given, ruled_columns
+from prosf_jax.data.schema.rulebook import RuleBook, amend, guess
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark
 
@@ -61,11 +63,13 @@ def ruled_features(
 def features_of(frame: pd.DataFrame, notes: list[Note], kept: Collection[str] = ()) -> pd.DataFrame:
     """Without dates, identifiers and free text, which are neither quantities nor categories.
 
-    What looks like a row number stays if it is to be `kept`, if it is a column of an array, or if
-    nothing else is left.
+    What looks like a row number or a date stays if it is to be `kept`, if it is a column of an
+    array, or if nothing else is left.
     """
     kept = frame.columns if frame.columns.str.fullmatch(r"column \d+").all() else kept
-    unused = [name for name in frame if why_unusable(frame[name], row_numbers=name not in kept)]
+    dates = [name for name in frame if name not in kept and _holds_dates(frame[name])]
+    unusable = [name for name in frame if why_unusable(frame[name], row_numbers=name not in kept)]
+    unused = [name for name in frame if name in dates or name in unusable]
     if len(unused) == frame.shape[1]:
         unused = [name for name in frame if why_unusable(frame[name], row_numbers=False)]
     if unused:
@@ -73,6 +77,10 @@ def features_of(frame: pd.DataFrame, notes: list[Note], kept: Collection[str] = 
     if len(unused) == frame.shape[1]:
         raise ValueError(f"every column holds dates, identifiers or free text: {listing(unused)}")
     return frame.drop(columns=unused)
+
+
+def _holds_dates(cells: pd.Series) -> bool:
+    return not is_number(cells) and is_date(cells.drop_duplicates().astype("string"))
 
 
 def as_labels(outcomes: object, favourable: object, count: int) -> tuple[object, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 from prosf_jax._text import EMPTY, as_label, fold, listing
 from prosf_jax.data.reading.cells import as_levels, refuse_repeated_header
 from prosf_jax.report.note import Note
-from prosf_jax.report.table_notes import TableRemark
+from prosf_jax.report.table_notes import TableRemark, TableWarning
 
 
 class Labelling(NamedTuple):
@@ -34,6 +34,8 @@ def only_decided(grid: pd.DataFrame, labelling: Labelling, notes: list[Note]) ->
     if left_out.all():
         raise ValueError(f"every value of {labelling.column!r} is undecided")
     notes.append(TableRemark.UNDECIDED(count=left_out.sum(), rows=len(grid), values=undecided))
+    if left_out.mean() > 0.5:
+        notes.append(TableWarning.MOSTLY_UNDECIDED(share=left_out.mean(), rows="the rows"))
     return grid[~left_out]
 
 

@@ -11,9 +11,6 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark, TableWarning
 
-_GIVEAWAY = 0.95  # The accuracy at which one column is suspect.
-_SAMPLE = 10_000
-
 
 def remarks(frame: pd.DataFrame, book: RuleBook, unit: str = "row") -> list[Note]:
     """On outliers, likely codes and what was frozen. The index of `frame` counts in `unit`s."""
@@ -46,38 +43,6 @@ def _odd_values(cells: pd.Series, book: RuleBook, unit: str) -> list[Note]:
     if profile.codes:
         notes.append(TableWarning.SPECIAL_CODES(name=cells.name, codes=profile.codes))
     return notes
-
-
-def giveaways(frame: pd.DataFrame, labels: np.ndarray) -> list[Note]:
-    """Warnings of columns that predict the label too well to have been known in advance."""
-    rows = np.random.default_rng(0).choice(len(frame), min(len(frame), _SAMPLE), replace=False)
-    good = labels[rows] == 1
-    if good.all() or not good.any():
-        return []
-    equal_labels = np.where(good, 0.5 / good.sum(), -0.5 / (~good).sum())
-    equal_rows = np.where(good, 1, -1) / len(good)
-    rarer_share = min(good.mean(), 1 - good.mean())
-    notes = []
-    for name, cells in frame.items():
-        levels, _ = pd.factorize(cells.iloc[rows], sort=is_number(cells))
-        balanced = _best_accuracy(levels, equal_labels, ordered=is_number(cells))
-        accuracy = _best_accuracy(levels, equal_rows, ordered=is_number(cells))
-        if balanced >= _GIVEAWAY or (accuracy >= _GIVEAWAY and 1 - accuracy <= rarer_share / 3):
-            notes.append(TableWarning.GIVEAWAY(name=name, accuracy=accuracy))
-    return notes
-
-
-def _best_accuracy(levels: np.ndarray, weights: np.ndarray, ordered: bool) -> float:
-    """From one threshold on ordered levels, or else a decision for each. Empty cells are level -1.
-
-    The rows' `weights` are negative for unfavourable ones.
-    """
-    (empty,), by_level = np.split(np.bincount(levels + 1, weights), [1])
-    gain = np.abs(by_level).sum()
-    if ordered:
-        below = np.cumsum(by_level)
-        gain = (np.abs(below) + np.abs(by_level.sum() - below)).max(initial=0)
-    return float(1 + gain + abs(empty)) / 2
 
 
 def independent_rows(frame: pd.DataFrame, notes: list[Note]) -> np.ndarray:

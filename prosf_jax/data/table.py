@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from prosf_jax._text import named
@@ -13,10 +14,11 @@ from prosf_jax.data.reading.cells import is_date, is_readable, matches, strings
 from prosf_jax.data.reading.grid import GUESSED, Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation
 from prosf_jax.data.reading.selection import read_column, refuse_totals
-from prosf_jax.data.remarks import giveaways, remarks
-from prosf_jax.data.schema.columns import frame_of, is_number, map_columns
+from prosf_jax.data.remarks import remarks
+from prosf_jax.data.schema.columns import frame_of, is_number, map_columns, with_missing_as_empty
 from prosf_jax.data.schema.defaults import is_identifier, why_unusable
-from prosf_jax.data.schema.rulebook import Given, amend, guess
+from prosf_jax.data.schema.entries import Given
+from prosf_jax.data.schema.rulebook import amend, guess
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableRemark, TableWarning
 
@@ -32,31 +34,40 @@ def read_table(
     rules: Given = None,
     date: str | None = None,
     group: str | None = None,
+    amount: str | None = None,
+    missing: float | None = None,
 ) -> Dataset:
     """Read a table of any supported kind. Every guess ends up in the result's `notes`.
 
-    The `date` column is no feature. The `group` column is one unless it is ignored.
+    The `date` column is no feature. The `group` and the `amount` are, unless they are ignored.
+    A number that is `missing` is an empty cell.
     """
     notes: list[Note] = []
     grid, notation = read_grid(path, [labelling.column], notes, reading)
     unwanted = {named(list(grid), name, "ignore") for name in ignore}
     labelling = labelling._replace(column=named(list(grid), labelling.column, "predict"))
+    with_undecided = grid
     grid = only_decided(grid, labelling, notes)
     others = {}
     if date is not None:
         others["date"] = grid[named(list(grid), date, "hold out by")]
+        others["undecided date"] = with_undecided[others["date"].name].drop(grid.index)
         unwanted.add(others["date"].name)
+    if amount is not None:
+        cells = grid[named(list(grid), amount, "take the amount from")]
+        others["amount"] = read_column(cells, notation, numeric=True)
     if group is not None:
-        cells = grid[named(list(grid), group, "group by")]
+        cells = grid[named(list(grid), group, "take the group from")]
         others["group"] = read_column(cells, notation, numeric=None)
     names = [name for name in grid if name != labelling.column]
     frame = read_features(grid, [name for name in names if name not in unwanted], notation, notes)
+    frame = with_missing_as_empty(frame, missing)
     labels = read_labels(grid[labelling.column], labelling.favourable, notes)
     if frame.empty:
         raise ValueError(f"{path} has no column left to predict {labelling.column!r} from")
     ignored = [name for name in names if name not in frame]
     book = amend(guess(frame), rules, frame, unwanted, set(ignored) - unwanted)
-    notes += remarks(frame, book, "line") + giveaways(frame, labels)
+    notes += remarks(frame, book, "line")
     return Dataset(
         name=path.name,
         features=book.typed(frame).reset_index(drop=True),
@@ -66,6 +77,7 @@ def read_table(
         notes=tuple(notes),
         _book=book,
         _clipped=True,
+        _missing=None if missing is None or np.isnan(missing) else missing,
         _others=others,
     )
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from prosf_jax.learning.additive import Fitted, LinearForm
 from prosf_jax.learning.binning import few_edges, group_levels
+from prosf_jax.learning.logistic import fit_calibration
 from prosf_jax.learning.search_set import SearchSet
 from prosf_jax.models.nodes import just_below
 
 MOST_BINS = 6
-_POINTS_PER_LOGIT = 20 / np.log(2)  # The usual scale, on which 20 points double the odds.
+_LEAST_SLOPE = 0.05  # A card that hardly ranks would otherwise round to nothing.
 
 
 class Points(NamedTuple):
@@ -150,12 +151,24 @@ class CardForm(LinearForm):
             special.append(flags[1:-1])
         return Points(bins, np.array(missing), special, float(model.bias))
 
-    def in_whole_points(self, model: Fitted, x: np.ndarray, blanked: Sequence[int] = ()) -> Points:
-        """For each number the average row of `x` gets 0, as does a kind of value that it lacks.
+    def in_whole_points(
+        self,
+        model: Fitted,
+        x: np.ndarray,
+        favourable: np.ndarray,
+        blanked: Sequence[int] = (),
+        pdo: float = 20.0,
+    ) -> Points:
+        """For each number the average row gets 0, as does a kind of value that no row has.
 
-        The flags of the `blanked` features were trained on people's moves, and keep their points.
+        Among these rows, `pdo` points double the odds. The flags of the `blanked` features were
+        trained on people's moves, and keep their points.
         """
-        shares = self.design(x[:: 1 + len(x) // 2**16]).mean(axis=0, dtype=float)
+        sample = slice(None, None, 1 + len(x) // 2**16)
+        design = self.design(x[sample])
+        _, slope = fit_calibration(design @ model.weights, favourable[sample])
+        points_per_unit = max(slope, _LEAST_SLOPE) * pdo / np.log(2)
+        shares = design.mean(axis=0, dtype=float)
         of_numbers = self.shared[self.sources] < 0
         means = np.bincount(self.sources, shares * model.weights * of_numbers, len(self.shared))
         is_flag = of_numbers & (np.arange(len(shares)) >= len(self._columns.edges))
@@ -164,7 +177,7 @@ class CardForm(LinearForm):
         bins, missing, special, bias = self.points(model._replace(weights=weights))
 
         def whole(logits: np.ndarray, mean: np.ndarray | float) -> np.ndarray:
-            return np.round((logits - mean) * _POINTS_PER_LOGIT) + 0.0
+            return np.round((logits - mean) * points_per_unit) + 0.0
 
         return Points(
             list(map(whole, bins, means)),

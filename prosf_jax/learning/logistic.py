@@ -112,6 +112,12 @@ def fit_logistic(
     return np.append(weights, theta[-1] - weights @ centre)
 
 
+def fit_calibration(scores: np.ndarray, favourable: np.ndarray) -> tuple[float, float]:
+    """The intercept and the slope of the log-odds in these scores."""
+    slope, intercept = fit_logistic(np.asarray(scores, float)[:, np.newaxis], favourable, 0.1)
+    return float(intercept), float(slope) if np.ptp(scores) else 0.0
+
+
 def _newton(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
     hessian: Callable[[np.ndarray], np.ndarray],

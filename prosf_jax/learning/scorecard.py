@@ -80,7 +80,7 @@ def train_scorecard(
     key = _checks.random_key(key, "to seed training")
     ordinary = form.ordinary_models(rows, favourable, np.asarray(data.weight), data.movable)
     if not data.gamed:
-        card = _binned(ordinary["undefended"], rows)
+        card = _binned(ordinary["undefended"], (rows, favourable))
         return Trained._without_steps("undefended", card, gamed_accuracy(card, data, key))
     searchable = all(isinstance(solver, KnapsackSolver) for solver in data.problem.solvers)
     if searchable and None not in (data.travels or ()):
@@ -89,16 +89,18 @@ def train_scorecard(
         history = fit_additive(starts, fitting, validation, options, int(jax.random.bits(key)))
     else:
         history = _fit_by_solver(ordinary, data, key, options)
-    card = _binned(history.chosen.model, rows)
+    card = _binned(history.chosen.model, (rows, favourable))
     card = shift_threshold(card, np.ceil(best_shift(data, card, key)))
     return Trained(card, history._with_models(_binned))
 
 
-def _binned(model: Fitted, x: np.ndarray | None = None) -> Binned:
-    """In log-odds; or given rows `x`, in whole points of which their average gets 0."""
+def _binned(model: Fitted, labelled: tuple[np.ndarray, np.ndarray] | None = None) -> Binned:
+    """In log-odds; or given rows and their labels, in whole points."""
     form = model.form
     assert isinstance(form, CardForm)
-    points, missing, _, bias = form.points(model) if x is None else form.in_whole_points(model, x)
+    points, missing, _, bias = (
+        form.in_whole_points(model, *labelled) if labelled else form.points(model)
+    )
     dtype = form.edges[0].dtype
     return Binned(form.edges, [part.astype(dtype) for part in points], bias, missing=missing)
 

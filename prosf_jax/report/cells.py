@@ -1,17 +1,20 @@
 """Figures as text, in the same form in the terminal and on the page."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from prosf_jax.report.records import CardLine, Option
+from prosf_jax.report.records import CardBin, Option
 
 if TYPE_CHECKING:
     from prosf_jax.tabular.assumptions import Assumptions
 
 When = Literal["static", "gamed"]
 _NONE = "n/a"
+_STANDINGS = {
+    "unsafe": "Unsafe: worse than a constant decision if nobody games.",
+    "unpriced": "Unpriced: before the cost of its checks.",
+    "off target": "Off target: it misses the approval rate.",
+}
 
 
 def with_interval(value: float | None, ends: Sequence[float] | None) -> str:
@@ -29,13 +32,33 @@ def amounts(ends: Sequence[float], digits: int = 2) -> str:
     return " to ".join(dict.fromkeys(f"{end:.{digits}f}" for end in ends))
 
 
+def as_cost(cost: float, sign: str = "", like: float = 0.0) -> str:
+    """With amounts, costs are sums of money, which need fewer decimals; as do those `like` one."""
+    size = max(abs(cost), like)
+    return f"{cost:{sign},.{3 if size < 10 else 2 if size < 100 else 0}f}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def in_a_series(items: Sequence[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def title_of(name: str) -> str:
+    """A model's name, for a line of a table."""
+    return name.removeprefix("the ")
+
+
 def option_bounds(options: list[Option]) -> dict[str, list[str]]:
-    """By name, for each option with an unproved decision: its approvals, bad rate and cost."""
+    """By title, for each option with an unproved decision: its cost, approvals and bad rate."""
     return {
-        option["name"]: [
+        title_of(option["description"]): [
+            " to ".join(dict.fromkeys(map(as_cost, ends["cost"]))),
             percents(ends["approval_rate"]),
             percents(ends["bad_rate"]),
-            amounts(ends["cost"], 3),
         ]
         for option in options
         if (ends := option["gamed"].get("bounds"))
@@ -46,51 +69,56 @@ def reach_in_words(assumed: "Assumptions") -> str:
     return " to ".join(f"{end:g}" for end in assumed.reach_range or [assumed.reach])
 
 
-def marks(option: Option) -> str:
-    """Why a model cannot be recommended, as `options_key` explains."""
+def standing_of(option: Option) -> str:
+    """A key of `_STANDINGS`, or nothing."""
+    if option["best"] or option["tied"]:
+        return "best" if option["best"] else "ties"
     if option["cutoff"] is None or option["eligible"]:
         return ""
-    return " **" if option["safe"] else " *"
+    if not option["safe"]:
+        return "unsafe"
+    return "unpriced" if option["verify"] and option["verify_cost"] != 0 else "off target"
+
+
+def standings_key(options: list[Option]) -> str:
+    shown = set(map(standing_of, options))
+    return " ".join(meaning for word, meaning in _STANDINGS.items() if word in shown)
 
 
 def option_cells(option: Option, when: When, approval_rate: float | None) -> list[str]:
-    """Its cutoff, approval rate, bad rate, cost, and interval against the best other option."""
+    """Its cost, approval rate, bad rate, cutoff, and interval against the best other option."""
     figures = option[when]
-    form = "{:+.3f}" if approval_rate is None else "{:+.1%}"
+    ends = [
+        as_cost(end, "+", figures["cost"]) if approval_rate is None else f"{end:+.1%}"
+        for end in figures["interval"] or ()
+    ]
     return [
-        "" if option["cutoff"] is None else f"{option['cutoff']:.4g}",
+        as_cost(figures["cost"]),
         f"{100 * figures['approval_rate']:.1f}",
         _NONE if figures["bad_rate"] is None else f"{100 * figures['bad_rate']:.1f}",
-        f"{figures['cost']:.3f}",
-        " to ".join(map(form.format, figures["interval"])) if figures["interval"] else _NONE,
+        "" if option["cutoff"] is None else f"{option['cutoff']:.4g}",
+        " to ".join(ends) or _NONE,
     ]
 
 
-def options_key(options: list[Option], prices: Sequence[float], approval_rate: float | None) -> str:
+def options_key(
+    options: list[Option], prices: Sequence[float], approval_rate: float | None, amount: str | None
+) -> str:
     ranked = "cost" if approval_rate is None else "bad rate"
+    times = f", both times {amount}" if amount else ""
     key = (
-        f"The bad rate is among the approved. The cost is per applicant, at {prices[0]:g} for "
-        f"approving a bad one and {prices[1]:g} for rejecting a good one. The last column is the "
-        f"95% interval of an option's {ranked} less that of the best other; below 0 is better."
+        f"The cost is per applicant, at {prices[0]:g} for approving a bad one and {prices[1]:g} "
+        f"for rejecting a good one{times}, with any stated price of verifying. The bad rate is "
+        f"among the approved. The last column is the 95% interval of an option's {ranked} less "
+        "that of the best other; below 0 is better."
     )
     if option_bounds(options):
         key += " It also covers the moves that may not have been found."
     if approval_rate is not None:
         key = f"The target is to approve {approval_rate:.0%} after gaming. {key}"
-    if " *" in map(marks, options):
-        key += " * Worse than a constant decision if nobody games, so not recommended."
-    if " **" in map(marks, options):
-        key += " ** Misses the target, so not recommended."
-    return key
+    return f"{key} {standings_key(options)}".strip()
 
 
-def grouped_points(points: list[CardLine]) -> Iterator[tuple[str, list[tuple[str, float]]]]:
-    """Each column's lines, without the intercept. Neighbours with the same points share one."""
-    names = {"": "per unit", "log": "per unit of log(1 + value)"}
-    for name, lines in groupby(points[1:], itemgetter("feature")):
-        merged = []
-        for worth, same in groupby(lines, itemgetter("points")):
-            merged.append(
-                ("; ".join(names.get(line["value"], line["value"]) for line in same), worth)
-            )
-        yield name, merged
+def bin_label(line: CardBin) -> str:
+    names = {"": "per unit", "log": "per unit of log(1 + value)", "*": "any other"}
+    return "; ".join(names.get(value, value) for value in line["values"])

@@ -1,15 +1,16 @@
-"""The report's charts. They hold none of the user's text."""
+"""The report's charts."""
 
-from itertools import cycle
 from operator import itemgetter
 
 import numpy as np
 
-from prosf_jax.report.recommendation import OptionKind
-from prosf_jax.report.records import Option, Sweep
+from prosf_jax.report.cells import capitalised, title_of
+from prosf_jax.report.note import Kind
+from prosf_jax.report.recommendation import CLASSIFIER_NAMES, OptionKind
+from prosf_jax.report.records import Option, ScoreBand, Sweep
 from prosf_jax.report.svg import Panel, Style, chart, round_ticks
 
-_HALVES = (70, 440), (520, 890)
+_HALVES = (70, 435), (515, 880)
 _ASSUMED = Style("black", dash="5 3", width=1)
 _CONSTANT = Style("#777777", dash="2 3")
 _LIMIT = Style("#d55e00", width=1)
@@ -18,20 +19,20 @@ _LABELS = {
     "undeserving": ("should be rejected", "#d55e00"),
 }
 _CLASSIFIERS = {
-    "undefended": ("ordinary", Style("#e69f00", "square", hollow=True)),
-    "shifted": ("cutoff moved", Style("#009e73", "up", hollow=True)),
-    "incumbent": ("incumbent", Style("#cc79a7", "diamond", hollow=True)),
-    "prosf": ("defended", Style("#0072b2", "circle", hollow=True)),
-    "this model": ("this model", Style("#0072b2", "circle", hollow=True)),
+    "undefended": Style("#e69f00", "square", hollow=True),
+    "shifted": Style("#009e73", "up", hollow=True),
+    "incumbent": Style("#cc79a7", "diamond", hollow=True),
+    "prosf": Style("#0072b2", "circle", hollow=True),
+    "model": Style("#0072b2", "circle", hollow=True),
 }
-_OPTIONS = {
-    OptionKind.INCUMBENT: ("as it is", Style("#e69f00", "square")),
-    OptionKind.SHIFTED: ("cutoff moved", Style("#009e73", "up")),
-    OptionKind.FROZEN: ("no movable columns", Style("#56616f", "plus")),
-    OptionKind.VERIFY: ("column verified", Style("#cc79a7")),
-    OptionKind.CHECKS: ("spot checks", Style("#d55e00", "star")),
-    OptionKind.SECRET: ("kept secret", Style("#56b4e9")),
-    OptionKind.DEFENDED: ("defended", Style("#0072b2", "circle")),
+_COLOURS: dict[Kind, str] = {
+    OptionKind.INCUMBENT: "#b87800",
+    OptionKind.SHIFTED: "#00805d",
+    OptionKind.FROZEN: "#56616f",
+    OptionKind.VERIFY: "#b0508a",
+    OptionKind.CHECKS: "#c24e00",
+    OptionKind.SECRET: "#6a51a3",
+    OptionKind.DEFENDED: "#0072b2",
 }
 
 
@@ -50,20 +51,27 @@ def scores(counts: dict[str, list[float]], cutoff: float) -> str:
     return chart(panels, key | {"cutoff": _ASSUMED}, 260)
 
 
-def sweeps(curves: dict[str, Sweep], reach: float, majority: float, limit: float | None) -> str:
+def sweeps(
+    curves: dict[str, Sweep],
+    reach: float,
+    constant: float | None,
+    limit: float | None,
+    priced: bool,
+) -> str:
+    """`constant` is the accuracy of one decision for all, or if errors are `priced`, its cost."""
     reaches = next(iter(curves.values()))["reach"]
     ticks = {float(np.log(value)): f"{value:.3g}" for value in reaches}
 
     def panel(side: int, title: str, rate: str, limits: str, level: float | None) -> Panel:
         lines, bounds = zip(*map(itemgetter(rate, limits), curves.values()), strict=True)
         shown = np.append(bounds, [] if level is None else level)
-        drawn = Panel(*_HALVES[side], 300, ticks, round_ticks(shown, "%"))
+        drawn = Panel(*_HALVES[side], 300, ticks, round_ticks(shown, "" if rate == "cost" else "%"))
         drawn.name(title, "reach")
         drawn.vertical(np.log(reach), _ASSUMED)
         if level is not None:
             drawn.horizontal(level, _CONSTANT if side else _LIMIT)
         for name, line, ends in zip(curves, lines, bounds, strict=True):
-            style = _CLASSIFIERS[name][1]
+            style = _CLASSIFIERS[name]
             drawn.band(list(ticks), np.array(ends), style.colour)
             drawn.plot(list(ticks), line, style)
         return drawn
@@ -72,10 +80,13 @@ def sweeps(curves: dict[str, Sweep], reach: float, majority: float, limit: float
         panel(
             0, "False acceptance rate", "false_acceptance_rate", "false_acceptance_bounds", limit
         ),
-        panel(1, "Accuracy", "accuracy", "accuracy_bounds", majority),
+        panel(1, "Cost per applicant", "cost", "cost_bounds", constant)
+        if priced
+        else panel(1, "Accuracy", "accuracy", "accuracy_bounds", constant),
     ]
-    key = dict(_CLASSIFIERS[name] for name in curves)
-    key |= {"assumed reach": _ASSUMED, "one decision for all": _CONSTANT}
+    key = {title_of(CLASSIFIER_NAMES.get(name, name)): _CLASSIFIERS[name] for name in curves}
+    key["assumed reach"] = _ASSUMED
+    key |= {} if constant is None else {CLASSIFIER_NAMES["majority"]: _CONSTANT}
     return chart(panels, key if limit is None else key | {"limit": _LIMIT}, 300)
 
 
@@ -86,20 +97,40 @@ def bad_rates(options: list[Option], target: float | None) -> str:
     bad = [[o["static"]["bad_rate"] or 0.0, o["gamed"]["bad_rate"] or 0.0] for o in models]
     everyone = options[len(models)]["static"]["bad_rate"] or 0.0
     x_ticks = round_ticks(np.append(approved, [] if target is None else target), "%")
-    panel = Panel(70, 690, 380, x_ticks, round_ticks(np.append(bad, [0, everyone]), "%"))
+    panel = Panel(70, 870, 380, x_ticks, round_ticks(np.append(bad, [0, everyone]), "%"))
     panel.name("", "approval rate", "bad rate among the approved")
-    shapes = cycle(["diamond", "down", "plus"])
-    key = {}
-    for index, option in enumerate(models):
-        label, style = _OPTIONS[option["description"].kind]  # type: ignore[index]
-        style = key[f"{index + 1}  {label}"] = style._replace(shape=style.shape or next(shapes))
-        panel.plot(approved[index], bad[index], style._replace(hollow=True, width=1))
-        panel.plot(approved[index][1:], bad[index][1:], style)
-    key["hollow: nobody games"] = Style("black", "circle", hollow=True)
-    key["filled: after gaming"] = Style("black", "circle")
-    key["all applicants"] = _CONSTANT
     panel.horizontal(everyone, _CONSTANT)
+    key = {}
+    badges = []
+    for index, option in enumerate(models):
+        colour = _COLOURS[option["description"].kind]
+        panel.plot(approved[index], bad[index], Style(colour, width=1))
+        panel.plot(approved[index][:1], bad[index][:1], Style(colour, "circle", hollow=True))
+        badges.append(Style(colour, number=index + 1))
+        key[capitalised(title_of(option["description"]))] = badges[-1]
+    panel.plot_apart([ends[1] for ends in approved], [ends[1] for ends in bad], badges)
+    key["Hollow: if nobody games. Numbered: after gaming"] = Style("black", "circle", hollow=True)
+    key["All applicants"] = _CONSTANT
     if target is not None:
-        key["target"] = _ASSUMED
+        key["Target"] = _ASSUMED
         panel.vertical(target, _ASSUMED)
-    return chart([panel], key, 380, beside=True)
+    return chart([panel], key, 380, listed=True)
+
+
+def calibration(bands: list[ScoreBand]) -> str:
+    """Each band's bad rate, against the model's chance of default if it has one, or its score."""
+    is_expected = bands[0]["expected"] is not None
+    across = [band["expected"] or 0.0 if is_expected else band["score"] for band in bands]
+    ends = [end for band in bands for end in band["interval"]]
+    y_ticks = round_ticks([0, *ends, *(across if is_expected else ())], "%")
+    panel = Panel(70, 870, 320, y_ticks if is_expected else round_ticks(across), y_ticks)
+    panel.name("", "the model's chance of default" if is_expected else "score", "bad rate")
+    style = Style("#0072b2", "circle")
+    key = {"a tenth of the applicants, with its 95% interval": style}
+    if is_expected:
+        panel.plot([0, max(y_ticks)], [0, max(y_ticks)], _CONSTANT)
+        key["perfect calibration"] = _CONSTANT
+    for place, band in zip(across, bands, strict=True):
+        panel.plot([place, place], band["interval"], Style(style.colour))
+        panel.plot([place], [band["bad_rate"]], style)
+    return chart([panel], key, 320)

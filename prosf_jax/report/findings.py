@@ -1,10 +1,12 @@
 """The finding of an audit or a comparison: its figures in a few sentences."""
 
+from collections.abc import Sequence
+
 from prosf_jax.data.schema.describing import rounded
-from prosf_jax.report.cells import reach_in_words
+from prosf_jax.report.cells import as_cost, capitalised, in_a_series, reach_in_words
 from prosf_jax.report.model_notes import ModelWarning
-from prosf_jax.report.note import Kind, Note
-from prosf_jax.report.recommendation import MODEL_WORDS, no_model_helps, recommend
+from prosf_jax.report.note import Kind, LeadKind, Note
+from prosf_jax.report.recommendation import OptionKind, Subject, no_model_helps, on_leaks, recommend
 from prosf_jax.report.records import CheckRates, Option, Portfolio, Secrecy
 from prosf_jax.report.summaries import Audit
 from prosf_jax.tabular.aim import DecisionAim
@@ -12,17 +14,26 @@ from prosf_jax.tabular.aim import DecisionAim
 _MANY = 0.1  # Of the good applicants.
 
 
-class Finding(Kind):
+class Finding(LeadKind):
     NOTHING_MOVES = "No column is allowed to change, so nothing can be gamed. Check the rules."
+    COSTS = (
+        "{subject} costs {after} per applicant after gaming, against {before} when nobody games."
+    )
     ERRORS = (
         "After gaming, the model accepts {after[false_acceptance_rate]:.1%} of the people who "
-        "should be rejected, against {before[false_acceptance_rate]:.1%} when nobody games. Its "
-        "accuracy is {after[accuracy]:.1%}, against {before[accuracy]:.1%}."
+        "should be rejected, against {before[false_acceptance_rate]:.1%} when nobody games."
     )
     APPROVALS = (
         "{subject} approves {before}, when nobody games it. After gaming it approves {after}."
     )
     COLUMNS = "People get in mainly by changing {columns}."
+    RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
+    APPROVALS_UNPROVED = "That is on the moves found; it is proved to approve at most {high:.1%}."
+
+
+class Detail(Kind):
+    ACCURACY = "Its accuracy is {after[accuracy]:.1%}, against {before[accuracy]:.1%}."
+    ASSUMED = "That assumes that {assumption}"
     MOVERS = (
         "Of all applicants, {improvers:.1%} only improve and {fakers:.1%} fake something. If the "
         "improving columns cause the outcome, that changes the share who are good by {points:+.1f} "
@@ -49,8 +60,6 @@ class Finding(Kind):
         "assumed."
     )
     LIMIT_UNPROVED = "With moves that were not found, it could pass {limit} from {earliest:.2g}."
-    RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
-    APPROVALS_UNPROVED = "That is on the moves found; it is proved to approve at most {high:.1%}."
     SECRECY_UNPROVED = "Those are on the moves found; the page has the limits that are proved."
     CHECKS_UNPROVED = "That is on the moves found; with others, the rate could be up to {high:.1%}."
     CHECKS_MAY_HOLD = "That is on the moves found; with others, it could get down to {low:.1%}."
@@ -63,36 +72,57 @@ def typical_change(change: float | str) -> str:
     return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
 
 
-def audit_finding(audit: Audit, aim: DecisionAim) -> list[Note]:
-    errors = Finding.ERRORS(before=audit.errors["static"], after=audit.errors["mixed"])
-    sentences = [errors if audit._movable else Finding.NOTHING_MOVES()]
+def audit_finding(audit: Audit, aim: DecisionAim, leaks: Sequence[Note] = ()) -> list[Note]:
+    subject = Subject.AUDITED()
+    errors = {"before": audit.errors["static"], "after": audit.errors["mixed"]}
+    sentences = [Finding.NOTHING_MOVES()]
+    if audit._movable:
+        costs = _costs(subject, audit.costs["static"], audit.costs["mixed"], aim)
+        sentences = [*costs, Finding.ERRORS(**errors)]
     if audit.bounds:
-        sentences.append(
-            Finding.RATE_UNPROVED(high=audit.bounds["mixed"]["false_acceptance_rate"][1])
-        )
-    sentences += [*_how(audit), *_limit(audit)]
-    sentences += _dependence("the model", audit)
-    if audit.options:
-        sentences = no_model_helps(audit.options, aim) + sentences + recommend(audit.options, aim)
-    return _direction("the model", audit) + sentences
+        high = audit.bounds["mixed"]["false_acceptance_rate"][1]
+        sentences.append(Finding.RATE_UNPROVED(high=high))
+    if audit._movable and not aim.is_priced:
+        sentences.append(Detail.ACCURACY(**errors))
+    return [
+        *on_leaks(leaks),
+        *_direction(subject, audit),
+        *no_model_helps(audit.options, aim),
+        *sentences,
+        *_how(audit),
+        *_limit(audit),
+        *_dependence(subject, audit),
+        *recommend(audit.options, aim),
+    ]
 
 
 def comparison_finding(
-    audits: dict[str, Audit], options: list[Option], aim: DecisionAim, kind: str
+    audits: dict[str, Audit], options: list[Option], aim: DecisionAim, leaks: Sequence[Note]
 ) -> list[Note]:
     """Unless there is an incumbent, the ordinary model stands for it."""
-    subject = "The incumbent" if "incumbent" in audits else f"An ordinary {MODEL_WORDS[kind]}"
-    before, after = _approvals(options[0]["static"]), _approvals(options[0]["gamed"])
-    bounds = options[0]["gamed"].get("bounds")
+    subject = Subject.INCUMBENT() if "incumbent" in audits else Subject.ORDINARY()
+    before, after = options[0]["static"], options[0]["gamed"]
+    bounds = after.get("bounds")
     in_use = audits.get("incumbent", audits["undefended"])
+    approvals = {"before": _approvals(before), "after": _approvals(after)}
     return [
-        *_direction(subject.lower(), in_use),
+        *on_leaks(leaks),
+        *_direction(subject, in_use),
         *no_model_helps(options, aim),
-        Finding.APPROVALS(subject=subject, before=before, after=after),
+        *_costs(subject, before["cost"], after["cost"], aim),
+        Finding.APPROVALS(subject="It" if aim.is_priced else capitalised(subject), **approvals),
         *([Finding.APPROVALS_UNPROVED(high=bounds["approval_rate"][1])] if bounds else []),
         *_how(in_use),
+        *_dependence(OptionKind.DEFENDED(), audits["prosf"]),
         *recommend(options, aim),
-        *_dependence("the defended model", audits["prosf"]),
+    ]
+
+
+def _costs(subject: str, before: float, after: float, aim: DecisionAim) -> list[Note]:
+    if not aim.is_priced:
+        return []
+    return [
+        Finding.COSTS(subject=capitalised(subject), before=as_cost(before), after=as_cost(after))
     ]
 
 
@@ -110,57 +140,53 @@ def _how(audit: Audit) -> list[Note]:
     sentences = []
     main = [f for f in audit.features[:3] if f["effort"] >= audit.features[0]["effort"] / 4]
     if main:
-        *others, last = (
-            f"{feature['column']} (typically {feature['typical']})" for feature in main
-        )
-        sentences.append(
-            Finding.COLUMNS(columns=f"{', '.join(others)} and {last}" if others else last)
-        )
+        columns = [f"{feature['column']} (typically {feature['typical']})" for feature in main]
+        sentences.append(Finding.COLUMNS(columns=in_a_series(columns)))
+        if assumed := audit.reach_in_units.get(main[0]["column"]):
+            sentences.append(Detail.ASSUMED(assumption=assumed[0].lower() + assumed[1:]))
     if audit.movers:
-        sentences.append(Finding.MOVERS(**audit.movers, points=100 * audit.movers["became_good"]))
+        sentences.append(Detail.MOVERS(**audit.movers, points=100 * audit.movers["became_good"]))
     if audit.checks:
         sentences.append(_checks(audit.checks, audit.limit))
         high = audit.checks["most_at_least_rate"]
         low = min(ends[0] for ends in audit.checks["false_acceptance_bounds"])
         if high is not None and high > audit.limit:
-            sentences.append(Finding.CHECKS_UNPROVED(high=high))
+            sentences.append(Detail.CHECKS_UNPROVED(high=high))
         elif high is None and low <= audit.limit:
-            sentences.append(Finding.CHECKS_MAY_HOLD(low=low))
+            sentences.append(Detail.CHECKS_MAY_HOLD(low=low))
     if audit.secrecy:
         sentences.append(_secrecy(*audit.secrecy))
         if any(low < high for line in audit.secrecy for low, high in line["bounds"].values()):
-            sentences.append(Finding.SECRECY_UNPROVED())
+            sentences.append(Detail.SECRECY_UNPROVED())
     return sentences
 
 
 def _checks(checks: CheckRates, limit: float) -> Note:
     goal = f"the false acceptance rate within {100 * limit:.3g}%"
     if checks["least_rate"] is None:
-        return Finding.CHECKS_FAIL(goal=goal, least=min(checks["false_acceptance_rate"]))
+        return Detail.CHECKS_FAIL(goal=goal, least=min(checks["false_acceptance_rate"]))
     if checks["least_rate"] == 0:
-        return Finding.CHECKS_NEEDLESS(goal=goal)
-    return Finding.CHECKS(rate=checks["least_rate"], goal=goal, penalty=checks["penalty"])
+        return Detail.CHECKS_NEEDLESS(goal=goal)
+    return Detail.CHECKS(rate=checks["least_rate"], goal=goal, penalty=checks["penalty"])
 
 
 def _secrecy(published: Secrecy, *hidden: Secrecy) -> Note:
-    return Finding.PUBLISHING(
-        **published, hidden="".join(Finding.HIDING(**line) for line in hidden)
-    )
+    return Detail.PUBLISHING(**published, hidden="".join(Detail.HIDING(**line) for line in hidden))
 
 
 def _limit(audit: Audit) -> list[Note]:
     limit = f"{100 * audit.limit:.3g}%"
     if audit.breaking_reach == 0:
-        return [Finding.LIMIT_PASSED_ANYWAY(limit=limit)]
+        return [Detail.LIMIT_PASSED_ANYWAY(limit=limit)]
     if audit.breaking_reach is None:
-        found = Finding.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
+        found = Detail.LIMIT_HOLDS(limit=limit, reach=audit.sweep["reach"][-1])
     else:
         reach = reach_in_words(audit.assumptions)
-        found = Finding.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
+        found = Detail.LIMIT_PASSED(limit=limit, breaking=audit.breaking_reach, reach=reach)
     earliest = (audit.breaking_reach_bounds or [None])[0]
     if earliest is None or f"{earliest:.2g}" == f"{audit.breaking_reach or 0:.2g}":
         return [found]
-    return [found, Finding.LIMIT_UNPROVED(limit=limit, earliest=earliest)]
+    return [found, Detail.LIMIT_UNPROVED(limit=limit, earliest=earliest)]
 
 
 def _dependence(subject: str, audit: Audit) -> list[Note]:

@@ -8,6 +8,7 @@ from jinja2.bccache import Bucket
 
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report import cells, charts
+from prosf_jax.report.recommendation import CLASSIFIER_NAMES
 
 _PAGES = Environment(
     loader=PackageLoader("prosf_jax.report"),
@@ -18,8 +19,9 @@ _PAGES = Environment(
 )
 _PAGES.filters["percent"] = lambda share: f"{100 * share:.1f}"
 _PAGES.filters["cell"] = lambda value: value if isinstance(value, str) else rounded(value, 4)
+_PAGES.filters["name"] = lambda name: cells.capitalised(cells.title_of(name))
 _PAGES.filters["zip"] = zip
-_PAGES.globals |= {"charts": charts, "cells": cells}
+_PAGES.globals |= {"charts": charts, "cells": cells, "NAMES": CLASSIFIER_NAMES}
 
 
 class _OptionalCache(FileSystemBytecodeCache):

@@ -57,6 +57,24 @@ class ModelRemark(Kind):
     FLATTERED_INCUMBENT = "If the incumbent was fitted to the held-out rows, they flatter it."
     OF_INCUMBENT = "Of the incumbent: {note}"
     TRAINING = "Training {history}."
+    TYPICAL_OF_TABLE = (
+        "The model's file has no typical applicant, so reasons compare with those accepted here."
+    )
+    EXPORTED = "Wrote {path}."
+    ONLY_POINTS = "A scorecard's CSV holds only its points. To decide with it, pass {flags}."
+    RELIES_ON_VERIFYING = "The model relies on {names} being verified for every applicant."
+    RELIES_ON_CHECKS = "The model relies on {percent:.3g}% of applications being checked."
+    RELIES_ON_SECRET = "The model relies on being used with {secret}."
+
+
+class Reason(Kind):
+    LOW = "{label} is too low"
+    HIGH = "{label} is too high"
+    EMPTY = "{label} is not given"
+    LEVEL = "{label} is {level}"
+    UNKNOWN = "{label} is not a known value"
+    CODE = "{label} has the code {code:.15g}"
+    OTHER = "{label} is in an unfavourable range"
 
 
 class ReadingRemark(Kind):
@@ -69,6 +87,10 @@ class ReadingRemark(Kind):
         "have one."
     )
     OF_CLASS = "The score is the model's probability of {name!r}."
+    NO_MISSING_CODE = (
+        "Only an empty cell is taken as missing. If XGBoost was given a number for that, pass "
+        "--missing."
+    )
     MISSING_CODE = "The model takes {code:g} as missing."
     BEST_ROUND = (
         "The model stopped early, so the {used:,} trees up to its best round were used, as an "
@@ -128,6 +150,14 @@ class ModelWarning(WarningKind):
     PERSONAL = (
         "the model scores {names}. The law may forbid deciding on such columns; to train without "
         "one, pass --ignore."
+    )
+    PROTECTED_REASON = (
+        "the reasons include {names}. The law may forbid deciding on such columns; to train "
+        "without one, pass --ignore."
+    )
+    NO_AMOUNT = (
+        "the model was trained with {name!r} as each row's amount. The table lacks that column, so "
+        "every row counts the same."
     )
     FOUR_FIFTHS = (
         "after gaming, the approval rate of {groups} is clearly below four fifths of the highest "

@@ -1,5 +1,6 @@
 """A note: one thing that a reader should know, as a record that is also its own sentence."""
 
+import re
 from enum import Enum, auto
 
 from prosf_jax._text import listing
@@ -11,6 +12,7 @@ class Level(Enum):
     """How prominently a note is shown."""
 
     REMARK = auto()
+    LEAD = auto()  # Part of the shortest form of a finding.
     WARNING = auto()
     HEADLINE = auto()
 
@@ -26,6 +28,18 @@ class Note(str):
     def sentence(self) -> str:
         """Without the word that marks a warning."""
         return self.removeprefix(_WARNING)
+
+    @property
+    def opening(self) -> str:
+        """Its first sentence."""
+        return re.split(r"(?<=\.) (?=[A-Z])", self, maxsplit=1)[0]
+
+    def continued(self, sentence: str, **facts: object) -> "Note":
+        note = Note(f"{self} {sentence}")
+        note.kind = self.kind
+        note.level = self.level
+        note.facts = self.facts | facts
+        return note
 
     @property
     def is_headline(self) -> bool:
@@ -56,6 +70,12 @@ class Kind(Enum):
         note.level = self.level
         note.facts = facts
         return note
+
+
+class LeadKind(Kind):
+    @property
+    def level(self) -> Level:
+        return Level.LEAD
 
 
 class WarningKind(Kind):

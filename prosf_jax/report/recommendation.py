@@ -1,14 +1,19 @@
 """The options in words, and what a table of them says."""
 
+from collections.abc import Sequence
+from shlex import join
+from typing import TYPE_CHECKING
+
+from prosf_jax.report.cells import as_cost, in_a_series
+from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import HeadlineKind, Kind, Note
 from prosf_jax.report.records import Option, Portfolio
-from prosf_jax.tabular.aim import DecisionAim
 
-MODEL_WORDS = {
-    "linear": "logistic regression",
-    "scorecard": "scorecard",
-    "boosted": "boosted model",
-}
+if TYPE_CHECKING:  # They import JAX or pandas, which `prosf --help` must not.
+    from prosf_jax.tabular.aim import DecisionAim
+    from prosf_jax.tabular.model import TabularModel
+
+_SAME_VOLUME = 0.05
 SECRET_WORDS = {
     None: "everything published",
     "cutoff": "its cutoff kept secret",
@@ -19,20 +24,33 @@ SECRET_WORDS = {
 
 class Subject(Kind):
     INCUMBENT = "the incumbent"
-    ORDINARY = "the ordinary {model}"
+    AUDITED = "the model"
+    ORDINARY = "the ordinary model"
 
 
 class OptionKind(Kind):
     INCUMBENT = "{subject} as it is"
     SHIFTED = "{subject} with its cutoff moved"
-    FROZEN = "a {model} without the columns that can move"
+    FROZEN = "the model without movable columns"
     VERIFY = "{subject} with {column} verified"
     CHECKS = "{subject} with {percent:.3g}% of applications checked"
     SECRET = "{subject} with {secret}"
-    DEFENDED = "the defended {model}"
+    DEFENDED = "the defended model"
     APPROVE_ALL = "approving everyone"
     REJECT_ALL = "rejecting everyone"
     AT_RANDOM = "approving {rate:.0%} at random"
+
+
+CLASSIFIER_NAMES = {
+    "majority": "one decision for all",
+    "undefended": Subject.ORDINARY(),
+    "incumbent": Subject.INCUMBENT(),
+    "shifted": OptionKind.SHIFTED(subject=Subject.ORDINARY()),
+    "frozen": OptionKind.FROZEN(),
+    "rational": "the model for rational people",
+    "prosf": OptionKind.DEFENDED(),
+}
+"""What each key of the JSON is called wherever a person reads it."""
 
 
 class Verdict(HeadlineKind):
@@ -41,12 +59,17 @@ class Verdict(HeadlineKind):
         "is {low} to {high}.{more}"
     )
     UNCLEAR = (
-        "The data cannot tell which option is best. Here it is {best}. {figures} for {rival}, and "
-        "the 95% interval of the saving is {low} to {high}.{more}"
+        "The data cannot tell which option is best. Here it is {best}, which ties with {tied}. "
+        "{figures} for the next best, and the 95% interval of the saving is {low} to {high}.{more}"
     )
     UNPROVED = (
         "Too much is unproved to say which option is best. On the moves found it is {best}. "
         "{figures} for {rival}, and the saving could be from {low} to {high}.{more}"
+    )
+    LEAKY = (
+        "Nothing is recommended, since the figures rest on a likely leak. Train without it: "
+        "{flags}. If a column is known when the decision is made, put known_in_advance = true in "
+        "its rules."
     )
     NO_BETTER_AT_RATE = (
         "No model {beats} {constant}. More rows, or more columns that people cannot change, would "
@@ -59,17 +82,60 @@ class Verdict(HeadlineKind):
 
 
 class Caveat(Kind):
-    BEFORE_VERIFYING = (
-        "That is before the cost of verifying. With no verification, the best is {best}, at {loss}."
+    BREAK_EVEN = (
+        "{checking} would do better only if a check costs under {price}. To count that, put a "
+        "verify_cost in the rules."
+    )
+    PAYS = "That counts {price} for each check. It pays while a check costs under {most}."
+    LOWER_BAD_RATE = (
+        "{checking} would lower the bad rate to {rate:.1%}, but an approval rate cannot weigh what "
+        "checks cost. Price the errors for that."
     )
     OTHER_REACH = "If the reach is {reach:g}, {option} does better: {theirs} against {ours}."
 
 
-def no_model_helps(options: list[Option], aim: DecisionAim) -> list[Note]:
+class NextStep(Kind):
+    USE = "The best option is saved as {path}. To use it: {command}"
+    SAVE = "To save every option, run this again with --out DIR."
+
+
+def best_of_options(options: list[Option]) -> Option | None:
+    return next((option for option in options if option["best"]), None)
+
+
+def next_step(options: list[Option], folder: str | None) -> list[Note]:
+    """How to use the best option, if that is a model. The options were saved in `folder`."""
+    best = best_of_options(options)
+    if best is None or best["path"] is None:
+        return []
+    if folder is None:
+        return [NextStep.SAVE()]
+    path = f"{folder}/{best['path']}"
+    return [NextStep.USE(path=path, command=join(["prosf", "predict", path, "FILE"]))]
+
+
+def conditions_of(model: "TabularModel") -> list[Note]:
+    """What a saved option relies on, beside its cutoff."""
+    notes = [ModelRemark.RELIES_ON_VERIFYING(names=list(model.verified))] if model.verified else []
+    if rate := model.levers.get("check_rate"):
+        notes.append(ModelRemark.RELIES_ON_CHECKS(percent=100 * rate))
+    secrets = model.levers.get("secret", ())
+    return notes + [ModelRemark.RELIES_ON_SECRET(secret=SECRET_WORDS[name]) for name in secrets]
+
+
+def on_leaks(leaks: Sequence[Note]) -> list[Note]:
+    flags = join(word for leak in leaks for word in ("--ignore", str(leak.facts["name"])))
+    return [*leaks, Verdict.LEAKY(flags=flags)] if leaks else []
+
+
+def no_model_helps(options: list[Option], aim: "DecisionAim") -> list[Note]:
     """A sentence to put first, if the best option is a constant or is not clearly better."""
-    ranked = _ranked(options, aim)
-    best = ranked[0]
-    constant = next(option for option in ranked if option["cutoff"] is None)
+    if (best := best_of_options(options)) is None:
+        return []
+    constant = min(
+        (option for option in options if option["cutoff"] is None),
+        key=lambda option: (not option["best"], _loss(option["gamed"], aim)),
+    )
     if best is not constant and (best["unproved"] or _is_saving(best["against_constant"])):
         return []
     facts = {
@@ -84,62 +150,81 @@ def no_model_helps(options: list[Option], aim: DecisionAim) -> list[Note]:
     return [Verdict.NO_BETTER_AT_PRICES(**facts, prices=prices, error=error, more=more)]
 
 
-def recommend(options: list[Option], aim: DecisionAim) -> list[Note]:
-    """The best option, or that the data cannot tell; and what changes if that is deployed."""
-    ranked = _ranked(options, aim)
-    best, incumbent = ranked[0], options[0]
-    if best["cutoff"] is None:
-        return []  # `no_model_helps` has said so.
+def recommend(options: list[Option], aim: "DecisionAim") -> list[Note]:
+    """The best option, or that the data cannot tell; and what could change that."""
+    if (best := best_of_options(options)) is None:
+        return []
+    if best["cutoff"] is None:  # `no_model_helps` has said so.
+        return _on_verifying(best, options, aim)
+    notes = [_verdict(best, options, aim), *_on_verifying(best, options, aim)]
+    contenders = [option for option in options if option["eligible"] or option["cutoff"] is None]
+    for end in (0, -1) if len(best["by_reach"]) > 1 else ():
+        there = min(contenders, key=lambda option: _loss(option["by_reach"][end], aim))
+        ours, theirs = (
+            _shown(_loss(option["by_reach"][end], aim), aim) for option in (best, there)
+        )
+        if ours != theirs:
+            facts = {"reach": best["by_reach"][end]["reach"], "option": there["description"]}
+            notes.append(Caveat.OTHER_REACH(**facts, theirs=theirs, ours=ours))
+    return notes
+
+
+def _shown(loss: float, aim: "DecisionAim", like: float = 0.0) -> str:
+    return as_cost(loss, like=like) if aim.approval_rate is None else f"{loss:.1%}"
+
+
+def _verdict(best: Option, options: list[Option], aim: "DecisionAim") -> Note:
+    incumbent = options[0]
     rival = next(option for option in options if option["name"] == best["gamed"]["against"])
     measure = "cost per applicant" if aim.approval_rate is None else "bad rate among the approved"
 
-    def shown(value: float) -> str:
-        return f"{value:.3f}" if aim.approval_rate is None else f"{value:.1%}"
-
     def loss(option: Option) -> str:
-        return shown(_loss(option["gamed"], aim))
+        return _shown(_loss(option["gamed"], aim), aim)
 
     more = ""
     is_other = incumbent is not best and incumbent is not rival
     if is_other and incumbent["eligible"] and _is_saving(best["against_incumbent"]):
         more = f" It is clearly better than {incumbent['description']}, at {loss(incumbent)}."
-    high, low = (shown(-end) for end in best["gamed"]["interval"] or ())
-    figures = f"After gaming its {measure} is {loss(best)}, against {loss(rival)}"
+    high, low = (
+        _shown(0.0 - end, aim, best["gamed"]["cost"])
+        for end in best["gamed"]["interval"] or (0.0, 0.0)
+    )
     verdict = Verdict.RECOMMENDED if best["recommended"] else Verdict.UNCLEAR
     if best["unproved"]:
         verdict = Verdict.UNPROVED
-    names = {"best": best["description"], "rival": rival["description"]}
-    sentences = [verdict(**names, figures=figures, low=low, high=high, more=more)]
-    verifying = OptionKind.VERIFY, OptionKind.CHECKS
-    free = next(option for option in ranked if option["description"].kind not in verifying)
-    if free is not best:
-        sentences.append(Caveat.BEFORE_VERIFYING(best=free["description"], loss=loss(free)))
-    for end in (0, -1) if len(best["by_reach"]) > 1 else ():
-        there = min(ranked, key=lambda option: _loss(option["by_reach"][end], aim))
-        ours, theirs = (shown(_loss(option["by_reach"][end], aim)) for option in (best, there))
-        if ours != theirs:
-            reach = best["by_reach"][end]["reach"]
-            sentences.append(
-                Caveat.OTHER_REACH(
-                    reach=reach, option=there["description"], theirs=theirs, ours=ours
-                )
-            )
-    return sentences
+    tied = [option["description"] for option in options if option["tied"]]
+    return verdict(
+        best=best["description"],
+        rival=rival["description"],
+        tied=in_a_series(tied or [rival["description"]]),
+        figures=f"After gaming its {measure} is {loss(best)}, against {loss(rival)}",
+        low=low,
+        high=high,
+        more=more,
+    )
+
+
+def _on_verifying(best: Option, options: list[Option], aim: "DecisionAim") -> list[Note]:
+    """What the best one's checks may cost; or the checks that would beat it, at some price."""
+    if best["verify"] and best["break_even"] is not None:
+        return [Caveat.PAYS(price=f"{best['verify_cost']:,.6g}", most=as_cost(best["break_even"]))]
+    unweighed = [o for o in options if o["verify"] and o["safe"] and not o["eligible"]]
+    checked = min(unweighed, key=lambda option: _loss(option["gamed"], aim), default=best)
+    if _loss(checked["gamed"], aim) >= _loss(best["gamed"], aim):
+        return []
+    is_spot_check = checked["description"].kind is OptionKind.CHECKS
+    checking = "Spot checks" if is_spot_check else f"Verifying {checked['verify'][0]}"
+    if checked["break_even"] is not None:
+        return [Caveat.BREAK_EVEN(checking=checking, price=as_cost(checked["break_even"]))]
+    if checked["gamed"]["approval_rate"] < best["gamed"]["approval_rate"] - _SAME_VOLUME:
+        return []
+    return [Caveat.LOWER_BAD_RATE(checking=checking, rate=checked["gamed"]["bad_rate"])]
 
 
 def _is_saving(interval: list[float] | None) -> bool:
     return interval is not None and interval[1] < 0
 
 
-def _ranked(options: list[Option], aim: DecisionAim) -> list[Option]:
-    """The eligible ones and the constants, best first. A constant wins a tie."""
-
-    def rank(option: Option) -> tuple[float, bool]:
-        return round(_loss(option["gamed"], aim), 9), option["cutoff"] is not None
-
-    return sorted((o for o in options if o["eligible"] or o["cutoff"] is None), key=rank)
-
-
-def _loss(figures: Portfolio, aim: DecisionAim) -> float:
+def _loss(figures: Portfolio, aim: "DecisionAim") -> float:
     loss = figures["cost"] if aim.approval_rate is None else figures["bad_rate"]
     return float("inf") if loss is None else loss

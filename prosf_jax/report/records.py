@@ -54,6 +54,8 @@ class Sweep(TypedDict):
     false_acceptance_rate: list[float]
     accuracy_bounds: list[Interval]
     false_acceptance_bounds: list[Interval]
+    cost: list[float]
+    cost_bounds: list[Interval]
 
 
 class GroupApproval(TypedDict):
@@ -76,6 +78,25 @@ class CardLine(TypedDict):
     feature: str
     value: str
     points: float
+
+
+class CardBin(TypedDict):
+    feature: str
+    values: list[str]
+    points: float
+    count: int
+    bad_rate: float | None
+    woe: float | None
+
+
+class ScoreBand(TypedDict):
+    """The `interval` is of the `bad_rate`, which the model `expected` to be so much."""
+
+    score: float
+    people: int
+    bad_rate: float
+    interval: Interval
+    expected: float | None
 
 
 class Movers(TypedDict):
@@ -127,12 +148,18 @@ class Option(TypedDict):
     name: str
     description: Note
     cutoff: float | None
+    path: str | None
     static: Portfolio
     gamed: Portfolio
     by_reach: list[Portfolio]
     safe: bool
     eligible: bool
+    best: bool
+    tied: bool
     recommended: bool
     unproved: bool
+    verify: list[str]
+    verify_cost: float | None
+    break_even: float | None
     against_incumbent: Interval | None
     against_constant: Interval | None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prosf_jax.report import records
+from prosf_jax.report.cells import options_key
 from prosf_jax.report.model_notes import ModelRemark, RuleKind
 from prosf_jax.report.note import Note
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:  # They import JAX or pandas, which `prosf --help` must not.
     from prosf_jax.learning.fitting.behaviour import HeldOut
     from prosf_jax.tabular.assumptions import Assumptions
     from prosf_jax.tabular.model import TabularModel
+
+
+TRAINED_OPTIONS, AUDIT_OPTIONS = "options", "audit-options"
+"""The folders for each job's options, which differ so that both jobs can share an `--out`."""
 
 
 def to_json(summary: object) -> str:
@@ -31,20 +36,45 @@ class _TableResult:
     finding: list[Note]
     notes: list[Note]
     guessed: bool
+    options: list[records.Option]
+    prices: list[float]
+    approval_rate: float | None
+    amount: str | None
+    _models: dict[str, TabularModel]
+
+    @property
+    def _is_priced(self) -> bool:
+        return self.prices != [1.0, 1.0] or self.amount is not None
+
+    @property
+    def _options_key(self) -> str:
+        return options_key(self.options, self.prices, self.approval_rate, self.amount)
+
+    @property
+    def _warnings(self) -> list[Note]:
+        """Those that the finding has not given."""
+        return [note for note in self.notes if note.is_warning and note not in self.finding]
 
     @property
     def _preamble(self) -> list[Note]:
         return [ModelRemark.GUESSED()] if self.guessed else []
 
     def __str__(self) -> str:
-        warnings = [note for note in self.notes if note.is_warning]
-        return "\n".join([*self._preamble, *self.finding, *warnings])
+        return "\n".join([*self.finding, *self._preamble, *self._warnings])
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(finding={self.finding!r})"
 
     def to_json(self) -> str:
         return to_json(self)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write each option's model to its `path` in `folder`, exactly as it was judged."""
+        from prosf_jax.tabular.saved import save_models
+
+        if not self._models:
+            raise ValueError("there is no option to save: it takes a model of ours, or a file's")
+        save_models(self._models, Path(folder))
 
     def to_html(self) -> str:
         """The report, as one self-contained page."""
@@ -91,6 +121,15 @@ class Audit(_TableResult):
     effort: float = 1.0
     certified_distances: float = 0.0
     breaking_reach_bounds: list[float | None] = field(default_factory=list)
+    amount: str | None = None
+    costs: dict[str, float] = field(default_factory=dict)
+    leaks: list[str] = field(default_factory=list)
+    reach_in_units: dict[str, Note] = field(default_factory=dict)
+    ks: dict[str, float] = field(default_factory=dict)
+    calibration: list[records.ScoreBand] = field(default_factory=list)
+    pdo: float | None = None
+    bins: list[records.CardBin] = field(default_factory=list)
+    _models: dict[str, TabularModel] = field(default_factory=dict, compare=False)
 
     @property
     def _certification(self) -> Note:
@@ -135,14 +174,11 @@ class Comparison(_TableResult):
     model: str
     options: list[records.Option]
     provenance: dict[str, str | None]
-    _defended: TabularModel
+    _models: dict[str, TabularModel]
     bounds: dict[str, records.Bounds] = field(default_factory=dict)
-
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write the defended model as `folder/model.json`, exactly as it was judged."""
-        from prosf_jax.tabular.saved import save_model
-
-        save_model(self._defended, Path(folder))
+    amount: str | None = None
+    costs: dict[str, dict[str, float]] = field(default_factory=dict)
+    leaks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

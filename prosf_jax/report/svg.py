@@ -2,9 +2,13 @@
 
 import base64
 from collections.abc import Sequence
+from html import escape
+from textwrap import wrap
 from typing import NamedTuple
 
 import numpy as np
+
+from prosf_jax._text import printable
 
 Numbers = Sequence[float] | np.ndarray
 
@@ -12,23 +16,27 @@ _SHAPES = {
     "circle": "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0",
     "square": "M-4.5-4.5h9v9h-9z",
     "up": "M0-6l6 10h-12z",
-    "down": "M0 6l6-10h-12z",
     "diamond": "M0-6l6 6l-6 6l-6-6z",
-    "plus": "M-2-6h4v4h4v4h-4v4h-4v-4h-4v-4h4z",
-    "star": "M0-7l2 5l5 2l-5 2l-2 5l-2-5l-5-2l5-2z",
 }
+_BADGE = 10  # The radius of a numbered mark.
+_WIDTH = 900
+_LONGEST_LINE = 105  # In characters.
 
 
 class Style(NamedTuple):
-    """Of a line and its markers. `dash` is SVG's pattern."""
+    """Of a line and its markers. `dash` is SVG's pattern. A `number` makes a numbered mark."""
 
     colour: str
     shape: str = ""
     dash: str = "none"
     hollow: bool = False
     width: float = 1.5
+    number: int = 0
 
     def draw(self, x: Numbers, y: Numbers) -> str:
+        if self.number:
+            disc = f'<circle cx="{x[0]:.1f}" cy="{y[0]:.1f}" r="{_BADGE}" fill="{self.colour}"/>'
+            return disc + _text(x[0], y[0] + 4.5, str(self.number), more='fill="white"')
         places = [f"{across:.1f},{up:.1f}" for across, up in zip(x, y, strict=True)]
         stroke = f'stroke="{self.colour}" stroke-width="{self.width}"'
         dashes = f'stroke-dasharray="{self.dash}"'
@@ -48,11 +56,11 @@ def round_ticks(values: Numbers, unit: str = "") -> dict[float, str]:
     step = steps[span / steps <= 6][0]
     first = np.floor(low / step + 1e-9)
     ticks = step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1)
-    return {tick: f"{(100 if unit else 1) * tick + 0.0:.6g}{unit}" for tick in ticks.tolist()}
+    return {tick: f"{(100 if unit else 1) * tick + 0.0:,.6g}{unit}" for tick in ticks.tolist()}
 
 
 def _text(x: float, y: float, words: str, anchor: str = "middle", more: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{words}</text>'
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(words)}</text>'
 
 
 class Panel:
@@ -80,6 +88,23 @@ class Panel:
     def plot(self, x: Numbers, y: Numbers, style: Style) -> None:
         self.parts.append(style.draw(np.interp(x, *self._x), np.interp(y, *self._y)))
 
+    def plot_apart(self, x: Numbers, y: Numbers, marks: Sequence[Style]) -> None:
+        """A mark that would cover another stands aside, with a line to its place."""
+        places = np.interp(x, *self._x) + 1j * np.interp(y, *self._y)
+        turns = np.exp(2j * np.pi * (np.arange(8) + 0.5) / 8)
+        offsets = np.append(0, np.outer(2.6 * _BADGE * np.arange(1, 5), turns))
+        taken = np.zeros(0, complex)
+        for place, mark in zip(places, marks, strict=True):
+            spots = place + offsets
+            is_free = (np.abs(spots[:, np.newaxis] - taken) > 2.2 * _BADGE).all(axis=1)
+            is_inside = (spots.real < _WIDTH - _BADGE) & (spots.imag > _BADGE)
+            spot = spots[np.argmax(is_free & is_inside & (spots.imag <= self._y[1][0]))]
+            taken = np.append(taken, spot)
+            leader = Style(mark.colour, dash="2 2", width=1)
+            self.parts.append(leader.draw([place.real, spot.real], [place.imag, spot.imag]))
+        for spot, mark in zip(taken, marks, strict=True):
+            self.parts.append(mark.draw([spot.real], [spot.imag]))
+
     def vertical(self, x: float, style: Style) -> None:
         self.plot([x, x], self._y[0], style)
 
@@ -99,16 +124,22 @@ class Panel:
         self.area(np.r_[x, x[::-1]], np.r_[ends[:, 0], ends[::-1, 1]], colour, 0.2)
 
 
-def chart(panels: list[Panel], key: dict[str, Style], height: int, *, beside: bool = False) -> str:
-    """As an image's address, with its `key` below the panels or beside them."""
+def chart(panels: list[Panel], key: dict[str, Style], height: int, *, listed: bool = False) -> str:
+    """As an image's address. Its `key` is below the panels: run on, or `listed` line by line."""
     parts = [part for panel in panels for part in panel.parts]
-    widths = [46 + 7 * len(label) for label in key]
+    margin = 70
+    x, y = margin, height + 14
     for index, (label, style) in enumerate(key.items()):
-        x = 715 if beside else (900 - sum(widths)) / 2 + sum(widths[:index])
-        y = 30 + 22 * index if beside else height + 14
-        ends = [x + 10] if style.shape else [x, x + 20]
-        parts += [style.draw(ends, [y] * len(ends)), _text(x + 27, y + 4, label, "start")]
-    size = f'viewBox="0 0 900 {height if beside else height + 28}" width="900"'
+        width = 46 + 7 * len(label)
+        if index and (listed or x + width > _WIDTH):
+            x, y = margin, y + 23
+        ends = [x + 10] if style.shape or style.number else [x, x + 20]
+        parts.append(style.draw(ends, [y] * len(ends)))
+        for number, line in enumerate(wrap(printable(label), _LONGEST_LINE)):
+            y += 17 * bool(number)
+            parts.append(_text(x + 27, y + 4, line, "start"))
+        x += width
+    size = f'viewBox="0 0 {_WIDTH} {y + 14}" width="{_WIDTH}"'
     image = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     )

@@ -66,10 +66,29 @@ class TableWarning(WarningKind):
         "{name!r} seems to hold special codes, which were taken as quantities. If they are codes, "
         "put special = [{codes}] in its rules."
     )
-    GIVEAWAY = (
-        "{name!r} alone gives away {accuracy:.1%} of the labels. If it is not known when the "
-        "decision is made, pass --ignore {name!r}."
+    MOSTLY_UNDECIDED = (
+        "{share:.0%} of {rows} were left out as undecided. Those that are left ended early, so "
+        "they may be unlike the rest. Use older rows, whose outcomes are known."
     )
+    WHOLLY_EMPTY = "{name!r} is empty in every row. Check that it was exported."
+    OFTEN_EMPTY = "{name!r} is empty in {share:.0%} of these rows, against {usual:.0%} in training."
+    FAR_FROM_TRAINING = (
+        "{name!r} is far from what the model was trained on. Its median is {median}, against "
+        "{usual} there. Check its units."
+    )
+    STALE_FORMULA = "{fault}. The model scores the cells as they stand."
+    UNKNOWN_LEVELS = (
+        "{name!r} has levels that the model does not know in {share:.0%} of these rows."
+    )
+
+
+_LEAK = "{name!r} is a likely leak, known only after the decision: "
+
+
+class Leak(WarningKind):
+    PREDICTS = _LEAK + "it alone gives away {accuracy:.1%} of the labels."
+    RANKS = _LEAK + "it alone has an AUC of {auc:.3f}."
+    ONE_OUTCOME = _LEAK + "all {rows:,} rows where it {condition} are {outcome}."
 
 
 class BehaviourRemark(Kind):

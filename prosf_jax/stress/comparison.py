@@ -10,30 +10,43 @@ import numpy as np
 from prosf_jax._execution.progress import report_stage
 from prosf_jax.data import Dataset
 from prosf_jax.data.dataset import latest_rows
+from prosf_jax.data.leaks import likely_leaks
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.learning.history import History
 from prosf_jax.report.findings import audit_finding, comparison_finding
+from prosf_jax.report.merging import merged
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning, ReadingRemark
 from prosf_jax.report.note import Note
-from prosf_jax.report.recommendation import MODEL_WORDS, OptionKind, Subject
+from prosf_jax.report.recommendation import OptionKind, Subject
 from prosf_jax.report.records import Rates
-from prosf_jax.report.summaries import Audit, Comparison
+from prosf_jax.report.summaries import TRAINED_OPTIONS, Audit, Comparison
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
-from prosf_jax.stress.examination import advice_on_effort, examine
+from prosf_jax.stress.decisions import Decisions, as_saved, saved_paths
+from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
-from prosf_jax.stress.options import Decisions, OptionTable
+from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
-from prosf_jax.stress.rates import bounds_by_regime, interval, quick_sweep, rates, rates_by_regime
-from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.stress.rates import (
+    bounds_by_regime,
+    costs_by_regime,
+    interval,
+    quick_sweep,
+    rates,
+    rates_by_regime,
+)
+from prosf_jax.stress.truth import Truth
+from prosf_jax.tabular.aim import DecisionAim, checked_amounts
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 from prosf_jax.tabular.lowering import LoweredModel
 from prosf_jax.tabular.model import TabularModel
+from prosf_jax.tabular.odds import CardScale
+from prosf_jax.tabular.saved import MODEL_FILE
 
 _HELD_OUT = 0.2
 _AUDITED = "undefended", "prosf", "incumbent"
@@ -50,6 +63,7 @@ class ComparisonSettings:
     read_incumbent: Callable[..., LoweredModel] | None = None
     notes: Sequence[Note] = ()
     effort: float = 1.0
+    scale: CardScale = field(default_factory=CardScale)
 
     def __post_init__(self) -> None:
         check_effort(self.effort)
@@ -61,8 +75,9 @@ class _Contest(NamedTuple):
     games: dict[str, Game]
     incumbent: Incumbent
     incumbent_notes: list[Note]
-    defended: TabularModel
+    saved: dict[str, TabularModel | None]
     history: History
+    leaks: list[Note]
 
 
 def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
@@ -76,32 +91,47 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
     held = _held_out(dataset, people.assumptions.seed, notes)
     counted = independent_rows(dataset.features.assign(**{"": good}), notes)[held]
     groups = grouped(dataset._others["group"][held]) if "group" in dataset._others else None
-    games, incumbent, incumbent_notes, defended, history = _train(dataset, held, settings, refuted)
+    amounts = checked_amounts(dataset._others["amount"], good) if aim.amount else 1.0
+    truth = Truth(good, amounts=amounts)
+    contest = _train(dataset, truth, held, settings, refuted)
+    games, incumbent = contest.games, contest.incumbent
+    judged, known = truth.take(np.flatnonzero(held)), truth.take(np.flatnonzero(~held))
 
     report_stage("Judging on held-out rows", 0.6)
     audits = {
-        name: examine(games[name], people, counted, groups) for name in _AUDITED if name in games
+        name: examine(games[name], people, aim, counted, groups)
+        for name in _AUDITED
+        if name in games
     }
     current = "incumbent" if "incumbent" in games else "undefended"
     audits[current] = incumbent.with_levers(audits[current])
     audits = {name: replace(a, finding=audit_finding(a, aim)) for name, a in audits.items()}
     if current == "incumbent":
-        notes += _of_incumbent([*incumbent_notes, *audits[current].notes], notes)
-    constant = without_moves(np.full(held.sum(), aim.constant(good[~held])))
+        notes += _of_incumbent([*contest.incumbent_notes, *audits[current].notes], notes)
+    constant = without_moves(np.full(held.sum(), aim.constant(known.favourable, known.amounts)))
     errors = {"majority": dict.fromkeys(audits[current].errors, rates(constant, good[held]))}
+    constant_cost = float(aim.costs(constant, judged.favourable, judged.amounts).mean())
+    costs = {"majority": dict.fromkeys(errors["majority"], constant_cost)}
     bounds = {}
     for name, game in games.items():
+        costs[name] = audits[name].costs if name in audits else costs_by_regime(game, people, aim)
         if name in audits:
             errors[name], bounds[name] = audits[name].errors, audits[name].bounds
         else:
             errors[name] = rates_by_regime(game, people)
             bounds[name] = bounds_by_regime(game, people, errors[name])
     sweeps = {name: audit.sweep for name, audit in audits.items()}
-    sweeps["shifted"] = quick_sweep(games["shifted"], people)
+    sweeps["shifted"] = quick_sweep(games["shifted"], people, aim)
 
     report_stage("Judging the options", 0.8)
-    table = OptionTable(aim, people.assumptions.reaches, good[held], max(int(counted.sum()), 1))
-    options = table.compare(_options(games, incumbent, audits[current], settings.kind))
+    independent = max(int(counted.sum()), 1)
+    table = OptionTable(aim, people.assumptions.reaches, judged, independent, bool(contest.leaks))
+    decisions = _options(contest, audits[current])
+    paths = saved_paths(decisions, TRAINED_OPTIONS)
+    options = table.compare(decisions, paths)
+    models = {paths[option.name]: option.model for option in decisions if option.model}
+    if dataset._missing is not None:
+        models = {path: replace(model, missing=dataset._missing) for path, model in models.items()}
     notes += advice_on_effort(games.values(), options, any(bounds.values()))
     accuracy = {
         name: {regime: shown["accuracy"] for regime, shown in row.items()}
@@ -109,13 +139,13 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
     }
     labelled = dataset.features.assign(**{"": dataset.labels})
     return Comparison(
-        finding=comparison_finding(audits, options, aim, settings.kind),
+        finding=comparison_finding(audits, options, aim, contest.leaks),
         data=dataset.name,
         favourable=dataset.favourable,
         rows=len(good),
         test_rows=int(held.sum()),
         columns=dataset.columns,
-        movable=list(defended.book.movable),
+        movable=list(models[MODEL_FILE].book.movable),
         assumptions=people.assumptions,
         accuracy=accuracy,
         intervals={
@@ -124,44 +154,57 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
         },
         mixed={name: row["mixed"] for name, row in errors.items()},
         sweeps={name: sweeps[name] for name in games if name in sweeps},
-        audits=audits,
-        training=str(history),
-        notes=notes + _doubts(errors, audits["prosf"]),
+        audits={name: replace(audit, notes=merged(audit.notes)) for name, audit in audits.items()},
+        training=str(contest.history),
+        notes=merged(contest.leaks + notes + _doubts(errors, audits["prosf"])),
         guessed=dataset._book.guessed,
         prices=list(aim.prices),
         approval_rate=aim.approval_rate,
         model=settings.kind,
         options=options,
         provenance=provenance_of(labelled, audits["prosf"].rules),
-        _defended=defended,
+        _models=models,
+        amount=aim.amount,
+        costs=costs,
+        leaks=list(incumbent.leaks),
         bounds={name: limits for name, limits in bounds.items() if limits},
     )
 
 
 def _train(
-    dataset: Dataset, held: np.ndarray, settings: ComparisonSettings, refuted: Note | None
+    dataset: Dataset,
+    truth: Truth,
+    held: np.ndarray,
+    settings: ComparisonSettings,
+    refuted: Note | None,
 ) -> _Contest:
     """Anything that would be refused is refused before training."""
     people, kind = settings.people, settings.kind
     judged = np.flatnonzero(held)
     candidates = Candidates(
         dataset.features,
-        dataset.labels == 1,
+        truth.favourable,
         np.flatnonzero(~held),
         dataset._book,
         people,
         settings.aim,
         kind,
+        amounts=truth.amounts,
+        scale=settings.scale,
         clip=dataset._clipped,
         effort=settings.effort,
     )
     notes: list[Note] = []
     in_use = None
+    leaks = likely_leaks(dataset.features, truth.favourable, dataset._book)
     if settings.read_incumbent is None:
-        settings.levers.require_weights(kind != "boosted" and not candidates.book.following)
+        has_weights = kind != "boosted" and not candidates.book.following
+        settings.levers.require(candidates.book, has_weights)
     else:
         in_use = settings.read_incumbent(rules=candidates.book, notes=notes, refuted=refuted)
-        settings.levers.require_weights(in_use.has_weights)
+        settings.levers.require(in_use.actions.encoder.book, in_use.has_weights)
+        of_incumbent = leaks_read_by(in_use, truth.favourable)
+        leaks += [leak for leak in of_incumbent if leak.facts["name"] not in dataset.features]
 
     stage = "Training against the mixed population"
     report_stage(stage, 0.05)
@@ -171,7 +214,7 @@ def _train(
     models = candidates.baselines()
     if kind == "linear":
         models["rational"] = candidates.against_rational(), 0.0
-    models["prosf"] = defended, 0.0
+    models["prosf"] = defended, defended.cutoff
 
     on_judged = candidates.on_rows(judged)
     games = {
@@ -181,35 +224,40 @@ def _train(
         games[name] = games[name].searched_for(people.at_greatest_reach())
     if in_use is None:
         game, tuning = games["undefended"], candidates.tuning(models["undefended"][0])
-        subject = Subject.ORDINARY(model=MODEL_WORDS[kind])
+        subject = Subject.ORDINARY()
     else:
         game = games["incumbent"] = candidates.game_of(in_use, judged)
         tuning = candidates.game_of(in_use, candidates.tuning_rows)
         subject = Subject.INCUMBENT()
-    incumbent = Incumbent(game, tuning, subject, people, settings.aim, settings.levers)
-    return _Contest(games, incumbent, notes, defended, history)
+    leaking = [str(leak.facts["name"]) for leak in leaks]
+    incumbent = Incumbent(
+        game, tuning, subject, people, settings.aim, settings.levers, None, leaking
+    )
+    saved: dict[str, TabularModel | None] = {"prosf": defended}
+    if "frozen" in models:
+        saved["frozen"] = as_saved(candidates.tuning(models["frozen"][0]), settings.aim, people)
+    return _Contest(games, incumbent, notes, saved, history, leaks)
 
 
-def _options(
-    games: dict[str, Game], incumbent: Incumbent, audit: Audit, kind: str
-) -> list[Decisions]:
+def _options(contest: _Contest, audit: Audit) -> list[Decisions]:
     """What can be done about the incumbent, and then the models that are new."""
-    shifted = None if "incumbent" in games else games["shifted"]
-    options = incumbent.options(audit, shifted=shifted)
-    words, people = MODEL_WORDS[kind], incumbent.people
+    games, incumbent = contest.games, contest.incumbent
+
+    def trained(name: str, classifier: str, words: Note) -> Decisions:
+        saved = contest.saved[classifier]
+        return Decisions.of(name, words, games[classifier], incumbent.people, saved)
+
+    options = incumbent.options(audit, shifted=None if "incumbent" in games else games["shifted"])
     if "frozen" in games:
-        options.insert(
-            2, Decisions.of("frozen", OptionKind.FROZEN(model=words), games["frozen"], people)
-        )
-    return [
-        *options,
-        Decisions.of("defended", OptionKind.DEFENDED(model=words), games["prosf"], people),
-    ]
+        options.insert(2, trained("frozen", "frozen", OptionKind.FROZEN()))
+    return [*options, trained("defended", "prosf", OptionKind.DEFENDED())]
 
 
 def _held_out(dataset: Dataset, seed: int, notes: list[Note]) -> np.ndarray:
     if "date" in dataset._others:
-        held = latest_rows(dataset._others["date"], _HELD_OUT, notes)
+        held = latest_rows(
+            dataset._others["date"], _HELD_OUT, notes, dataset._others.get("undecided date")
+        )
         names = "latest", "earlier"
         remedy = "if some are too recent to tell, leave those out with --undecided"
     else:
@@ -228,15 +276,16 @@ def _of_incumbent(notes: list[Note], known: list[Note]) -> list[Note]:
     """Those that are about the incumbent, and not about the table, which are `known` already."""
     about_table = {(note.kind, note.facts.get("name")) for note in known}
     said = [ModelRemark.FLATTERED_INCUMBENT()]
+    warnings = []
     for note in notes:
         if note.is_warning and (note.kind, note.facts.get("name")) not in about_table:
-            said.append(ModelWarning.OF_INCUMBENT(sentence=note.sentence))
+            warnings.append(note)
         elif (
             isinstance(note.kind, ModelRemark | ReadingRemark)
             and note.kind is not ModelRemark.CERTIFIED
         ):
             said.append(ModelRemark.OF_INCUMBENT(note=note))
-    return said
+    return said + [ModelWarning.OF_INCUMBENT(sentence=note.sentence) for note in merged(warnings)]
 
 
 def _doubts(errors: dict[str, dict[str, Rates]], defended: Audit) -> list[Note]:

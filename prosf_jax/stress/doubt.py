@@ -11,6 +11,8 @@ from prosf_jax.response import SpotChecks
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
 from prosf_jax.response.solver import OPTIMALITY_GAP
 from prosf_jax.stress.game import Game
+from prosf_jax.stress.truth import Truth
+from prosf_jax.tabular.aim import DecisionAim
 
 _DISTANCES = 1024  # At which the most that anyone spends is looked for.
 
@@ -55,20 +57,26 @@ class Doubt(NamedTuple):
         return self._replace(more=self.more + self.less, less=self.more + self.less)
 
     def on_mean(
-        self, found: float, gain: np.ndarray, count: float, relabelling: float = 0.0
+        self, found: float, gain: np.ndarray, count: float, relabelling: np.ndarray | float = 0.0
     ) -> Interval:
         """Of a sum over `count`, to which accepting each row adds its `gain`.
 
         A change of label adds or takes away at most `relabelling`.
         """
         changes = np.stack([gain * self.more, -gain * self.less])
-        slack = relabelling * self.relabelled.sum()
+        slack = np.sum(relabelling * self.relabelled)
         ends = changes.min(axis=0).sum() - slack, changes.max(axis=0).sum() + slack
         return [max(float(found + end / max(count, 1)), 0.0) for end in ends]
 
     def on_share(self, found: float, members: np.ndarray, sign: int = 1) -> Interval:
         """Of the share of these rows that is accepted, or with a `sign` of -1, rejected."""
         return [min(end, 1.0) for end in self.on_mean(found, sign * members, members.sum())]
+
+    def on_cost(self, found: float, aim: DecisionAim, truth: Truth) -> Interval:
+        good = truth.favourable
+        stakes = aim.weights(good, truth.amounts)
+        relabelling = max(aim.prices) * truth.amounts
+        return self.on_mean(found, np.where(good, -stakes, stakes), len(good), relabelling)
 
     def on_rates(self, found: Rates, good: np.ndarray) -> dict[str, Interval]:
         good_after = good.sum() + found["improved"] * len(good)

@@ -10,33 +10,36 @@ from numpy.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
-from prosf_jax._text import named
+from prosf_jax._text import column_called, named
 from prosf_jax.data.dataset import Dataset, hold_out, identical_rows
 from prosf_jax.data.frames import as_frame, as_labels, ruled_features
-from prosf_jax.data.remarks import giveaways, independent_rows
-from prosf_jax.data.schema.rulebook import Given
+from prosf_jax.data.remarks import independent_rows
+from prosf_jax.data.schema.entries import Given
 from prosf_jax.report.findings import audit_finding
-from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.merging import merged
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import Subject
-from prosf_jax.report.summaries import Audit, Comparison
+from prosf_jax.report.summaries import AUDIT_OPTIONS, Audit, Comparison
 from prosf_jax.response import Solver
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
-from prosf_jax.stress.examination import advice_on_effort, examine
+from prosf_jax.stress.decisions import saved_paths
+from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
 from prosf_jax.stress.levers import Levers
 from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.truth import Truth
-from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.aim import Amounts, DecisionAim, checked_amounts
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.adapters import Predictor
 from prosf_jax.tabular.importers.predictors import best_of, final_estimator
 from prosf_jax.tabular.importers.reader import as_tabular, read_model
 from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
+from prosf_jax.tabular.odds import CardScale
 
 _LEAST_FOR_OPTIONS = 10
 
@@ -63,6 +66,7 @@ def audit(
     check_penalty: float | None = None,
     secret: Mapping[str, float] | None = None,
     effort: float = 1.0,
+    amount: str | ArrayLike | None = None,
 ) -> Audit:
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
@@ -97,6 +101,8 @@ def audit(
             standard deviations of the scores; the "weights", with the error in their logarithms;
             or the whole "model", with the number of other people's decisions that each one sees.
         effort: Multiplies the work that searches may do, so that more is proved or found.
+        amount: A column's name, or a value for each row, that multiplies the costs of its errors.
+            By default it is the one that the model was trained for, if the table has that.
 
     Examples:
         >>> import numpy as np
@@ -109,21 +115,27 @@ def audit(
         0.25
     """
     people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
-    levers = Levers(check_rate, check_penalty, secret or {})
     check_effort(effort)
     if effort != 1 and solver is not None:
         raise ValueError("effort is for the default searches; a solver has its own settings")
     table = as_frame(frame)
     ours = as_tabular(best_of(model), table)
-    usual = (1.0, 1.0) if ours is None else ours.prices
-    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate, usual)
+    levers = Levers(check_rate, check_penalty, secret or {}).or_else(ours.levers if ours else {})
     favourable, good = favourable_rows(model, labels, favourable, len(table))
+    opening: list[Note] = []
+    if amount is None and approval_rate is None and ours is not None and ours.amount is not None:
+        amount = column_called(table, ours.amount)
+        opening += [ModelWarning.NO_AMOUNT(name=ours.amount)] if amount is None else []
+    amount_name, amounts = _amounts(amount, table, good)
+    usual = (1.0, 1.0) if ours is None else ours.prices
+    prices = false_acceptance_cost, false_rejection_cost
+    aim = DecisionAim.of(*prices, approval_rate, usual, amount_name)
     if limit is not None:
         _checks.number("limit", limit, high=1.0)
-    groups = None if group is None else grouped(_group_cells(group, table))
+    groups = None if group is None else grouped(_cells("group", group, table))
 
     def run(refuted: Note | None) -> Audit:
-        notes: list[Note] = []
+        notes = list(opening)
         lowered = read_model(
             model,
             frame,
@@ -135,13 +147,18 @@ def audit(
             blanking=solver is None,
             refuted=refuted,
         )
-        levers.require_weights(lowered.has_weights)
+        levers.require(lowered.actions.encoder.book, lowered.has_weights)
+        leaks = leaks_read_by(lowered, good)
         counted = independent_rows(table.assign(**{"": good}), notes)
-        game = replace(Game.of(lowered, Truth.fitted(lowered, good), people, effort), solver=solver)
+        truth = Truth(good, amounts=amounts).fitted(lowered)
+        game = replace(Game.of(lowered, truth, people, effort), solver=solver)
         report_stage("Finding each person's cheapest way in", 0.1)
-        result = examine(game, people, counted, groups, limit)
+        result = examine(game, people, aim, counted, groups, limit)
+        result = replace(result, leaks=[str(leak.facts["name"]) for leak in leaks])
         notes += result.notes
-        incumbent = Incumbent(game, None, Subject.INCUMBENT(), people, aim, levers, limit)
+        incumbent = Incumbent(
+            game, None, Subject.AUDITED(), people, aim, levers, limit, result.leaks
+        )
         same = identical_rows(table)
         if min(len(np.unique(same[rows])) for rows in (good, ~good)) < _LEAST_FOR_OPTIONS:
             notes.append(ModelRemark.TOO_FEW_FOR_OPTIONS(count=_LEAST_FOR_OPTIONS))
@@ -150,12 +167,11 @@ def audit(
             result = _with_options(
                 result, incumbent, hold_out("the table", same, good, seed, 0.5), counted
             )
+        notes += advice_on_effort([game], result.options, bool(result.bounds))
         return replace(
             result,
-            finding=audit_finding(result, aim),
-            notes=notes + advice_on_effort([game], result.options, bool(result.bounds)),
-            prices=list(aim.prices),
-            approval_rate=aim.approval_rate,
+            finding=audit_finding(result, aim, leaks),
+            notes=merged(leaks + notes),
             provenance=provenance_of(table, result.rules),
         )
 
@@ -169,14 +185,20 @@ def _with_options(
     game, people = incumbent.game, incumbent.people
     judged = np.flatnonzero(held)
     tuning = game.take(np.flatnonzero(~held))
-    tuning = replace(tuning, truth=Truth.fitted(tuning.model, tuning.favourable))
+    tuning = replace(tuning, truth=tuning.truth.fitted(tuning.model))
     incumbent = replace(incumbent, tuning=tuning)
     result = incumbent.with_levers(result)
     report_stage("Judging the options", 0.5)
     options = incumbent.options(result, judged)
-    reaches = people.assumptions.reaches
-    table = OptionTable(incumbent.aim, reaches, game.favourable[held], int(counted[held].sum()))
-    return replace(result, options=table.compare(options), option_rows=len(judged))
+    paths = saved_paths(options, AUDIT_OPTIONS)
+    rows = game.truth.take(judged), int(counted[held].sum())
+    table = OptionTable(incumbent.aim, people.assumptions.reaches, *rows, bool(result.leaks))
+    return replace(
+        result,
+        options=table.compare(options, paths),
+        option_rows=len(judged),
+        _models={paths[option.name]: option.model for option in options if option.model},
+    )
 
 
 def compare(
@@ -201,6 +223,10 @@ def compare(
     check_penalty: float | None = None,
     secret: Mapping[str, float] | None = None,
     effort: float = 1.0,
+    amount: str | ArrayLike | None = None,
+    pdo: float | None = None,
+    base_score: float | None = None,
+    base_odds: float | None = None,
 ) -> Comparison:
     """Train a defended model, and judge it beside every other option on a held-out fifth.
 
@@ -214,6 +240,9 @@ def compare(
         incumbent: The model in use, which `cutoff` and `accept_below` describe. It may be anything
             that `audit` takes.
         date: A column by which to hold out the latest rows. It is not scored.
+        pdo: For a scorecard, the points that double the odds; by default 20.
+        base_score: The score at which the odds are `base_odds`. By default the cutoff is 0 instead.
+        base_odds: Good applicants to each bad one there; by default 50.
 
     Examples:
         >>> import numpy as np
@@ -230,16 +259,19 @@ def compare(
     if incumbent is None and (cutoff is not None or accept_below):
         raise ValueError("cutoff and accept_below describe an incumbent")
     people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
-    aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+    scale = CardScale.of(model, pdo, base_score, base_odds)
     levers = Levers(check_rate, check_penalty, secret or {})
     table = as_frame(frame)
     favourable, good = favourable_rows(incumbent, y, favourable, len(table))
-    others = {} if group is None else {"group": _group_cells(group, table)}
+    by_role = {"group": group, "amount": amount}
+    others = {role: _cells(role, v, table) for role, v in by_role.items() if v is not None}
+    amount_name = None if amount is None else str(others["amount"].name)
+    prices = false_acceptance_cost, false_rejection_cost
+    aim = DecisionAim.of(*prices, approval_rate, amount=amount_name)
     if date is not None:
         others["date"] = table.pop(named(list(table), date, "hold out by"))
     notes: list[Note] = []
     features, book = ruled_features(table, rules, notes)
-    notes += giveaways(features, good)
     ignored = tuple(name for name in table if name not in features)
     dataset = Dataset("table", features, good.astype(np.int32), str(favourable), ignored)
     dataset = replace(dataset, notes=tuple(notes), _book=book, _clipped=True, _others=others)
@@ -252,21 +284,33 @@ def compare(
         accept_below=accept_below,
     )
     in_use = None if incumbent is None else read
-    result = compare_on(dataset, ComparisonSettings(people, aim, model, levers, in_use, (), effort))
+    settings = ComparisonSettings(people, aim, model, levers, in_use, (), effort, scale)
+    result = compare_on(dataset, settings)
     other_labels = pd.unique(np.asarray(y)[~good]).tolist()
     if len(other_labels) > 1:
         return result
     outcomes = other_labels[0], np.asarray(y)[good].tolist()[0]
-    return replace(result, _defended=replace(result._defended, labels=outcomes))
+    labelled = {path: replace(saved, labels=outcomes) for path, saved in result._models.items()}
+    return replace(result, _models=labelled)
 
 
-def _group_cells(group: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
-    if isinstance(group, str):
-        return table[named(list(table), group, "group by")]
-    cells = pd.Series(group).reset_index(drop=True)
+def _cells(role: str, given: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
+    """From a column's name, or from a value for each row."""
+    if isinstance(given, str):
+        return table[named(list(table), given, f"take the {role} from")]
+    cells = pd.Series(given).reset_index(drop=True)
     if len(cells) != len(table):
-        raise ValueError(f"group has {len(cells)} values, but the table has {len(table)} rows")
-    return cells
+        raise ValueError(f"{role} has {len(cells)} values, but the table has {len(table)} rows")
+    return cells.rename(role) if cells.name is None else cells
+
+
+def _amounts(
+    amount: str | ArrayLike | None, table: pd.DataFrame, favourable: np.ndarray
+) -> tuple[str | None, Amounts]:
+    if amount is None:
+        return None, 1.0
+    cells = _cells("amount", amount, table)
+    return str(cells.name), checked_amounts(cells, favourable)
 
 
 def favourable_rows(

@@ -8,24 +8,30 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._labels import accepting_all_is_better
+from prosf_jax.data.leaks import likely_leaks
 from prosf_jax.data.schema.defaults import is_personal
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
+from prosf_jax.report.recommendation import conditions_of
 from prosf_jax.report.records import Option
-from prosf_jax.report.rules import rules_in_words
+from prosf_jax.report.rules import reach_in_units, rules_in_words
 from prosf_jax.report.summaries import Audit
-from prosf_jax.stress import attribution, validation
+from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.stress import attribution, calibration, validation
 from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import movers
 from prosf_jax.stress.rates import (
     bounds_by_regime,
     breaking_reaches,
+    costs_by_regime,
     interval,
     rates_by_regime,
     sweep,
 )
+from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
+from prosf_jax.tabular.lowering import LoweredModel
 
 _FOUR_FIFTHS = 0.8
 
@@ -38,6 +44,7 @@ def usual_limit(game: Game) -> float:
 def examine(
     game: Game,
     people: ApplicantPool,
+    aim: DecisionAim,
     counted: np.ndarray,
     groups: pd.Series | None = None,
     limit: float | None = None,
@@ -55,8 +62,13 @@ def examine(
     in_doubt = np.any([Doubt.of(game, who).rows for who in populations.values()], axis=0)
     proofs = [game.respond(who).certified.all(axis=1) for who in populations.values()]
     limit = usual_limit(game) if limit is None else float(limit)
-    swept = sweep(game, people)
+    swept = sweep(game, people, aim)
     breaking_reach, breaking_bounds = breaking_reaches(game, people, swept, limit)
+    separations = {
+        name: validation.separation(game, who)
+        for name, who in {"static": None, **populations}.items()
+    }
+    features = attribution.gamed_columns(game, mixed)
     audit = Audit(
         finding=[],
         rows=len(good),
@@ -67,7 +79,7 @@ def examine(
             regime: {rate: interval(shown[rate], count) for rate, count in counts.items()}
             for regime, shown in errors.items()
         },
-        features=attribution.gamed_columns(game, mixed),
+        features=features,
         examples=attribution.examples(game, mixed),
         burden=attribution.burden(game, mixed, groups),
         sweep=swept,
@@ -83,15 +95,30 @@ def examine(
         certified_distances=float(np.all(proofs, axis=0).mean()),
         bounds=bounds_by_regime(game, people, errors),
         guessed=model.actions.encoder.book.guessed,
-        auc={
-            name: validation.auc(game, who) for name, who in {"static": None, **populations}.items()
-        },
+        auc={name: auc for name, (auc, _) in separations.items()},
+        ks={name: ks for name, (_, ks) in separations.items()},
+        prices=list(aim.prices),
+        approval_rate=aim.approval_rate,
+        amount=aim.amount,
+        costs=costs_by_regime(game, people, aim),
+        reach_in_units=reach_in_units(
+            model.actions.encoder, travels_of(mixed), np.array(mixed.shares), features
+        ),
+        calibration=calibration.score_bands(model, good),
+        pdo=calibration.points_to_double(model, good),
+        bins=calibration.card_bins(model, good),
         movers=movers(game, mixed),
         groups=[] if groups is None else validation.by_group(game, mixed, groups, counted),
         importances=validation.importances(model),
         points=[] if model.card is None else model.card.table().to_dict("records"),
     )
     return replace(audit, notes=_notes(audit, game))
+
+
+def leaks_read_by(model: LoweredModel, favourable: np.ndarray) -> list[Note]:
+    encoder = model.actions.encoder
+    read = model.actions.frame[[part.name for part in encoder.parts]]
+    return likely_leaks(read, favourable, encoder.book)
 
 
 def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: bool) -> list[Note]:
@@ -103,6 +130,8 @@ def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: b
 
 def _notes(audit: Audit, game: Game) -> list[Note]:
     notes = []
+    if game.model.source is not None:
+        notes += conditions_of(game.model.source)
     if failed := max(shown["unconverged"] for shown in audit.errors.values()):
         notes.append(ModelRemark.UNCONVERGED(share=failed))
     if game.accepted.all() or not game.accepted.any():

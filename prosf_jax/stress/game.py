@@ -234,7 +234,7 @@ class Game:
 
     def labels_after(self, response: Response) -> np.ndarray:
         """For each row and type, the chance of the favourable label once it has moved."""
-        favourable, outcome, odds = self.truth
+        favourable, outcome, odds, _ = self.truth
         labels = np.repeat(favourable[:, np.newaxis] * 1.0, response.moved.shape[1], axis=1)
         if outcome is not None and odds is not None:
             rows, types = np.nonzero(response.moved)

@@ -1,5 +1,6 @@
 """What can be done about a model in use without training another."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,10 +11,10 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import SECRET_WORDS, OptionKind
 from prosf_jax.report.summaries import Audit
 from prosf_jax.response import SpotChecks
+from prosf_jax.stress.decisions import Decisions, as_saved
 from prosf_jax.stress.examination import usual_limit
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import Levers, secrecy
-from prosf_jax.stress.options import Decisions
 from prosf_jax.stress.tuning import best_threshold
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import ApplicantPool
@@ -30,6 +31,7 @@ class Incumbent:
         tuning: The same on other rows. None if there are too few for options.
         subject: What it is called in a sentence.
         limit: On the false acceptance rate, if one is given.
+        leaks: Columns that are not worth verifying, since they should not be scored at all.
     """
 
     game: Game
@@ -39,6 +41,7 @@ class Incumbent:
     aim: DecisionAim
     levers: Levers
     limit: float | None = None
+    leaks: Collection[str] = ()
 
     @cached_property
     def _hidden(self) -> dict[str, Game]:
@@ -64,44 +67,39 @@ class Incumbent:
         self, audit: Audit, rows: np.ndarray | None = None, shifted: Game | None = None
     ) -> list[Decisions]:
         """On these `rows` of its game. `shifted` is that game at its best cutoff, if known."""
+        assert self.tuning is not None
         judged = self.game if rows is None else self.game.take(rows)
+        saved = as_saved(self.tuning, self.aim, self.people)
+        subject = self.subject
 
         def at_its_cutoff(
             name: str, words: Note, game: Game, checks: SpotChecks | None = None
         ) -> Decisions:
-            decisions = Decisions.of(name, words, game, self.people, checks)
+            decisions = Decisions.of(name, words, game, self.people, saved, checks)
             return decisions if rows is None else decisions.take(rows)
 
-        options = [
-            at_its_cutoff("incumbent", OptionKind.INCUMBENT(subject=self.subject), self.game)
-        ]
+        options = [at_its_cutoff("incumbent", OptionKind.INCUMBENT(subject=subject), self.game)]
         if self.game.model.is_graded:
-            words = OptionKind.SHIFTED(subject=self.subject)
-            options.append(
-                Decisions.of("shifted", words, shifted or self._tuned(judged), self.people)
-            )
+            words, game = OptionKind.SHIFTED(subject=subject), shifted or self._tuned(judged)
+            options.append(Decisions.of("shifted", words, game, self.people, saved))
         for name in self._worth_verifying(audit):
-            words = OptionKind.VERIFY(subject=self.subject, column=name)
-            options.append(
-                Decisions.of(f"verify {name}", words, self._tuned(judged, name), self.people)
-            )
+            words, game = OptionKind.VERIFY(subject=subject, column=name), self._tuned(judged, name)
+            options.append(Decisions.of(f"verify {name}", words, game, self.people, saved))
         if audit.checks and (rate := audit.checks["rate"]):
-            words = OptionKind.CHECKS(subject=self.subject, percent=100 * rate)
-            options.append(
-                at_its_cutoff(
-                    "checks", words, self._published, SpotChecks(rate, audit.checks["penalty"])
-                )
-            )
+            words = OptionKind.CHECKS(subject=subject, percent=100 * rate)
+            checks = SpotChecks(rate, audit.checks["penalty"])
+            options.append(at_its_cutoff("checks", words, self._published, checks))
         for name, game in self._hidden.items():
-            words = OptionKind.SECRET(subject=self.subject, secret=SECRET_WORDS[name])
+            words = OptionKind.SECRET(subject=subject, secret=SECRET_WORDS[name])
             options.append(at_its_cutoff(f"secret {name}", words, game))
         return options
 
     def _worth_verifying(self, audit: Audit) -> list[str]:
-        """The most gamed columns. A real change would pass the check."""
+        """The most gamed columns that can be checked. A real change would pass."""
+        book = self.game.model.actions.encoder.book
         gamed = [line["column"] for line in audit.features if line["effort"] >= _LEAST_EFFORT]
-        improving = self.game.model.actions.encoder.book.improving
-        return [name for name in gamed if name not in improving][:_MOST_VERIFIED]
+        faked = [name for name in gamed if name in book.fakeable and name not in self.leaks]
+        return [name for name in faked if book.about(name).verify_cost != np.inf][:_MOST_VERIFIED]
 
     def _tuned(self, game: Game, *verified: str) -> Game:
         """`game` at the best cutoff, for its decisions. A model without scores has one cutoff."""

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from prosf_jax import _checks
 from prosf_jax.agents import Population
+from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.recommendation import SECRET_WORDS
 from prosf_jax.report.records import CheckRates, Interval, Movers, Rates, Secrecy
 from prosf_jax.response import SpotChecks
@@ -40,7 +42,18 @@ class Levers:
                     f"a secret model is learnt from 2 to 10,000 people; got {amount:g}"
                 )
 
-    def require_weights(self, has_weights: bool) -> None:
+    def or_else(self, saved: Mapping[str, Any]) -> "Levers":
+        """With the settings of a saved option, where none is given."""
+        given = {name: value for name, value in vars(self).items() if value not in (None, {})}
+        return Levers(**{**saved, **given})
+
+    def require(self, book: RuleBook, has_weights: bool) -> None:
+        """Refuse those that a model with these rules cannot have."""
+        unverifiable = [name for name in book.fakeable if book.about(name).verify_cost == np.inf]
+        if unverifiable and (self.check_rate, self.check_penalty) != (None, None):
+            raise ValueError(
+                f"a spot check finds any fake, but the verify_cost of {unverifiable[0]!r} is inf"
+            )
         if "weights" in self.secret and not has_weights:
             raise ValueError(
                 "only a linear model or a scorecard has weights to keep secret; with a column "

@@ -1,10 +1,9 @@
 """The table of options: what could be deployed, each judged on the same rows by the same aim."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from prosf_jax.evaluation.outcomes import Outcomes, without_moves
@@ -12,53 +11,13 @@ from prosf_jax.learning.cutoff import is_safe
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import OptionKind
 from prosf_jax.report.records import Interval, Option, Portfolio
-from prosf_jax.response import SpotChecks
+from prosf_jax.stress.decisions import Decisions
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.game import Game
 from prosf_jax.stress.rates import Z_95
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
-from prosf_jax.tabular.applicants import ApplicantPool
 
 _NEAR_TARGET = 0.02  # How far from an approval rate an option may be, beyond sampling error.
-
-
-class Decisions(NamedTuple):
-    """What becomes of some rows under one option.
-
-    Attributes:
-        name: Short, and the same in every table.
-        description: For a sentence.
-        static: If nobody games.
-        by_reach: After gaming, at each reach.
-        doubts: About each of those.
-        cutoff: In the model's own units, if there is a model.
-    """
-
-    name: str
-    description: Note
-    static: Outcomes
-    by_reach: list[Outcomes]
-    doubts: list[Doubt]
-    cutoff: float | None = None
-
-    @staticmethod
-    def of(
-        name: str,
-        description: Note,
-        game: Game,
-        people: ApplicantPool,
-        checks: SpotChecks | None = None,
-    ) -> "Decisions":
-        populations = list(map(people.at, people.assumptions.reaches))
-        by_reach = [game.decisions(population, checks) for population in populations]
-        doubts = [Doubt.of(game, population, checks) for population in populations]
-        cutoff = game.model.cutoff.shown_value
-        return Decisions(name, description, game.standing_still(), by_reach, doubts, cutoff)
-
-    def take(self, rows: np.ndarray) -> "Decisions":
-        by_row = self.static, self.by_reach, self.doubts
-        static, by_reach, doubts = jax.tree.map(lambda array: array[rows], by_row)
-        return self._replace(static=static, by_reach=by_reach, doubts=doubts)
 
 
 class _Standing(NamedTuple):
@@ -72,55 +31,95 @@ class _Standing(NamedTuple):
 
 
 class OptionTable(NamedTuple):
-    """How options are compared: by an aim, on rows with these labels, so many `independent`."""
+    """How options are compared: by an aim, on these rows, of which so many are `independent`.
+
+    With `has_leaks`, none is the best.
+    """
 
     aim: DecisionAim
     reaches: tuple[float, ...]
-    favourable: np.ndarray
+    truth: Truth
     independent: int
+    has_leaks: bool = False
 
-    def compare(self, candidates: list[Decisions]) -> list[Option]:
+    def compare(self, candidates: list[Decisions], paths: Mapping[str, str]) -> list[Option]:
         """A line for each of these, the first being the incumbent, and for the constants."""
         constants = self._constants()
         candidates = [*candidates, *constants]
         names = [candidate.name for candidate in candidates]
-        static = [self._standing([candidate.static]) for candidate in candidates]
-        gamed = [self._standing(candidate.by_reach, candidate.doubts) for candidate in candidates]
+        static = [self._standing([c.static], c.running_cost) for c in candidates]
+        gamed = [self._standing(c.by_reach, c.running_cost, c.doubts) for c in candidates]
         constant = min(gamed[-len(constants) :], key=lambda standing: standing.loss)
         safe = [self._is_safe(candidate.static) for candidate in candidates]
-        eligible = [ok and self._is_on_target(s) for ok, s in zip(safe, gamed, strict=True)]
+        allowed = [ok and self._is_weighed(c) for ok, c in zip(safe, candidates, strict=True)]
+        eligible = [ok and self._is_on_target(s) for ok, s in zip(allowed, gamed, strict=True)]
+        contenders = [i for i, c in enumerate(candidates) if eligible[i] or c.cutoff is None]
+        # A constant wins a tie.
+        contenders.sort(key=lambda i: (round(gamed[i].loss, 9), candidates[i].cutoff is not None))
+        best = contenders[0]
+        unchecked = next(gamed[i] for i in contenders if not candidates[i].verification.columns)
         options = []
         for index, candidate in enumerate(candidates):
-            after = self._against_best_other(index, names, gamed, eligible)
-            is_clear = bool(after["interval"] and after["interval"][1] < 0)
-            unproved = self._is_unproved(index, gamed, safe)
-            by_reach = [
-                self._standing([outcomes], [doubt]).portfolio | {"reach": reach}
-                for reach, outcomes, doubt in zip(
-                    self.reaches, candidate.by_reach, candidate.doubts, strict=True
-                )
+            rivals = [
+                ok and not candidate.is_same(c) for ok, c in zip(eligible, candidates, strict=True)
             ]
+            after = self._against_best_other(index, names, gamed, rivals)
+            is_clear = bool(after["interval"] and after["interval"][1] < 0)
+            unproved = self._is_unproved(index, gamed, allowed)
+            against_best = self._interval(gamed[index], gamed[best])
+            is_close = against_best is not None and against_best[0] <= 0
+            is_best = index == best and not self.has_leaks
+            is_rival = index in contenders and not candidate.is_same(candidates[best])
             option = Option(
                 name=candidate.name,
                 description=candidate.description,
                 cutoff=candidate.cutoff,
+                path=paths.get(candidate.name),
                 static=self._against_best_other(index, names, static, [True] * len(names)),
                 gamed=after,
-                by_reach=by_reach,
+                by_reach=self._by_reach(candidate),
                 safe=safe[index],
                 eligible=eligible[index],
-                recommended=eligible[index] and is_clear and not unproved,
+                best=is_best,
+                tied=is_rival and is_close and not self.has_leaks,
+                recommended=is_best and eligible[index] and is_clear and not unproved,
                 unproved=unproved,
+                verify=list(candidate.verification.columns),
+                verify_cost=candidate.verification.price,
+                break_even=self._break_even(candidate, gamed[index], unchecked),
                 against_incumbent=self._interval(gamed[index], gamed[0]),
                 against_constant=self._interval(gamed[index], constant),
             )
             options.append(option)
         return options
 
+    def _by_reach(self, candidate: Decisions) -> list[Portfolio]:
+        at_each = zip(self.reaches, candidate.by_reach, candidate.doubts, strict=True)
+        return [
+            self._standing([outcomes], candidate.running_cost, [doubt]).portfolio | {"reach": reach}
+            for reach, outcomes, doubt in at_each
+        ]
+
+    def _is_weighed(self, candidate: Decisions) -> bool:
+        """Whether what its checks cost counts against it. A bad rate leaves out any price."""
+        price = candidate.verification.price
+        return price == 0 or (price is not None and self.aim.approval_rate is None)
+
+    def _break_even(self, option: Decisions, found: _Standing, rival: _Standing) -> float | None:
+        """The price of one check at which it would tie with the best option that needs none."""
+        _, share, price = option.verification
+        if not share or self.aim.approval_rate is not None:
+            return None
+        return max((rival.loss - found.loss) / share + (price or 0.0), 0.0)
+
+    @property
+    def _favourable(self) -> np.ndarray:
+        return self.truth.favourable
+
     def _constants(self) -> list[Decisions]:
         def constant(name: str, description: Note, chance: float) -> Decisions:
-            outcomes = without_moves(np.full(len(self.favourable), chance))
-            doubts = [Doubt.none(len(self.favourable))] * len(self.reaches)
+            outcomes = without_moves(np.full(len(self._favourable), chance))
+            doubts = [Doubt.none(len(self._favourable))] * len(self.reaches)
             return Decisions(name, description, outcomes, [outcomes] * len(self.reaches), doubts)
 
         if (rate := self.aim.approval_rate) is not None:
@@ -129,16 +128,22 @@ class OptionTable(NamedTuple):
         return [approve_all, constant("reject all", OptionKind.REJECT_ALL(), 0.0)]
 
     def _is_safe(self, static: Outcomes) -> bool:
-        weight = self.aim.safety_weights(self.favourable)
+        weight = self.aim.safety_weights(self._favourable, self.truth.amounts)
         return bool(
-            is_safe(np.array([0.5]), np.asarray(static.accepted), self.favourable, weight)[0]
+            is_safe(np.array([0.5]), np.asarray(static.accepted), self._favourable, weight)[0]
         )
 
-    def _standing(self, by_reach: list[Outcomes], doubts: Sequence[Doubt] = ()) -> _Standing:
+    def _standing(
+        self, by_reach: list[Outcomes], running_cost: float, doubts: Sequence[Doubt] = ()
+    ) -> _Standing:
         """With these reaches equally likely."""
-        chances = [(outcomes.accepted, *outcomes.errors(self.favourable)) for outcomes in by_reach]
-        accepted, wrongly_accepted, wrongly_rejected = np.mean(chances, axis=0)
-        costs = self.aim.prices[0] * wrongly_accepted + self.aim.prices[1] * wrongly_rejected
+        good, amounts = self._favourable, self.truth.amounts
+        chances = [
+            (outcomes.accepted, outcomes.errors(good)[0], self.aim.costs(outcomes, good, amounts))
+            for outcomes in by_reach
+        ]
+        accepted, wrongly_accepted, costs = np.mean(chances, axis=0)
+        costs = costs + running_cost
         approved = float(accepted.mean())
         bad = float(wrongly_accepted.mean() / approved) if approved else None
         portfolio = Portfolio(approval_rate=approved, bad_rate=bad, cost=float(costs.mean()))
@@ -154,19 +159,18 @@ class OptionTable(NamedTuple):
         return _Standing(portfolio, bad, by_row, *bounds.get("bad_rate", [bad, bad]))
 
     def _bounds(self, found: Portfolio, doubt: Doubt) -> dict[str, Interval]:
-        good = self.favourable
+        good = self._favourable
         approved_bad = found["approval_rate"] * (found["bad_rate"] or 0.0)
         fewest_bad, most_bad = doubt.on_mean(approved_bad, 1 * ~good, len(good), 1.0)
         approved_good = found["approval_rate"] - approved_bad
         fewest_good, most_good = doubt.on_mean(approved_good, 1 * good, len(good), 1.0)
-        prices = np.where(good, -self.aim.prices[1], self.aim.prices[0])
         return {
             "approval_rate": doubt.on_share(found["approval_rate"], np.ones(len(good))),
             "bad_rate": [
                 fewest_bad / (fewest_bad + most_good or 1.0),
                 most_bad / (most_bad + fewest_good or 1.0),
             ],
-            "cost": doubt.on_mean(found["cost"], prices, len(good), max(self.aim.prices)),
+            "cost": doubt.on_cost(found["cost"], self.aim, self.truth),
         }
 
     def _is_on_target(self, standing: _Standing, approved: float | None = None) -> bool:
@@ -177,7 +181,7 @@ class OptionTable(NamedTuple):
         approved = standing.portfolio["approval_rate"] if approved is None else approved
         return bool(abs(approved - rate) <= allowed and standing.loss < np.inf)
 
-    def _is_unproved(self, index: int, standings: list[_Standing], safe: list[bool]) -> bool:
+    def _is_unproved(self, index: int, standings: list[_Standing], allowed: list[bool]) -> bool:
         """Whether moves that were not found could put it off target, or another option ahead."""
 
         def approvals(standing: _Standing) -> Interval:
@@ -192,7 +196,7 @@ class OptionTable(NamedTuple):
             return may_be and not is_ahead
 
         standing = standings[index]
-        rivals = (rival for rival in compress(standings, safe) if rival is not standing)
+        rivals = (rival for rival in compress(standings, allowed) if rival is not standing)
         ends = {self._is_on_target(standing, end) for end in approvals(standing)}
         return len(ends) > 1 or any(map(could_be_ahead, rivals))
 

@@ -12,6 +12,7 @@ from prosf_jax.report.records import Bounds, Interval, Rates, Sweep
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.game import Game
+from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.applicants import SWEPT, ApplicantPool
 
 Z_95 = 1.959963984540054
@@ -28,6 +29,17 @@ def rates_by_regime(game: Game, people: ApplicantPool) -> dict[str, Rates]:
     outcomes = {regime: game.outcomes(people.population(regime)) for regime in people.regimes}
     outcomes = {"static": game.standing_still(), **outcomes}
     return {regime: rates(result, game.favourable) for regime, result in outcomes.items()}
+
+
+def cost_per_applicant(game: Game, outcomes: Outcomes, aim: DecisionAim) -> float:
+    errors = aim.costs(outcomes, game.favourable, game.truth.amounts)
+    return float(errors.mean()) + game.model.overhead
+
+
+def costs_by_regime(game: Game, people: ApplicantPool, aim: DecisionAim) -> dict[str, float]:
+    outcomes = {regime: game.decisions(people.population(regime)) for regime in people.regimes}
+    outcomes = {"static": game.standing_still(), **outcomes}
+    return {regime: cost_per_applicant(game, result, aim) for regime, result in outcomes.items()}
 
 
 def bounds_by_regime(game: Game, people: ApplicantPool, found: dict[str, Rates]) -> Bounds:
@@ -47,24 +59,32 @@ def interval(share: float, count: int) -> Interval:
     return [min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)]
 
 
-def quick_sweep(game: Game, people: ApplicantPool) -> Sweep:
+def quick_sweep(game: Game, people: ApplicantPool, aim: DecisionAim) -> Sweep:
     """On a sample of the rows, which is searched for nothing else."""
     swept = [people.at(multiple * people.assumptions.reach) for multiple in SWEPT]
     travels = tuple(np.concatenate(list(map(travels_of, swept))))
     rows = sample_rows(len(game.favourable), game.quick_count // 2)
     sample = game.take(rows).searched_for(swept[-1], game.least_wanted(swept[-1]))
-    return sweep(replace(sample, search=sample.search._replace(travels=travels)), people)
+    return sweep(replace(sample, search=sample.search._replace(travels=travels)), people, aim)
 
 
-def sweep(game: Game, people: ApplicantPool) -> Sweep:
+def sweep(game: Game, people: ApplicantPool, aim: DecisionAim) -> Sweep:
     reaches = [multiple * people.assumptions.reach for multiple in SWEPT]
-    found, bounds = zip(*(_rates_at(game, people, reach) for reach in reaches), strict=True)
+    outcomes = [game.decisions(people.at(reach)) for reach in reaches]
+    doubts = [Doubt.of(game, people.at(reach)) for reach in reaches]
+    found = [rates(result, game.favourable) for result in outcomes]
+    costs = [cost_per_applicant(game, result, aim) for result in outcomes]
+    bounds = [doubt.on_rates(at, game.favourable) for doubt, at in zip(doubts, found, strict=True)]
     return Sweep(
         reach=reaches,
         accuracy=[result["accuracy"] for result in found],
         false_acceptance_rate=[result["false_acceptance_rate"] for result in found],
         accuracy_bounds=[ends["accuracy"] for ends in bounds],
         false_acceptance_bounds=[ends["false_acceptance_rate"] for ends in bounds],
+        cost=costs,
+        cost_bounds=[
+            d.on_cost(cost, aim, game.truth) for d, cost in zip(doubts, costs, strict=True)
+        ],
     )
 
 

@@ -8,56 +8,46 @@ import pandas as pd
 from prosf_jax.agents import Population, Rational
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Number
+from prosf_jax.data.schema.entries import Given
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import Note
 from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.actions import TableActions
-from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.importers.reader import read_model
 from prosf_jax.tabular.model import TabularModel
-from prosf_jax.tabular.scorecard import PerLevel
+from prosf_jax.tabular.reasons import REASONS, in_words, main_reasons, protected_reasons
 
-_REASONS = 3
 _FURTHEST = 1e4  # The cost beyond which there is said to be no way in.
 
 
-def explain(model: TabularModel, frame: pd.DataFrame) -> pd.DataFrame:
-    """As text, and empty for an accepted row: the main reasons, the way in, and its cost."""
-    names = [f"reason_{place + 1}" for place in range(_REASONS)]
-    explained = pd.DataFrame("", frame.index, [*names, "way_in", "way_in_cost"], object)
-    rejected = model.score(frame) < 0
-    if rejected.any():
-        rows = model.book.typed(frame[rejected].reset_index(drop=True))
-        explained[rejected] = np.column_stack([_reasons(model, rows), _ways_in(model, rows)])
+def explain(
+    model: TabularModel, frame: pd.DataFrame, rules: Given, notes: list[Note]
+) -> pd.DataFrame:
+    """As text, and empty for an accepted row: the reasons, the way in, and the reasons in words."""
+    places = range(1, REASONS + 1)
+    names = [f"reason_{place}" for place in places] + ["way_in", "way_in_cost"]
+    names += [f"reason_text_{place}" for place in places]
+    explained = pd.DataFrame("", frame.index, names, object)
+    rejected = model.margins(frame) < 0
+    if not rejected.any():
+        return explained
+    if model.is_imported and not model.typical:
+        model = model.with_typical(frame)
+        notes.append(ModelRemark.TYPICAL_OF_TABLE())
+    rows = frame[rejected].reset_index(drop=True)
+    reasons = main_reasons(model, rows)
+    ways_in = _ways_in(model, frame, rules, np.flatnonzero(rejected))
+    explained[rejected] = np.column_stack([reasons, ways_in, in_words(model, rows, reasons)])
+    notes += protected_reasons(model, sorted(set(reasons.ravel()) - {""}))
     return explained
 
 
-def _reasons(model: TabularModel, rows: pd.DataFrame) -> np.ndarray:
-    """The columns that would add most points, if each alone were a typical accepted person's."""
-    typical = _typical(model)
-    score = model.score(rows)
-    gains = [model.score(rows.assign(**{name: cell})) - score for name, cell in typical.items()]
-    table = np.column_stack([*gains, *np.zeros((_REASONS, len(rows)))])
-    order = np.argsort(-table, axis=1, kind="stable")[:, :_REASONS]
-    names = np.array([*typical, *[""] * _REASONS], object)
-    return np.where(np.take_along_axis(table, order, axis=1) > 1e-9, names[order], "")
-
-
-def _typical(model: TabularModel) -> dict[str, float | str]:
-    """An older file has none. In it, an empty number scores about as the median does."""
-    typical = {name: np.nan if cell is None else cell for name, cell in model.typical.items()}
-    if typical or isinstance(model.card, BoostedTrees):
-        return typical
-    return {
-        name: max(term.points, key=term.points.__getitem__)
-        if isinstance(term, PerLevel)
-        else np.nan
-        for name, term in model.card.terms.items()
-    }
-
-
-def _ways_in(model: TabularModel, rows: pd.DataFrame) -> np.ndarray:
-    lowered = read_model(replace(model, fingerprints=()), rows)
+def _ways_in(
+    model: TabularModel, frame: pd.DataFrame, rules: Given, rows: np.ndarray
+) -> np.ndarray:
+    lowered = read_model(replace(model, fingerprints=()), frame, rules=rules).take(rows)
     tireless = Population([(1.0, Rational(cost_weight=2 / _FURTHEST))])
     ways = Game(lowered, Truth(np.zeros(len(rows), bool)), tireless).ways_in
     has_way = np.isfinite(ways.cost)
@@ -86,7 +76,7 @@ def _changes(model: TabularModel, actions: TableActions, points: np.ndarray) -> 
                     *part.limits(old)
                 )
         shown = actions.with_derived(shown.assign(**rounded), before)
-        settled |= model.score(shown) >= 0
+        settled |= model.margins(shown) >= 0
 
     def words(cell: object) -> str:
         return "empty" if pd.isna(cell) else cell if isinstance(cell, str) else f"{cell:.10g}"

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prosf_jax.data.schema.rulebook import Given
+from prosf_jax.data.schema.entries import Given
 from prosf_jax.report.note import Note
 from prosf_jax.stress.entry import favourable_rows
 from prosf_jax.stress.game import Game
@@ -37,8 +36,8 @@ class _Scorer:
         favourable, good = favourable_rows(model, labels, self.favourable, len(frame))
         lowered = read_model(model, frame, favourable=favourable, rules=self.rules, refuted=refuted)
         people = self.people.population()
-        game = Game.of(lowered, Truth.fitted(lowered, good), self.people).searched_for(people)
-        costs = np.dot(self.aim.prices, game.decisions(people).errors(good))
+        game = Game.of(lowered, Truth(good).fitted(lowered), self.people).searched_for(people)
+        costs = self.aim.costs(game.decisions(people), good, 1.0)
         return float(1 - costs.sum() / self.aim.weights(good).sum())
 
 

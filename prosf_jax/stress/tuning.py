@@ -17,12 +17,11 @@ def best_threshold(
     aim: DecisionAim,
     *,
     safe: bool = True,
-    sample_weight: np.ndarray | float = 1.0,
 ) -> float:
     """The threshold that best serves the aim on the rows of `game`, or on as many as is quick."""
     model = game.model
     rows = sample_rows(len(game.favourable), game.quick_count)
-    weight = (aim.weights(game.favourable) * sample_weight)[rows]
+    weight = aim.weights(game.favourable, game.truth.amounts)[rows]
     game = game.take(rows).searched_for(people)
     threshold = choose_cutoff(
         [_reachable(game, people)],

@@ -19,8 +19,8 @@ _ROWS_FOR_EMPTY = 50
 _LEAST_IN_GROUP = 30  # A smaller group is not the one that others are compared with.
 
 
-def auc(game: Game, people: Population | None) -> float:
-    """The chance that a good applicant ends nearer acceptance than a bad one, a tie being half."""
+def separation(game: Game, people: Population | None) -> tuple[float, float]:
+    """The AUC and the Kolmogorov-Smirnov statistic of the scores that people end with."""
     scores, labels, shares = game.model.scores, game.favourable * 1.0, np.ones(1)
     if people is not None:
         response = game.respond(people)
@@ -30,7 +30,8 @@ def auc(game: Game, people: Population | None) -> float:
     oriented = game.model.cutoff.oriented(scores) - game.model.cutoff.threshold
     _, level = np.unique(np.where(abs(oriented) < 1e-9, 0.0, oriented).ravel(), return_inverse=True)
     good, bad = (np.bincount(level, (chance * shares).ravel()) for chance in (labels, 1 - labels))
-    return float(good @ (np.cumsum(bad) - bad / 2) / (good.sum() * bad.sum()))
+    good, bad = good / good.sum(), bad / bad.sum()
+    return float(good @ (np.cumsum(bad) - bad / 2)), float(np.abs(np.cumsum(bad - good)).max())
 
 
 def importances(model: LoweredModel) -> dict[str, float]:

@@ -62,7 +62,7 @@ class Cutoff(NamedTuple):
 
     @property
     def shown_value(self) -> float:
-        return float(self.calibration.cutoff if self.calibration else self.value)
+        return float(self.calibration.cutoff if self.calibration else self.value) + 0.0
 
     @property
     def threshold(self) -> float:

@@ -18,6 +18,7 @@ from prosf_jax.tabular.actions import Blank, TableActions
 from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.cutoff import Cutoff
 from prosf_jax.tabular.derivation import derivation_of
+from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard, Term
 from prosf_jax.tabular.splits import Inputs, in_search_units, on_columns
 
@@ -45,6 +46,7 @@ class LoweredModel:
         envelope: For a model that adds up curves: steps that are nowhere below its score.
         check: For a recovered structure: given a table, its oriented scores and their rounding,
             it raises a `NotAdditiveError` unless the model agrees.
+        source: The model as it can be saved, unless it is some other object in Python.
     """
 
     actions: TableActions
@@ -56,6 +58,7 @@ class LoweredModel:
     card: Scorecard | None = None
     envelope: AdditiveScore | None = None
     check: Callable[[pd.DataFrame, np.ndarray, float], None] | None = None
+    source: TabularModel | None = None
 
     @staticmethod
     def of(scorer: Scorer, actions: TableActions, cutoff: Cutoff) -> "LoweredModel":
@@ -70,6 +73,12 @@ class LoweredModel:
     @property
     def margins(self) -> np.ndarray:
         return self.cutoff.margin(self.scores)
+
+    @property
+    def overhead(self) -> float:
+        """What the checks that it relies on cost, for each applicant."""
+        verified = self.source.verified if self.source else ()
+        return sum(self.actions.encoder.book.about(name).verify_cost or 0.0 for name in verified)
 
     @property
     def is_black_box(self) -> bool:
@@ -109,27 +118,30 @@ def checked_scores(scorer: Scorer, table: pd.DataFrame) -> np.ndarray:
     if scores.shape != (len(table),):
         raise ValueError(f"the model must give one score per row; got shape {scores.shape}")
     if not np.isfinite(scores).all():
-        row = table.iloc[np.argmin(np.isfinite(scores))].to_dict()
+        row = table.iloc[np.argmin(np.isfinite(scores))]
+        rules = "cost_blank = inf" if row.hasnans else "lower and upper limits"
         raise ValueError(
-            f"the model's score is not finite for {row}; if that row is impossible, say so "
-            "with lower and upper limits in the rules"
+            f"the model's score is not finite for {row[row != ''].to_dict()}; if that row is "
+            f"impossible, say so with {rules} in the rules"
         )
     return scores
 
 
-def lower(card: Scorecard | BoostedTrees, actions: TableActions, cutoff: Cutoff) -> LoweredModel:
-    """A model of ours."""
+def lower(source: TabularModel, actions: TableActions) -> LoweredModel:
+    """A model of points, or of our own trees."""
+    card, cutoff = source.card, source.decider
     if isinstance(card, Scorecard):
         gapless = card.without_gaps(cutoff.side)
         model = LoweredModel.of(gapless.score, actions, cutoff)
         rounding = 1e-14 * (gapless.size(actions.frame) + np.abs(model.scores).max())
         standing = cutoff.oriented(model.scores)
         structure = additive_structure(gapless, actions, cutoff.side, standing, rounding)
-        return replace(model, card=card, structure=structure)
+        return replace(model, card=card, structure=structure, source=source)
+    assert isinstance(card, BoostedTrees)
     nodes, values = card.arrays
     trees = Ensemble(cutoff.side * values, np.asarray(cutoff.side * card.intercept), nodes)
     structure = tree_structure(trees, card.inputs, actions, np.float64)
-    return replace(LoweredModel.of(card.score, actions, cutoff), structure=structure)
+    return replace(LoweredModel.of(card.score, actions, cutoff), structure=structure, source=source)
 
 
 def tree_structure(

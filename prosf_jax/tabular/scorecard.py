@@ -1,7 +1,7 @@
 """An additive model in a table's own units: so many points per unit, category or range."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from prosf_jax.data.schema.columns import Column, is_number, places_among, unwar
 from prosf_jax.data.schema.encoding import Category, Encoder, Number
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
+from prosf_jax.tabular.cutoff import Cutoff
 
 if TYPE_CHECKING:
     from prosf_jax.learning.card_form import Points
@@ -42,6 +43,20 @@ class PerUnit:
         yield "log" if self.log else "", self.points
         yield "missing", self.missing
         yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+
+    def line_of(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's place among the `lines`."""
+        return _with_other_lines(np.zeros(len(cells), int), cells, 1, self.special)
+
+
+def _with_other_lines(
+    places: np.ndarray, cells: pd.Series, missing: int, codes: Iterable[float]
+) -> np.ndarray:
+    values = checked_numbers(cells)
+    places[np.isnan(values)] = missing
+    for place, code in enumerate(codes, start=missing + 1):
+        places[values == code] = place
+    return places
 
 
 @dataclass(frozen=True)
@@ -72,16 +87,25 @@ class PerRange:
             )
         return points
 
-    def lines(self) -> Iterator[tuple[str, float]]:
-        """Neighbours with the same points share one."""
+    def ranges(self) -> Iterator[tuple[float, float, float]]:
+        """The two ends and the points of each. Neighbours with the same points share one."""
         ends = [-np.inf, *self.edges, np.inf]
         first = 0
         for worth, bins in groupby(self.points):
             last = first + len(list(bins))
-            yield _range_label(ends[first], ends[last]), worth
+            yield ends[first], ends[last], worth
             first = last
+
+    def lines(self) -> Iterator[tuple[str, float]]:
+        yield from ((_range_label(low, high), worth) for low, high, worth in self.ranges())
         yield "missing", self.missing
         yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+
+    def line_of(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's place among the `lines`."""
+        starts = [low for low, _, _ in self.ranges()]
+        places = np.searchsorted(starts, checked_numbers(cells), side="right") - 1
+        return _with_other_lines(places, cells, len(starts), self.special)
 
 
 def _range_label(low: float, high: float) -> str:
@@ -127,9 +151,10 @@ def checked_numbers(cells: pd.Series) -> np.ndarray:
 
 @dataclass(frozen=True)
 class PerLevel:
-    """Points for each level, "" being an empty cell. Any other level gets none."""
+    """Points for each level, "" being an empty cell. Any other gets `other`, if there is that."""
 
     points: dict[str, float]
+    other: float | None = None
 
     def look_up(self, levels: pd.Series) -> pd.Series:
         """Points by exact spelling, or else regardless of case; NaN for an unknown level."""
@@ -138,10 +163,17 @@ class PerLevel:
         return pd.Series(worths[np.nan_to_num(places, nan=-1).astype(int)], levels.index)
 
     def score(self, cells: pd.Series) -> np.ndarray:
-        return self.look_up(cells).fillna(0).to_numpy()
+        return self.look_up(cells).fillna(self.other or 0).to_numpy()
 
     def lines(self) -> Iterator[tuple[str, float]]:
         yield from ((level or "missing", worth) for level, worth in self.points.items())
+        if self.other is not None:
+            yield "*", self.other
+
+    def line_of(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's place among the `lines`. Any other level comes after those listed."""
+        places = level_places(cells, list(self.points))
+        return np.nan_to_num(places, nan=len(self.points)).astype(int)
 
 
 Term = PerUnit | PerRange | PerLevel
@@ -166,6 +198,10 @@ class ColumnModel(ABC):
     @abstractmethod
     def surprises(self, frame: pd.DataFrame) -> list[Note]:
         """Notes on cells that have no points of their own."""
+
+    def decider(self, cutoff: float, side: int) -> Cutoff:
+        """For its scores, which are accepted from `cutoff` towards that side."""
+        return Cutoff(cutoff, side)
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -295,6 +331,11 @@ class Scorecard(ColumnModel):
     def has_ranges(self) -> bool:
         return any(isinstance(term, PerRange) for term in self.terms.values())
 
+    @property
+    def needs_every_level(self) -> bool:
+        """In someone else's card of bins, no points is not the average, so it is no default."""
+        return self.has_ranges and not self.binned
+
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         total = np.full(len(frame), self.intercept, float)
         for name, cells in self.columns_of(frame).items():
@@ -318,9 +359,11 @@ class Scorecard(ColumnModel):
             cells = frame[name]
             if isinstance(term, PerUnit) and (empty := int(cells.isna().sum())):
                 notes.append(ModelRemark.EMPTY_CELLS(name=name, count=empty))
-            elif isinstance(term, PerLevel) and (unknown := term.look_up(cells).isna()).any():
+            if not isinstance(term, PerLevel) or term.other is not None:
+                continue
+            if (unknown := term.look_up(cells).isna()).any():
                 levels = some_levels(cells[unknown])
-                if self.has_ranges and not self.binned:
+                if self.needs_every_level:
                     raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
                 notes.append(
                     ModelRemark.UNKNOWN_TO_CARD(name=name, count=unknown.sum(), levels=levels)

@@ -11,14 +11,14 @@ from prosf_jax import _checks
 from prosf_jax._execution.threads import map_threads
 from prosf_jax.agents import Population
 from prosf_jax.data.dataset import hold_out
-from prosf_jax.data.schema.columns import is_number, warp
+from prosf_jax.data.schema.columns import warp
 from prosf_jax.data.schema.encoding import Category, Encoder, Number
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.additive import Fitted, LinearForm, fit_additive
 from prosf_jax.learning.boosting import Boosting
 from prosf_jax.learning.card_form import MOST_BINS, CardForm
 from prosf_jax.learning.history import History
-from prosf_jax.learning.logistic import fit_logistic
+from prosf_jax.learning.logistic import fit_calibration, fit_logistic
 from prosf_jax.learning.search_set import Improvement, SearchSet
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.models.ensemble import Ensemble
@@ -28,13 +28,13 @@ from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.derivation import derivation_of
-from prosf_jax.tabular.fingerprints import fingerprints
 from prosf_jax.tabular.model import KINDS, TabularModel
+from prosf_jax.tabular.odds import CardScale, Odds
 from prosf_jax.tabular.outcome import TableOutcome
 from prosf_jax.tabular.scorecard import Scorecard
 
 _MOST_ODDS = 50.0  # Between the prices that an approval rate implies.
-_MOST_FOR_TYPICAL = 20_000
+_MOST_FOR_ODDS = 20_000
 _LEAST_TO_VALIDATE = 100  # With fewer rows, checkpoints are chosen on the training rows.
 _LEAST_FOR_DEEP_TREES = 1000
 
@@ -57,11 +57,13 @@ class TableTrainer:
         aim: DecisionAim,
         kind: str,
         sample_weight: np.ndarray | float = 1.0,
+        pdo: float = CardScale.pdo,
     ) -> None:
         _checks.choice("model", kind, KINDS)
         encoder = Encoder.fit(features, book)
         self.book = replace(book, movable=encoder.priced, codes=encoder.categories, guessed=False)
         self._kind = kind
+        self._pdo = pdo
         self._assumptions = assumptions
         self._aim = (
             aim if aim.approval_rate is None else _priced(aim, features, favourable, encoder)
@@ -182,31 +184,20 @@ class TableTrainer:
             return BoostedTrees.of(model, self._encoder)
         if not isinstance(model.form, CardForm):
             return Scorecard.of(model.weights, model.bias, self._encoder)
-        points = model.form.in_whole_points(model, self._rows.x, blanked)
-        return Scorecard.of_bins(model.form.edges, points, self._encoder, self._rows.x.mean(axis=0))
+        rows = self._rows
+        points = model.form.in_whole_points(model, rows.x, rows.favourable, blanked, self._pdo)
+        return Scorecard.of_bins(model.form.edges, points, self._encoder, rows.x.mean(axis=0))
 
     def _tabular(self, model: Fitted | Ensemble, blanked: Sequence[int] = ()) -> TabularModel:
         """`blanked` are the features that it was trained to expect people to leave blank."""
         card = self._in_table_units(model, blanked)
         return TabularModel(card, self.book, self._assumptions, prices=self._aim.prices)
 
-
-def with_training_rows(model: TabularModel, features: pd.DataFrame) -> TabularModel:
-    """With their fingerprints, and the typical one of those that it accepts."""
-    rows = features[:: 1 + len(features) // _MOST_FOR_TYPICAL]
-    scores = model.score(rows)
-    accepted = rows[scores >= min(0, np.quantile(scores, 0.9))]
-    typical = {name: _typical(cells) for name, cells in accepted.items()}
-    return replace(model, typical=typical, fingerprints=fingerprints(features))
-
-
-def _typical(cells: pd.Series) -> float | str | None:
-    """The median, or the commonest level. None stands for an empty cell."""
-    if cells.isna().mean() > 0.5:
-        return None
-    if is_number(cells):
-        return float(cells.dropna().astype(float).quantile(0.5, "nearest"))
-    return str(cells.mode()[0])
+    def calibrated(self, model: TabularModel) -> TabularModel:
+        """With the odds that its scores have among rows that do not flatter it."""
+        rows = self.unfitted[:: 1 + len(self.unfitted) // _MOST_FOR_ODDS]
+        scores = model.score(self._actions.frame.take(rows))
+        return replace(model, odds=Odds(*fit_calibration(scores, self._rows.favourable[rows])))
 
 
 def _priced(

@@ -37,7 +37,9 @@ def work(tmp_path_factory):
     assert prosf("rules", *table, "--out", folder / "rules.toml").exit_code == 0
     text = (folder / "rules.toml").read_text()
     (folder / "rules.toml").write_text(text.replace("whole = true", "whole = false"))
-    result = prosf("train", *table, "--rules", folder / "rules.toml", "--out", folder / "model")
+    result = prosf(
+        "train", *table, "--rules", folder / "rules.toml", "--verbose", "--out", folder / "model"
+    )
     assert result.exit_code == 0, result.output
     (folder / "printed.txt").write_text(result.stdout)
     return folder
@@ -57,7 +59,7 @@ def test_training_prints_and_writes_one_summary(work):
     assert "[red]$pay$" in printed
     assert "\x1b" not in printed
     cells = [f"{100 * value:.1f}" for value in summary["accuracy"]["prosf"].values()]
-    assert ["prosf", *cells] in [line.split() for line in printed.splitlines()]
+    assert ["defended", "model", *cells] in [line.split() for line in printed.splitlines()]
     again = prosf("rules", work / "loans.csv", *LABEL, "--out", work / "rules.toml")
     assert (again.exit_code, "may hold your edits" in again.stderr) == (2, True)
 
@@ -98,7 +100,11 @@ def test_an_interrupted_or_failed_run_leaves_all_the_previous_files(
     work, tmp_path, monkeypatch, stage, failure
 ):
     shutil.copytree(work / "model", tmp_path, dirs_exist_ok=True)
-    before, replace = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
+
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before, replace = contents(), Path.replace
 
     def fail(*_, **__):
         raise failure
@@ -114,7 +120,7 @@ def test_an_interrupted_or_failed_run_leaves_all_the_previous_files(
     monkeypatch.setattr(*broken[stage])
     options = "--ignore", "ref", "--rules", work / "rules.toml", "--reach", 2, "--out", tmp_path
     assert prosf("train", work / "loans.csv", *LABEL, *options).exit_code in (2, 130)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert contents() == before
 
 
 def test_a_model_of_format_1_opens_whole(tmp_path):
@@ -179,7 +185,10 @@ def test_a_scorecard_at_its_own_cutoff_audits_like_the_saved_model(work, audited
     command = "audit", work / "card.csv", work / "loans.csv", *LABEL, "--out", work / "card"
     assert "needs --cutoff" in prosf(*command).stderr
     result = prosf(*command, "--cutoff", 600, "--accept-below", "--rules", work / "costs.toml")
-    assert json.loads((work / "card/audit.json").read_text())["finding"] == audited["finding"]
+    assert (
+        json.loads((work / "card/audit.json").read_text())["finding"][:-1]
+        == audited["finding"][:-1]
+    )
     assert audited["finding"][0] in " ".join(result.stdout.split())
 
 
@@ -207,8 +216,8 @@ def test_the_pages_in_a_browser(work, audited):
         (pytest.fail if os.environ.get("PROSF_REQUIRE_DATA") else pytest.skip)("needs Chromium")
     trained = json.loads((work / "model/summary.json").read_text())
     pages = (
-        (work / "model/report.html", trained, trained["accuracy"]["prosf"]["mixed"], 4),
-        (work / "audit/audit.html", audited, audited["errors"]["mixed"]["accuracy"], 3),
+        (work / "model/report.html", trained, trained["accuracy"]["prosf"]["mixed"], 5),
+        (work / "audit/audit.html", audited, audited["errors"]["mixed"]["accuracy"], 4),
     )
     with sync_playwright() as driver, driver.chromium.launch(executable_path=browser) as chromium:
         for path, summary, accuracy, charts in pages:

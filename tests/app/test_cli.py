@@ -6,6 +6,8 @@ import os
 import pytest
 
 from benchmarks.suites import SUITES
+from prosf_jax.report.cells import title_of
+from prosf_jax.report.recommendation import CLASSIFIER_NAMES
 from tests.support import ROOT
 from tests.support.commands import check_summary, prosf, python
 
@@ -32,9 +34,13 @@ def test_the_readme_shows_what_adult_really_gives(real_data, tmp_path):
     result = prosf("train", "--dataset", "adult", "--json", "--out", tmp_path)
     summary = json.loads(result.stdout)
     check_summary(summary, 48_842)
-    readme = [line.split() for line in (ROOT / "README.md").read_text().splitlines()]
+    readme = (ROOT / "README.md").read_text().splitlines()
     for name, row in summary["accuracy"].items():
-        shown = next(cells[1:] for cells in readme if cells[:1] == [name])
+        shown = next(
+            line.split()
+            for line in readme
+            if line.startswith(f"{title_of(CLASSIFIER_NAMES[name])}  ")
+        )
         # Another processor or JAX release rounds differently, and may end at another checkpoint.
         assert float(shown[-1]) == pytest.approx(100 * row["mixed"], abs=1)
 

@@ -12,6 +12,7 @@ import pytest
 
 from prosf_jax.data.frames import as_frame, features_of
 from prosf_jax.data.labels import Labelling
+from prosf_jax.data.leaks import likely_leaks
 from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.grid import read_grid
 from prosf_jax.data.remarks import independent_rows
@@ -187,7 +188,9 @@ def test_a_column_that_is_right_for_nearly_all_gets_a_warning(read, bad):
     frame = applicants(1000).assign(
         repaid=np.where(good, "yes", "no"), state=np.where(good | (np.arange(1000) < 24), "a", "b")
     )
-    assert any("'state' alone gives away 97.6%" in note for note in read(frame).notes)
+    table = read(frame)
+    (note,) = likely_leaks(table.features, table.labels, table._book)
+    assert (note.facts["name"], note.facts["accuracy"]) == ("state", pytest.approx(0.976))
 
 
 def test_several_favourable_values_and_undecided_ones(read):
@@ -262,7 +265,7 @@ def test_a_kept_column_comes_out_as_it_went_in(tmp_path, save, texts, dtype):
     cells = pd.Series([text if text[0].isalpha() else convert(text) for text in texts])
     (tmp_path / "rows").write_bytes(save(TABLE[:3].assign(ref=cells)))
     grid, _ = read_grid(tmp_path / "rows", ["debt"], [], verbatim=["ref"])
-    lines = as_csv([grid["ref"]], np.zeros(3)).decode().splitlines()
+    lines = as_csv([grid["ref"]], np.zeros(3), np.ones(3, bool)).decode().splitlines()
     assert lines == ["ref,score,decision", *(f"{text},0,1" for text in texts)]
 
 

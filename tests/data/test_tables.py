@@ -10,13 +10,13 @@ import pytest
 import xlwt
 
 from prosf_jax.data.labels import Labelling
+from prosf_jax.data.leaks import likely_leaks
 from prosf_jax.data.reading import sources
 from prosf_jax.data.reading.grid import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.schema.formulas import Formula
 from prosf_jax.data.table import read_table
-from prosf_jax.report.table_notes import TableWarning
 
 LINES = ["id,income,cards,town,repaid"] + [
     f"{100 + 7 * i},{1000.25 + 37.5 * i},{i % 3},{['Zürich', 'Bern'][i % 2]},"
@@ -194,7 +194,8 @@ def test_a_column_that_gives_the_label_away_is_kept_with_a_warning(read):
     good = frame["repaid"] == "yes"
     frame = frame.assign(fee=frame["income"].mask(good), state=good.map({True: "a", False: "b"}))
     dataset = read(frame.assign(paid=frame["income"] * good).to_csv(index=False))
-    warned = [note.facts["name"] for note in dataset.notes if note.kind is TableWarning.GIVEAWAY]
+    leaks = likely_leaks(dataset.features, dataset.labels, dataset._book)
+    warned = [note.facts["name"] for note in leaks]
     assert warned == ["fee", "state", "paid"]
     assert set(warned) < set(dataset.features)
 

@@ -54,7 +54,8 @@ def test_an_ordinary_scorecard_is_logistic_regression_on_its_bins_in_whole_point
     passed = np.column_stack([x[:, [j]] >= np.asarray(card.edges[j]) for j in range(2)])
     logits = LogisticRegression(tol=1e-8).fit(passed, y).decision_function(passed)
     assert (np.asarray(card(x)) % 1 == 0).all()
-    np.testing.assert_allclose(card(x), logits * 20 / np.log(2), atol=1.6)
+    slope = LogisticRegression(C=1e6).fit(logits[:, np.newaxis], y).coef_[0, 0]
+    np.testing.assert_allclose(card(x), slope * logits * 20 / np.log(2), atol=1.6)
 
 
 def test_bins_follow_the_data_or_the_direction_that_is_set():

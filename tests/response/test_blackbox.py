@@ -165,5 +165,6 @@ def test_the_model_is_only_asked_about_rows_that_obey_the_rules():
         assert table.cards.between(0, 5).all()
         return table.pay.fillna(0) - table.debt + table.cards + (table.home == "own")
 
-    distance, _, rejected = searched(model, frame, RULES, cutoff=4.0)
+    rules = RULES | {name: RULES[name] | {"cost_blank": np.inf} for name in ("pay", "home")}
+    distance, _, rejected = searched(model, frame, rules, cutoff=4.0)
     assert np.isfinite(distance[rejected]).all()

@@ -162,7 +162,7 @@ def test_a_boosted_pipeline_on_adult(real_data):
             "score is not finite for",
         ),
         ({"model": LogisticRegression().fit(FRAME, GOOD), "cutoff": 600}, r"in \(0, 1\); got 600"),
-        ({"group": "sex"}, "cannot group by 'sex'"),
+        ({"group": "sex"}, "cannot take the group from 'sex'"),
         ({"rules": {"salary": {}}}, "cannot set rules for 'salary'"),
         ({"frame": FRAME.assign(pay=np.inf)}, "'pay' holds an infinity"),
         ({"limit": 20}, r"limit must be in \[0, 1\]"),

@@ -171,7 +171,7 @@ def test_effort_is_checked_and_never_ignored():
         asked.append(0)
 
         def black_box(rows):
-            asked[-1] += len(rows)
+            asked[-1] += 1
             return (rows["v2"] * (9 + rows["v1"] ** 2)).to_numpy()
 
         psf.audit(black_box, frame[:15], good[:15], cutoff=0, effort=effort)

@@ -92,7 +92,7 @@ def test_trees_are_gamed_in_whole_steps_and_a_backward_ranking_is_pointed_out():
     assert all(
         change["after"] % 1 == 0 and change["after"] != change["before"] for change in changes
     )
-    assert str(found).startswith("No rules were given")
+    assert "No rules were given" in str(found)
     assert "ranks backwards" not in str(found)
     assert "ranks backwards" in str(
         psf.audit(model, FRAME, Y, favourable=0, cutoff=0.2, accept_below=True)

@@ -18,8 +18,9 @@ from sklearn.pipeline import make_pipeline
 import prosf_jax as psf
 from prosf_jax.data.labels import Labelling
 from prosf_jax.data.reading.grid import Reading
-from prosf_jax.tabular.importers.files import AboutModel, grid_reader, read_model_file
+from prosf_jax.tabular.importers.files import read_model_file
 from prosf_jax.tabular.importers.reader import read_model
+from prosf_jax.tabular.importers.source import AboutModel, grid_reader
 from tests.support.commands import prosf
 from tests.support.games import TIRELESS, game_of, moves
 

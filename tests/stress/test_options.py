@@ -60,7 +60,8 @@ def test_every_figure_at_given_prices_and_the_cutoff_is_the_best_safe_one_on_the
     cutoff = found.options[1]["cutoff"]
     assert cutoff % 1 == 0
     assert cost(cutoff) <= min(map(cost, np.arange(680, cutoff + 1, 6))) + 1e-9
-    best = min(found.options, key=lambda line: line["gamed"]["cost"])
+    unverified = (line for line in found.options if not line["verify"])
+    best = min(unverified, key=lambda line: line["gamed"]["cost"])
     assert best["description"] in next(
         s for s in found.finding if s.startswith(("Rec", "The data"))
     )
@@ -74,7 +75,7 @@ def test_every_figure_at_an_approval_rate_over_a_range_of_reaches():
         [0.5] * (len(tuned) - 1), abs=0.025
     )
     assert not found.options[0]["eligible"]
-    assert "** Misses the target" in found.to_html()
+    assert "Off target: it misses" in found.to_html()
 
 
 def test_a_model_that_no_cutoff_can_save_is_said_first_not_to_beat_a_constant():

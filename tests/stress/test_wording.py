@@ -6,15 +6,17 @@ import pytest
 from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.recommendation import Caveat, OptionKind, Verdict, no_model_helps, recommend
+from prosf_jax.stress.decisions import Decisions, Verification
 from prosf_jax.stress.doubt import Doubt
-from prosf_jax.stress.options import Decisions, OptionTable
+from prosf_jax.stress.options import OptionTable
+from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
 
 GOOD = np.arange(1000) % 5 > 1
 WORDS = {
     "incumbent": OptionKind.INCUMBENT(subject="the incumbent"),
     "verify pay": OptionKind.VERIFY(subject="the incumbent", column="pay"),
-    "defended": OptionKind.DEFENDED(model="scorecard"),
+    "defended": OptionKind.DEFENDED(),
 }
 
 
@@ -27,7 +29,7 @@ def in_doubt(rows):
     return Doubt(np.isin(np.arange(len(GOOD)), rows) * 1.0, *np.zeros((2, len(GOOD))))
 
 
-def said(errors, aim=None, static=None, unproved=None):
+def said(errors, aim=None, static=None, unproved=None, price=None):
     """`errors` has each option's wrong rows at each reach, and `static` those if nobody games."""
     aim = aim or DecisionAim()
     candidates = [
@@ -36,8 +38,12 @@ def said(errors, aim=None, static=None, unproved=None):
         for by_reach in [list(map(wrong_on, rows))]
         for doubts in [[in_doubt((unproved or {}).get(name, ()))] * len(rows)]
     ]
+    verifying = Verification(("pay",), 1.0, price)
+    candidates = [
+        c._replace(verification=verifying) if "verify" in c.name else c for c in candidates
+    ]
     reaches = (1.0, 2.0, 3.0)[: len(candidates[0].by_reach)]
-    options = OptionTable(aim, reaches, GOOD, len(GOOD)).compare(candidates)
+    options = OptionTable(aim, reaches, Truth(GOOD), len(GOOD)).compare(candidates, {})
     notes = no_model_helps(options, aim) + recommend(options, aim)
     return {note.kind: note for note in notes}
 
@@ -46,7 +52,7 @@ def test_a_clear_winner_is_recommended_with_its_figures():
     (note,) = said({"incumbent": [range(300)], "defended": [range(100)]}).values()
     assert note.is_headline
     assert note == (
-        "Recommended: the defended scorecard. After gaming its cost per applicant is 0.100, "
+        "Recommended: the defended model. After gaming its cost per applicant is 0.100, "
         "against 0.300 for the next best, the incumbent as it is; the 95% interval of the saving "
         "is 0.175 to 0.225."
     )
@@ -73,11 +79,27 @@ def test_when_a_constant_wins_that_is_all_that_is_said(prices, constant, flag):
     assert f"--false-{flag}-cost" in note
 
 
-def test_verifying_comes_with_the_best_option_that_needs_none():
+def test_verifying_wins_only_at_a_price_below_its_break_even():
     errors = {"incumbent": [range(300)], "verify pay": [range(50)], "defended": [range(150)]}
-    notes = said(errors)
-    assert notes[Caveat.BEFORE_VERIFYING].facts == {"best": WORDS["defended"], "loss": "0.150"}
-    assert "clearly better than the incumbent as it is, at 0.300" in notes[Verdict.RECOMMENDED]
+    unpriced = said(errors)
+    assert unpriced[Verdict.RECOMMENDED].facts["best"] == WORDS["defended"]
+    assert unpriced[Caveat.BREAK_EVEN].facts == {"checking": "Verifying pay", "price": "0.100"}
+    cheap = said(errors, price=0.02)
+    assert cheap[Verdict.RECOMMENDED].facts["best"] == WORDS["verify pay"]
+    assert "clearly better than the incumbent as it is, at 0.300" in cheap[Verdict.RECOMMENDED]
+    assert cheap[Caveat.PAYS].facts == {"price": "0.02", "most": "0.100"}
+    assert said(errors, price=0.2)[Verdict.RECOMMENDED].facts["best"] == WORDS["defended"]
+
+
+def test_every_option_that_ties_is_listed():
+    errors = {
+        "incumbent": [range(100)],
+        "verify pay": [range(200, 299)],
+        "defended": [range(100, 195)],
+    }
+    assert said(errors, price=0.0)[Verdict.UNCLEAR].facts["tied"] == (
+        "the incumbent as it is and the incumbent with pay verified"
+    )
 
 
 def test_a_reach_at_which_another_option_wins_is_named():

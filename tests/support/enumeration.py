@@ -1,7 +1,7 @@
 """A table small enough that every move can be listed, and what people then do, by brute force."""
 
 import json
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
@@ -38,10 +38,10 @@ def borrowers(rows=1500, seed=0):
 
 
 def write_rules(path, rules=RULES):
-    lines = (
-        f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items())
-        for name, rule in rules.items()
-    )
+    def line(key, value):
+        return f"{key} = {'inf' if value == np.inf else json.dumps(value)}\n"
+
+    lines = (f"[{name}]\n" + "".join(starmap(line, rule.items())) for name, rule in rules.items())
     path.write_text("".join(lines))
     return path
 

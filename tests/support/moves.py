@@ -11,8 +11,9 @@ from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.files import AboutModel, grid_reader, read_model_file
+from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
 from prosf_jax.tabular.importers.reader import read_model
+from prosf_jax.tabular.importers.source import AboutModel, grid_reader
 
 PEOPLE = ApplicantPool.of(Assumptions())
 
@@ -25,8 +26,9 @@ def read_file(path, table, **about):
     """With the notes, for a table whose outcomes are in `repaid`."""
     notes = []
     cells = grid_reader(table, Labelling("repaid", ["yes"]), Reading(), [])
-    found = read_model_file(path, table, cells, AboutModel(target="repaid", **about), notes)
-    return found.model, found.frame, notes
+    stated = AboutModel(target="repaid", **about)
+    found = read_model_file(path, table, cells, stated, notes)
+    return found.model, with_ruled_columns(found, table, stated), notes
 
 
 def listed_distances(accepts, frame, values, rules):

@@ -15,7 +15,7 @@ def chances(score, frame, line, reaches=(3.0,)):
 
 
 def check_options(options, models, good, prices, target=None):
-    """`models` has the `chances` of each option but the constants."""
+    """`models` has the `chances` of each option but the constants. No check has a price."""
     width = next(iter(models.values()))[1].shape[1]
     constants = {"approve all": 1.0, "reject all": 0.0} if target is None else {"at random": target}
     every = models | {
@@ -40,11 +40,12 @@ def check_options(options, models, good, prices, target=None):
         n: abs(pair[0]["approval_rate"] - (target or 0)) <= slack
         for n, pair in found["gamed"].items()
     }
+    eligible = {n: safe[n] and near[n] and not n.startswith("verify") for n in every}
     for line in options:
         name = line["name"]
-        assert (line["safe"], line["eligible"]) == (safe[name], safe[name] and near[name])
+        assert (line["safe"], line["eligible"]) == (safe[name], eligible[name])
         for when, table in found.items():
-            rivals = [n for n in table if n != name and (when == "static" or (safe[n] and near[n]))]
+            rivals = [n for n in table if n != name and (when == "static" or eligible[n])]
             rival = min(rivals, key=lambda other, table=table: table[other][1].mean())
             paired = table[name][1] - table[line[when]["against"]][1]
             assert table[line[when]["against"]][1].mean() == pytest.approx(table[rival][1].mean())

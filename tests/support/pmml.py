@@ -1,10 +1,12 @@
 """An independent evaluator of PMML, which runs on Java."""
 
+import json
 import os
 import shutil
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -16,4 +18,6 @@ def evaluated(path, frame):
 
     with warnings.catch_warnings(action="ignore"):
         model = Model.fromFile(str(path))
-        return model.predict(frame.astype(object).replace(np.nan, None))
+        rows = frame.astype(object).replace(np.nan, None).to_dict("records")
+        # Given a data frame, it would round each number to ten decimals.
+        return pd.DataFrame(json.loads(model.predict(json.dumps(rows))))

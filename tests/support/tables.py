@@ -19,3 +19,18 @@ def applicants(rows=300, seed=0):
     good = odds + (frame.housing == "own") + random.logistic(size=rows) > 0
     good[:2] = True, False
     return frame.assign(repaid=np.where(good, "yes", "no"))
+
+
+def with_leaks(rows=1500):
+    """With three columns that are known only once a loan has ended."""
+    random = np.random.default_rng(0)
+    table = applicants(rows)
+    good = table.repaid == "yes"
+    amount = random.lognormal(9.4, 0.6, rows).round(-2)
+    is_recovered = ~good & (random.random(rows) < 0.7)
+    return table.assign(
+        amount=amount,
+        principal_received=np.where(good, amount, (amount * random.random(rows)).round()),
+        recoveries=(is_recovered * amount * random.uniform(0.01, 0.2, rows)).round(),
+        last_payment=random.choice(["Aug-1998", "Sep-2015", "May-2016"], rows),
+    )

@@ -125,11 +125,11 @@ def test_scores_and_moves_are_those_of_an_independent_evaluator(kind, tmp_path):
         ("RegressionModel", "NeuralNetwork", "holds 'NeuralNetwork'"),
         ("NormContinuous", "Lag", "its Lag is not read"),
         ('"yes"', '"fine"', "which of its classes"),
-        ('missingValueReplacement="590"', "", "no score to 2 rows, the first on line 2"),
+        ('missingValueReplacement="590"', "", "no score to 2 rows, the first being row 1"),
         ("</PMML>", "", "cannot use the PMML"),
     ],
 )
 def test_what_is_not_read_is_named(old, new, message, tmp_path):
     files = saved(tmp_path, "RegressionModel", lambda text: text.replace(old, new))
     with pytest.raises(ValueError, match=message):
-        read_file(*files, favourable=["yes"])
+        game_of(*read_file(*files, favourable=["yes"])[:2])

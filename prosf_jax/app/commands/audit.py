@@ -1,27 +1,20 @@
 """`prosf audit`: read a model and a table, and hand them to `audit`."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
-from prosf_jax.app.commands import common
+from prosf_jax.app.commands import common, saving
 from prosf_jax.app.commands.common import deliver, reading, refusals, working
 from prosf_jax.app.compilation import use_fast_compile
-from prosf_jax.report import terminal
+from prosf_jax.report import screens
 from prosf_jax.report.note import Note
 
 
 def audit(
     context: Context,
-    model: Annotated[
-        Path,
-        Argument(
-            metavar="MODEL",
-            help="A saved model, a scorecard, PMML, or a file of XGBoost, LightGBM or CatBoost.",
-        ),
-    ],
+    model: common.AnyModel,
     file: common.TableFile,
     target: common.Target,
     favourable: common.Favourable,
@@ -35,6 +28,7 @@ def audit(
     false_acceptance_cost: common.FalseAcceptanceCost = None,
     false_rejection_cost: common.FalseRejectionCost = None,
     approval_rate: common.ApprovalRate = None,
+    amount: common.Amount = None,
     check_rate: common.CheckRate = None,
     check_penalty: common.CheckPenalty = None,
     secret: common.Secret = None,
@@ -47,6 +41,7 @@ def audit(
     header: common.Header = None,
     decimal: common.Decimal = None,
     sheet: common.Sheet = None,
+    verbose: common.Verbose = False,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -56,29 +51,40 @@ def audit(
     with refusals():
         with working(paths.values()):
             from prosf_jax import stress
-            from prosf_jax._text import named
+            from prosf_jax._text import column_called, named
             from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.reading.selection import read_column
-            from prosf_jax.tabular.assumptions import Assumptions
-            from prosf_jax.tabular.importers.files import AboutModel, grid_reader, read_model_file
+            from prosf_jax.report.merging import merged
+            from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
+            from prosf_jax.tabular.importers.source import AboutModel, grid_reader
             from prosf_jax.tabular.saved import MODEL_FILE
 
             notes: list[Note] = []
             how = reading(header, decimal, sheet)
             read = grid_reader(file, Labelling(target, favourable, undecided or ()), how, notes)
-            about = AboutModel(cutoff, how.decimal, rules, target, favourable, scores, missing)
-            audited, frame, grid, notation = read_model_file(model, file, read, about, notes)
-            assumed = getattr(audited, "assumptions", Assumptions())
+            others = list(filter(None, [amount, group]))
+            about = AboutModel(
+                cutoff, how.decimal, rules, target, favourable, scores, missing, kept=others
+            )
+            found = read_model_file(model, file, read, about, notes)
+            audited, _, grid, notation = found
+            assumed = audited.assumptions
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
             groups = None
             if group is not None:
                 groups = read_column(
-                    grid[named(list(grid), group, "group by")], notation, numeric=None
+                    grid[named(list(grid), group, "take the group from")], notation, numeric=None
                 )
+            if amount is None and approval_rate is None and audited.amount is not None:
+                amount = column_called(grid, audited.amount)
+            amounts = None
+            if amount is not None:
+                cells = grid[named(list(grid), amount, "take the amount from")]
+                amounts = read_column(cells, notation, numeric=True)
 
             result = stress.audit(
                 audited,
-                frame,
+                with_ruled_columns(found, file, about),
                 labels,
                 cutoff=cutoff,
                 accept_below=accept_below,
@@ -95,11 +101,17 @@ def audit(
                 check_penalty=check_penalty,
                 secret=common.secrets(secret),
                 effort=effort,
+                amount=amounts,
             )
             saved = model / MODEL_FILE if model.is_dir() else model
             origin = result.provenance | common.provenance(
                 context, data=file, rules=rules, model=saved
             )
-            result = replace(result, notes=notes + result.notes, provenance=origin)
-            page = result.to_html()
-        deliver(result, terminal.show_audit, as_json, paths, {"audit.html": page})
+            result = replace(result, notes=merged(notes + result.notes), provenance=origin)
+            result = saving.with_next_step(result, out)
+            files = saving.option_files(result, out)
+            paths = common.result_paths(out, "audit.html", *files, "audit.json")
+            files["audit.html"] = result.to_html()
+        stale = saving.stale_options(paths.get("audit.json"), [saved, *paths.values()])
+        show = screens.show_audit if verbose else screens.show_briefly
+        deliver(result, show, as_json, paths, files, stale)

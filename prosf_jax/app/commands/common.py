@@ -14,6 +14,8 @@ from prosf_jax._execution.progress import report_stage
 from prosf_jax._files import check_writable, write_together
 from prosf_jax.app.compilation import use_compilation_cache
 from prosf_jax.report import terminal
+from prosf_jax.report.merging import merged
+from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import to_json
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ ApprovalRate = Annotated[
 ]
 ModelCutoff = Annotated[
     float | None,
-    typer.Option(help="The least accepted score: 0 for a saved model, 0.5 for trees."),
+    typer.Option(help="The least accepted score: a saved model's own, or 0.5 for trees."),
 ]
 AcceptBelow = Annotated[
     bool, typer.Option("--accept-below", help="Scores up to the cutoff are accepted.")
@@ -118,6 +120,28 @@ Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder for the results.")]
+Amount = Annotated[
+    str | None, typer.Option(metavar="COL", help="Multiplies each row's costs of errors.")
+]
+AnyModel = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL",
+        help="A saved model, a scorecard, PMML, or a file of XGBoost, LightGBM or CatBoost.",
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="A column to copy, such as an id; may repeat."),
+]
+Chance = Annotated[bool, typer.Option("--chance", help="Add each row's chance of default.")]
+ScoredClass = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--favourable", metavar="VALUE", help="The class of a PMML model that people want."
+    ),
+]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every figure, not one screen.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 
 
@@ -144,13 +168,13 @@ def deliver(
     as_json: bool,
     paths: Mapping[str, Path],
     contents: Mapping[str, str | bytes],
-    stale: Path | None = None,
+    stale: Iterable[Path] = (),
 ) -> None:
     """Save, and only then print. A file that `contents` lacks gets the summary as JSON."""
     text = to_json(summary)
     write_together({path: contents.get(name, text + "\n") for name, path in paths.items()})
-    if stale is not None:
-        stale.unlink(missing_ok=True)
+    for path in stale:
+        path.unlink(missing_ok=True)
     if as_json:
         typer.echo(text)
     else:
@@ -158,6 +182,12 @@ def deliver(
     for path in paths.values():
         if kind := {".html": "report", ".png": "figure"}.get(path.suffix):
             typer.echo(f"The {kind} is {terminal.printable(str(path))}", err=True)
+
+
+def show_notes(notes: Iterable[Note]) -> None:
+    """On standard error, for a command whose result is a file or a table."""
+    for note in merged(notes):
+        typer.echo(terminal.printable(note), err=True)
 
 
 def reaches(text: str | None, default: "assumptions.Reach" = 3.0) -> "assumptions.Reach":
@@ -187,7 +217,7 @@ def provenance(context: typer.Context, **files: Path | None) -> dict[str, str]:
     words = ["prosf", str(context.info_name)]
     for option in context.command.params:
         value = context.params[str(option.name)]
-        if value in (option.default, None, ()) or option.name in ("out", "as_json"):
+        if value in (option.default, None, ()) or option.name in ("out", "as_json", "verbose"):
             continue
         if isinstance(value, bool):
             words.append((option.opts if value else option.secondary_opts)[0])

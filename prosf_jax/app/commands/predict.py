@@ -1,55 +1,74 @@
 """`prosf predict`."""
 
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import reading, refusals
 from prosf_jax.app.compilation import use_compilation_cache, use_fast_compile
-from prosf_jax.report import terminal
 from prosf_jax.report.note import Note
 
 
 def predict(
-    model: Annotated[Path, Argument(metavar="DIR", help="Where prosf train --out saved a model.")],
+    model: common.AnyModel,
     file: common.TableFile,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column to copy, such as an id; may repeat.")
-    ] = None,
+    keep: common.Keep = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add each rejected row's main reasons and cheapest way in.")
     ] = False,
+    chance: common.Chance = False,
+    cutoff: common.ModelCutoff = None,
+    accept_below: common.AcceptBelow = False,
+    scores: common.Scores = None,
+    missing: common.Missing = None,
+    favourable: common.ScoredClass = None,
+    rules: common.RulesFile = None,
     header: common.Header = None,
     decimal: common.Decimal = None,
     sheet: common.Sheet = None,
 ) -> None:
     """Print each row's score and decision (1 is accepted) as CSV."""
     with refusals():
+        import pandas as pd
+
         from prosf_jax._text import named
         from prosf_jax.data.reading.grid import read_grid
-        from prosf_jax.data.reading.selection import scored_columns
+        from prosf_jax.data.reading.numbers import Notation
+        from prosf_jax.report.recommendation import conditions_of
         from prosf_jax.tabular.exporters.spreadsheets import as_csv
-        from prosf_jax.tabular.saved import load_model
+        from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
+        from prosf_jax.tabular.importers.source import AboutModel
+        from prosf_jax.tabular.scoring import notes_on_rows, ruled
 
-        saved = load_model(model)
-        card = saved.card
         notes: list[Note] = []
         how = reading(header, decimal, sheet)
-        grid, notation = read_grid(
-            file, list(card.numeric), notes, how, keep_empty=True, verbatim=keep or ()
+        copied = keep or ()
+
+        def read(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
+            return read_grid(file, list(names), notes, how, keep_empty=True, verbatim=copied)
+
+        about = AboutModel(
+            cutoff, how.decimal, rules, None, favourable or (), scores, missing, kept=copied
         )
-        kept = [grid[named(list(grid), name, "keep")] for name in keep or ()]
-        frame = scored_columns(file, grid, notation, card.numeric, card.known)
-        for note in notes + card.surprises(frame):
-            typer.echo(terminal.printable(note), err=True)
-        explained = []
+        found = read_model_file(model, file, read, about, notes)
+        frame = with_ruled_columns(found, file, about) if reasons or rules else found.frame
+        scorer = ruled(found.model, frame, rules).deciding(cutoff, accept_below)
+        kept = [found.grid[named(list(found.grid), name, "keep")] for name in copied]
+        notes += [*notes_on_rows(scorer, found.frame), *conditions_of(scorer)]
+        points = scorer.score(frame)
+        added = (
+            [pd.Series(scorer.chances_of_default(points), name="chance_of_default")]
+            if chance
+            else []
+        )
         if reasons:
             use_fast_compile()
             use_compilation_cache()
             from prosf_jax.stress.reasons import explain  # Only now, since it imports JAX.
 
-            explained = [cells for _, cells in explain(saved, frame).items()]
-        typer.echo(as_csv(kept, card.score(frame), explained), nl=False)
+            added += [cells for _, cells in explain(scorer, frame, rules, notes).items()]
+        common.show_notes(notes)
+        typer.echo(as_csv(kept, points, scorer.decider.margin(points) >= 0, added), nl=False)

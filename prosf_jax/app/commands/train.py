@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, echo
 
-from prosf_jax.app.commands import common
+from prosf_jax.app.commands import common, saving
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
-from prosf_jax.report import terminal
+from prosf_jax.report import screens, terminal
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 
@@ -41,6 +41,7 @@ def demo(
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
     seed: Seed = 0,
+    verbose: common.Verbose = False,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
@@ -52,7 +53,7 @@ def demo(
 
         return loans(seed), ComparisonSettings(_people(reach, noise, seed, None))
 
-    _run(read, Kind.LINEAR, as_json, out, lambda: common.provenance(context))
+    _run(read, Kind.LINEAR, verbose, as_json, out, lambda: common.provenance(context))
 
 
 def train(
@@ -85,9 +86,20 @@ def train(
         Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
     ] = None,
     model: Annotated[Kind, Option(help="The kind of model to train.")] = Kind.LINEAR,
+    pdo: Annotated[
+        float | None, Option(metavar="POINTS", help="A scorecard's points to double the odds: 20.")
+    ] = None,
+    base_score: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="Its score at --base-odds; else its cutoff is 0."),
+    ] = None,
+    base_odds: Annotated[
+        float | None, Option(metavar="N", help="Good applicants to each bad one there: 50.")
+    ] = None,
     false_acceptance_cost: common.FalseAcceptanceCost = None,
     false_rejection_cost: common.FalseRejectionCost = None,
     approval_rate: common.ApprovalRate = None,
+    amount: common.Amount = None,
     check_rate: common.CheckRate = None,
     check_penalty: common.CheckPenalty = None,
     secret: common.Secret = None,
@@ -106,10 +118,11 @@ def train(
     noise: common.OptionalNoise = None,
     seed: Seed = 0,
     effort: common.Effort = 1.0,
+    verbose: common.Verbose = False,
     as_json: common.Json = False,
     out: common.Out = None,
 ) -> None:
-    """Train on a table, compare the options on held-out rows, and save the defended model."""
+    """Train on a table, compare the options on held-out rows, and save each."""
     how = partial(reading, header, decimal, sheet)
 
     def read_dataset() -> "Dataset":
@@ -122,7 +135,8 @@ def train(
                 refuse(
                     "--target, its values, --date and --scores go with a FILE, not with --dataset"
                 )
-            return load(dataset)._grouped(group)._without(ignore or ())._ruled(rules)
+            table = load(dataset)._with_others(group=group, amount=amount)
+            return table._without(ignore or ())._ruled(rules)
         if file is None or dataset is not None:
             refuse("give either a FILE or --dataset NAME")
         if target is None or not favourable:
@@ -130,7 +144,15 @@ def train(
         labelling = Labelling(target, favourable, undecided or ())
         unscored = [*(ignore or ()), *filter(None, [scores])]
         return read_table(
-            file, labelling, ignore=unscored, reading=how(), rules=rules, date=date, group=group
+            file,
+            labelling,
+            ignore=unscored,
+            reading=how(),
+            rules=rules,
+            date=date,
+            group=group,
+            amount=amount,
+            missing=missing,
         )
 
     def read_incumbent(
@@ -138,13 +160,9 @@ def train(
     ) -> "LoweredModel":
         from prosf_jax.data.labels import Labelling
         from prosf_jax.data.reading.numbers import notation_of
-        from prosf_jax.tabular.importers.files import (
-            AboutModel,
-            GridReader,
-            grid_reader,
-            read_model_file,
-        )
+        from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
         from prosf_jax.tabular.importers.reader import read_model
+        from prosf_jax.tabular.importers.source import AboutModel, GridReader, grid_reader
 
         cells: GridReader
         if file is None or target is None:
@@ -155,13 +173,22 @@ def train(
             )
         name = file or Path(table.name)
         inputs = [column for formula in rules.following.values() for column in formula.inputs]
+        others = list(filter(None, [date, amount, group]))
         about = AboutModel(
-            cutoff, how().decimal, rules_file, target, favourable or (), scores, missing, inputs
+            cutoff,
+            how().decimal,
+            rules_file,
+            target,
+            favourable or (),
+            scores,
+            missing,
+            inputs,
+            others,
         )
-        in_use, frame, *_ = read_model_file(path, name, cells, about, notes)
+        found = read_model_file(path, name, cells, about, notes)
         return read_model(
-            in_use,
-            frame,
+            found.model,
+            with_ruled_columns(found, name, about),
             cutoff=cutoff,
             accept_below=accept_below,
             rules=rules,
@@ -173,22 +200,29 @@ def train(
         from prosf_jax.stress.comparison import ComparisonSettings
         from prosf_jax.stress.levers import Levers
         from prosf_jax.tabular.aim import DecisionAim
+        from prosf_jax.tabular.odds import CardScale
 
         if incumbent is None and ((cutoff, scores, missing) != (None,) * 3 or accept_below):
             refuse("--cutoff, --accept-below, --scores and --missing describe an --incumbent")
         people = _people(reach, noise, seed, behaviour)
-        aim = DecisionAim.of(false_acceptance_cost, false_rejection_cost, approval_rate)
+        prices = false_acceptance_cost, false_rejection_cost
+        aim = DecisionAim.of(*prices, approval_rate, amount=amount)
+        scale = CardScale.of(model.value, pdo, base_score, base_odds)
         levers = Levers(check_rate, check_penalty, common.secrets(secret))
         table = read_dataset()
+        if amount is not None:
+            aim = replace(aim, amount=str(table._others["amount"].name))
         in_use = None if incumbent is None else partial(read_incumbent, incumbent, table)
         notes = [] if behaviour is None else [ModelRemark.FITTED_PEOPLE()]
-        return table, ComparisonSettings(people, aim, model.value, levers, in_use, notes, effort)
+        return table, ComparisonSettings(
+            people, aim, model.value, levers, in_use, notes, effort, scale
+        )
 
     rules_file = rules
     if incumbent is not None and incumbent.is_dir():
         incumbent /= "model.json"
     origin = partial(common.provenance, context, data=file, rules=rules, incumbent=incumbent)
-    _run(read, model, as_json, out, origin, incumbent)
+    _run(read, model, verbose, as_json, out, origin, incumbent)
 
 
 def _people(
@@ -211,6 +245,7 @@ def _people(
 def _run(
     read: Callable[[], tuple["Dataset", "ComparisonSettings"]],
     kind: Kind,
+    verbose: bool,
     as_json: bool,
     out: Path | None,
     provenance: Callable[[], dict[str, str]],
@@ -224,19 +259,22 @@ def _run(
             from prosf_jax.stress.comparison import compare_on
             from prosf_jax.stress.provenance import sha256
             from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
-            from prosf_jax.tabular.saved import model_text
+            from prosf_jax.tabular.saved import MODEL_FILE, model_text
 
-            summary = compare_on(*read())
-            saved = model_text(summary._defended)
-            origin = summary.provenance | provenance() | {"model": sha256(saved.encode())}
+            summary = saving.with_next_step(compare_on(*read()), out)
+            files = saving.option_files(summary, out)
+            paths = common.result_paths(out, "report.html", "summary.json", *card, *files)
+            defended = files.get(MODEL_FILE) or model_text(summary._models[MODEL_FILE])
+            origin = summary.provenance | provenance() | {"model": sha256(defended.encode())}
             summary = replace(summary, provenance=origin)
-            files = {
-                "report.html": summary.to_html(),
-                _CARD_FILE: points_as_csv(summary.audits["prosf"].points),
-                "model.json": saved,
-            }
-        stale = None if out is None or card else _earlier_card(out, incumbent)
-        deliver(summary, terminal.show_comparison, as_json, paths, files, stale)
+            files["report.html"] = summary.to_html()
+            files[_CARD_FILE] = points_as_csv(summary.audits["prosf"].points)
+        kept = [*paths.values(), *filter(None, [incumbent])]
+        stale = saving.stale_options(paths.get("summary.json"), kept)
+        if out is not None and not card:
+            stale += filter(None, [_earlier_card(out, incumbent)])
+        show = screens.show_comparison if verbose else screens.show_briefly
+        deliver(summary, show, as_json, paths, files, stale)
 
 
 def _earlier_card(out: Path, incumbent: Path | None) -> Path | None:

@@ -25,6 +25,8 @@ _DATE = (
     rf"^(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){{1,2}}"
     rf"|{_DAY}[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH} {_DAY},? \d{{4}})(?:,?[ t]{_TIME})?$"
 )
+MONTH_AND_YEAR = rf"^{_MONTH}[- /,']*(?:\d\d){{1,2}}$"
+_NUMBERED_MONTH = r"^(?:(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d)$"
 _ERROR = r"^(?:#\pL[\pL/0]*[!?]|#{3,}|err:\d{3})$"  # As #REF!, in any language.
 
 
@@ -153,6 +155,6 @@ def is_date(cells: pd.Series) -> bool:
         return False
     for part in cells[:100], cells:
         known = fold_all(distinct(strings(part))[0]).drop_null()
-        if not matches(known, _DATE).all():
+        if not matches(known, f"{_DATE}|{MONTH_AND_YEAR}|{_NUMBERED_MONTH}").all():
             return False
     return len(known) > 0

@@ -66,6 +66,14 @@ def numbers_of(cells: pd.Series) -> np.ndarray:
     return cells.to_numpy() if cells.dtype == np.float64 else cells.to_numpy(float, na_value=np.nan)
 
 
+def with_missing_as_empty(frame: pd.DataFrame, code: float | None) -> pd.DataFrame:
+    """`code` is a number that means missing."""
+    if code is None or np.isnan(code):
+        return frame
+    numbers = {name: cells for name, cells in frame.items() if is_number(cells)}
+    return frame.assign(**{name: cells.mask(cells == code) for name, cells in numbers.items()})
+
+
 def known_values(values: np.ndarray, codes: Sequence[float] = ()) -> np.ndarray:
     """Without empty cells or these codes. Most columns have neither, and are not copied."""
     if codes or np.isnan(values.sum()):

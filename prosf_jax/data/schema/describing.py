@@ -1,10 +1,11 @@
 """Rules written out: as a file to start from, and in words for a report."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 
-from prosf_jax._text import listing
+from prosf_jax._text import listing, printable
 from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.defaults import Profile, default_category_rule, default_rule
 from prosf_jax.data.schema.rulebook import RuleBook
@@ -27,15 +28,21 @@ _PREFACE = """\
 #   improving = true              a change in it is real, and changes the outcome
 #   monotone = "increasing"       or "decreasing" or "none": how a scorecard's points run with it
 #   derived = "debt / income"     it follows other columns; remove its other lines
+#   verify_cost = 5               the price of checking it for one applicant; inf if nobody can
+#   label = "Yearly income"       its wording in the reasons for a rejection
+#   known_in_advance = true       it is no leak, however well it predicts
+#
+# A table named ["*"] applies to every column that does not say otherwise.
 #
 # Acceptance is worth a cost of --reach, which is 3 by default. At the costs below, a standard
 # deviation or a switch costs 1. Changes to several columns add up as the sides of a right triangle.
 """
 
 
-def starter(frame: pd.DataFrame, book: RuleBook) -> str:
+def starter(frame: pd.DataFrame, book: RuleBook, warnings: Sequence[str] = ()) -> str:
     """A commented file that states `book`, and the rule that a frozen column would have."""
-    parts = [_PREFACE]
+    comments = "".join(f"# {printable(warning)}\n" for warning in warnings)
+    parts = [f"{comments}#\n{_PREFACE}" if comments else _PREFACE]
     for name, cells in frame.items():
         heading = f"[{json.dumps(name, ensure_ascii=not str(name).isprintable())}]"
         lines = [f"frozen = {json.dumps(name not in book.movable)}"]

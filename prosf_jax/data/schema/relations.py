@@ -11,6 +11,15 @@ from prosf_jax.data.schema.defaults import words_of
 from prosf_jax.data.schema.formulas import Formula, quote
 
 _RESULTS = {"total", "tot", "sum", "mean", "avg", "average", "net", "diff", "difference", "ratio"}
+_RESULTS |= {
+    "headroom",
+    "remaining",
+    "available",
+    "unused",
+    "surplus",
+    "utilisation",
+    "utilization",
+}
 _SAMPLE, _RATIO_SAMPLE = 1000, 8
 _LEAST_ROWS = 30
 _MOST_COLUMNS = 200

@@ -1,36 +1,54 @@
 """What people may change, by column name and in the table's own units."""
 
-import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from numbers import Real
-from os import PathLike
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from prosf_jax._text import as_label, column_called, errors_prefixed, listing, named
+from prosf_jax._text import as_label, errors_prefixed, listing, named
 from prosf_jax.data.schema.columns import Column, frame_of, is_number, map_columns, numbers_of
 from prosf_jax.data.schema.defaults import default_rule, is_whole, why_frozen
+from prosf_jax.data.schema.entries import (
+    ANNOTATIONS,
+    DESCRIPTIONS,
+    SIZES,
+    TRENDS,
+    Entry,
+    Given,
+    checked_entries,
+    codes_of,
+    entries_of,
+)
 from prosf_jax.data.schema.formulas import Formula, quantities
 from prosf_jax.data.schema.relations import find_relations, last_digit
 
 T = TypeVar("T")
-_Entry = Mapping[str, Any]  # One column's rules, as a person wrote them.
-Given = str | PathLike[str] | Mapping[str, _Entry] | None
-"""A TOML file, or the same as a dictionary."""
-
-_SWITCHES = ("frozen", "category", "increase_only", "decrease_only", "whole", "improving")
-_SIZES = ("cost", "cost_up", "cost_down", "max_change", "max_relative_change")
-_DESCRIPTIONS = "special", "monotone", "levels"  # They say nothing of whether a column moves.
-_KEYS = *_SWITCHES, "lower", "upper", *_SIZES, "cost_blank", "order", "derived", *_DESCRIPTIONS
-TRENDS = {"increasing": 1, "decreasing": -1, "none": 0}
 _FOR_ANY_CATEGORY = {"frozen", "category", "cost", "order", "improving", "cost_blank", "levels"}
 _FOR_ORDERED = {"increase_only", "decrease_only", "cost_up", "cost_down", "max_change"}
+_ALTERNATIVES = {"increase_only", "decrease_only"}, {"cost", "cost_up", "cost_down"}
+
+
+class Annotation(NamedTuple):
+    """What the rules say of a column, apart from how it moves.
+
+    Attributes:
+        label: Its wording in reasons.
+        verify_cost: Of checking it for one applicant, in the units of the prices of errors.
+        known_in_advance: It is no leak, however well it predicts.
+    """
+
+    label: str | None = None
+    verify_cost: float | None = None
+    known_in_advance: bool = False
+
+    @property
+    def stated(self) -> dict[str, object]:
+        usual = self._field_defaults
+        return {key: value for key, value in self._asdict().items() if value is not usual[key]}
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,10 @@ class RuleBook:
     guessed: bool = field(default=False, compare=False)
     # The way that a trained scorecard's points run with a column: 1, -1 or 0 for any.
     monotone: dict[str, int] = field(default_factory=dict, compare=False)
+    annotations: dict[str, Annotation] = field(default_factory=dict, compare=False)
+
+    def about(self, name: str) -> Annotation:
+        return self.annotations.get(name, Annotation())
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With the columns of codes as text."""
@@ -59,8 +81,18 @@ class RuleBook:
         return [name for name, rule in self.movable.items() if rule.improving]
 
     @property
+    def fakeable(self) -> list[str]:
+        return [name for name, rule in self.movable.items() if not rule.improving]
+
+    @property
     def blankable(self) -> list[str]:
         return [name for name, rule in self.movable.items() if rule.blankable]
+
+    @property
+    def formula_columns(self) -> list[str]:
+        """The derived columns and their inputs. A model need not read them all."""
+        names = (column for name, f in self.derived.items() for column in (name, *f.inputs))
+        return list(dict.fromkeys(names))
 
     def without_blanks(self) -> "RuleBook":
         movable = {name: replace(rule, cost_blank=np.inf) for name, rule in self.movable.items()}
@@ -79,7 +111,25 @@ class RuleBook:
             derived=kept(self.derived),
             guessed=self.guessed,
             monotone=kept(self.monotone),
+            annotations=kept(self.annotations),
         )
+
+    def renamed(self, new_name: Callable[[str], str]) -> "RuleBook":
+        def renamed(by_column: dict[str, T]) -> dict[str, T]:
+            return {new_name(name): value for name, value in by_column.items()}
+
+        return RuleBook(
+            movable=renamed(self.movable),
+            codes=tuple(map(new_name, self.codes)),
+            special=renamed(self.special),
+            derived=renamed({name: f.renamed(new_name) for name, f in self.derived.items()}),
+            monotone=renamed(self.monotone),
+            annotations=renamed(self.annotations),
+        )
+
+    def freezing(self, names: Collection[str]) -> "RuleBook":
+        movable = {name: rule for name, rule in self.movable.items() if name not in names}
+        return replace(self, movable=movable)
 
     @property
     def following(self) -> dict[str, Formula]:
@@ -123,24 +173,81 @@ def amend(
     """
     if given is None:
         return book
-    entries = _entries(given)
+    entries = entries_of(given)
     book = deepcopy(book)
     with errors_prefixed("the rules: " if isinstance(given, Mapping) else f"{given}: "):
-        by_column = _by_column(entries, [*frame, *unused, *unusable])
+        stated, shared = checked_entries(entries, [*frame, *unused, *unusable])
+        by_column = _without_annotations(stated)
         for name, entry in by_column.items():
             if name in unusable and not entry.get("frozen"):
                 raise ValueError(
                     f"{name!r} was set aside as neither numbers nor a category, so it cannot move"
                 )
-            if name in frame:
-                book = _apply_entry(book, name, entry, frame)
+        for name, cells in frame.items():
+            described = _shared_descriptions(shared, cells, by_column.get(name, {}))
+            if name in by_column or described:
+                book = _apply_entry(book, name, {**described, **by_column.get(name, {})}, frame)
         if book.guessed:
             _drop_contradicted(book, by_column, frame)
+        for name in frame:
+            book = _apply_shared(book, name, shared, by_column.get(name, {}), frame)
+            _annotate(book, name, shared, stated.get(name, {}))
         derived = in_order(book.derived)
         for name, formula in derived.items():
-            _check_formula(name, formula, frame, book.special)
+            check_formula(name, formula, frame, book.special)
     movable = {name: book.movable[name] for name in frame if name in book.movable}
     return replace(book, movable=movable, derived=derived, guessed=False)
+
+
+def _without_annotations(by_column: Mapping[str, Entry]) -> dict[str, Entry]:
+    """An entry that holds nothing else goes too, since an empty one would let its column move."""
+    return {
+        name: {key: value for key, value in entry.items() if key not in ANNOTATIONS}
+        for name, entry in by_column.items()
+        if not entry or set(entry) - set(ANNOTATIONS)
+    }
+
+
+def _annotate(book: RuleBook, name: str, shared: Entry, entry: Entry) -> None:
+    is_real = name in book.movable and book.movable[name].improving
+    if is_real and entry.get("verify_cost", np.inf) < np.inf:
+        raise ValueError(
+            f"{name!r} is improving, so it takes no verify_cost: a real change passes any check"
+        )
+    if stated := {key: value for key, value in {**shared, **entry}.items() if key in ANNOTATIONS}:
+        book.annotations[name] = book.about(name)._replace(**stated)
+
+
+def _shared_descriptions(shared: Entry, cells: pd.Series, entry: Entry) -> Entry:
+    """Those of every column that suit this one: a direction, and the codes that it holds."""
+    if not is_number(cells) or {"category", "order", "levels", "derived"} & set(entry):
+        return {}
+    described = {"monotone": shared["monotone"]} if "monotone" in shared else {}
+    held = [code for code in codes_of(shared.get("special", ())) if cells.eq(code).any()]
+    return described | {"special": held} if held else described
+
+
+def _apply_shared(
+    book: RuleBook, name: str, shared: Entry, entry: Entry, frame: pd.DataFrame
+) -> RuleBook:
+    """The keys for every column, where they suit this one and its `entry` does not settle them."""
+    if name in book.derived:
+        return book
+    if "frozen" in shared and set(entry) <= set(DESCRIPTIONS):
+        if shared["frozen"]:
+            return book.freezing([name])
+        if name not in book.movable:
+            special = {"special": book.special[name]} if name in book.special else {}
+            book = _apply_entry(book, name, {**special, **entry, "frozen": False}, frame)
+    if (rule := book.movable.get(name)) is None:
+        return book
+    numeric = is_number(frame[name]) and name not in book.codes
+    settled = set(entry).union(*(keys for keys in _ALTERNATIVES if keys & set(entry)))
+    unsuited = set() if numeric else set(shared) - _keys_of_category(rule)
+    skipped = {"frozen", *DESCRIPTIONS, *ANNOTATIONS, *settled, *unsuited}
+    if filling := {key: value for key, value in shared.items() if key not in skipped}:
+        book.movable[name] = _rule(filling, frame[name], rule, numeric)
+    return book
 
 
 def _drop_contradicted(book: RuleBook, stated: Collection[str], frame: pd.DataFrame) -> None:
@@ -156,10 +263,12 @@ def _drop_contradicted(book: RuleBook, stated: Collection[str], frame: pd.DataFr
             book.movable[name] = default_rule(frame[name])
 
 
-def _apply_entry(book: RuleBook, name: str, entry: _Entry, frame: pd.DataFrame) -> RuleBook:
+def _apply_entry(book: RuleBook, name: str, entry: Entry, frame: pd.DataFrame) -> RuleBook:
     """Replace what `book` says of one column. Its dictionaries are changed in place."""
     earlier = book.movable.pop(name, None)
-    book.special.pop(name, None)
+    is_described = bool(entry) and set(entry) <= set(DESCRIPTIONS)
+    if not is_described:
+        book.special.pop(name, None)
     formula = book.derived.pop(name, None)
     if "special" in entry:
         book.special[name] = codes_of(entry["special"])
@@ -171,27 +280,20 @@ def _apply_entry(book: RuleBook, name: str, entry: _Entry, frame: pd.DataFrame) 
     cells = frame[name]
     default = default_rule(cells, book.special.get(name, ())) if book.guessed else Column()
     numeric = is_number(cells) and not (entry.get("category") or {"order", "levels"} & set(entry))
-    rule = _rule(
-        entry, cells, default if numeric else Column(cost_blank=default.cost_blank), numeric
-    )
+    default = default if numeric else Column(cost_blank=default.cost_blank)
+    rule: Column | None = _rule(entry, cells, default, numeric)
     # Codes change a guessed range and cost.
-    if entry and set(entry) <= set(_DESCRIPTIONS) and not (earlier and book.guessed and numeric):
+    if is_described and not (earlier and book.guessed and numeric):
         rule = earlier
         book.derived.update({name: formula} if formula else {})
-    if rule is not None:
+    if rule is not None and not entry.get("frozen"):
         book.movable[name] = replace(rule, log=earlier is not None and earlier.log)
     if is_number(cells) and not numeric and name not in book.codes:
         return replace(book, codes=(*book.codes, name))
     return book
 
 
-def codes_of(special: Sequence[float] | Mapping[str, Sequence[float]]) -> tuple[float, ...]:
-    """From a list, or from one for each of a scorecard's named bins."""
-    lists = special.values() if isinstance(special, Mapping) else [special]
-    return tuple(float(code) for codes in lists for code in codes)
-
-
-def _rule(entry: _Entry, cells: pd.Series, default: Column, numeric: bool) -> Column | None:
+def _rule(entry: Entry, cells: pd.Series, default: Column, numeric: bool) -> Column:
     stated = {key: value for key, value in entry.items() if key in vars(default)}
     if "cost_up" in entry:
         stated.setdefault("cost_down", entry.get("cost", default.cost or 1.0))
@@ -204,12 +306,16 @@ def _rule(entry: _Entry, cells: pd.Series, default: Column, numeric: bool) -> Co
     values = numbers_of(cells.dropna()) if numeric else None
     if fault := _fault(rule, entry, values):
         raise ValueError(f"{cells.name!r} {fault}")
-    return None if entry.get("frozen") else rule
+    return rule
 
 
-def _fault(rule: Column, entry: _Entry, values: np.ndarray | None) -> str | None:
+def _keys_of_category(rule: Column) -> set[str]:
+    return _FOR_ANY_CATEGORY | _FOR_ORDERED if rule.order else _FOR_ANY_CATEGORY
+
+
+def _fault(rule: Column, entry: Entry, values: np.ndarray | None) -> str | None:
     """What is wrong with a rule for a column of these numbers, or with None for a category."""
-    allowed = _FOR_ANY_CATEGORY | _FOR_ORDERED if rule.order else _FOR_ANY_CATEGORY
+    allowed = _keys_of_category(rule)
     misfits = [key for key in entry if key not in allowed and entry[key] is not False]
     if values is None and misfits:
         return f"is a category, so it takes no {listing(misfits)}; an order allows directions"
@@ -219,7 +325,7 @@ def _fault(rule: Column, entry: _Entry, values: np.ndarray | None) -> str | None
         return "has no value from lower to upper"
     if rule.increase_only and rule.decrease_only:
         return "cannot be increase_only and decrease_only"
-    for key in _SIZES:
+    for key in SIZES:
         if key in entry and not 0 < entry[key] < np.inf:
             return f"needs a finite {key} above 0"
     if not rule.cost_blank > 0:
@@ -241,79 +347,7 @@ def _order(stated: list[object], cells: pd.Series) -> tuple[str, ...]:
     return levels
 
 
-def ruled_columns(rules: Given, columns: list[str]) -> list[str]:
-    """Those that these rules do anything with but freeze."""
-    names = [name for name, entry in _entries(rules).items() if entry != {"frozen": True}]
-    return [column for name in names if (column := column_called(columns, str(name)))]
-
-
-def stated_values(given: Given, key: str) -> dict[str, Any]:
-    """One key's value for each column that has it, under the rules' own spelling."""
-    entries = _entries(given).items()
-    found = {name: e[key] for name, e in entries if isinstance(e, Mapping) and key in e}
-    return {name: value for name, value in found.items() if not _wrong_kind(key, value)}
-
-
-def formula_inputs(given: Given, columns: list[str]) -> list[str]:
-    """The columns that any formula reads, which a model need not."""
-    names = [
-        name for text in stated_values(given, "derived").values() for name in Formula(text).inputs
-    ]
-    return [named(columns, name, "derive a column from") for name in names]
-
-
-def _entries(given: Given) -> Mapping[str, Any]:
-    if isinstance(given, Mapping | None):
-        return given or {}
-    if not isinstance(given, str | PathLike):
-        raise TypeError(f"rules must be a TOML file's path or a dictionary; got {given!r}")
-    try:
-        return tomllib.loads(Path(given).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"{given} is not valid TOML, which is UTF-8 text: {error}") from None
-
-
-def _by_column(entries: Mapping[str, Any], columns: list[str]) -> dict[str, _Entry]:
-    by_column = {}
-    for spelling, entry in entries.items():
-        name = named(list(dict.fromkeys(columns)), str(spelling), "set rules for")
-        if name in by_column:
-            raise ValueError(f"{name!r} has two sets of rules")
-        if not isinstance(entry, Mapping):
-            example = f'["{name}"] and then frozen = true'
-            raise ValueError(f"{name!r} needs a table of rules, as {example}")
-        for key, value in entry.items():
-            if key not in _KEYS:
-                raise ValueError(f"{name!r} has no rule {key!r}; use {listing(_KEYS, 20)}")
-            if wanted := _wrong_kind(key, value):
-                raise ValueError(f"{key} of {name!r} must be {wanted}; got {value!r}")
-        by_column[name] = entry
-    return by_column
-
-
-def _is_amount(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value  # Not NaN.
-
-
-def _wrong_kind(key: str, value: object) -> str | None:
-    """What the value should have been, if it is not."""
-    if key == "special":
-        lists = list(value.values()) if isinstance(value, Mapping) else [value]
-        valid = all(isinstance(each, list | tuple) and all(map(_is_amount, each)) for each in lists)
-        return None if valid else "a list of numbers"
-    if key in ("order", "levels"):
-        valid = isinstance(value, list | tuple) and len(value) > 1
-        return None if valid else "a list of two or more levels"
-    if key == "monotone":
-        return None if str(value) in TRENDS else f"one of {listing(list(TRENDS))}"
-    if key == "derived":
-        return None if isinstance(value, str) else 'a formula, as "debt / income"'
-    if key in _SWITCHES:
-        return None if isinstance(value, bool | np.bool_) else "true or false"
-    return None if _is_amount(value) else "a number"
-
-
-def _formula(name: str, entry: _Entry, frame: pd.DataFrame) -> Formula:
+def _formula(name: str, entry: Entry, frame: pd.DataFrame) -> Formula:
     if others := [key for key in entry if key not in ("derived", "special")]:
         raise ValueError(f"{name!r} follows its formula, so it takes no {listing(others)}")
     formula = Formula(entry["derived"])
@@ -333,7 +367,7 @@ def in_order(derived: dict[str, Formula]) -> dict[str, Formula]:
         raise ValueError(f"{error.args[1][0]!r} is derived from itself") from None
 
 
-def _check_formula(
+def check_formula(
     name: str, formula: Formula, frame: pd.DataFrame, special: Mapping[str, tuple[float, ...]]
 ) -> None:
     """It must give the column as it stands, but for that column's rounding."""

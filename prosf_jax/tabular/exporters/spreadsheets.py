@@ -12,12 +12,17 @@ from prosf_jax._text import printable
 from prosf_jax.data.reading.cells import map_matching, strings
 
 
-def as_csv(kept: Sequence[pd.Series], scores: np.ndarray, after: Sequence[pd.Series] = ()) -> bytes:
+def as_csv(
+    kept: Sequence[pd.Series],
+    scores: np.ndarray,
+    accepted: np.ndarray,
+    after: Sequence[pd.Series] = (),
+) -> bytes:
     """In UTF-8: the kept columns, each row's `score` and `decision`, and the columns `after`."""
     names = [*(cells.name for cells in kept), "score", "decision", *(cells.name for cells in after)]
     heading = ",".join(map(_cell, names))
     score = pa.array(scores).cast(pa.string())
-    decision = pc.if_else(pa.array(scores >= 0), "1", "0")
+    decision = pc.if_else(pa.array(accepted), "1", "0")
     columns = [*map(_cells, kept), score, decision, *map(_cells, after)]
     lines = pc.binary_join_element_wise(*columns, ",")
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")

@@ -11,28 +11,28 @@ import pandas as pd
 from prosf_jax import _checks
 from prosf_jax.data.frames import as_frame
 from prosf_jax.data.remarks import remarks
+from prosf_jax.data.schema.columns import with_missing_as_empty
 from prosf_jax.data.schema.defaults import default_rule
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.rulebook import (
-    Given,
-    RuleBook,
-    guess,
-)
+from prosf_jax.data.schema.entries import Given
+from prosf_jax.data.schema.rulebook import RuleBook, guess
 from prosf_jax.models import Binned, Linear, Model
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.report.model_notes import BlackBoxReason, ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.cutoff import Cutoff, check_probability
+from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.cutoff import Cutoff
 from prosf_jax.tabular.fingerprints import share_seen
 from prosf_jax.tabular.importers.adapters import Predictor, adapted
 from prosf_jax.tabular.importers.fitted import read_predictor
+from prosf_jax.tabular.importers.imported import ImportedPmml, ImportedTrees
 from prosf_jax.tabular.importers.predictors import (
     ModelColumns,
     best_of,
 )
-from prosf_jax.tabular.importers.request import Request, cutoff_of_trees
+from prosf_jax.tabular.importers.request import Request
 from prosf_jax.tabular.importers.trees.model import TreeModel
 from prosf_jax.tabular.lowering import LoweredModel, lower
 from prosf_jax.tabular.model import TabularModel
@@ -65,17 +65,15 @@ def read_model(
     request = Request(table, cutoff, side, rules, [] if notes is None else notes, blanking, refuted)
     networks = sys.modules.get("prosf_jax.models.mlp")  # Importing it would import flax.
     if (tabular := as_tabular(model, table)) is not None:
-        lowered = _read_tabular(request, tabular)
+        lowered = _read_tabular(request, tabular.by_position(list(table)))
     elif isinstance(model, Ensemble):
         lowered = _read_ensemble(request, model)
-    elif isinstance(model, TreeModel):
-        lowered = _read_tree_file(request, model)
     elif networks is not None and isinstance(model, networks.MLP):
         lowered = _read_network(request, model)
     else:
         lowered = read_predictor(request, model, ModelColumns.of(model, frame, table), favourable)
     encoder = lowered.actions.encoder
-    read = table[[part.name for part in encoder.parts]].set_axis(table.index + 1)
+    read = request.table[[part.name for part in encoder.parts]].set_axis(table.index + 1)
     special = {**encoder.book.special, **lowered.actions.codes}
     request.notes += remarks(read, replace(encoder.book, special=special))
     return lowered
@@ -115,8 +113,24 @@ def _check_width(width: int, table: pd.DataFrame) -> None:
 
 
 def _read_tabular(request: Request, model: TabularModel) -> LoweredModel:
-    model = model.by_position(list(request.table))
+    model = model.deciding(request.cutoff, request.side < 0)
+    request.table = with_missing_as_empty(request.table, model.missing)
+    request = replace(request, cutoff=model.cutoff, side=model.decider.side, saved=model)
+    if isinstance(model.card, ImportedTrees):
+        lowered = _read_tree_file(request, model.card)
+    elif isinstance(model.card, ImportedPmml):
+        request.notes += model.card.surprises(request.table)
+        scoring = model.card.scoring
+        columns = ModelColumns.of(scoring, request.table, request.table)
+        lowered = read_predictor(request, scoring, columns, 1)
+    else:
+        return _read_points(request, model)
+    return replace(lowered, source=model)
+
+
+def _read_points(request: Request, model: TabularModel) -> LoweredModel:
     card = model.card
+    assert isinstance(card, Scorecard | BoostedTrees)
     features = model.book.typed(request.with_inputs(list(card.columns_of(request.table))))
     book = request.amended(model.book, features)
     if (seen := share_seen(card.columns_of(features), model.fingerprints)) > _MOST_SEEN:
@@ -134,7 +148,7 @@ def _read_tabular(request: Request, model: TabularModel) -> LoweredModel:
     features = book.typed(features)
     encoder = Encoder.fit(features, book, model.levels).unscaled()
     actions = replace(TableActions.of(features, encoder), codes=stepped_over)
-    lowered = lower(card, actions, Cutoff(request.cutoff or 0.0, request.side))
+    lowered = lower(replace(model, card=card), actions)
     return lowered if lowered.structure else request.black_box(lowered, BlackBoxReason.DERIVED())
 
 
@@ -155,21 +169,13 @@ def _read_ensemble(request: Request, model: Ensemble) -> LoweredModel:
     return request.with_trees(lowered, trees, inputs, 1)
 
 
-def _read_tree_file(request: Request, trees: TreeModel) -> LoweredModel:
-    """Its columns come first."""
-    names = list(request.table)[: trees.nodes.width]
-    probability = 0.5 if request.cutoff is None else request.cutoff
-    check_probability(probability)
-
-    def inputs(rows: pd.DataFrame) -> np.ndarray:
-        return trees.inputs(rows[names])
-
-    def scorer(rows: pd.DataFrame) -> np.ndarray:
-        return trees.probabilities(inputs(rows))
-
-    cutoff = cutoff_of_trees(Cutoff(probability, request.side), trees, 1)
-    lowered = LoweredModel.of(scorer, request.actions(names, trees.nodes.coded), cutoff)
-    return request.with_trees(lowered, trees, inputs, 1)
+def _read_tree_file(request: Request, card: ImportedTrees) -> LoweredModel:
+    request.notes += card.surprises(request.table)
+    actions = request.actions(list(card.numeric), card.trees.nodes.coded)
+    cutoff = card.decider(request.cutoff or 0.0, request.side)
+    return request.with_trees(
+        LoweredModel.of(card.score, actions, cutoff), card.trees, card.inputs, 1
+    )
 
 
 def _read_network(request: Request, model: Model) -> LoweredModel:

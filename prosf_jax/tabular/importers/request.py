@@ -8,14 +8,8 @@ import pandas as pd
 
 from prosf_jax.data.frames import features_of
 from prosf_jax.data.schema.encoding import Encoder
-from prosf_jax.data.schema.rulebook import (
-    Given,
-    RuleBook,
-    amend,
-    formula_inputs,
-    guess,
-    stated_values,
-)
+from prosf_jax.data.schema.entries import Given, formula_inputs, stated_values
+from prosf_jax.data.schema.rulebook import RuleBook, amend, guess
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
@@ -23,11 +17,12 @@ from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.cutoff import LOGIT, Cutoff
 from prosf_jax.tabular.importers.trees.model import TreeModel
 from prosf_jax.tabular.lowering import LoweredModel, Scorer, tree_structure
+from prosf_jax.tabular.model import TabularModel
 
 
 @dataclass
 class Request:
-    """The arguments of `read_model`."""
+    """The arguments of `read_model`. A `saved` model may bring rules of its own."""
 
     table: pd.DataFrame
     cutoff: float | None
@@ -36,6 +31,7 @@ class Request:
     notes: list[Note]
     blanking: bool
     refuted: Note | None
+    saved: TabularModel | None = None
 
     def with_trees(
         self, model: LoweredModel, trees: TreeModel, inputs: Scorer, of_class: int
@@ -57,6 +53,8 @@ class Request:
             inputs = [name for formula in formulas for name in formula.inputs if name in self.table]
         else:
             inputs = formula_inputs(self.rules, list(self.table))
+        if self.saved is not None:
+            inputs += [name for name in self.saved.book.formula_columns if name in self.table]
         return self.table[list(dict.fromkeys([*names, *inputs]))]
 
     def actions(
@@ -69,18 +67,27 @@ class Request:
         read = self.with_inputs(names)
         codes = tuple(names[index] for index in coded)
         features = RuleBook({}, codes).typed(features_of(read, self.notes, kept=read.columns))
-        book = self.amended(
-            replace(guess(features), codes=codes), features, set(read) - set(features)
-        )
+        if self.saved is None or self.saved.book.guessed:
+            book = replace(guess(features), codes=codes)
+        else:
+            book = replace(self.saved.book, codes=(*self.saved.book.codes, *codes))
+        book = self.amended(book, features, set(read) - set(features))
         return TableActions.of(self.table, Encoder.fit(features, book, levels).unscaled())
 
     def amended(
         self, book: RuleBook, features: pd.DataFrame, unusable: Collection[str] = ()
     ) -> RuleBook:
+        verified = self.saved.verified if self.saved else ()
         if isinstance(self.rules, RuleBook):
             codes = tuple(dict.fromkeys([*book.codes, *self.rules.codes]))
-            return replace(self.rules, codes=codes).of_columns(list(features))
-        book = amend(book, self.rules, features, list(self.table), unusable)
+            annotations = book.annotations | self.rules.annotations
+            book = replace(self.rules, codes=codes, annotations=annotations)
+            return book.of_columns(list(features)).freezing(verified)
+        book = amend(book, self.rules, features, list(self.table), unusable).freezing(verified)
+        if barred := [name for name in verified if book.about(name).verify_cost == np.inf]:
+            raise ValueError(
+                f"the model relies on verifying {barred[0]!r}, whose verify_cost is inf"
+            )
         if self.blanking or not book.blankable:
             return book
         if np.isfinite(list(stated_values(self.rules, "cost_blank").values())).any():

@@ -11,6 +11,14 @@ from prosf_jax.report.note import Note
 
 NUMBER = r"\s*([-+]?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))\s*"
 _SYMBOLS = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u221e": "inf"})
+_IN_WORDS = {
+    r"^(?:up to|at most) ": "<=",
+    r"^(?:under|below|less than) ": "<",
+    r"^(?:over|above|more than) ": ">",
+    r"^at least ": ">=",
+    r"^(\S+) or (?:more|over)$": r">=\1",
+    r"^(\S+) or (?:less|fewer|under)$": r"<=\1",
+}
 _WITH_DECIMAL_COMMA = r"[<>]=?\s*-?\d+,(?!\d{3}$)\d+"  # Three digits may be thousands.
 _ROUNDED = r"[\[(](?:-inf|-?\d+\.\d\d), (?:inf|-?\d+\.\d\d)\)"  # As optbinning writes them.
 
@@ -27,6 +35,8 @@ class StatedRange(NamedTuple):
 def range_of(label: str) -> StatedRange | None:
     """From `[a, b)` or `[a ~ b)` with any brackets, `a to b`, `a - b`, `< b`, `>= a` or `a+`."""
     text = label.lower().translate(_SYMBOLS)
+    for words, symbols in _IN_WORDS.items():
+        text = re.sub(words, symbols, text)
     if ";" in text or re.fullmatch(_WITH_DECIMAL_COMMA, text):
         text = text.replace(",", ".").replace(";", ",")
     if match := re.fullmatch(rf"<(=?){NUMBER}", text):

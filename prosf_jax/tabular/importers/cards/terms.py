@@ -30,7 +30,7 @@ _QUOTED = r"'[^']*'|\"[^\"]*\""
 _SEPARATORS = r"\|", r",(?![^\[(]*[\])])", r";(?![^\[(]*[\])])"  # Not those inside brackets.
 _JOINED = r"\s*[:=]\s*"
 
-Entry = dict[str, float]
+PointsByLabel = dict[str, float]
 """A feature's points by label. "" is for an empty cell, or for each unit, as `_term` reads it."""
 
 
@@ -69,8 +69,8 @@ def card_of(
     return Scorecard(intercept, terms)
 
 
-def _entries(path: Path, lines: Sequence[Line], grid: pd.DataFrame) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _entries(path: Path, lines: Sequence[Line], grid: pd.DataFrame) -> dict[str, PointsByLabel]:
+    entries: dict[str, PointsByLabel] = {}
     spellings: dict[str, str] = {}
     for number, name, value, points in lines:
         pieces = re.split(_JOINED, name, maxsplit=1)
@@ -126,7 +126,9 @@ class _Cells:
         return not known or any(is_numeral(fold(text)) for text in known)
 
 
-def _term(path: Path, entry: Entry, cells: _Cells, codes: object, notes: list[Note]) -> Term:
+def _term(
+    path: Path, entry: PointsByLabel, cells: _Cells, codes: object, notes: list[Note]
+) -> Term:
     labelled = {"missing" if fold(k) in EMPTY - {""} else as_label(k): v for k, v in entry.items()}
     whole = [label for label in labelled if re.fullmatch(r"-?\d+", label)]
     others = set(labelled) - {"missing", *whole}
@@ -136,7 +138,7 @@ def _term(path: Path, entry: Entry, cells: _Cells, codes: object, notes: list[No
         return PerUnit(labelled[slope], labelled.get("missing", np.nan), slope == "log", special)
     if "" in entry:
         raise ValueError(f"{path}: {cells.name!r} has points both per unit and for values")
-    points: Entry = {}
+    points: PointsByLabel = {}
     members = [
         (member, worth) for label, worth in entry.items() for member in _members(label, cells)
     ]
@@ -178,19 +180,20 @@ def _has_comma_in_range(label: str) -> bool:
     return without != label and range_of(without) is not None
 
 
-def _per_level(points: Entry, cells: _Cells) -> PerLevel:
+def _per_level(points: PointsByLabel, cells: _Cells) -> PerLevel:
     """A line such as NA is for empty cells too. A catch-all is for each level without a line."""
     if words := [label for label in points if fold(label) in EMPTY - {"?", "-"}]:
         points.setdefault("", points[words[0]])
+    worth = None
     for label in [label for label in points if label in _CATCH_ALL and not cells.has(label)]:
         worth = points.pop(label)
         listed = set(map(as_label, points))
         for level in sorted(cells.labels - listed):
             points.setdefault("" if level in EMPTY else level, worth)
-    return PerLevel(points)
+    return PerLevel(points, worth)
 
 
-def _per_range(points: Entry, cells: _Cells, codes: object, notes: list[Note]) -> PerRange:
+def _per_range(points: PointsByLabel, cells: _Cells, codes: object, notes: list[Note]) -> PerRange:
     name = cells.name
     ranges = {label: found for label in points if (found := range_of(label))}
     special = {float(k): v for k, v in points.items() if re.fullmatch(NUMBER, k)}
@@ -213,12 +216,12 @@ def _per_range(points: Entry, cells: _Cells, codes: object, notes: list[Note]) -
     return PerRange(tuple(from_edge)[1:], tuple(from_edge.values()), missing, special, unlisted)
 
 
-def _popped(words: Entry, labels: Collection[str], default: float) -> float:
+def _popped(words: PointsByLabel, labels: Collection[str], default: float) -> float:
     found = [words.pop(label) for label in list(words) if label in labels]
     return found[0] if found else default
 
 
-def _named_codes(name: str, words: Entry, stated: object) -> dict[float, float]:
+def _named_codes(name: str, words: PointsByLabel, stated: object) -> dict[float, float]:
     """The points of the codes behind bins that have only names, which the rules must give."""
     if isinstance(stated, Mapping):
         by_label = {as_label(label): np.atleast_1d(codes) for label, codes in stated.items()}

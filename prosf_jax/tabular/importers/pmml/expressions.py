@@ -38,6 +38,11 @@ _OF_SEVERAL = {
     "min": np.fmin,
     "max": np.fmax,
 }
+_OF_TEXT: dict[str, Callable[[str], str]] = {
+    "lowercase": str.lower,
+    "uppercase": str.upper,
+    "trimBlanks": str.strip,
+}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -220,6 +225,9 @@ def _called(name: str, arguments: list[np.ndarray], constants: list[str]) -> np.
     first = arguments[0]
     if name in _OF_ONE:
         return _OF_ONE[name](first)
+    if name in _OF_TEXT and first.dtype == object:
+        places, texts = pd.factorize(first)
+        return np.array([*map(_OF_TEXT[name], map(str, texts)), np.nan], object)[places]
     if name in _OF_SEVERAL:
         return reduce(_OF_SEVERAL[name], arguments)
     if name in ("and", "or"):

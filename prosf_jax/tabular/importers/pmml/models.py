@@ -57,6 +57,14 @@ def read_pmml(path: Path, content: bytes, favourable: Sequence[str], notes: list
         raise ValueError(f"cannot use the PMML in {path}: {reason}") from None
 
 
+def stated_cutoff(content: bytes) -> tuple[float | None, bool]:
+    """That of a document that `prosf export` wrote, and whether it accepts scores below it."""
+    for extension in fromstring(content).findall("{*}Header/{*}Extension[@extender='prosf_jax']"):
+        if extension.get("name") in ("accept from", "accept up to"):
+            return float(extension.attrib["value"]), extension.get("name") == "accept up to"
+    return None, False
+
+
 def _scoring(root: Element, favourable: Sequence[str], notes: list[Note]) -> Scoring:
     models = [element for element in parts(root) if element.tag not in _NOT_MODELS]
     if len(models) != 1 or models[0].tag not in _READERS:

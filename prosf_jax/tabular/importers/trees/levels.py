@@ -21,7 +21,7 @@ def with_levels(
     levels = {**trees.levels, **_placed_lists(trees, table, stated), **stated}
     for feature in set(trees.nodes.coded) - set(levels):
         cells = table.iloc[:, feature]
-        if not trees.knows_its_categories and not _are_codes(cells):
+        if not trees.knows_its_categories and not (len(cells) and _are_codes(cells)):
             raise ValueError(
                 f"the model reads {cells.name!r} as a category, but its file does not say which "
                 f"level has which code; {_HOW}, or 0, 1, 2 and so on if the table holds the codes"
