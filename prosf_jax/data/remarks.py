@@ -41,7 +41,9 @@ def _odd_values(cells: pd.Series, book: RuleBook, unit: str) -> list[Note]:
             TableWarning.OUTLIERS(name=cells.name, count=count, value=value, unit=unit, row=row)
         )
     if profile.codes:
-        notes.append(TableWarning.SPECIAL_CODES(name=cells.name, codes=profile.codes))
+        stated = (int(code) if code % 1 == 0 else code for code in book.special.get(cells.name, ()))
+        codes = sorted({*profile.codes, *stated})
+        notes.append(TableWarning.SPECIAL_CODES(name=cells.name, codes=codes))
     return notes
 
 

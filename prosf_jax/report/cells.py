@@ -13,6 +13,7 @@ _NONE = "n/a"
 _STANDINGS = {
     "unsafe": "Unsafe: worse than a constant decision if nobody games.",
     "unpriced": "Unpriced: before the cost of its checks.",
+    "unranked": "Unranked: a bad rate cannot weigh the price of its checks.",
     "off target": "Off target: it misses the approval rate.",
 }
 
@@ -77,7 +78,9 @@ def standing_of(option: Option) -> str:
         return ""
     if not option["safe"]:
         return "unsafe"
-    return "unpriced" if option["verify"] and option["verify_cost"] != 0 else "off target"
+    if option["verify_cost"] is None:
+        return "unpriced"
+    return "unranked" if option["verify_cost"] else "off target"
 
 
 def standings_key(options: list[Option]) -> str:

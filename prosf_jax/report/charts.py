@@ -27,6 +27,7 @@ _CLASSIFIERS = {
 }
 _COLOURS: dict[Kind, str] = {
     OptionKind.INCUMBENT: "#b87800",
+    OptionKind.UNAIDED: "#b87800",
     OptionKind.SHIFTED: "#00805d",
     OptionKind.FROZEN: "#56616f",
     OptionKind.VERIFY: "#b0508a",

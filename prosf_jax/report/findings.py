@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report.cells import as_cost, capitalised, in_a_series, reach_in_words
-from prosf_jax.report.model_notes import ModelWarning
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Kind, LeadKind, Note
 from prosf_jax.report.recommendation import OptionKind, Subject, no_model_helps, on_leaks, recommend
 from prosf_jax.report.records import CheckRates, Option, Portfolio, Secrecy
@@ -16,6 +16,7 @@ _MANY = 0.1  # Of the good applicants.
 
 class Finding(LeadKind):
     NOTHING_MOVES = "No column is allowed to change, so nothing can be gamed. Check the rules."
+    ALL_VERIFIED = "Every column that people could fake is verified, so nothing can be gamed."
     COSTS = (
         "{subject} costs {after} per applicant after gaming, against {before} when nobody games."
     )
@@ -29,6 +30,14 @@ class Finding(LeadKind):
     COLUMNS = "People get in mainly by changing {columns}."
     RATE_UNPROVED = "That is on the moves found; the first rate is proved to be at most {high:.1%}."
     APPROVALS_UNPROVED = "That is on the moves found; it is proved to approve at most {high:.1%}."
+    CHECKS_FAIL = "No rate of spot checks keeps {goal}; the least it gets to is {least:.1%}."
+    CHECKS_NEEDLESS = "No spot checks are needed to keep {goal}."
+    CHECKS = (
+        "Checking {rate:.1%} of applications keeps {goal}, if being caught costs {penalty:.0%} of "
+        "what approval is worth."
+    )
+    CHECKS_UNPROVED = "That is on the moves found; with others, the rate could be up to {high:.1%}."
+    CHECKS_MAY_HOLD = "That is on the moves found; with others, it could get down to {low:.1%}."
 
 
 class Detail(Kind):
@@ -38,12 +47,6 @@ class Detail(Kind):
         "Of all applicants, {improvers:.1%} only improve and {fakers:.1%} fake something. If the "
         "improving columns cause the outcome, that changes the share who are good by {points:+.1f} "
         "points."
-    )
-    CHECKS_FAIL = "No rate of spot checks keeps {goal}; the least it gets to is {least:.1%}."
-    CHECKS_NEEDLESS = "No spot checks are needed to keep {goal}."
-    CHECKS = (
-        "Checking {rate:.1%} of applications keeps {goal}, if being caught costs {penalty:.0%} of "
-        "what approval is worth."
     )
     PUBLISHING = (
         "Should you publish the model? If you do, {fakers_in:.1%} of the bad fake their way in, "
@@ -61,8 +64,6 @@ class Detail(Kind):
     )
     LIMIT_UNPROVED = "With moves that were not found, it could pass {limit} from {earliest:.2g}."
     SECRECY_UNPROVED = "Those are on the moves found; the page has the limits that are proved."
-    CHECKS_UNPROVED = "That is on the moves found; with others, the rate could be up to {high:.1%}."
-    CHECKS_MAY_HOLD = "That is on the moves found; with others, it could get down to {low:.1%}."
 
 
 def typical_change(change: float | str) -> str:
@@ -75,7 +76,8 @@ def typical_change(change: float | str) -> str:
 def audit_finding(audit: Audit, aim: DecisionAim, leaks: Sequence[Note] = ()) -> list[Note]:
     subject = Subject.AUDITED()
     errors = {"before": audit.errors["static"], "after": audit.errors["mixed"]}
-    sentences = [Finding.NOTHING_MOVES()]
+    is_verified = any(note.kind is ModelRemark.RELIES_ON_VERIFYING for note in audit.notes)
+    sentences = [Finding.ALL_VERIFIED() if is_verified else Finding.NOTHING_MOVES()]
     if audit._movable:
         costs = _costs(subject, audit.costs["static"], audit.costs["mixed"], aim)
         sentences = [*costs, Finding.ERRORS(**errors)]
@@ -151,9 +153,9 @@ def _how(audit: Audit) -> list[Note]:
         high = audit.checks["most_at_least_rate"]
         low = min(ends[0] for ends in audit.checks["false_acceptance_bounds"])
         if high is not None and high > audit.limit:
-            sentences.append(Detail.CHECKS_UNPROVED(high=high))
+            sentences.append(Finding.CHECKS_UNPROVED(high=high))
         elif high is None and low <= audit.limit:
-            sentences.append(Detail.CHECKS_MAY_HOLD(low=low))
+            sentences.append(Finding.CHECKS_MAY_HOLD(low=low))
     if audit.secrecy:
         sentences.append(_secrecy(*audit.secrecy))
         if any(low < high for line in audit.secrecy for low, high in line["bounds"].values()):
@@ -164,10 +166,10 @@ def _how(audit: Audit) -> list[Note]:
 def _checks(checks: CheckRates, limit: float) -> Note:
     goal = f"the false acceptance rate within {100 * limit:.3g}%"
     if checks["least_rate"] is None:
-        return Detail.CHECKS_FAIL(goal=goal, least=min(checks["false_acceptance_rate"]))
+        return Finding.CHECKS_FAIL(goal=goal, least=min(checks["false_acceptance_rate"]))
     if checks["least_rate"] == 0:
-        return Detail.CHECKS_NEEDLESS(goal=goal)
-    return Detail.CHECKS(rate=checks["least_rate"], goal=goal, penalty=checks["penalty"])
+        return Finding.CHECKS_NEEDLESS(goal=goal)
+    return Finding.CHECKS(rate=checks["least_rate"], goal=goal, penalty=checks["penalty"])
 
 
 def _secrecy(published: Secrecy, *hidden: Secrecy) -> Note:

@@ -60,6 +60,7 @@ class ModelRemark(Kind):
     TYPICAL_OF_TABLE = (
         "The model's file has no typical applicant, so reasons compare with those accepted here."
     )
+    RULES_FOR_OTHERS = "The model does not read {names}, so those rules have no effect."
     EXPORTED = "Wrote {path}."
     ONLY_POINTS = "A scorecard's CSV holds only its points. To decide with it, pass {flags}."
     RELIES_ON_VERIFYING = "The model relies on {names} being verified for every applicant."
@@ -155,6 +156,11 @@ class ModelWarning(WarningKind):
         "the reasons include {names}. The law may forbid deciding on such columns; to train "
         "without one, pass --ignore."
     )
+    WITHOUT_LEVERS = (
+        "only the option that names the model's spot checks or secret counts them. Every other "
+        "figure is without them."
+    )
+    SCORES_LEAKS = "the model scores {names}, named as likely leaks when it was saved."
     NO_AMOUNT = (
         "the model was trained with {name!r} as each row's amount. The table lacks that column, so "
         "every row counts the same."
@@ -168,4 +174,4 @@ class ModelWarning(WarningKind):
         "stand, and {after:.1%} once they have changed what they can."
     )
     OTHER_CARD = "{path} is of another model. It stays, since it was edited or is the incumbent."
-    OF_INCUMBENT = "of the incumbent, {sentence}"
+    OF_INCUMBENT = "for the incumbent: {sentence}"

@@ -1,11 +1,11 @@
 """The options in words, and what a table of them says."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from shlex import join
 from typing import TYPE_CHECKING
 
 from prosf_jax.report.cells import as_cost, in_a_series
-from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import HeadlineKind, Kind, Note
 from prosf_jax.report.records import Option, Portfolio
 
@@ -30,6 +30,7 @@ class Subject(Kind):
 
 class OptionKind(Kind):
     INCUMBENT = "{subject} as it is"
+    UNAIDED = "{subject} without its checks or secret"
     SHIFTED = "{subject} with its cutoff moved"
     FROZEN = "the model without movable columns"
     VERIFY = "{subject} with {column} verified"
@@ -86,6 +87,7 @@ class Caveat(Kind):
         "{checking} would do better only if a check costs under {price}. To count that, put a "
         "verify_cost in the rules."
     )
+    BEFORE_CHECKS = "That is before the cost of verifying {names}, which has no verify_cost."
     PAYS = "That counts {price} for each check. It pays while a check costs under {most}."
     LOWER_BAD_RATE = (
         "{checking} would lower the bad rate to {rate:.1%}, but an approval rate cannot weigh what "
@@ -95,7 +97,10 @@ class Caveat(Kind):
 
 
 class NextStep(Kind):
-    USE = "The best option is saved as {path}. To use it: {command}"
+    USE = (
+        "The best option is saved as {path}, with a cutoff of {cutoff:.6g}.{more} To use it: "
+        "{command}"
+    )
     SAVE = "To save every option, run this again with --out DIR."
 
 
@@ -103,7 +108,7 @@ def best_of_options(options: list[Option]) -> Option | None:
     return next((option for option in options if option["best"]), None)
 
 
-def next_step(options: list[Option], folder: str | None) -> list[Note]:
+def next_step(options: list[Option], folder: str | None, exportable: Collection[str]) -> list[Note]:
     """How to use the best option, if that is a model. The options were saved in `folder`."""
     best = best_of_options(options)
     if best is None or best["path"] is None:
@@ -111,7 +116,9 @@ def next_step(options: list[Option], folder: str | None) -> list[Note]:
     if folder is None:
         return [NextStep.SAVE()]
     path = f"{folder}/{best['path']}"
-    return [NextStep.USE(path=path, command=join(["prosf", "predict", path, "FILE"]))]
+    more = " prosf export writes it as SQL or PMML." if best["path"] in exportable else ""
+    command = join(["prosf", "predict", path, "FILE"])
+    return [NextStep.USE(path=path, cutoff=best["cutoff"], more=more, command=command)]
 
 
 def conditions_of(model: "TabularModel") -> list[Note]:
@@ -121,6 +128,12 @@ def conditions_of(model: "TabularModel") -> list[Note]:
         notes.append(ModelRemark.RELIES_ON_CHECKS(percent=100 * rate))
     secrets = model.levers.get("secret", ())
     return notes + [ModelRemark.RELIES_ON_SECRET(secret=SECRET_WORDS[name]) for name in secrets]
+
+
+def before_use(model: "TabularModel") -> list[Note]:
+    """What whoever runs a saved model should know of it."""
+    leaks = [ModelWarning.SCORES_LEAKS(names=list(model.leaks))] if model.leaks else []
+    return leaks + conditions_of(model)
 
 
 def on_leaks(leaks: Sequence[Note]) -> list[Note]:
@@ -206,6 +219,8 @@ def _verdict(best: Option, options: list[Option], aim: "DecisionAim") -> Note:
 
 def _on_verifying(best: Option, options: list[Option], aim: "DecisionAim") -> list[Note]:
     """What the best one's checks may cost; or the checks that would beat it, at some price."""
+    if best["verify_cost"] is None:
+        return [Caveat.BEFORE_CHECKS(names=best["verify"])]
     if best["verify"] and best["break_even"] is not None:
         return [Caveat.PAYS(price=f"{best['verify_cost']:,.6g}", most=as_cost(best["break_even"]))]
     unweighed = [o for o in options if o["verify"] and o["safe"] and not o["eligible"]]
@@ -213,7 +228,7 @@ def _on_verifying(best: Option, options: list[Option], aim: "DecisionAim") -> li
     if _loss(checked["gamed"], aim) >= _loss(best["gamed"], aim):
         return []
     is_spot_check = checked["description"].kind is OptionKind.CHECKS
-    checking = "Spot checks" if is_spot_check else f"Verifying {checked['verify'][0]}"
+    checking = "Spot checks" if is_spot_check else f"Verifying {in_a_series(checked['verify'])}"
     if checked["break_even"] is not None:
         return [Caveat.BREAK_EVEN(checking=checking, price=as_cost(checked["break_even"]))]
     if checked["gamed"]["approval_rate"] < best["gamed"]["approval_rate"] - _SAME_VOLUME:

@@ -55,7 +55,7 @@ def show_briefly(summary: Audit | Comparison) -> None:
 
 def _opening(note: Note) -> str:
     others = note.facts.get("others")
-    more = f" Likewise {len(others)} more." if isinstance(others, list) else ""
+    more = f" More columns with that warning: {len(others)}." if isinstance(others, list) else ""
     return shorten(note.opening, _LONGEST_WARNING, placeholder=" ...") + more
 
 
@@ -76,8 +76,11 @@ def _show_next_step(summary: Audit | Comparison) -> None:
     """On one line, so that the command can be copied."""
     for note in summary.finding:
         if isinstance(note.kind, NextStep):
-            lines = printable(note).replace(": prosf", ":\n  prosf")
-            Console(markup=False, highlight=False, emoji=False).print(lines, soft_wrap=True)
+            command = str(note.facts.get("command", ""))
+            say(note.removesuffix(command).rstrip())
+            if command:
+                plain = Console(markup=False, highlight=False, emoji=False)
+                plain.print(f"  {printable(command)}", soft_wrap=True)
 
 
 def _options_table(summary: Audit | Comparison, when: When, columns: int) -> None:

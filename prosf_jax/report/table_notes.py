@@ -76,6 +76,7 @@ class TableWarning(WarningKind):
         "{name!r} is far from what the model was trained on. Its median is {median}, against "
         "{usual} there. Check its units."
     )
+    NEW_CODES = "{name!r} seems to hold codes that the model scores as quantities: {codes}."
     STALE_FORMULA = "{fault}. The model scores the cells as they stand."
     UNKNOWN_LEVELS = (
         "{name!r} has levels that the model does not know in {share:.0%} of these rows."

@@ -24,7 +24,7 @@ from prosf_jax.report.summaries import TRAINED_OPTIONS, Audit, Comparison
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
-from prosf_jax.stress.decisions import Decisions, as_saved, saved_paths
+from prosf_jax.stress.decisions import Decisions, as_saved, saved_models, saved_paths
 from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
@@ -129,7 +129,7 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
     decisions = _options(contest, audits[current])
     paths = saved_paths(decisions, TRAINED_OPTIONS)
     options = table.compare(decisions, paths)
-    models = {paths[option.name]: option.model for option in decisions if option.model}
+    models = saved_models(decisions, paths, incumbent.leaks)
     if dataset._missing is not None:
         models = {path: replace(model, missing=dataset._missing) for path, model in models.items()}
     notes += advice_on_effort(games.values(), options, any(bounds.values()))
@@ -179,7 +179,7 @@ def _train(
     refuted: Note | None,
 ) -> _Contest:
     """Anything that would be refused is refused before training."""
-    people, kind = settings.people, settings.kind
+    people, kind, levers = settings.people, settings.kind, settings.levers
     judged = np.flatnonzero(held)
     candidates = Candidates(
         dataset.features,
@@ -199,10 +199,11 @@ def _train(
     leaks = likely_leaks(dataset.features, truth.favourable, dataset._book)
     if settings.read_incumbent is None:
         has_weights = kind != "boosted" and not candidates.book.following
-        settings.levers.require(candidates.book, has_weights)
+        levers.require(candidates.book, has_weights)
     else:
         in_use = settings.read_incumbent(rules=candidates.book, notes=notes, refuted=refuted)
-        settings.levers.require(in_use.actions.encoder.book, in_use.has_weights)
+        levers = levers.or_else(in_use.source.levers if in_use.source else {})
+        levers.require(in_use.actions.encoder.book, in_use.has_weights)
         of_incumbent = leaks_read_by(in_use, truth.favourable)
         leaks += [leak for leak in of_incumbent if leak.facts["name"] not in dataset.features]
 
@@ -230,9 +231,7 @@ def _train(
         tuning = candidates.game_of(in_use, candidates.tuning_rows)
         subject = Subject.INCUMBENT()
     leaking = [str(leak.facts["name"]) for leak in leaks]
-    incumbent = Incumbent(
-        game, tuning, subject, people, settings.aim, settings.levers, None, leaking
-    )
+    incumbent = Incumbent(game, tuning, subject, people, settings.aim, levers, None, leaking)
     saved: dict[str, TabularModel | None] = {"prosf": defended}
     if "frozen" in models:
         saved["frozen"] = as_saved(candidates.tuning(models["frozen"][0]), settings.aim, people)

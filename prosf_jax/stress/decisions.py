@@ -1,6 +1,7 @@
 """One option: what becomes of some rows under it, what it costs to run, and how it is saved."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ class Decisions(NamedTuple):
         cutoff: In the model's own units, if there is a model.
         verification: What it adds to any checks that the model in use relies on.
         overhead: What those cost for each applicant.
+        unpriced: The columns of those checks that have no price.
         model: As it is saved, if it can be.
     """
 
@@ -54,6 +56,7 @@ class Decisions(NamedTuple):
     cutoff: float | None = None
     verification: Verification = Verification()
     overhead: float = 0.0
+    unpriced: tuple[str, ...] = ()
     model: TabularModel | None = None
 
     @staticmethod
@@ -82,6 +85,7 @@ class Decisions(NamedTuple):
             cutoff,
             _verification(game, checks),
             game.model.overhead,
+            game.model.unpriced,
             saved,
         )
 
@@ -89,6 +93,18 @@ class Decisions(NamedTuple):
     def running_cost(self) -> float:
         """For each applicant, as far as it is known."""
         return self.overhead + self.verification.share * (self.verification.price or 0.0)
+
+    @property
+    def checked(self) -> list[str]:
+        """Every column that it verifies."""
+        inherited = self.model.verified if self.model else ()
+        return list(dict.fromkeys([*inherited, *self.verification.columns]))
+
+    @property
+    def price(self) -> float | None:
+        """Of checking those for one applicant, if it is known."""
+        added = self.verification.price
+        return None if self.unpriced or added is None else self.overhead + added
 
     def is_same(self, other: "Decisions") -> bool:
         """The best cutoff may be the one that the model has already."""
@@ -135,6 +151,17 @@ def as_saved(game: Game, aim: DecisionAim, people: ApplicantPool) -> TabularMode
         typical=source.typical or typical_accepted(rows, model.margins),
         usual=source.usual or usual_values(rows),
     )
+
+
+def saved_models(
+    options: list[Decisions], paths: Mapping[str, str], leaks: Collection[str]
+) -> dict[str, TabularModel]:
+    """By path."""
+    models = {paths[option.name]: option.model for option in options if option.model}
+    return {
+        path: replace(model, leaks=tuple(name for name in model.card.numeric if name in leaks))
+        for path, model in models.items()
+    }
 
 
 def saved_paths(options: list[Decisions], folder: str) -> dict[str, str]:

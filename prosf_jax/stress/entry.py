@@ -24,7 +24,7 @@ from prosf_jax.report.summaries import AUDIT_OPTIONS, Audit, Comparison
 from prosf_jax.response import Solver
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
-from prosf_jax.stress.decisions import saved_paths
+from prosf_jax.stress.decisions import saved_models, saved_paths
 from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
@@ -197,7 +197,7 @@ def _with_options(
         result,
         options=table.compare(options, paths),
         option_rows=len(judged),
-        _models={paths[option.name]: option.model for option in options if option.model},
+        _models=saved_models(options, paths, result.leaks),
     )
 
 
@@ -301,7 +301,7 @@ def _cells(role: str, given: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
     cells = pd.Series(given).reset_index(drop=True)
     if len(cells) != len(table):
         raise ValueError(f"{role} has {len(cells)} values, but the table has {len(table)} rows")
-    return cells.rename(role) if cells.name is None else cells
+    return cells.rename(f"the given {role}")  # Its own name may be that of some other values.
 
 
 def _amounts(

@@ -132,6 +132,7 @@ def _notes(audit: Audit, game: Game) -> list[Note]:
     notes = []
     if game.model.source is not None:
         notes += conditions_of(game.model.source)
+        notes += [ModelWarning.WITHOUT_LEVERS()] if game.model.source.levers else []
     if failed := max(shown["unconverged"] for shown in audit.errors.values()):
         notes.append(ModelRemark.UNCONVERGED(share=failed))
     if game.accepted.all() or not game.accepted.any():

@@ -78,10 +78,14 @@ class Incumbent:
             decisions = Decisions.of(name, words, game, self.people, saved, checks)
             return decisions if rows is None else decisions.take(rows)
 
-        options = [at_its_cutoff("incumbent", OptionKind.INCUMBENT(subject=subject), self.game)]
+        as_it_is = OptionKind.UNAIDED if saved and saved.levers else OptionKind.INCUMBENT
+        options = [at_its_cutoff("incumbent", as_it_is(subject=subject), self.game)]
         if self.game.model.is_graded:
             words, game = OptionKind.SHIFTED(subject=subject), shifted or self._tuned(judged)
-            options.append(Decisions.of("shifted", words, game, self.people, saved))
+            if game.model.cutoff.value == self.game.model.cutoff.value:
+                options.append(at_its_cutoff("shifted", words, self.game))
+            else:
+                options.append(Decisions.of("shifted", words, game, self.people, saved))
         for name in self._worth_verifying(audit):
             words, game = OptionKind.VERIFY(subject=subject, column=name), self._tuned(judged, name)
             options.append(Decisions.of(f"verify {name}", words, game, self.people, saved))

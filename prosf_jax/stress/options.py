@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +52,14 @@ class OptionTable(NamedTuple):
         gamed = [self._standing(c.by_reach, c.running_cost, c.doubts) for c in candidates]
         constant = min(gamed[-len(constants) :], key=lambda standing: standing.loss)
         safe = [self._is_safe(candidate.static) for candidate in candidates]
-        allowed = [ok and self._is_weighed(c) for ok, c in zip(safe, candidates, strict=True)]
+        weighed = [self._is_weighed(candidate, "defended" in names) for candidate in candidates]
+        allowed = list(map(and_, safe, weighed))
         eligible = [ok and self._is_on_target(s) for ok, s in zip(allowed, gamed, strict=True)]
         contenders = [i for i, c in enumerate(candidates) if eligible[i] or c.cutoff is None]
         # A constant wins a tie.
         contenders.sort(key=lambda i: (round(gamed[i].loss, 9), candidates[i].cutoff is not None))
         best = contenders[0]
-        unchecked = next(gamed[i] for i in contenders if not candidates[i].verification.columns)
+        unchecked = next(gamed[i] for i in contenders if not candidates[i].checked)
         options = []
         for index, candidate in enumerate(candidates):
             rivals = [
@@ -84,8 +86,8 @@ class OptionTable(NamedTuple):
                 tied=is_rival and is_close and not self.has_leaks,
                 recommended=is_best and eligible[index] and is_clear and not unproved,
                 unproved=unproved,
-                verify=list(candidate.verification.columns),
-                verify_cost=candidate.verification.price,
+                verify=candidate.checked,
+                verify_cost=candidate.price,
                 break_even=self._break_even(candidate, gamed[index], unchecked),
                 against_incumbent=self._interval(gamed[index], gamed[0]),
                 against_constant=self._interval(gamed[index], constant),
@@ -100,17 +102,21 @@ class OptionTable(NamedTuple):
             for reach, outcomes, doubt in at_each
         ]
 
-    def _is_weighed(self, candidate: Decisions) -> bool:
-        """Whether what its checks cost counts against it. A bad rate leaves out any price."""
-        price = candidate.verification.price
+    def _is_weighed(self, candidate: Decisions, has_new_models: bool) -> bool:
+        """Whether what its checks cost counts against it. A bad rate leaves out any price.
+
+        Checks that the incumbent has already need no price, unless some rival does without them.
+        """
+        price = candidate.price if has_new_models else candidate.verification.price
         return price == 0 or (price is not None and self.aim.approval_rate is None)
 
     def _break_even(self, option: Decisions, found: _Standing, rival: _Standing) -> float | None:
         """The price of one check at which it would tie with the best option that needs none."""
-        _, share, price = option.verification
-        if not share or self.aim.approval_rate is not None:
+        if not option.checked or self.aim.approval_rate is not None:
             return None
-        return max((rival.loss - found.loss) / share + (price or 0.0), 0.0)
+        _, share, price = option.verification
+        paid = option.overhead + (price or 0.0)
+        return max((rival.loss - found.loss) / (share or 1.0) + paid, 0.0)
 
     @property
     def _favourable(self) -> np.ndarray:

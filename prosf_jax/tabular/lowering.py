@@ -81,6 +81,12 @@ class LoweredModel:
         return sum(self.actions.encoder.book.about(name).verify_cost or 0.0 for name in verified)
 
     @property
+    def unpriced(self) -> tuple[str, ...]:
+        """The columns among those checks that have no price."""
+        verified = self.source.verified if self.source else ()
+        return tuple(n for n in verified if self.actions.encoder.book.about(n).verify_cost is None)
+
+    @property
     def is_black_box(self) -> bool:
         return self.structure is None and self.network is None and self.card is None
 

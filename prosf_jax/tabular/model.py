@@ -34,6 +34,7 @@ class TabularModel:
         is_imported: Whether it was read from someone else's file.
         amount: The column that multiplies the prices.
         verified: Columns that are checked, so that nobody can fake them.
+        leaks: Those of its columns that were named as likely leaks.
         levers: The spot checks or the secret that it relies on, as the arguments of `audit`.
     """
 
@@ -53,6 +54,7 @@ class TabularModel:
     is_imported: bool = False
     amount: str | None = None
     verified: tuple[str, ...] = ()
+    leaks: tuple[str, ...] = ()
     levers: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -64,6 +64,8 @@ def model_text(saved: TabularModel) -> str:
         model |= {"typical": saved.typical, "fingerprints": fingerprints}
     if inputs := [name for name in saved.book.formula_columns if name not in scored]:
         use["inputs"] = model["inputs"] = [_column(name, {}, saved) for name in inputs]
+    if saved.leaks:
+        model["leaks"] = saved.leaks
     if saved.odds:
         model["odds"] = saved.odds._asdict()
     model = json.loads(json.dumps(model, allow_nan=False, default=lambda number: number.item()))
@@ -175,6 +177,7 @@ def _built(whole: Json) -> TabularModel:
         tuple(int(digits, 16) for digits in model.get("fingerprints", "").split()),
         {name: Usual(*values) for name, values in by_column("usual").items()},
         Odds(**model["odds"]) if "odds" in model else None,
+        leaks=tuple(model.get("leaks", ())),
         **use,
     )
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -181,6 +181,8 @@ Term = PerUnit | PerRange | PerLevel
 
 class ColumnModel(ABC):
     """A model that reads a table's columns by name."""
+
+    is_exportable: ClassVar[bool] = True
 
     @property
     @abstractmethod

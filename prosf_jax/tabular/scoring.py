@@ -1,11 +1,13 @@
 """Getting a model ready to score new rows, and what a person should know of those."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from prosf_jax.data.schema.entries import Given, checked_entries, entries_of
-from prosf_jax.data.schema.rulebook import amend, check_formula
+from prosf_jax.data.schema.entries import EVERY_COLUMN, Given, checked_entries, codes_of, entries_of
+from prosf_jax.data.schema.rulebook import Annotation, amend, check_formula
+from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableWarning
 from prosf_jax.tabular.model import TabularModel
@@ -19,22 +21,39 @@ def ruled(model: TabularModel, frame: pd.DataFrame, rules: Given) -> TabularMode
         return model
     read = model.card.columns_of(frame)
     book = amend(model.book, rules, frame.select_dtypes("number").assign(**read), list(frame))
-    card = model.card.with_codes(book.special) if isinstance(model.card, Scorecard) else model.card
-    return replace(model, card=card, book=replace(model.book, annotations=book.annotations))
+    return _amended(model, book.special, book.annotations)
 
 
-def with_labels(model: TabularModel, rules: Given) -> TabularModel:
-    """With the labels in these rules, for when there is no table to check them against."""
-    stated, _ = checked_entries(entries_of(rules), [*model.card.numeric, *entries_of(rules)])
-    labels = {name: entry["label"] for name, entry in stated.items() if "label" in entry}
-    annotations = {name: model.book.about(name)._replace(label=k) for name, k in labels.items()}
-    book = replace(model.book, annotations=model.book.annotations | annotations)
-    return replace(model, book=book)
+def ruled_without_table(model: TabularModel, rules: Given, notes: list[Note]) -> TabularModel:
+    """The same, when there is no table to check the rules against."""
+    entries = entries_of(rules)
+    stated, shared = checked_entries(entries, [*model.card.numeric, *set(entries) - {EVERY_COLUMN}])
+    if "special" in shared:
+        raise ValueError("only a table can tell which columns hold those codes; pass --data")
+    if unread := [name for name in stated if name not in model.card.numeric]:
+        notes.append(ModelRemark.RULES_FOR_OTHERS(names=unread))
+    annotations = {
+        name: model.book.about(name)._replace(label=entry["label"])
+        for name, entry in stated.items()
+        if "label" in entry
+    }
+    codes = {
+        name: codes_of(entry["special"]) for name, entry in stated.items() if "special" in entry
+    }
+    return _amended(model, codes, model.book.annotations | annotations)
+
+
+def _amended(
+    model: TabularModel, codes: Mapping[str, Sequence[float]], annotations: dict[str, Annotation]
+) -> TabularModel:
+    card = model.card.with_codes(codes) if isinstance(model.card, Scorecard) else model.card
+    return replace(model, card=card, book=replace(model.book, annotations=annotations))
 
 
 def notes_on_rows(model: TabularModel, frame: pd.DataFrame) -> list[Note]:
     """`frame` has the model's columns."""
-    notes = list(departures(frame, model.usual, model.typical, model.levels))
+    special = model.book.special | (model.card.special if isinstance(model.card, Scorecard) else {})
+    notes = list(departures(frame, model.usual, model.typical, model.levels, special))
     for name, formula in model.book.derived.items():
         try:
             if {name, *formula.inputs} <= set(frame):

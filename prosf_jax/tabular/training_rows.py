@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax.data.schema.columns import is_number, known_values, numbers_of, places_among
+from prosf_jax.data.schema.defaults import Profile
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import TableWarning
@@ -60,6 +61,7 @@ def departures(
     usual: Mapping[str, Usual],
     typical: Typical,
     levels: Mapping[str, tuple[str, ...]],
+    special: Mapping[str, tuple[float, ...]],
 ) -> Iterator[Note]:
     """Warnings of columns that are unlike those. With no `usual` values, it goes by the typical."""
     is_many = len(frame) >= _FEW_ROWS
@@ -77,6 +79,16 @@ def departures(
         elif is_number(cells) and empty < 1:
             values = known_values(numbers_of(cells))
             yield from _far(name, values, usual.get(name), typical.get(name))
+            yield from _new_codes(cells, usual.get(name), special.get(name, ()))
+
+
+def _new_codes(cells: pd.Series, usual: Usual | None, known: tuple[float, ...]) -> Iterator[Note]:
+    """The likes of -999, where the model has no such code and its usual values are elsewhere."""
+    if usual is None or usual.low is None or usual.high is None:
+        return
+    codes = Profile.of(cells, known).codes
+    if new := [code for code in codes if abs(code) >= 9 and not usual.low <= code <= usual.high]:
+        yield TableWarning.NEW_CODES(name=cells.name, codes=new)
 
 
 def _far(name: str, values: np.ndarray, usual: Usual | None, typical: object) -> Iterator[Note]:

@@ -167,6 +167,19 @@ def test_a_later_run_leaves_no_earlier_option_and_its_default_is_one_screen(fold
     assert "ccuracy" not in screen
 
 
+@pytest.mark.slow
+def test_a_saved_option_keeps_its_unpriced_checks_and_is_not_replaced(folder, results):
+    saved = folder / "card.csv-out/audit-options/verify-late.json"
+    table = folder / "loans.csv", *LABEL, "--json"
+    assert "would replace" in prosf("audit", saved, *table, "--out", saved.parent.parent).stderr
+    audit = json.loads(run("audit", saved, *table, "--out", folder / "kept").stdout)
+    assert (audit["options"][0]["verify"], audit["options"][0]["verify_cost"]) == (["late"], None)
+    assert any("before the cost of verifying 'late'" in note for note in audit["finding"])
+    words = "train", "--incumbent", saved, *table, "--ignore", "year", "--out", folder / "kept"
+    options = json.loads(run(*words).stdout)["options"]
+    assert not [line for line in options if line["eligible"] and line["verify"]]
+
+
 def test_the_validators_figures_match_their_definitions(folder):
     words = "audit", folder / "card.csv", folder / "loans.csv", *LABEL, "--cutoff", 770, "--json"
     found = json.loads(run(*words, "--rules", folder / "rules.toml", "--out", folder / "v").stdout)
@@ -240,6 +253,7 @@ def test_predict_warns_of_columns_that_are_unlike_the_training_rows(tmp_path):
         "": {},
         "'income' is far from": {"income": new.income / 12},
         "'debt' is empty in every row": {"debt": np.nan},
+        "'cards' seems to hold codes": {"cards": new.cards.mask(new.index < 5, -999)},
         "'housing' has levels": {"housing": new.housing.str[0]},
     }
     for message, change in changes.items():
@@ -262,6 +276,7 @@ def test_a_leak_is_named_first_and_nothing_is_recommended(tmp_path):
         assert "--ignore principal_received --ignore recoveries" in found["finding"][2]
         assert not [o for o in found["options"] if o["best"] or o["recommended"]]
         assert not [o for o in found["options"] if set(o["verify"]) & set(found["leaks"])]
+    assert "named as likely leaks" in run("predict", tmp_path, tmp_path / "loans.csv").stderr
 
 
 @pytest.mark.parametrize(

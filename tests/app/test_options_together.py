@@ -66,7 +66,7 @@ def test_training_gives_every_warning_that_an_audit_of_the_incumbent_does(loans,
     result = prosf("train", *loans, "--incumbent", "risk.csv", "--cutoff", 0, "--json")
     notes = json.loads(result.stdout)["notes"]
     assert "the incumbent ranks people backwards" in json.loads(result.stdout)["finding"][0]
-    assert all(f"Warning: of the incumbent, {warning}" in notes for warning in warnings)
+    assert all(f"Warning: for the incumbent: {warning}" in notes for warning in warnings)
 
 
 def test_trees_of_the_core_are_audited_exactly():

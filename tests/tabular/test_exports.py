@@ -208,15 +208,13 @@ def test_an_additive_model_reads_back_from_its_pmml_and_its_csv(exported):
     exported.flags, flags = [flag for flag in exported.flags if flag != "--chance"], exported.flags
     card = exported.to("back.csv")
     exported.flags = flags
-    known = (ROWS[CODE].isin([1, 2, 10]) & (ROWS[HOME] != "boat")).to_numpy()
-    ROWS[known].to_parquet(exported.folder / "known.parquet")
-    found = predicted(card, exported.folder / "known.parquet", "--cutoff", 0)
-    np.testing.assert_allclose(found.score, exported.predicted.score[known], 1e-11, 1e-11)
+    found = predicted(card, exported.table, "--cutoff", 0)
+    np.testing.assert_allclose(found.score, exported.predicted.score, 1e-11, 1e-11)
 
 
 @pytest.mark.parametrize("exported", ADDITIVE, indirect=True)
 def test_a_workbook_holds_formulas_which_libreoffice_works_out(exported):
-    book = exported.to("model.xlsx", "--data", exported.table)
+    book = exported.to("model.xlsx", "--data", exported.table, "--keep", CODE)
     levels = pd.read_excel(book, "Applicants", engine="openpyxl", keep_default_na=False)[HOME]
     assert "=1+1" in set(levels)  # A formula has no value until it is worked out.
     if not shutil.which("soffice"):
@@ -252,3 +250,15 @@ def test_what_cannot_be_exported_is_refused(exported, flags, message, monkeypatc
     result = prosf("export", exported.model, *flags)
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert not list(exported.folder.glob("m.*"))
+
+
+def test_rules_reach_an_export_with_no_table_and_padded_codes_are_known(tmp_path):
+    terms = {"x": PerRange((0.0,), (1.0, 2.0), 0.0, unlisted=50.0), "g": PerLevel({"2": 5.0})}
+    save_model(TabularModel(Scorecard(0.0, terms), RuleBook({}), Assumptions()), tmp_path)
+    (tmp_path / "rules.toml").write_text("[x]\nspecial = [-9]\n[y]\nlabel = 'Why'")
+    result = prosf(
+        "export", tmp_path, "--to", tmp_path / "m.sql", "--rules", tmp_path / "rules.toml"
+    )
+    assert "does not read 'y'" in result.stderr
+    rows = pd.DataFrame({"x": [-9, -1], "g": ["2.00", "002"]})
+    assert in_sqlite((tmp_path / "m.sql").read_text(), rows).score.tolist() == [55, 6]

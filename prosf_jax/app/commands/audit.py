@@ -10,6 +10,7 @@ from prosf_jax.app.commands.common import deliver, reading, refusals, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import screens
 from prosf_jax.report.note import Note
+from prosf_jax.report.summaries import AUDIT_OPTIONS
 
 
 def audit(
@@ -48,6 +49,7 @@ def audit(
     """Report how a model can be gamed, at whose expense, and what to do."""
     use_fast_compile()
     paths = common.result_paths(out, "audit.html", "audit.json")
+    saving.protect(model, out, AUDIT_OPTIONS)
     with refusals():
         with working(paths.values()):
             from prosf_jax import stress
@@ -77,14 +79,15 @@ def audit(
                 )
             if amount is None and approval_rate is None and audited.amount is not None:
                 amount = column_called(grid, audited.amount)
-            amounts = None
+            frame = with_ruled_columns(found, file, about)
             if amount is not None:
-                cells = grid[named(list(grid), amount, "take the amount from")]
-                amounts = read_column(cells, notation, numeric=True)
+                amount = named(list(grid), amount, "take the amount from")
+                if column_called(found.frame, amount) is None:
+                    frame[amount] = read_column(grid[amount], notation, numeric=True).to_numpy()
 
             result = stress.audit(
                 audited,
-                with_ruled_columns(found, file, about),
+                frame,
                 labels,
                 cutoff=cutoff,
                 accept_below=accept_below,
@@ -101,7 +104,7 @@ def audit(
                 check_penalty=check_penalty,
                 secret=common.secrets(secret),
                 effort=effort,
-                amount=amounts,
+                amount=amount and column_called(frame, amount),
             )
             saved = model / MODEL_FILE if model.is_dir() else model
             origin = result.provenance | common.provenance(
@@ -112,6 +115,6 @@ def audit(
             files = saving.option_files(result, out)
             paths = common.result_paths(out, "audit.html", *files, "audit.json")
             files["audit.html"] = result.to_html()
-        stale = saving.stale_options(paths.get("audit.json"), [saved, *paths.values()])
+        stale = saving.stale_options(paths.get("audit.json"), paths.values())
         show = screens.show_audit if verbose else screens.show_briefly
         deliver(result, show, as_json, paths, files, stale)

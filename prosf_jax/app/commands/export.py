@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from prosf_jax._files import check_writable, write_together
+from prosf_jax._text import named, printable
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import reading, refusals, refuse
 from prosf_jax.report.model_notes import ModelRemark
@@ -41,7 +42,7 @@ def export(
         str | None, Option(metavar="NAME", help="The table that the SQL reads: applicants.")
     ] = None,
     dialect: Annotated[
-        Dialect | None, Option(help="By default postgres, which SQLite and DuckDB run too.")
+        Dialect | None, Option(help="By default, SQL that PostgreSQL, SQLite and DuckDB all run.")
     ] = None,
     keep: common.Keep = None,
     chance: common.Chance = False,
@@ -53,6 +54,7 @@ def export(
     ] = None,
     cutoff: common.ModelCutoff = None,
     accept_below: common.AcceptBelow = False,
+    scores: common.Scores = None,
     missing: common.Missing = None,
     rules: common.RulesFile = None,
     header: common.Header = None,
@@ -63,12 +65,14 @@ def export(
     kind = to.suffix.lower()
     if kind not in _FORMATS:
         refuse(f"--to must end in {', '.join(_FORMATS)}; got {to.name!r}")
-    if kind != ".sql" and (table or dialect or keep):
-        refuse("--table, --dialect and --keep are for SQL")
+    if kind != ".sql" and (table or dialect):
+        refuse("--table and --dialect are for SQL")
+    if keep and kind != ".sql" and (kind != ".xlsx" or data is None):
+        refuse("--keep is for SQL, or for a workbook that --data fills")
     if kind == ".csv" and chance:
         refuse("a scorecard's CSV holds only its points, so it takes no --chance")
-    if data is None and (header is not None or sheet):
-        refuse("--header and --sheet describe --data")
+    if data is None and (header is not None or sheet or scores):
+        refuse("--header, --sheet and --scores describe a table, which --data names")
     with refusals():
         if to.exists() and any(
             to.samefile(path) for path in (model, data) if path and path.exists()
@@ -77,22 +81,26 @@ def export(
         check_writable([to])
         from prosf_jax.data.reading.grid import read_grid
         from prosf_jax.data.reading.numbers import Notation
-        from prosf_jax.report.recommendation import conditions_of
+        from prosf_jax.report.recommendation import before_use
         from prosf_jax.tabular.importers.files import no_table, read_model_file, with_ruled_columns
         from prosf_jax.tabular.importers.source import AboutModel
-        from prosf_jax.tabular.scoring import notes_on_rows, ruled, with_labels
+        from prosf_jax.tabular.scoring import notes_on_rows, ruled, ruled_without_table
 
         notes: list[Note] = []
         how = reading(header, decimal, sheet)
 
         def read(names: Iterable[str]) -> tuple["pd.DataFrame", Notation]:
-            return no_table(names) if data is None else read_grid(data, list(names), notes, how)
+            if data is None:
+                return no_table(names)
+            return read_grid(data, list(names), notes, how, verbatim=keep or ())
 
-        about = AboutModel(cutoff, how.decimal, rules, missing=missing, kept=keep or ())
+        about = AboutModel(
+            cutoff, how.decimal, rules, scores=scores, missing=missing, kept=keep or ()
+        )
         found = read_model_file(model, data, read, about, notes)
         exported = found.model.deciding(cutoff, accept_below)
         if data is None:
-            exported = with_labels(exported, rules)
+            exported = ruled_without_table(exported, rules, notes)
         else:
             exported = ruled(exported, with_ruled_columns(found, data, about), rules)
             notes += notes_on_rows(exported, found.frame)
@@ -101,12 +109,14 @@ def export(
         if kind == ".sql":
             from prosf_jax.tabular.exporters.sql import as_sql
 
-            source, language = table or "applicants", dialect or Dialect.POSTGRES
-            content: str | bytes = as_sql(exported, source, language.value, keep or (), chance)
+            source, language = table or "applicants", dialect and dialect.value
+            comments = "".join(f"-- {printable(note)}\n" for note in before_use(exported))
+            content: str | bytes = as_sql(exported, source, language, keep or (), chance) + comments
         else:
-            content = _as_document(exported, kind, found.frame, chance, notes)
+            kept = [found.grid[named(list(found.grid), name, "keep")] for name in keep or ()]
+            content = _as_document(exported, kind, found.frame, kept, chance, notes)
         write_together({to: content})
-        common.show_notes([*notes, *conditions_of(exported), ModelRemark.EXPORTED(path=to)])
+        common.show_notes([*notes, *before_use(exported), ModelRemark.EXPORTED(path=to)])
 
 
 def _require_printable(model: "TabularModel", kept: Sequence[str]) -> None:
@@ -118,12 +128,18 @@ def _require_printable(model: "TabularModel", kept: Sequence[str]) -> None:
 
 
 def _as_document(
-    model: "TabularModel", kind: str, rows: "pd.DataFrame", chance: bool, notes: list[Note]
+    model: "TabularModel",
+    kind: str,
+    rows: "pd.DataFrame",
+    kept: list["pd.Series"],
+    chance: bool,
+    notes: list[Note],
 ) -> str | bytes:
     import pandas as pd
 
+    from prosf_jax.report.recommendation import before_use
     from prosf_jax.tabular.exporters.pmml import as_pmml
-    from prosf_jax.tabular.exporters.spreadsheets import points_as_csv
+    from prosf_jax.tabular.exporters.spreadsheets import card_as_csv
     from prosf_jax.tabular.exporters.workbook import as_workbook
     from prosf_jax.tabular.reasons import protected_reasons, typical_cells, with_best_as_typical
     from prosf_jax.tabular.scorecard import Scorecard
@@ -131,12 +147,12 @@ def _as_document(
     card = model.card
     if kind == ".pmml":
         notes += protected_reasons(model, card.terms) if isinstance(card, Scorecard) else []
-        return as_pmml(model, chance)
+        return as_pmml(model, chance, before_use(model))
     if not isinstance(card, Scorecard):
         refuse(f"only a scorecard or a linear model can be written as {kind}; use .sql or .pmml")
     if kind == ".xlsx":
         example = pd.DataFrame([typical_cells(with_best_as_typical(model))])
-        return as_workbook(model, card, rows if len(rows) else example, chance)
+        return as_workbook(model, card, rows if len(rows) else example, kept, chance)
     flags = [
         "--cutoff",
         f"{model.cutoff:.15g}",
@@ -144,4 +160,4 @@ def _as_document(
     ]
     flags += [] if model.missing is None else ["--missing", f"{model.missing:.15g}"]
     notes.append(ModelRemark.ONLY_POINTS(flags=" ".join(flags)))
-    return points_as_csv(card.table().to_dict("records"))
+    return card_as_csv(card)

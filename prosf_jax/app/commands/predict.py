@@ -7,8 +7,9 @@ import typer
 from typer import Option
 
 from prosf_jax.app.commands import common
-from prosf_jax.app.commands.common import reading, refusals
+from prosf_jax.app.commands.common import reading, refusals, refuse
 from prosf_jax.app.compilation import use_compilation_cache, use_fast_compile
+from prosf_jax.report.model_notes import ReadingRemark
 from prosf_jax.report.note import Note
 
 
@@ -37,7 +38,7 @@ def predict(
         from prosf_jax._text import named
         from prosf_jax.data.reading.grid import read_grid
         from prosf_jax.data.reading.numbers import Notation
-        from prosf_jax.report.recommendation import conditions_of
+        from prosf_jax.report.recommendation import before_use
         from prosf_jax.tabular.exporters.spreadsheets import as_csv
         from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
         from prosf_jax.tabular.importers.source import AboutModel
@@ -54,10 +55,12 @@ def predict(
             cutoff, how.decimal, rules, None, favourable or (), scores, missing, kept=copied
         )
         found = read_model_file(model, file, read, about, notes)
+        if favourable and not any(note.kind is ReadingRemark.OF_CLASS for note in notes):
+            refuse("--favourable picks a class of a PMML classifier, which this model is not")
         frame = with_ruled_columns(found, file, about) if reasons or rules else found.frame
         scorer = ruled(found.model, frame, rules).deciding(cutoff, accept_below)
         kept = [found.grid[named(list(found.grid), name, "keep")] for name in copied]
-        notes += [*notes_on_rows(scorer, found.frame), *conditions_of(scorer)]
+        notes += [*notes_on_rows(scorer, found.frame), *before_use(scorer)]
         points = scorer.score(frame)
         added = (
             [pd.Series(scorer.chances_of_default(points), name="chance_of_default")]

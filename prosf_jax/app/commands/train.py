@@ -17,6 +17,7 @@ from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import screens, terminal
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Note
+from prosf_jax.report.summaries import TRAINED_OPTIONS
 
 if TYPE_CHECKING:
     from prosf_jax.data.dataset import Dataset
@@ -219,6 +220,7 @@ def train(
         )
 
     rules_file = rules
+    saving.protect(incumbent, out, TRAINED_OPTIONS)
     if incumbent is not None and incumbent.is_dir():
         incumbent /= "model.json"
     origin = partial(common.provenance, context, data=file, rules=rules, incumbent=incumbent)
@@ -269,8 +271,7 @@ def _run(
             summary = replace(summary, provenance=origin)
             files["report.html"] = summary.to_html()
             files[_CARD_FILE] = points_as_csv(summary.audits["prosf"].points)
-        kept = [*paths.values(), *filter(None, [incumbent])]
-        stale = saving.stale_options(paths.get("summary.json"), kept)
+        stale = saving.stale_options(paths.get("summary.json"), paths.values())
         if out is not None and not card:
             stale += filter(None, [_earlier_card(out, incumbent)])
         show = screens.show_comparison if verbose else screens.show_briefly

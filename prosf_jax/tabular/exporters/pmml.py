@@ -25,8 +25,8 @@ _NUMBER = {"optype": "continuous", "dataType": "double"}
 _TEXT = {"optype": "categorical", "dataType": "string"}
 
 
-def as_pmml(model: TabularModel, chance: bool) -> bytes:
-    return _Writer(with_best_as_typical(model), chance).document()
+def as_pmml(model: TabularModel, chance: bool, notes: Iterable[str]) -> bytes:
+    return _Writer(with_best_as_typical(model), chance).document(notes)
 
 
 def _tag(tag: str, /, *children: Element | str, **attributes: object) -> Element:
@@ -77,7 +77,7 @@ class _Writer:
         """For a field of the document's own."""
         return unused_name(wanted, self._columns)
 
-    def document(self) -> bytes:
+    def document(self, notes: Iterable[str]) -> bytes:
         model = self._model
         side = "accept up to" if model.accept_below else "accept from"
         cutoff = _tag("Extension", extender="prosf_jax", name=side, value=float(model.cutoff))
@@ -89,7 +89,7 @@ class _Writer:
         ]
         root = _tag(
             "PMML",
-            _tag("Header", cutoff, maker),
+            _tag("Header", cutoff, maker, *(_tag("Annotation", note) for note in notes)),
             _tag("DataDictionary", *fields, numberOfFields=len(fields)),
             _tag("TransformationDictionary", *derived),
             self._scorecard(model.card) if isinstance(model.card, Scorecard) else self._trees(),

@@ -1,5 +1,6 @@
 """How an exported model tells a category's cells apart, as nearly as it can to `predict`."""
 
+import re
 import string
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from prosf_jax._text import EMPTY, as_label, fold
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # As SQLite's.
+_PADDINGS = 1, 2, 3, 4
 _STORED_TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -47,8 +49,10 @@ def _variants(level: str) -> list[str]:
     label = as_label(level)
     cases = level.strip(), level.upper(), level.capitalize(), level.title()
     variants = [label, fold(level), *(text.translate(_ASCII_LOWER) for text in cases)]
-    if label.removeprefix("-").isdecimal():
-        variants.append(f"{label}.0")
+    if re.fullmatch(r"-?\d+(\.\d+)?", label):  # A code, which a database may pad with zeros.
+        whole, _, decimals = label.partition(".")
+        variants += [f"{whole}.{decimals.ljust(count, '0')}" for count in _PADDINGS]
+        variants += [label.zfill(1 + count) for count in _PADDINGS]
     variants.append(_STORED_TRUTHS.get(label, label))
     return list(filter(None, variants))
 

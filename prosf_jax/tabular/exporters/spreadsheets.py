@@ -1,6 +1,7 @@
 """Decisions and scorecards as CSV files that are safe to open in a spreadsheet."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prosf_jax._text import printable
+from prosf_jax._text import fold, printable
 from prosf_jax.data.reading.cells import map_matching, strings
+from prosf_jax.tabular.scorecard import PerLevel, Scorecard
 
 
 def as_csv(
@@ -33,6 +35,22 @@ def points_as_csv(points: Sequence[Mapping[str, Any]]) -> str:
     """A scorecard that `prosf audit` reads."""
     lines = (f"{_cell(p['feature'])},{_cell(p['value'])},{p['points']:.15g}\n" for p in points)
     return "feature,value,points\n" + "".join(lines)
+
+
+def card_as_csv(card: Scorecard) -> str:
+    """With a line for unseen levels, where a reader would otherwise refuse them."""
+    terms = dict(card.terms)
+    for name, term in card.terms.items():
+        if not isinstance(term, PerLevel):
+            continue
+        if clashing := [level for level in term.points if fold(level) in ("missing", "*")]:
+            raise ValueError(
+                f"{name!r} has the level {clashing[0]!r}, which means something else in a "
+                "scorecard's CSV; use another format"
+            )
+        if card.binned and term.other is None:
+            terms[name] = replace(term, other=0.0)
+    return points_as_csv(replace(card, terms=terms).table().to_dict("records"))
 
 
 def _cells(column: pd.Series) -> pa.Array:

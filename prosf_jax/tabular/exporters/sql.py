@@ -22,10 +22,12 @@ _OPERATORS: dict[str, Callable[..., Expression]] = {
     ">=": exp.GTE,
     ">": exp.GT,
 }
-_MOST_IN_SUM = 200  # SQLite and DuckDB refuse an expression that is 1,000 deep.
+_MOST_IN_SUM = 500  # SQLite and DuckDB refuse an expression that is 1,000 deep.
 
 
-def as_sql(model: TabularModel, table: str, dialect: str, kept: Sequence[str], chance: bool) -> str:
+def as_sql(
+    model: TabularModel, table: str, dialect: str | None, kept: Sequence[str], chance: bool
+) -> str:
     """It cleans the cells, adds up their points, and decides. A row with no score gets NULL."""
     total = as_sum(model)
     copies = [unused_name(f"kept {place + 1}", model.card.numeric) for place in range(len(kept))]
@@ -34,14 +36,17 @@ def as_sql(model: TabularModel, table: str, dialect: str, kept: Sequence[str], c
     }
     for name in model.card.numeric:
         cell = _column("applicant", name)
-        is_number = name not in total.spellings
-        cleaned[name] = (
-            _as_number(cell, model.missing) if is_number else _as_level(cell, total.spellings[name])
-        )
+        if name in total.spellings:
+            cleaned[name] = _as_level(cell, total.spellings[name])
+        else:
+            # PostgreSQL casts a truth only to text. SQLite's text of a number loses digits.
+            is_binary = name in model.usual and set(model.usual[name][1:]) <= {0, 1}
+            by_text = dialect == "postgres" or (dialect is None and is_binary)
+            cleaned[name] = _as_number(cell, model.missing, by_text)
     cells = _select(cleaned, _table(table).as_("applicant"))
 
     terms = list(map(_node, total.terms))
-    intercept = exp.cast(_number(total.intercept), "double")
+    intercept = _number(total.intercept)
     if isinstance(model.card, Scorecard):  # In the order in which `predict` adds, for ties.
         points = _sum([intercept, *terms])
     else:
@@ -67,7 +72,7 @@ def as_sql(model: TabularModel, table: str, dialect: str, kept: Sequence[str], c
     if dialect == "tsql":  # Its plain strings are not Unicode.
         for text in [literal for literal in query.find_all(exp.Literal) if literal.is_string]:
             text.replace(exp.National(this=text.this))
-    return query.sql(dialect, pretty=True, copy=False) + "\n"
+    return query.sql(dialect or "postgres", pretty=True, copy=False) + "\n"
 
 
 def _quoted(name: str) -> exp.Identifier:
@@ -109,13 +114,13 @@ def _trimmed(cell: Expression) -> Expression:
     return exp.Trim(this=exp.cast(cell, "text"))
 
 
-def _as_number(cell: Expression, missing: float | None) -> Expression:
+def _as_number(cell: Expression, missing: float | None, by_text: bool) -> Expression:
     word = exp.Lower(this=_trimmed(cell))
     number = exp.Case().when(_among(word, sorted(EMPTY)), exp.Null())
     number = number.when(_among(word, ["true"]), _number(1)).when(
         _among(word, ["false"]), _number(0)
     )
-    number = number.else_(exp.cast(cell, "double"))
+    number = number.else_(exp.cast(word if by_text else cell, "double"))
     return number if missing is None else exp.Nullif(this=number, expression=_number(missing))
 
 
@@ -161,7 +166,9 @@ def _sum(terms: list[Expression]) -> Expression:
     if len(terms) > _MOST_IN_SUM:
         starts = range(0, len(terms), _MOST_IN_SUM)
         return _sum([exp.Paren(this=_sum(terms[at : at + _MOST_IN_SUM])) for at in starts])
-    return reduce(lambda left, right: exp.Add(this=left, expression=right), terms)
+    first, *others = terms  # PostgreSQL would otherwise add them as exact decimals.
+    start: Expression = exp.cast(first, "double", copy=False)
+    return reduce(lambda left, right: exp.Add(this=left, expression=right), others, start)
 
 
 def _sigmoid(value: Expression) -> Expression:

@@ -11,6 +11,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from prosf_jax._text import EMPTY
+from prosf_jax.data.reading.cells import as_text
 from prosf_jax.tabular.exporters.branches import as_sum, between
 from prosf_jax.tabular.exporters.spellings import Spellings
 from prosf_jax.tabular.model import TabularModel
@@ -25,7 +26,10 @@ class _Formula(str):
     """Any other text stays text, even if it begins with an equals sign."""
 
 
-def as_workbook(model: TabularModel, card: Scorecard, rows: pd.DataFrame, chance: bool) -> bytes:
+def as_workbook(
+    model: TabularModel, card: Scorecard, rows: pd.DataFrame, kept: list[pd.Series], chance: bool
+) -> bytes:
+    """Its columns are those `kept`, the model's, the results, and then each column's points."""
     if len(rows) > _MOST_ROWS:
         raise ValueError(f"a workbook takes up to {_MOST_ROWS:,} rows; the table has {len(rows):,}")
     book = Workbook()
@@ -34,19 +38,24 @@ def as_workbook(model: TabularModel, card: Scorecard, rows: pd.DataFrame, chance
     lookups = _Lookups(book, model, card)
     formulas = [lookups.formula(name) for name in card.terms]
 
-    width = len(formulas)
+    table = pd.concat(
+        [*(as_text(c).reset_index(drop=True) for c in kept), rows[list(card.terms)]], axis=1
+    )
+    width = table.shape[1]
     score = get_column_letter(width + 1)
     results = ["score", "decision", *(["chance_of_default"] if chance else [])]
     first_points = width + len(results) + 1
-    _append(applicants, *card.terms, *results, *(f"points for {name}" for name in card.terms))
-    for line, cells in enumerate(rows[list(card.terms)].itertuples(index=False), start=2):
-        points = (f"{get_column_letter(first_points + place)}{line}" for place in range(width))
+    _append(applicants, *table, *results, *(f"points for {name}" for name in card.terms))
+    for line, cells in enumerate(table.itertuples(index=False), start=2):
+        points = (
+            f"{get_column_letter(first_points + place)}{line}" for place in range(len(formulas))
+        )
         computed = ["+".join([_INTERCEPT, *points])]
         computed.append(f"IF({score}{line}{'<=' if model.accept_below else '>='}{_CUTOFF},1,0)")
         if chance:
             intercept, slope = model.known_odds
             computed.append(f"1/(1+EXP(MIN({intercept!r}+{slope!r}*{score}{line},700)))")
-        for place, formula in enumerate(formulas, start=1):
+        for place, formula in enumerate(formulas, start=len(kept) + 1):
             computed.append(formula.replace(_CELL, f"{get_column_letter(place)}{line}"))
         _append(applicants, *cells, *(_Formula(f"={formula}") for formula in computed))
     for sheet in book:

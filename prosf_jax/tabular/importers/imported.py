@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -90,6 +90,7 @@ class ImportedTrees(ColumnModel):
 class ImportedPmml(ColumnModel):
     """A document, and the class whose probability it is to give, if it has classes."""
 
+    is_exportable: ClassVar[bool] = False
     document: bytes
     favourable: Sequence[str]
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -185,7 +186,8 @@ def _per_level(points: PointsByLabel, cells: _Cells) -> PerLevel:
     if words := [label for label in points if fold(label) in EMPTY - {"?", "-"}]:
         points.setdefault("", points[words[0]])
     worth = None
-    for label in [label for label in points if label in _CATCH_ALL and not cells.has(label)]:
+    catch_alls = ["*"] if "*" in points else [label for label in points if label in _CATCH_ALL]
+    for label in filterfalse(cells.has, catch_alls):
         worth = points.pop(label)
         listed = set(map(as_label, points))
         for level in sorted(cells.labels - listed):
