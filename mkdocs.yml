@@ -25,6 +25,7 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/spreadsheet.md
+      - tutorials/quarters.md
       - tutorials/own-loop.md
       - tutorials/prices.md
       - tutorials/performative.md
@@ -35,6 +36,7 @@ nav:
       - guides/models.md
       - guides/options.md
       - guides/deploying.md
+      - guides/monitoring.md
       - guides/levers.md
       - guides/training.md
       - guides/behaviour.md

@@ -33,6 +33,7 @@ _MODULES = (
     "own.networks",
     "own.regret",
     "own.deployable",
+    "own.monitoring",
     "society.transparency",
     "society.supplement",
     "society.beyond",

@@ -56,7 +56,9 @@ from .response import smooth_response as smooth_response
 from .response import travel as travel
 from .stress import Audit as Audit
 from .stress import Comparison as Comparison
+from .stress import Monitoring as Monitoring
 from .stress import audit as audit
 from .stress import compare as compare
 from .stress import gamed_scorer as gamed_scorer
+from .stress import monitor as monitor
 from .tabular.importers.trees.trees import Trees as Trees

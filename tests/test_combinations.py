@@ -320,7 +320,7 @@ def test_a_combination_matches_simulation_or_is_refused_first(factors, tmp_path,
         approved, wrongly_approved, wrongly_rejected = expected_chances(case, line, scores).mean(0)
         cost = price * wrongly_approved + wrongly_rejected
         cost += case.rules["late"].get("verify_cost", 0) * (name == "verify late")
-        unit = case.frame.age.mean() if case.aim == "amounts" else 1
+        unit = case.frame.age.mean() if case.aim == "amounts" else price
         shown = line["gamed"]["approval_rate"], line["gamed"]["cost"] / unit
         assert shown == pytest.approx((approved, cost / unit), abs=tolerance), name
     if case.entry in ("command", "saved"):

@@ -15,6 +15,7 @@ from tests.support import ROOT
 from tests.support.commands import prosf
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+COMMANDS = {"spreadsheet.md": 5, "quarters.md": 3}
 
 
 def examples(page):
@@ -36,18 +37,19 @@ def tiered(page):
 @pytest.mark.parametrize("page", [tiered(page) for page in PAGES if examples(page)])
 def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
     code = "\n".join(examples(page))
-    if page.name == "spreadsheet.md":  # Its last example runs what its commands have written.
-        code = "\nrun_the_commands()\n".join(examples(page))
+    if page.name in COMMANDS:  # Its first example makes the files, and any other uses the results.
+        first, *others = examples(page)
+        code = "\n".join([first, "run_the_commands()", *others])
     if "data.load(" in code:
         monkeypatch.setenv("PROSF_DATA", str(request.getfixturevalue("real_data")))
     monkeypatch.chdir(tmp_path)
-    commands = partial(run_the_commands, page.read_text(), tmp_path)
+    commands = partial(run_the_commands, page.read_text(), tmp_path, COMMANDS.get(page.name))
     exec(compile(code, str(page), "exec"), {"__name__": __name__, "run_the_commands": commands})
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
 
 
-def run_the_commands(text, folder):
+def run_the_commands(text, folder, count):
     """Each must print the lines that are shown under it, but for figures, which rounding moves."""
 
     def words(text):
@@ -55,7 +57,7 @@ def run_the_commands(text, folder):
 
     (folder / "rules.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
     blocks = re.findall(r"```console\n\$ prosf (.*?)```", text.replace("\\\n", ""), re.DOTALL)
-    assert len(blocks) == 5
+    assert len(blocks) == count
     for command, *shown in map(str.splitlines, blocks):
         result = prosf(*shlex.split(command))
         assert result.exit_code == 0, result.output

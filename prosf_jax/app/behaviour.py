@@ -1,7 +1,6 @@
-"""The `fit-behaviour` job, and the file in which it hands the fitted populations to `train`."""
+"""The `fit-behaviour` job."""
 
 import warnings
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -11,9 +10,7 @@ import pandas as pd
 
 from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
-from prosf_jax._files import read_versioned
 from prosf_jax._odds import logit
-from prosf_jax.agents import Population
 from prosf_jax.agents.population import usual_prospect
 from prosf_jax.data.labels import read_labels
 from prosf_jax.data.moves import Moves
@@ -22,15 +19,15 @@ from prosf_jax.data.schema.constraints import cost_and_rules
 from prosf_jax.data.schema.encoding import Encoder
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning import fit_behaviour
-from prosf_jax.learning.fitting.likelihood import Behaviour
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models import Linear
 from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.table_notes import BehaviourRemark
+from prosf_jax.response.effort.travels import travels_of
+from prosf_jax.stress.monitoring.people import TRAVEL_PER_REACH
 from prosf_jax.tabular.assumptions import Assumptions
 
-BEHAVIOUR_FILE = "behaviour.json"
 _FORMAT = 1
 _LEAST_ROWS = 20
 _MOST_ERROR = 0.1  # In standard deviations of the score.
@@ -76,7 +73,9 @@ def fit_moves(
         notes.append(BehaviourRemark.NOT_CONVERGED())
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
-        notes.append(BehaviourRemark.POOR_FIT())
+        notes += [BehaviourRemark.POOR_FIT(), BehaviourRemark.OTHER_PEOPLE()]
+    travel = float(travels_of(fit.population) @ np.array(fit.population.shares, float))
+    notes.append(BehaviourRemark.REACH(travel=travel, reach=travel / TRAVEL_PER_REACH))
     errors = {name: se if np.isfinite(se) else None for name, se in fit.standard_errors.items()}
     report_stage("Done", 1.0)
     return BehaviourSummary(
@@ -158,20 +157,3 @@ def from_decisions(x: np.ndarray, cells: pd.Series, favourable: str, notes: list
         )
     notes.append(BehaviourRemark.INFERRED_BOUNDARY(name=cells.name, agreement=agreement))
     return model
-
-
-def load_behaviour(path: Path) -> tuple[float, float, dict[str, Population]]:
-    """The reach, the noise and each regime's population, from a saved file or its folder."""
-    return read_versioned(path, BEHAVIOUR_FILE, _FORMAT, "from prosf fit-behaviour", _populations)
-
-
-def _populations(saved: dict) -> tuple[float, float, dict[str, Population]]:
-    estimates = saved["estimates"]
-    noise = float(saved["assumptions"]["noise"])
-    reach = float(_checks.parameter("reach", saved["assumptions"]["reach"]))
-    usual = usual_prospect(reach, noise)
-    kinds = {"rational": "rational", "behavioural": "prospect", "mixed": "mixture"}
-    regimes = {
-        regime: Behaviour(kind, True, usual).population(estimates) for regime, kind in kinds.items()
-    }
-    return reach, noise, regimes

@@ -10,6 +10,7 @@ import typer
 from prosf_jax.app.commands.audit import audit
 from prosf_jax.app.commands.export import export
 from prosf_jax.app.commands.fit_behaviour import fit_behaviour
+from prosf_jax.app.commands.monitor import monitor
 from prosf_jax.app.commands.predict import predict
 from prosf_jax.app.commands.rules import rules
 from prosf_jax.app.commands.simulate import simulate
@@ -40,5 +41,5 @@ def main(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in demo, train, fit_behaviour, predict, export, audit, rules, simulate:
+for command in demo, train, fit_behaviour, predict, export, audit, monitor, rules, simulate:
     app.command()(command)

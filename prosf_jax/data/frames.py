@@ -5,8 +5,9 @@ from numbers import Number
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from prosf_jax._text import listing
+from prosf_jax._text import listing, named
 from prosf_jax.data.reading.cells import is_date
 from prosf_jax.data.remarks import remarks
 from prosf_jax.data.schema.columns import frame_of, is_number, numbers_of
@@ -48,6 +49,16 @@ def _holds_boxed_numbers(cells: pd.Series) -> bool:
         return str(cells.dtype).startswith("decimal")
     known = cells.dropna()
     return len(known) > 0 and all(isinstance(c, Number) and not isinstance(c, bool) for c in known)
+
+
+def cells_of(role: str, given: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
+    """From a column's name, or from a value for each row."""
+    if isinstance(given, str):
+        return table[named(list(table), given, f"take the {role} from")]
+    cells = pd.Series(given).reset_index(drop=True)
+    if len(cells) != len(table):
+        raise ValueError(f"{role} has {len(cells)} values, but the table has {len(table)} rows")
+    return cells.rename(f"the given {role}")  # Its own name may be that of some other values.
 
 
 def ruled_features(

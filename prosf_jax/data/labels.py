@@ -60,6 +60,14 @@ def read_labels(cells: pd.Series, favourable: Sequence[str], notes: list[Note]) 
     return chosen.astype(np.int32)
 
 
+def known_labels(cells: pd.Series, labelling: Labelling) -> np.ndarray:
+    """1 for favourable and 0 for not; NaN where the cell is empty, or the outcome undecided."""
+    labels = _Labels(cells)
+    return np.where(
+        labels.among(["", *labelling.undecided]), np.nan, labels.among(labelling.favourable)
+    )
+
+
 class _Labels:
     """A column's `distinct` values as labels, and each row's place among them, or -1 if empty."""
 

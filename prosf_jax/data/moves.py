@@ -17,6 +17,7 @@ from prosf_jax.data.table import read_features
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import BehaviourRemark
 
+_OTHER_PEOPLE = "If they hold different people, use prosf monitor"
 _ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 
 
@@ -104,7 +105,8 @@ def _check_identifiers(path: Path, cells: pd.Series, keys: pd.Series, others: pd
             line = rows.idxmax()
             raise ValueError(
                 f"{path}, line {line}: {cells.name} {cells[line]!r} {fault} "
-                f"({rows.sum():,} such lines); each person needs one line in each file"
+                f"({rows.sum():,} such lines); each person needs one line in each file. "
+                f"{_OTHER_PEOPLE}"
             )
 
 
@@ -120,7 +122,7 @@ def _check_order(first: pd.DataFrame, second: pd.DataFrame, before: Path, after:
     if len(first) != len(second):
         raise ValueError(
             f"{before} has {len(first):,} rows and {after} has {len(second):,}; they must hold "
-            f"the same people, in the same order unless you {advice}"
+            f"the same people, in the same order unless you {advice}. {_OTHER_PEOPLE}"
         )
     for name in first:
         old, new = (list(map(_identity, as_text(frame[name]))) for frame in (first, second))

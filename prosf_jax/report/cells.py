@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from prosf_jax.report.records import CardBin, Option
+from prosf_jax.report.records import CardBin, ColumnChange, Option
 
 if TYPE_CHECKING:
     from prosf_jax.tabular.assumptions import Assumptions
@@ -125,3 +125,15 @@ def options_key(
 def bin_label(line: CardBin) -> str:
     names = {"": "per unit", "log": "per unit of log(1 + value)", "*": "any other"}
     return "; ".join(names.get(value, value) for value in line["values"])
+
+
+def roughly(value: float) -> str:
+    """To two significant digits."""
+    return f"{float(f'{value:.2g}'):,.10g}"
+
+
+def change_in_words(line: ColumnChange) -> str:
+    change, level = line["change"], line["level"]
+    if level is None:
+        return f"{'up' if change > 0 else 'down'} {roughly(abs(change))}"
+    return f"{f'to {level}' if level else 'left blank'}, by {min(change, 1):.0%} of them"

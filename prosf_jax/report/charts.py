@@ -7,7 +7,7 @@ import numpy as np
 from prosf_jax.report.cells import capitalised, title_of
 from prosf_jax.report.note import Kind
 from prosf_jax.report.recommendation import CLASSIFIER_NAMES, OptionKind
-from prosf_jax.report.records import Option, ScoreBand, Sweep
+from prosf_jax.report.records import HoleProfile, Option, ScoreBand, Sweep, TravelShare
 from prosf_jax.report.svg import Panel, Style, chart, round_ticks
 
 _HALVES = (70, 435), (515, 880)
@@ -135,3 +135,28 @@ def calibration(bands: list[ScoreBand]) -> str:
         panel.plot([place, place], band["interval"], Style(style.colour))
         panel.plot([place], [band["bad_rate"]], style)
     return chart([panel], key, 320)
+
+
+def hole_profile(profile: HoleProfile) -> str:
+    edges, observed = np.array(profile["edges"]), np.array(profile["observed"])
+    expected = np.array(profile["expected"], float)
+    known = ~np.isnan(expected)
+    panel = Panel(85, 870, 320, round_ticks(edges), round_ticks([0, *observed, *expected[known]]))
+    panel.name("", f"{profile['unit']} from the cutoff; the rejected are on the left", "people")
+    bars, line = Style("#0072b28c", width=10), Style("#d55e00", width=2)
+    panel.histogram(edges, observed, "#0072b2")
+    sides = np.column_stack([edges[:-1], edges[1:]])[known]
+    panel.plot(sides.ravel(), np.repeat(expected[known], 2), line)
+    panel.vertical(0, _ASSUMED)
+    return chart([panel], {"applicants": bars, "if nobody gamed": line, "cutoff": _ASSUMED}, 320)
+
+
+def travel_shares(lines: list[TravelShare]) -> str:
+    distances = [line["distance"] for line in lines]
+    ends = np.array([line["interval"] for line in lines])
+    panel = Panel(70, 870, 280, round_ticks([0, *distances]), round_ticks([0, ends.max()], "%"))
+    panel.name("", "distance", "share who would go it")
+    style = Style("#0072b2", "circle")
+    panel.band(distances, ends, style.colour)
+    panel.plot(distances, [line["share"] for line in lines], style)
+    return chart([panel], {}, 280)

@@ -20,6 +20,7 @@ _PAGES = Environment(
 _PAGES.filters["percent"] = lambda share: f"{100 * share:.1f}"
 _PAGES.filters["cell"] = lambda value: value if isinstance(value, str) else rounded(value, 4)
 _PAGES.filters["name"] = lambda name: cells.capitalised(cells.title_of(name))
+_PAGES.filters["roughly"] = cells.roughly
 _PAGES.filters["zip"] = zip
 _PAGES.globals |= {"charts": charts, "cells": cells, "NAMES": CLASSIFIER_NAMES}
 

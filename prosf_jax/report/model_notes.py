@@ -54,6 +54,7 @@ class ModelRemark(Kind):
     UNCONVERGED_FOR = "{share:.2%} of {regime} responses to {classifier} did not converge."
     TOO_FEW_FOR_OPTIONS = "A table of options needs {count} distinct rows with each outcome."
     FITTED_PEOPLE = "People behave as fitted from their moves."
+    MEASURED_PEOPLE = "The mixed population goes as far as was measured in real applications."
     FLATTERED_INCUMBENT = "If the incumbent was fitted to the held-out rows, they flatter it."
     OF_INCUMBENT = "Of the incumbent: {note}"
     TRAINING = "Training {history}."
@@ -161,6 +162,13 @@ class ModelWarning(WarningKind):
         "figure is without them."
     )
     SCORES_LEAKS = "the model scores {names}, named as likely leaks when it was saved."
+    POOR_BEHAVIOUR = (
+        "the people of --behaviour came from a poor fit, so do not rely on these figures."
+    )
+    OTHER_UNITS = (
+        "the people of --behaviour were measured with other costs for {names}, so they go another "
+        "distance here. Use the same rules for both."
+    )
     NO_AMOUNT = (
         "the model was trained with {name!r} as each row's amount. The table lacks that column, so "
         "every row counts the same."

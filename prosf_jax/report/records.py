@@ -163,3 +163,63 @@ class Option(TypedDict):
     break_even: float | None
     against_incumbent: Interval | None
     against_constant: Interval | None
+
+
+class Gamed(TypedDict):
+    """The `share` of applicants who got in by gaming, and the test of whether any did."""
+
+    share: float
+    interval: Interval
+    p_value: float
+
+
+class TravelShare(TypedDict):
+    """The `share` who would go at least this `distance`, which is so much of each column alone."""
+
+    distance: float
+    share: float
+    interval: Interval
+    in_units: dict[str, float]
+
+
+class ColumnChange(TypedDict):
+    """The mean `change` among those who gamed; or the share of them who took up a `level`."""
+
+    column: str
+    level: str | None
+    change: float
+    interval: Interval
+    movable: bool
+
+
+class MeasuredPeople(TypedDict):
+    """Those who game, as types with these `shares` of everyone and these `travels`.
+
+    `prices` are those of a unit of each column, by which the travels were measured.
+    """
+
+    shares: list[float]
+    travels: list[float]
+    reach: float
+    reach_range: Interval
+    prices: dict[str, float]
+
+
+class PileOutcomes(TypedDict):
+    """Of the `people` in the pile whose outcomes are known. The last two are per applicant."""
+
+    people: int
+    bad_rate: float
+    interval: Interval
+    expected: float
+    bad_admitted: float
+    cost: float
+
+
+class HoleProfile(TypedDict):
+    """People by how far past the cutoff they are, beside those `expected` if nobody gamed."""
+
+    unit: str
+    edges: list[float]
+    observed: list[float]
+    expected: list[float | None]

@@ -71,6 +71,7 @@ class Panel:
     ) -> None:
         self._x = [min(x), max(x)], [left, right]
         self._y = [min(y), max(y)], [height - 46, 28]
+        self._label_offset = max(52, 20 + 8 * max(map(len, y.values())))
         self.parts: list[str] = []
         for tick, label in x.items():
             self.vertical(tick, Style("#e4e4e4", width=1))
@@ -83,7 +84,9 @@ class Panel:
         (left, right), (bottom, top) = self._x[1], self._y[1]
         self.parts.append(_text((left + right) / 2, 16, title, more='font-size="15"'))
         self.parts.append(_text((left + right) / 2, bottom + 38, x))
-        self.parts.append(_text(-(top + bottom) / 2, left - 52, y, more='transform="rotate(-90)"'))
+        self.parts.append(
+            _text(-(top + bottom) / 2, left - self._label_offset, y, more='transform="rotate(-90)"')
+        )
 
     def plot(self, x: Numbers, y: Numbers, style: Style) -> None:
         self.parts.append(style.draw(np.interp(x, *self._x), np.interp(y, *self._y)))

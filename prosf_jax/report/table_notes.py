@@ -102,6 +102,11 @@ class BehaviourRemark(Kind):
         "The boundary was inferred from {name!r}, and reproduces {agreement:.1%} of it. Its error "
         "is not in the standard errors, so use --score if you can."
     )
+    REACH = (
+        "On average these people would go {travel:.2g}, as the mixed population does at a reach of "
+        "{reach:.2g}."
+    )
+    OTHER_PEOPLE = "If the two files hold different people, use prosf monitor instead."
     NOT_CONVERGED = "A fit or a search did not converge, so do not rely on these figures."
     POOR_FIT = (
         "The model describes these moves badly. Check the threshold and its side, and pass "

@@ -1,6 +1,6 @@
 """The main job: train on one table, and judge each classifier and option on held-out rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -61,7 +61,6 @@ class ComparisonSettings:
     kind: str = "linear"
     levers: Levers = field(default_factory=Levers)
     read_incumbent: Callable[..., LoweredModel] | None = None
-    notes: Sequence[Note] = ()
     effort: float = 1.0
     scale: CardScale = field(default_factory=CardScale)
 
@@ -86,7 +85,7 @@ def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
 
 def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | None) -> Comparison:
     people, aim = settings.people, settings.aim
-    notes = [*dataset.notes, *settings.notes]
+    notes = [*dataset.notes, *people.notes]
     good = dataset.labels == 1
     held = _held_out(dataset, people.assumptions.seed, notes)
     counted = independent_rows(dataset.features.assign(**{"": good}), notes)[held]

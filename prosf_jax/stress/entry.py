@@ -12,7 +12,7 @@ from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
 from prosf_jax._text import column_called, named
 from prosf_jax.data.dataset import Dataset, hold_out, identical_rows
-from prosf_jax.data.frames import as_frame, as_labels, ruled_features
+from prosf_jax.data.frames import as_frame, as_labels, cells_of, ruled_features
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.schema.entries import Given
 from prosf_jax.report.findings import audit_finding
@@ -24,6 +24,7 @@ from prosf_jax.report.summaries import AUDIT_OPTIONS, Audit, Comparison
 from prosf_jax.response import Solver
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
+from prosf_jax.stress.behaviour import BehaviourFile, expected_people
 from prosf_jax.stress.decisions import saved_models, saved_paths
 from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
@@ -33,7 +34,6 @@ from prosf_jax.stress.options import OptionTable
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import Amounts, DecisionAim, checked_amounts
-from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 from prosf_jax.tabular.importers.adapters import Predictor
 from prosf_jax.tabular.importers.predictors import best_of, final_estimator
@@ -67,6 +67,7 @@ def audit(
     secret: Mapping[str, float] | None = None,
     effort: float = 1.0,
     amount: str | ArrayLike | None = None,
+    behaviour: BehaviourFile = None,
 ) -> Audit:
     """How badly `model` can be gamed by the people in `frame`, which it should not be fitted to.
 
@@ -103,6 +104,8 @@ def audit(
         effort: Multiplies the work that searches may do, so that more is proved or found.
         amount: A column's name, or a value for each row, that multiplies the costs of its errors.
             By default it is the one that the model was trained for, if the table has that.
+        behaviour: A `behaviour.json` or its folder, whose people take the place of the mixed
+            population, and of `reach` and `noise`.
 
     Examples:
         >>> import numpy as np
@@ -114,7 +117,7 @@ def audit(
         >>> round(found.errors["rational"]["false_acceptance_rate"], 2)
         0.25
     """
-    people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
+    people = expected_people(reach, noise, seed, behaviour)
     check_effort(effort)
     if effort != 1 and solver is not None:
         raise ValueError("effort is for the default searches; a solver has its own settings")
@@ -132,7 +135,7 @@ def audit(
     aim = DecisionAim.of(*prices, approval_rate, usual, amount_name)
     if limit is not None:
         _checks.number("limit", limit, high=1.0)
-    groups = None if group is None else grouped(_cells("group", group, table))
+    groups = None if group is None else grouped(cells_of("group", group, table))
 
     def run(refuted: Note | None) -> Audit:
         notes = list(opening)
@@ -224,6 +227,7 @@ def compare(
     secret: Mapping[str, float] | None = None,
     effort: float = 1.0,
     amount: str | ArrayLike | None = None,
+    behaviour: BehaviourFile = None,
     pdo: float | None = None,
     base_score: float | None = None,
     base_odds: float | None = None,
@@ -258,13 +262,13 @@ def compare(
 
     if incumbent is None and (cutoff is not None or accept_below):
         raise ValueError("cutoff and accept_below describe an incumbent")
-    people = ApplicantPool.of(Assumptions.of(reach, noise, seed))
+    people = expected_people(reach, noise, seed, behaviour)
     scale = CardScale.of(model, pdo, base_score, base_odds)
     levers = Levers(check_rate, check_penalty, secret or {})
     table = as_frame(frame)
     favourable, good = favourable_rows(incumbent, y, favourable, len(table))
     by_role = {"group": group, "amount": amount}
-    others = {role: _cells(role, v, table) for role, v in by_role.items() if v is not None}
+    others = {role: cells_of(role, v, table) for role, v in by_role.items() if v is not None}
     amount_name = None if amount is None else str(others["amount"].name)
     prices = false_acceptance_cost, false_rejection_cost
     aim = DecisionAim.of(*prices, approval_rate, amount=amount_name)
@@ -284,7 +288,7 @@ def compare(
         accept_below=accept_below,
     )
     in_use = None if incumbent is None else read
-    settings = ComparisonSettings(people, aim, model, levers, in_use, (), effort, scale)
+    settings = ComparisonSettings(people, aim, model, levers, in_use, effort, scale)
     result = compare_on(dataset, settings)
     other_labels = pd.unique(np.asarray(y)[~good]).tolist()
     if len(other_labels) > 1:
@@ -294,22 +298,12 @@ def compare(
     return replace(result, _models=labelled)
 
 
-def _cells(role: str, given: str | ArrayLike, table: pd.DataFrame) -> pd.Series:
-    """From a column's name, or from a value for each row."""
-    if isinstance(given, str):
-        return table[named(list(table), given, f"take the {role} from")]
-    cells = pd.Series(given).reset_index(drop=True)
-    if len(cells) != len(table):
-        raise ValueError(f"{role} has {len(cells)} values, but the table has {len(table)} rows")
-    return cells.rename(f"the given {role}")  # Its own name may be that of some other values.
-
-
 def _amounts(
     amount: str | ArrayLike | None, table: pd.DataFrame, favourable: np.ndarray
 ) -> tuple[str | None, Amounts]:
     if amount is None:
         return None, 1.0
-    cells = _cells("amount", amount, table)
+    cells = cells_of("amount", amount, table)
     return str(cells.name), checked_amounts(cells, favourable)
 
 

@@ -112,7 +112,7 @@ def examine(
         importances=validation.importances(model),
         points=[] if model.card is None else model.card.table().to_dict("records"),
     )
-    return replace(audit, notes=_notes(audit, game))
+    return replace(audit, notes=[*_on_people(people, model), *_notes(audit, game)])
 
 
 def leaks_read_by(model: LoweredModel, favourable: np.ndarray) -> list[Note]:
@@ -126,6 +126,13 @@ def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: b
     trees = [game for game in games if game.searches_trees]
     is_unproved = has_bounds or any("bounds" in option["gamed"] for option in options)
     return [ModelRemark.MORE_EFFORT(effort=trees[0].search.effort)] if trees and is_unproved else []
+
+
+def _on_people(people: ApplicantPool, model: LoweredModel) -> list[Note]:
+    prices = {part.name: part.price for part in model.actions.encoder.parts if part.can_move}
+    shared = [name for name in people.unit_prices if name in prices]
+    others = [name for name in shared if not 0.8 < prices[name] / people.unit_prices[name] < 1.25]
+    return [*people.notes, *([ModelWarning.OTHER_UNITS(names=others)] if others else [])]
 
 
 def _notes(audit: Audit, game: Game) -> list[Note]:

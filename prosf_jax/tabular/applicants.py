@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from prosf_jax import _checks
 from prosf_jax.agents import Population, Prospect, Rational
 from prosf_jax.agents.population import REGIMES
+from prosf_jax.report.note import Note
 from prosf_jax.tabular.assumptions import Assumptions
 
 SWEPT = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
@@ -13,11 +14,16 @@ SWEPT = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
 
 @dataclass(frozen=True)
 class ApplicantPool:
-    """`regimes` has each of the three populations at the middle reach. `expected` names one."""
+    """`regimes` has each of the three populations at the middle reach. `expected` names one.
+
+    People who were measured bring `notes`, and the `unit_prices` in which their travels count.
+    """
 
     assumptions: Assumptions
     regimes: dict[str, Population]
     expected: str = "mixed"
+    notes: tuple[Note, ...] = ()
+    unit_prices: dict[str, float] = field(default_factory=dict)
     _made: dict[tuple, Population] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )

@@ -14,6 +14,7 @@ import prosf_jax as psf
 from prosf_jax.app import behaviour
 from prosf_jax.data.moves import read_moves
 from prosf_jax.data.reading.numbers import Notation
+from prosf_jax.stress.behaviour import expected_people
 from tests.support.commands import prosf
 
 TRUTH = {"beta": 0.8, "kappa": 1.7, "gamma": 0.6}
@@ -91,7 +92,8 @@ def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path
 
 def test_a_file_of_format_1_still_opens():
     estimates = json.loads(SAVED.read_text())["estimates"]
-    reach, noise, regimes = behaviour.load_behaviour(SAVED)
+    pool = expected_people(3.0, 0.05, 0, SAVED)
+    reach, noise, regimes = pool.assumptions.reach, pool.assumptions.noise, pool.regimes
     assert (reach, noise) == (3, 0.05)
     assert regimes["mixed"].shares[0] == estimates["rational_share"]
     assert regimes["rational"].agents[0].cost_weight == estimates["rational_cost_weight"]
@@ -105,7 +107,7 @@ def test_a_file_of_format_1_still_opens():
         (lambda text: "[]", "is damaged"),
         (lambda text: text.replace('"kappa"', '"k"'), "it has no 'kappa'"),
         (lambda text: text.replace('"kappa": ', '"kappa": -'), "kappa must be"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade prosf_jax"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "upgrade prosf_jax"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):

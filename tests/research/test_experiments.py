@@ -37,7 +37,14 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
     numbers = pd.read_csv(folder / "numbers.csv")
     if "accuracy" in numbers:
         assert numbers["accuracy"].between(0, 1 + 1e-6).all()
-        if name not in ("networks", "convergence", "regret", "deployable", "leaderboard"):
+        if name not in (
+            "networks",
+            "convergence",
+            "regret",
+            "deployable",
+            "leaderboard",
+            "monitoring",
+        ):
             assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"])
 
 

@@ -38,6 +38,7 @@ def audit(
     ] = None,
     reach: common.Reaches = None,
     noise: common.OptionalNoise = None,
+    behaviour: common.SavedPeople = None,
     effort: common.Effort = 1.0,
     header: common.Header = None,
     decimal: common.Decimal = None,
@@ -47,6 +48,7 @@ def audit(
     out: common.Out = None,
 ) -> None:
     """Report how a model can be gamed, at whose expense, and what to do."""
+    common.refuse_two_peoples(behaviour, reach, noise)
     use_fast_compile()
     paths = common.result_paths(out, "audit.html", "audit.json")
     saving.protect(model, out, AUDIT_OPTIONS)
@@ -57,6 +59,7 @@ def audit(
             from prosf_jax.data.labels import Labelling, read_labels
             from prosf_jax.data.reading.selection import read_column
             from prosf_jax.report.merging import merged
+            from prosf_jax.tabular.assumptions import Assumptions
             from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
             from prosf_jax.tabular.importers.source import AboutModel, grid_reader
             from prosf_jax.tabular.saved import MODEL_FILE
@@ -70,7 +73,9 @@ def audit(
             )
             found = read_model_file(model, file, read, about, notes)
             audited, _, grid, notation = found
-            assumed = audited.assumptions
+            assumed = (
+                Assumptions(seed=audited.assumptions.seed) if behaviour else audited.assumptions
+            )
             labels = read_labels(grid[named(list(grid), target, "predict")], favourable, notes)
             groups = None
             if group is not None:
@@ -104,6 +109,7 @@ def audit(
                 check_penalty=check_penalty,
                 secret=common.secrets(secret),
                 effort=effort,
+                behaviour=behaviour,
                 amount=amount and column_called(frame, amount),
             )
             saved = model / MODEL_FILE if model.is_dir() else model

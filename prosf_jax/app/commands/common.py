@@ -120,6 +120,12 @@ Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column to leave out; may repeat.")
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder for the results.")]
+SavedPeople = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PATH", help="Expect the people that monitor or fit-behaviour saved there."
+    ),
+]
 Amount = Annotated[
     str | None, typer.Option(metavar="COL", help="Multiplies each row's costs of errors.")
 ]
@@ -199,6 +205,11 @@ def reaches(text: str | None, default: "assumptions.Reach" = 3.0) -> "assumption
     except ValueError:
         refuse(f"--reach takes a number, as 3, or a range, as 1:6; got {text!r}")
     return ends[0] if len(ends) == 1 else ends  # type: ignore[return-value]
+
+
+def refuse_two_peoples(behaviour: Path | None, reach: str | None, noise: float | None) -> None:
+    if behaviour is not None and (reach is not None or noise is not None):
+        refuse("--behaviour brings its own reach and noise; leave those options out")
 
 
 def secrets(given: list[str] | None) -> dict[str, float]:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.report import terminal
+from prosf_jax.report.monitoring import BEHAVIOUR_FILE
 
 
 def fit_behaviour(
@@ -60,7 +61,7 @@ def fit_behaviour(
             "COL with --favourable"
         )
     with refusals():
-        from prosf_jax.app.behaviour import BEHAVIOUR_FILE, Threshold, fit_moves
+        from prosf_jax.app.behaviour import Threshold, fit_moves
 
         paths = {} if out is None else {BEHAVIOUR_FILE: out / BEHAVIOUR_FILE}
         with working(paths.values()):

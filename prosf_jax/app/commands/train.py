@@ -15,7 +15,7 @@ from prosf_jax.app.commands import common, saving
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report import screens, terminal
-from prosf_jax.report.model_notes import ModelRemark, ModelWarning
+from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import TRAINED_OPTIONS
 
@@ -82,10 +82,7 @@ def train(
             help="Instead of FILE: adult, credit, german, spambase, diabetes, paysim or tuandromd.",
         ),
     ] = None,
-    behaviour: Annotated[
-        Path | None,
-        Option(metavar="PATH", help="Anticipate the people that fit-behaviour saved there."),
-    ] = None,
+    behaviour: common.SavedPeople = None,
     model: Annotated[Kind, Option(help="The kind of model to train.")] = Kind.LINEAR,
     pdo: Annotated[
         float | None, Option(metavar="POINTS", help="A scorecard's points to double the odds: 20.")
@@ -214,10 +211,7 @@ def train(
         if amount is not None:
             aim = replace(aim, amount=str(table._others["amount"].name))
         in_use = None if incumbent is None else partial(read_incumbent, incumbent, table)
-        notes = [] if behaviour is None else [ModelRemark.FITTED_PEOPLE()]
-        return table, ComparisonSettings(
-            people, aim, model.value, levers, in_use, notes, effort, scale
-        )
+        return table, ComparisonSettings(people, aim, model.value, levers, in_use, effort, scale)
 
     rules_file = rules
     saving.protect(incumbent, out, TRAINED_OPTIONS)
@@ -230,18 +224,12 @@ def train(
 def _people(
     reach: str | None, noise: float | None, seed: int, behaviour: Path | None
 ) -> "ApplicantPool":
-    from prosf_jax.tabular.applicants import ApplicantPool
+    from prosf_jax.stress.behaviour import expected_people
     from prosf_jax.tabular.assumptions import Assumptions
 
-    if behaviour is None:
-        noise = Assumptions.noise if noise is None else noise
-        return ApplicantPool.of(Assumptions.of(common.reaches(reach), noise, seed))
-    if reach is not None or noise is not None:
-        refuse("--behaviour brings its own reach and noise; leave those options out")
-    from prosf_jax.app.behaviour import load_behaviour
-
-    fitted_reach, fitted_noise, regimes = load_behaviour(behaviour)
-    return ApplicantPool(Assumptions(fitted_reach, fitted_noise, seed), regimes)
+    common.refuse_two_peoples(behaviour, reach, noise)
+    noise = Assumptions.noise if noise is None else noise
+    return expected_people(common.reaches(reach), noise, seed, behaviour)
 
 
 def _run(

@@ -181,6 +181,6 @@ def _question_likely_codes(trees: TreeModel, frame: pd.DataFrame, notes: list[No
             if (trees.total(np.where(inputs == code, np.nan, inputs)) == scores).all():
                 continue
             doubt = ReadingWarning.MAY_MEAN_MISSING(name=name, code=code)
-            if met_missing or abs(code) >= 9:
+            if met_missing or abs(code) >= 99:
                 raise ValueError(doubt.sentence.rstrip("."))
             notes.append(doubt)

@@ -1,0 +1,200 @@
+"""What monitoring found, as a record, in sentences, and in a terminal."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from prosf_jax._files import write_together
+from prosf_jax.report import records
+from prosf_jax.report.cells import as_cost, change_in_words, in_a_series, percents, roughly
+from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.note import HeadlineKind, Kind, Note, WarningKind
+from prosf_jax.report.summaries import to_json
+from prosf_jax.report.terminal import paragraph, say, show_table
+
+BEHAVIOUR_FILE = "behaviour.json"
+MEASURED_FORMAT = 2
+_SIGNIFICANT = 0.05
+_FEW = 0.05
+_UNSTABLE = 0.1
+_MOST_SHOWN = 6
+
+
+class MonitorVerdict(HeadlineKind):
+    GAMED = (
+        "The model is being gamed. {share:.1%} of applicants got in that way; the 95% interval is "
+        "{ends}%, and the p-value is {p_value}."
+    )
+    NO_SIGN = (
+        "There is no sign of gaming. The p-value is {p_value}, and these data could hide up to "
+        "{most:.1%} of applicants getting in that way."
+    )
+
+
+class MonitorFinding(Kind):
+    TRAVEL = "Of the rejected, {near:.0%} would go a distance of {distance:.2g}{units}.{further}"
+    BOUND = (
+        "Some {share:.0%} went as far as the furthest rejected applicants, up to {furthest:.2g}, "
+        "so how far they would go is only known to be at least that."
+    )
+    REACH = "On average, people go as far as the mixed population would at a reach of {ends}."
+    COLUMNS = "On average, those who gamed changed {columns}."
+    OUTCOMES = (
+        "Just past the cutoff, {bad_rate:.1%} are bad, where their scores say {expected:.1%}. So "
+        "gaming let in bad applicants who are {bad_admitted:.1%} of all, and costs {cost} per "
+        "applicant, net of the good ones that it let in."
+    )
+    STABLE = "The score's stability index is {index:.3f}, {side} the usual alarm of 0.1."
+    TWO_SAMPLES = (
+        "This allows for a steady drift in who applies. Gaming that was already in the earlier "
+        "sample is not seen."
+    )
+    ONE_SAMPLE = (
+        "With no earlier sample, this assumes that scores would be smooth at the cutoff if nobody "
+        "gamed, but for heaps at round numbers. It misses those who go well past the cutoff."
+    )
+    SAVED = (
+        "The people are saved as {path}. To defend against them, pass --behaviour {path} to train."
+    )
+
+
+class MonitorWarning(WarningKind):
+    IMBALANCE = (
+        "the hole below the cutoff and the pile past it differ in size. Either people go well past "
+        "the cutoff, or the applicants have changed by more than a steady drift. The share is then "
+        "less sure than its interval says."
+    )
+    FROZEN_MOVES = "{names} also changed among those who gamed, though the rules freeze that."
+
+
+@dataclass(frozen=True, repr=False)
+class Monitoring:
+    """Of `monitor` and `prosf monitor`. The manual's page on monitoring describes each field."""
+
+    finding: list[Note]
+    rows: int
+    earlier_rows: int
+    cutoff: float
+    approval_rate: float
+    gamed: records.Gamed
+    profile: records.HoleProfile
+    notes: list[Note]
+    provenance: dict[str, str | None]
+    travel: list[records.TravelShare] = field(default_factory=list)
+    furthest: float | None = None
+    columns: list[records.ColumnChange] = field(default_factory=list)
+    stability: dict[str, Any] = field(default_factory=dict)
+    outcomes: records.PileOutcomes | None = None
+    prices: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    people: records.MeasuredPeople | None = None
+    rules: dict[str, Note] = field(default_factory=dict)
+    guessed: bool = False
+
+    @property
+    def _preamble(self) -> list[Note]:
+        return [ModelRemark.GUESSED()] if self.guessed else []
+
+    @property
+    def _warnings(self) -> list[Note]:
+        return [note for note in self.notes if note.is_warning]
+
+    def __str__(self) -> str:
+        return "\n".join([*self.finding, *self._preamble, *self._warnings])
+
+    def __repr__(self) -> str:
+        return f"Monitoring(finding={self.finding!r})"
+
+    def to_json(self) -> str:
+        return to_json(self)
+
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
+
+        return render("monitoring.html", self)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the people that were measured as `folder/behaviour.json`."""
+        write_together({Path(folder) / BEHAVIOUR_FILE: self._behaviour_text()})
+
+    def _behaviour_text(self) -> str:
+        if self.people is None:
+            raise ValueError("measuring how far people go takes the model, and an earlier sample")
+        doubts = [note for note in self.notes if note.kind is MonitorWarning.IMBALANCE]
+        saved = {"format": MEASURED_FORMAT, "people": self.people}
+        return to_json(saved | {"poor_fit": bool(doubts)}) + "\n"
+
+
+def is_gamed(gamed: records.Gamed) -> bool:
+    return gamed["p_value"] < _SIGNIFICANT and gamed["share"] > 0
+
+
+def monitoring_finding(result: Monitoring) -> list[Note]:
+    gamed = result.gamed
+    p_value = "under 0.001" if gamed["p_value"] < 0.001 else f"{gamed['p_value']:.2g}"
+    sentences = [MonitorVerdict.NO_SIGN(p_value=p_value, most=gamed["interval"][1])]
+    if is_gamed(gamed):
+        ends = percents(gamed["interval"])
+        sentences = [MonitorVerdict.GAMED(share=gamed["share"], ends=ends, p_value=p_value)]
+        sentences += [*_on_columns(result.columns), *_on_travel(result)]
+    if result.outcomes:
+        sentences.append(
+            MonitorFinding.OUTCOMES(**result.outcomes | {"cost": as_cost(result.outcomes["cost"])})
+        )
+    if not result.earlier_rows:
+        return [*sentences, MonitorFinding.ONE_SAMPLE()]
+    index = result.stability["score"]
+    stability = MonitorFinding.STABLE(index=index, side="above" if index > _UNSTABLE else "under")
+    return [*sentences, stability, MonitorFinding.TWO_SAMPLES()]
+
+
+def _on_columns(columns: list[records.ColumnChange]) -> list[Note]:
+    shown = [f"{line['column']} ({change_in_words(line)})" for line in columns[:3]]
+    sentences = [MonitorFinding.COLUMNS(columns=in_a_series(shown))] if shown else []
+    frozen = [line["column"] for line in columns if not line["movable"]]
+    return sentences + ([MonitorWarning.FROZEN_MOVES(names=frozen)] if frozen else [])
+
+
+def _on_travel(result: Monitoring) -> list[Note]:
+    """At the furthest distance that half of those who game at all would go."""
+    if not result.travel or not result.travel[0]["share"]:
+        return []
+    usual = [line for line in result.travel if line["share"] >= result.travel[0]["share"] / 2][-1]
+    amounts = usual["in_units"]
+    name = next((line["column"] for line in result.columns if line["column"] in amounts), None)
+    units = "" if result.people else " in the score"
+    if name is not None:
+        units = f", which is {roughly(amounts[name])} of {name}"
+    stops = next((line for line in result.travel if line["share"] < _FEW), None)
+    is_later = stops is not None and stops["distance"] > usual["distance"]
+    further = f" Hardly anybody would go {stops['distance']:.2g}." if stops and is_later else ""
+    facts = {"near": usual["share"], "distance": usual["distance"]}
+    sentences = [MonitorFinding.TRAVEL(**facts, units=units, further=further)]
+    if stops is None:
+        share = result.travel[-1]["share"]
+        sentences.append(MonitorFinding.BOUND(share=share, furthest=result.furthest))
+    if result.people:
+        ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in result.people["reach_range"]))
+        sentences.append(MonitorFinding.REACH(ends=ends))
+    return sentences
+
+
+def show_monitoring(result: Monitoring, verbose: bool) -> None:
+    for note in result.finding:
+        say(note, "bold" if note.is_headline else None)
+    paragraph(*result._preamble, *(result.notes if verbose else result._warnings))
+    if verbose and result.travel:
+        say()
+        rows = {
+            f"{line['distance']:.3g}": [f"{100 * line['share']:.1f}", percents(line["interval"])]
+            for line in result.travel
+        }
+        show_table(["distance", "would go it (%)", "95% interval"], rows)
+    if by_column := result.stability.get("columns"):
+        changes = {line["column"]: change_in_words(line) for line in result.columns}
+        names = list(dict.fromkeys([*changes, *sorted(by_column, key=by_column.get, reverse=True)]))
+        shown = names if verbose else names[:_MOST_SHOWN]
+        say()
+        rows = {name: [changes.get(name, ""), f"{by_column[name]:.3f}"] for name in shown}
+        show_table(["column", "change among those who gamed", "stability index"], rows)

@@ -1,0 +1,171 @@
+"""Measuring gaming, on people who are simulated with no code of the package."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prosf_jax as psf
+from experiments.harness import applicants
+from experiments.harness.applicants import as_table, draw, gamed
+from experiments.own.monitoring import KINDS, model_of, trial
+from prosf_jax.report.model_notes import ModelWarning
+from prosf_jax.report.monitoring import MonitorVerdict, MonitorWarning
+from prosf_jax.stress.monitoring.drift import Pooled
+from prosf_jax.stress.monitoring.one_sample import bunching
+from prosf_jax.stress.monitoring.two_samples import hole_and_pile
+from tests.support.commands import prosf
+from tests.support.enumeration import write_rules
+
+RULES = applicants.RULES | {"bureau": {"frozen": True}}
+LINEAR, LINE = model_of("linear")
+
+
+def is_good(random, x):
+    return 2 * x @ applicants.WEIGHTS + random.logistic(size=len(x)) > 0
+
+
+@pytest.fixture(scope="module")
+def quarters():
+    random = np.random.default_rng(0)
+    before, later = draw(random, 20_000), draw(random, 20_000, 0.15)
+    now, share = gamed(random, LINE, later, "mixed")
+    good = is_good(random, later)
+    found = psf.monitor(LINEAR, as_table(now), as_table(before), RULES, labels=good)
+    return found, before, later, now, good, share
+
+
+def test_the_share_the_travel_the_columns_and_the_cost_are_recovered(quarters):
+    found, _, later, now, good, share = quarters
+    assert found.finding[0].kind is MonitorVerdict.GAMED
+    assert found.gamed["share"] == pytest.approx(share, abs=0.01)
+    shares, travels = map(np.array, applicants.TRAVELS["mixed"])
+    for line in found.travel:
+        if np.abs(line["distance"] - travels).min() > 0.15 and line["distance"] < 2.5:
+            assert line["share"] == pytest.approx(shares @ (travels > line["distance"]), abs=0.1)
+    moved = (now != later).any(axis=1)
+    changes = {line["column"]: line["change"] for line in found.columns}
+    expected = dict(zip(["pay", "debt"], (now - later)[moved].mean(axis=0), strict=False))
+    assert changes == pytest.approx(expected, abs=0.06)
+    assert found.outcomes["bad_admitted"] == pytest.approx(np.mean(moved & ~good), abs=0.02)
+
+
+def test_the_stability_index_is_the_textbooks(quarters):
+    found, before, _, now, *_ = quarters
+    edges = np.r_[-np.inf, np.quantile(before[:, 0], np.arange(1, 10) / 10), np.inf]
+    old, new = (np.histogram(x[:, 0], edges)[0] / len(x) for x in (before, now))
+    assert found.stability["columns"]["pay"] == pytest.approx((new - old) @ np.log(new / old), 0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_steps_and_trees_show_gaming_and_not_heaping(kind):
+    found = trial(kind, "a third", 0)
+    assert found["found"] == pytest.approx(found["true"], abs=0.01)
+    assert trial(kind, "only heaping", 0)["high"] < 0.01
+
+
+@pytest.mark.slow
+def test_intervals_cover_and_drift_raises_few_alarms():
+    covered, alarms = [], []
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        scores = np.r_[random.normal(size=2000), random.normal(0.15, size=2000)]
+        is_now = np.arange(4000) >= 2000
+        goes = is_now & (scores > -0.3) & (scores < 0) & (random.random(4000) < 0.5)
+        for after, results in (scores, alarms), (np.where(goes, 0.01, scores), covered):
+            way_out = np.where(after >= 0, after, np.inf)
+            rows = Pooled(is_now, np.ones(4000), after[:, np.newaxis], (-after).clip(0), way_out)
+            results.append(hole_and_pile(rows).gamed)
+    share = 0.5 * 0.114  # Of a normal distribution, from 0.45 to 0.15 below its mean.
+    assert np.mean([low <= share <= high for low, high in (g["interval"] for g in covered)]) >= 0.9
+    assert np.mean([found["p_value"] < 0.05 for found in alarms]) <= 0.08
+
+
+def test_people_who_go_far_past_the_cutoff_get_a_warning():
+    before, pay = np.random.default_rng(0).normal(size=(2, 20_000))
+    now = np.where((pay > -0.5) & (pay < 0), 1.5, pay)
+    found = psf.monitor("pay", pd.DataFrame({"pay": now}), pd.DataFrame({"pay": before}), cutoff=0)
+    assert MonitorWarning.IMBALANCE in [note.kind for note in found.notes]
+
+
+@pytest.mark.parametrize("period", [1, 10, 25])
+def test_one_sample_tells_gaming_from_heaps_at_round_numbers(period):
+    alarms = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        scores = 500 + random.gamma(4, 25, 20_000)
+        unit = np.where(random.random(20_000) < 0.2, period, 1)
+        scores = (scores / unit).round() * unit
+        alarms.append(bunching(scores, np.ones(20_000), 600).gamed["p_value"] < 0.05)
+    assert np.mean(alarms) <= 0.08
+    goes = (scores > 585) & (scores < 600) & (random.random(20_000) < 0.4)
+    found = psf.monitor(
+        "s", pd.DataFrame({"s": -np.where(goes, 601, scores)}), cutoff=-600, accept_below=True
+    )
+    assert found.gamed["share"] == pytest.approx(goes.mean(), abs=0.01)
+    assert found.gamed["p_value"] < 0.001
+
+
+def test_the_regents_exams_were_inflated_at_65(real_data, tmp_path):
+    path = real_data / "nyc_regents/scores.csv"
+    counts = [word for subject in list(pd.read_csv(path))[1:] for word in ("--count", subject)]
+    result = prosf(
+        "monitor", path, "--score", "score", "--cutoff", 65, *counts, "--json", "--out", tmp_path
+    )
+    found = json.loads(result.stdout)
+    assert found["rows"] == 544_671
+    assert 0.04 < found["gamed"]["share"] < 0.07
+    assert found["gamed"]["p_value"] < 0.001
+
+
+@pytest.mark.slow
+def test_an_audit_with_the_measured_people_foresees_the_real_approvals(quarters, tmp_path):
+    _, before, later, now, good, _ = quarters
+    tables = {"before": as_table(before), "now": as_table(now)}
+    tables["later"] = as_table(later).assign(repaid=good)
+    for name, table in tables.items():
+        table.to_parquet(tmp_path / name)
+    points = zip(
+        ["intercept", *applicants.COLUMNS], [applicants.BIAS, *applicants.WEIGHTS], strict=True
+    )
+    pd.DataFrame(points, columns=["feature", "points"]).to_csv(tmp_path / "card.csv", index=False)
+    rules = {
+        name: {key: v for key, v in rule.items() if key in ("cost", "frozen")}
+        for name, rule in RULES.items()
+    }
+    flags = "--cutoff", 0, "--rules", write_rules(tmp_path / "rules.toml", rules), "--out", tmp_path
+    watched = "--before", tmp_path / "before", "--model", tmp_path / "card.csv"
+    assert "The model is being gamed" in prosf("monitor", tmp_path / "now", *watched, *flags).stdout
+    labels = "--target", "repaid", "--favourable", "true", "--behaviour", tmp_path, "--json"
+    audit = json.loads(
+        prosf("audit", tmp_path / "card.csv", tmp_path / "later", *labels, *flags).stdout
+    )
+    real = LINE.accepts(now)[~good].mean()
+    assert audit["errors"]["mixed"]["false_acceptance_rate"] == pytest.approx(real, abs=0.03)
+    dearer = psf.audit(
+        LINEAR, tables["before"][:300], good[:300], rules={"pay": {"cost": 9}}, behaviour=tmp_path
+    )
+    assert ModelWarning.OTHER_UNITS in [note.kind for note in dearer.notes]
+
+
+SCORES = pd.DataFrame({"s": np.random.default_rng(0).normal(size=1000)})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"frame": SCORES.round(), "cutoff": 0}, "too coarse"),
+        ({"frame": SCORES}, "needs a cutoff"),
+        ({"frame": SCORES, "before": SCORES[:50], "cutoff": 0}, "needs 100 earlier rows"),
+        ({"frame": SCORES, "before": SCORES.astype(str), "cutoff": 0}, "numbers in one sample"),
+        ({"frame": SCORES.assign(n=0.5), "cutoff": 0, "count": "n"}, "whole numbers"),
+        ({"frame": SCORES, "cutoff": 0, "rules": {"s": {}}}, "not for a column of scores"),
+        ({"frame": SCORES, "cutoff": 0, "false_acceptance_cost": 3}, "need outcomes"),
+    ],
+    ids=range(7),
+)
+def test_what_cannot_be_measured_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        psf.monitor("s", **arguments)
