@@ -52,7 +52,8 @@ class MonitorFinding(Kind):
     )
     ONE_SAMPLE = (
         "With no earlier sample, this assumes that scores would be smooth at the cutoff if nobody "
-        "gamed, but for heaps at round numbers. It misses those who go well past the cutoff."
+        "gamed, but for heaps at round numbers. It misses those who go well past the cutoff, and "
+        "counts any natural peak just past it."
     )
     SAVED = (
         "The people are saved as {path}. To defend against them, pass --behaviour {path} to train."
@@ -64,6 +65,13 @@ class MonitorWarning(WarningKind):
         "the hole below the cutoff and the pile past it differ in size. Either people go well past "
         "the cutoff, or the applicants have changed by more than a steady drift. The share is then "
         "less sure than its interval says."
+    )
+    ONLY_SCORES = "with no earlier sample only the scores are used, so the rules' costs are not."
+    OLDER_PEOPLE = "{path} is from an earlier run, since this one measured no people."
+    NO_WAY_IN = "the rules give no rejected row a way in, so only the scores were compared."
+    FEW_OUTCOMES = (
+        "the gaming was not costed. That takes {count} known outcomes just past the cutoff, and as "
+        "many further on, of both kinds."
     )
     FROZEN_MOVES = "{names} also changed among those who gamed, though the rules freeze that."
 
@@ -138,7 +146,7 @@ def monitoring_finding(result: Monitoring) -> list[Note]:
         ends = percents(gamed["interval"])
         sentences = [MonitorVerdict.GAMED(share=gamed["share"], ends=ends, p_value=p_value)]
         sentences += [*_on_columns(result.columns), *_on_travel(result)]
-    if result.outcomes:
+    if result.outcomes and is_gamed(gamed):
         sentences.append(
             MonitorFinding.OUTCOMES(**result.outcomes | {"cost": as_cost(result.outcomes["cost"])})
         )
@@ -162,7 +170,8 @@ def _on_travel(result: Monitoring) -> list[Note]:
         return []
     usual = [line for line in result.travel if line["share"] >= result.travel[0]["share"] / 2][-1]
     amounts = usual["in_units"]
-    name = next((line["column"] for line in result.columns if line["column"] in amounts), None)
+    gamed = (line["column"] for line in result.columns if line["column"] in amounts)
+    name = next(gamed, None) or next(iter(amounts), None)
     units = "" if result.people else " in the score"
     if name is not None:
         units = f", which is {roughly(amounts[name])} of {name}"

@@ -215,3 +215,11 @@ def test_a_saved_model_with_blanks_and_functions_opens_whole(tmp_path):
     assert model.rules["headroom"] == {"derived": "max(`limit` - `balance`, 0)"}
     model.save(tmp_path)
     assert (tmp_path / "model.json").read_text() == (SAVED / "model-3.json").read_text()
+
+
+def test_a_saved_option_of_a_librarys_trees_opens_whole(tmp_path):
+    path = SAVED / "model-3-option.json"
+    model = psf.StrategicClassifier.load(path)
+    assert model.predict(pd.DataFrame({"pay": [30, 31, -999]})).tolist() == [0, 1, 1]
+    model.save(tmp_path)
+    assert (tmp_path / "model.json").read_text() == path.read_text()

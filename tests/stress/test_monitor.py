@@ -12,9 +12,11 @@ from experiments.harness.applicants import as_table, draw, gamed
 from experiments.own.monitoring import KINDS, model_of, trial
 from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.monitoring import MonitorVerdict, MonitorWarning
+from prosf_jax.stress.behaviour import expected_people
 from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
 from prosf_jax.stress.monitoring.two_samples import hole_and_pile
+from tests.support import ROOT
 from tests.support.commands import prosf
 from tests.support.enumeration import write_rules
 
@@ -81,6 +83,15 @@ def test_intervals_cover_and_drift_raises_few_alarms():
     share = 0.5 * 0.114  # Of a normal distribution, from 0.45 to 0.15 below its mean.
     assert np.mean([low <= share <= high for low, high in (g["interval"] for g in covered)]) >= 0.9
     assert np.mean([found["p_value"] < 0.05 for found in alarms]) <= 0.08
+
+
+def test_with_no_sign_of_gaming_nobody_is_saved_as_gaming():
+    random = np.random.default_rng(1)
+    found = psf.monitor(
+        LINEAR, as_table(draw(random, 3000, 0.15)), as_table(draw(random, 3000)), RULES
+    )
+    assert found.finding[0].kind is MonitorVerdict.NO_SIGN
+    assert (found.people["shares"], found.people["reach_range"][0]) == ([], 0)
 
 
 def test_people_who_go_far_past_the_cutoff_get_a_warning():
@@ -169,3 +180,11 @@ SCORES = pd.DataFrame({"s": np.random.default_rng(0).normal(size=1000)})
 def test_what_cannot_be_measured_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         psf.monitor("s", **arguments)
+
+
+def test_a_file_of_format_2_still_opens():
+    path = ROOT / "tests/app/saved/behaviour-2.json"
+    saved, pool = json.loads(path.read_text())["people"], expected_people(3.0, 0.05, 0, path)
+    assert pool.assumptions.reach_range == tuple(saved["reach_range"])
+    assert pool.regimes["mixed"].shares[:-1] == tuple(saved["shares"])
+    assert psf.travel(pool.regimes["mixed"])[:-1].tolist() == pytest.approx(saved["travels"])

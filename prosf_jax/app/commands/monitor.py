@@ -13,7 +13,12 @@ from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
 from prosf_jax.report.merging import merged
-from prosf_jax.report.monitoring import BEHAVIOUR_FILE, MonitorFinding, show_monitoring
+from prosf_jax.report.monitoring import (
+    BEHAVIOUR_FILE,
+    MonitorFinding,
+    MonitorWarning,
+    show_monitoring,
+)
 from prosf_jax.report.note import Note
 
 if TYPE_CHECKING:
@@ -70,7 +75,11 @@ def monitor(
         refuse("give either --model MODEL or --score COL")
     if model is None and (scores or missing is not None):
         refuse("--scores and --missing describe a --model")
-    if (target and not favourable) or (undecided and not target):
+    if (
+        (target and not favourable)
+        or (undecided and not target)
+        or (favourable and not target and model is None)
+    ):
         refuse("outcomes need --target, their column, and --favourable, the good value")
     use_fast_compile()
     paths = common.result_paths(out, "monitor.html", "monitor.json")
@@ -91,6 +100,8 @@ def monitor(
             earlier = None
             if before is not None:
                 watched, earlier, _ = read(before, about=about)
+            if rules is not None and before is None:
+                notes.append(MonitorWarning.ONLY_SCORES())
             labels = None
             if target is not None:
                 cells = grid[named(list(grid), target, "take outcomes from")]
@@ -117,6 +128,9 @@ def monitor(
                 contents[BEHAVIOUR_FILE] = result._behaviour_text()
                 saved = MonitorFinding.SAVED(path=paths[BEHAVIOUR_FILE])
                 result = replace(result, finding=[*result.finding, saved])
+            elif out is not None and (out / BEHAVIOUR_FILE).exists():
+                older = MonitorWarning.OLDER_PEOPLE(path=out / BEHAVIOUR_FILE)
+                result = replace(result, notes=[*result.notes, older])
             contents["monitor.html"] = result.to_html()
         deliver(result, partial(show_monitoring, verbose=verbose), as_json, paths, contents)
 
@@ -146,6 +160,8 @@ def _read_sample(
     if model is None:
         grid, notation = read([str(score)])
         frame = numbers(str(score), "score").to_frame("score")
+        if (is_empty := frame["score"].isna().to_numpy()).any():
+            raise ValueError(f"{file}, line {grid.index[is_empty.argmax()]} has no {score!r}")
     else:
         found = read_model_file(model, file, read, about, notes)
         watched, _, grid, notation = found

@@ -72,9 +72,9 @@ def monitor(
         before: Earlier ones, from other people. Without them, only the scores are used.
         rules: What may change, and at what cost. Distances are in those units.
         cutoff: As for `audit`. A column of scores needs one.
-        favourable: The class of the model, and the label, that people want.
+        favourable: The class of the model that people want.
         count: A column that says how many people each row stands for.
-        labels: The outcome of each row of `frame`, or None or NaN where it is not known.
+        labels: For each row of `frame`, 1 if it turned out good, 0 if bad, or NaN if not known.
 
     Examples:
         >>> import numpy as np
@@ -87,8 +87,9 @@ def monitor(
         0.1
     """
     check_effort(effort)
-    samples = _Samples.of(frame, before, count)
-    good = None if labels is None else _known_outcomes(labels, favourable, samples)
+    needed = [name for name in (model, count) if isinstance(name, str)]
+    samples = _Samples.of(frame, before, count, needed)
+    good = None if labels is None else _known_outcomes(labels, samples)
     prices = false_acceptance_cost, false_rejection_cost
     if good is None and prices != (None, None):
         raise ValueError("the costs of errors need outcomes, which tell what the gaming costs")
@@ -136,17 +137,17 @@ class _Samples(NamedTuple):
     weight: np.ndarray
 
     @staticmethod
-    def of(frame: object, before: object, count: str | None) -> "_Samples":
+    def of(frame: object, before: object, count: str | None, needed: list[str]) -> "_Samples":
         table = as_frame(frame)
         later = len(table)
         if before is not None:
             with errors_prefixed("in the earlier sample, "):
                 earlier = as_frame(before)
             shared = [name for name in table if name in earlier]
+            if lacking := [name for name in needed if name in table and name not in earlier]:
+                raise ValueError(f"the earlier sample lacks {lacking[0]!r}")
             if not shared:
-                raise ValueError(
-                    f"the two samples share no column; the later has {listing(list(table))}"
-                )
+                raise ValueError("the two samples share no column")
             table = _stacked(table[shared], earlier[shared])
         people = np.ones(len(table))
         if count is not None:
@@ -154,6 +155,8 @@ class _Samples(NamedTuple):
             people = np.nan_to_num(numbers_of(cells)) if is_number(cells) else -people
             if (people < 0).any() or (people % 1).any():
                 raise ValueError(f"the count {cells.name!r} must hold whole numbers, from 0")
+            if not people[:later].any():
+                raise ValueError("every count in the later sample is 0")
             table = table.drop(columns=cells.name)
         return _Samples(table, np.arange(len(table)) < later, people)
 
@@ -166,14 +169,14 @@ def _stacked(later: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([later, earlier], ignore_index=True)
 
 
-def _known_outcomes(labels: ArrayLike, favourable: object, samples: _Samples) -> np.ndarray:
+def _known_outcomes(labels: ArrayLike, samples: _Samples) -> np.ndarray:
     """For every row: 1 if it is good, 0 if it is bad, and NaN if that is not known."""
     outcomes = pd.Series(np.asarray(labels, object).ravel())
     if len(outcomes) != samples.is_now.sum():
         raise ValueError(f"labels has {len(outcomes)} values, for {samples.is_now.sum()} rows")
-    good = (outcomes.dropna() == favourable).astype(float)
-    if not good.any():
-        raise ValueError(f"no label is {favourable!r}; they are {listing(list(outcomes.unique()))}")
+    if not outcomes.dropna().isin([0, 1]).all():
+        raise ValueError(f"labels must be 1, 0 or NaN; got {listing(list(outcomes.unique()))}")
+    good = outcomes.dropna().astype(float)
     return good.reindex(range(len(samples.table))).to_numpy()
 
 
@@ -215,6 +218,7 @@ def _measured(
         result, pile = _of_two_samples(summary, samples, cutoff.shown(scores), margins, game, notes)
     if good is not None:
         outcomes = _pile_outcomes(margins, pile, good, count * is_now, result.gamed, aim)
+        notes += [] if outcomes else [MonitorWarning.FEW_OUTCOMES(count=_LEAST_OUTCOMES)]
         result = replace(result, outcomes=outcomes, prices=list(aim.prices))
     return replace(result, finding=monitoring_finding(result), notes=merged(notes))
 
@@ -253,6 +257,10 @@ def _of_two_samples(
         report_stage("Finding how far each row is from the cutoff", 0.1)
         encoder = game.model.actions.encoder
         read = encoder.book.typed(game.model.actions.frame[[part.name for part in encoder.parts]])
+        if not np.isfinite(game.ways_in.cost[~game.accepted & ~is_now]).any():
+            notes.append(MonitorWarning.NO_WAY_IN())
+            game = None
+    if game is not None:
         way_in = np.where(game.accepted, 0.0, game.ways_in.cost.clip(1e-30))
         way_out = _ways_out(game) if game.is_exact else way_out
     report_stage("Comparing the samples", 0.8)
@@ -326,22 +334,19 @@ def _pile_outcomes(
     count: np.ndarray,
     gamed: Gamed,
     aim: DecisionAim,
-) -> PileOutcomes:
+) -> PileOutcomes | None:
     """What the pile's bad rate should be follows from the scores of the other accepted rows."""
     known = ~np.isnan(good) & (margins >= 0)
     inside, beyond = (
         np.repeat(np.flatnonzero(r), count[r].astype(int)) for r in (known & pile, known & ~pile)
     )
     if min(len(inside), len(beyond)) < _LEAST_OUTCOMES or np.ptp(good[beyond]) == 0:
-        raise ValueError(
-            f"a cost needs {_LEAST_OUTCOMES} known outcomes just past the cutoff, and "
-            f"as many of both kinds further on; there are {len(inside)} and {len(beyond)}"
-        )
+        return None
     intercept, slope = fit_calibration(margins[beyond], good[beyond] == 1)
     expected = float(expit(-intercept - slope * margins[inside]).mean())
     bad_rate = float(1 - good[inside].mean())
     in_pile = count @ pile / count.sum()
-    share = gamed["share"]
+    share = gamed["share"] if is_gamed(gamed) else 0.0
     bad = float(np.clip(in_pile * bad_rate - (in_pile - share) * expected, 0, share))
     return PileOutcomes(
         people=len(inside),

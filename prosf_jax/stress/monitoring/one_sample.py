@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax.report.monitoring import is_gamed
 from prosf_jax.report.records import Gamed
 from prosf_jax.stress.monitoring.two_samples import gamed_share
 
@@ -63,6 +64,8 @@ def bunching(scores: np.ndarray, count: np.ndarray, cutoff: float) -> Bunching:
     # A steep rise can pass for a jump, and a bend for a pile. Gaming shows both.
     p_value = NormalDist().cdf(-min(_jump(bins, dispersion), excess / error))
     gamed = gamed_share(excess / count.sum(), error / count.sum(), p_value)
+    if not is_gamed(gamed):
+        gamed["interval"][0] = 0.0
     return Bunching(bins, expected, pile, gamed)
 
 
@@ -123,10 +126,12 @@ def _fit_counts(design: np.ndarray, counts: np.ndarray) -> _Fit:
 def _excess(bins: Histogram, first: int, end: int) -> tuple[float, float, np.ndarray, float]:
     """In these bins, over a curve through those further on; its error; the curve; the dispersion.
 
-    The hole may be of any width, so the rejected side is no guide.
+    The hole may be of any width, so the rejected side is no guide. The curve's logarithm is
+    straight for a while, so that a natural peak near the cutoff does not pass for a pile.
     """
     position = bins.places / bins.spread
-    design = np.c_[np.ones(len(position)), position, position**2, bins.heaps]
+    bend = (bins.places - end - max(2 * end, _LEAST_BINS)).clip(0) / bins.spread
+    design = np.c_[np.ones(len(position)), position, bend, bend**2, bend**3, bins.heaps]
     further = bins.places >= end
     fit = _fit_counts(design[further], bins.counts[further])
     expected = np.exp(design * (bins.places >= 0)[:, np.newaxis] @ fit.coefficients)

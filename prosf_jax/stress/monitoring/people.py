@@ -32,6 +32,7 @@ def people_of(law: TravelLaw, prices: dict[str, float]) -> MeasuredPeople:
         (a, near), (b, far) = pairs[at]
         types[at : at + 2] = [[a + b, (a * near + b * far) / (a + b)]]
     reach, margin = law.mean / TRAVEL_PER_REACH, Z_95 * law.mean_error / TRAVEL_PER_REACH
+    margin = min(margin, reach) if types else margin  # So that the reach stays in the middle.
     return MeasuredPeople(
         shares=[float(share) for share, _ in types],
         travels=[float(travel) for _, travel in types],
@@ -48,7 +49,6 @@ def pool_of(people: Mapping[str, Any], seed: int) -> ApplicantPool:
     shares: Sequence[float] = people["shares"]
     if not shares:
         return usual
-    travels = np.array(people["travels"], float) * assumptions.reach / people["reach"]
-    types = [*zip(shares, travels.tolist(), strict=True), (1 - sum(shares), _NO_TRAVEL)]
+    types = [*zip(shares, people["travels"], strict=True), (1 - sum(shares), _NO_TRAVEL)]
     members = [(min(s, 1.0), Rational(cost_weight=2 / travel)) for s, travel in types if s > 1e-6]
     return replace(usual, regimes=usual.regimes | {"mixed": Population(members)})

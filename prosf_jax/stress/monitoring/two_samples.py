@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from prosf_jax.report.monitoring import is_gamed
 from prosf_jax.report.records import Gamed, TravelShare
 from prosf_jax.stress.monitoring.drift import Drift, Estimates, Pooled
 from prosf_jax.stress.rates import Z_95
@@ -16,6 +17,7 @@ _SPILL = 3.0, 4.0  # The standard errors by which the next pile, or any wider, m
 _LEAST_PEOPLE = 100
 _PEOPLE_IN_BAND = 300
 _MOST_BANDS = 16
+_CLEAR = 2.5  # Standard errors.
 _HALVINGS = 60
 
 
@@ -97,8 +99,6 @@ def _bands(rows: Pooled) -> np.ndarray:
     """About equal in the earlier sample, but for a narrow first one and two at the far end."""
     can_move = (rows.way_in > 0) & np.isfinite(rows.way_in)
     earlier = can_move & ~rows.is_now
-    if not earlier.any():
-        raise ValueError("the rules give no rejected row a way in, so nothing could be gamed")
     people = rows.weight[earlier].sum()
     count = int(np.clip(people / _PEOPLE_IN_BAND, 2, _MOST_BANDS))
     shares = np.arange(1, count) / count
@@ -127,7 +127,8 @@ def travel_law(rows: Pooled, found: HoleAndPile) -> TravelLaw:
     staying = observed.values / expected
     influence = ((1 - staying) * observed.influence + staying * excess.influence) / expected
     gone = Estimates(1 - staying, -influence)
-    shares = _leaving(staying, expected, found.gamed["share"] * rows.people)
+    gamers = found.gamed["share"] * rows.people if is_gamed(found.gamed) else 0.0
+    shares = _leaving(gone, expected, gamers)
     weights = (rows.weight * drift.expected)[:, np.newaxis] * bands
     distances = np.where(bands.any(axis=1), rows.way_in, 0) @ weights / weights.sum(axis=0)
     errors = np.maximum(gone.errors, 1 / expected)
@@ -147,9 +148,16 @@ def travel_law(rows: Pooled, found: HoleAndPile) -> TravelLaw:
     return TravelLaw(lines, furthest, float(spans @ shares), float(mean_error))
 
 
-def _leaving(staying: np.ndarray, expected: np.ndarray, gamers: float) -> np.ndarray:
-    """Shares that fall with the distance, and add up to so many people."""
-    rising = scipy.optimize.isotonic_regression(staying, weights=expected).x.clip(1e-6)
+def _leaving(gone: Estimates, expected: np.ndarray, gamers: float) -> np.ndarray:
+    """Shares that fall with the distance, and add up to so many people.
+
+    They end with the last stretch in which the hole is clear. Far out, noise would pass for travel.
+    """
+    fit = scipy.optimize.isotonic_regression(1 - gone.values, weights=expected)
+    stretches = np.repeat(np.eye(len(fit.weights)), np.diff(fit.blocks), axis=0)
+    pooled = gone.combined(stretches * expected[:, np.newaxis])
+    end = fit.blocks[1 + np.flatnonzero(pooled.values > _CLEAR * pooled.errors).max(initial=0)]
+    rising = np.where(np.arange(len(expected)) < end, fit.x.clip(1e-6), 1e30)
     low, high = 0.0, 1 / rising[0]
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
