@@ -34,6 +34,8 @@ _MODULES = (
     "own.regret",
     "own.deployable",
     "own.monitoring",
+    "own.measured",
+    "own.bunching",
     "society.transparency",
     "society.supplement",
     "society.beyond",

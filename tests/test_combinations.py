@@ -30,6 +30,7 @@ from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.saved import load_model, save_model
 from prosf_jax.tabular.trainer import TableTrainer
+from tests.support import ROOT
 from tests.support.commands import prosf
 from tests.support.databases import in_sqlite
 from tests.support.enumeration import borrowers, write_rules
@@ -70,7 +71,9 @@ AIMS = {
     "amounts": {"amount": "age"},
     "approval rate": {"approval_rate": 0.5},
     "reaches": {"reach": (1.0, 4.0)},
+    "measured people": {"behaviour": ROOT / "tests/support/measured.json"},
 }
+MEASURED = (0.3, 0.4), (0.5, 1.1), (0.2, 1e-9)  # That file's shares, and travels over its reach.
 LEVERS = {
     "none": {},
     "checks": {"check_rate": 0.2, "check_penalty": 0.5},
@@ -227,7 +230,7 @@ class Case:
         aim = {
             name: value
             for name, value in AIMS[self.aim].items()
-            if name not in ("approval_rate", "amount")
+            if name not in ("approval_rate", "amount", "behaviour")
         }
         model = psf.StrategicClassifier(model=self.model, rules=self.rules, steps=20, **aim)
         return model.fit(self.frame, GOOD), aim
@@ -276,10 +279,11 @@ def expected_chances(case, line, scores):
         case.frame[examined].reset_index(drop=True),
         GOOD[examined],
         rules,
-        (1.0, 2.5, 4.0) if case.aim == "reaches" else (3.0,),
+        (1.0, 2.5, 4.0) if case.aim in ("reaches", "measured people") else (3.0,),
         checks=(0.2, 0.5) if name == "checks" else None,
         secret=case.options["secret"] if name.startswith("secret") else None,
         known=(case.frame[known], GOOD[known]),
+        measured=MEASURED if case.aim == "measured people" else None,
     )
     if case.aim == "amounts":
         chances[:, 1:] *= case.frame.age[examined].to_numpy()[:, np.newaxis]

@@ -3,6 +3,7 @@
 Pay and debt can move, at a cost of 1 for each unit. The bureau's score cannot.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -63,8 +64,14 @@ class Cells:
             np.unique(np.concatenate([tree.threshold[tree.feature == column] for tree in trees]))
             for column in range(len(COLUMNS))
         ]
+        return Cells.of_decisions(edges, forest.predict)  # type: ignore[attr-defined]
+
+    @staticmethod
+    def of_decisions(
+        edges: list[np.ndarray], predict: Callable[[pd.DataFrame], np.ndarray]
+    ) -> "Cells":
         inside = [np.r_[e[0] - 1, (e[:-1] + e[1:]) / 2, e[-1] + 1] for e in edges]
-        decisions = forest.predict(as_table(np.array(list(product(*inside)))))  # type: ignore[attr-defined]
+        decisions = predict(as_table(np.array(list(product(*inside)))))
         return Cells(edges, decisions.reshape(list(map(len, inside))) == 1)
 
     def _places(self, x: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -77,7 +77,7 @@ def tasks(scope: Scope) -> Iterator[Task]:
     cases = list(CASES)[-1:] if scope.quick else CASES
     runs = _RUNS_IN_TASK if scope.quick else int(SETTINGS["runs"])
     for kind, case, first in product(KINDS, cases, range(0, runs, _RUNS_IN_TASK)):
-        yield {"model": kind, "case": case, "seed": first}, Runs(kind, case, first)
+        yield {"data": case, "model": kind, "seed": first}, Runs(kind, case, first)
 
 
 def summary(runs: pd.DataFrame) -> pd.Series:
@@ -94,7 +94,7 @@ def summary(runs: pd.DataFrame) -> pd.Series:
 
 
 def report(frame: pd.DataFrame) -> Report:
-    table = frame.groupby(["case", "model"], sort=False).apply(summary).round(1)
+    table = frame.groupby(["data", "model"], sort=False).apply(summary).round(1)
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.subplots()
     for kind, runs in frame.groupby("model", sort=False):

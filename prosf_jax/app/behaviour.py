@@ -1,6 +1,7 @@
 """The `fit-behaviour` job."""
 
 import warnings
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -11,9 +12,11 @@ import pandas as pd
 from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
 from prosf_jax._odds import logit
+from prosf_jax.actions import Cost, Mahalanobis, Rules
 from prosf_jax.agents.population import usual_prospect
 from prosf_jax.data.labels import read_labels
-from prosf_jax.data.moves import Moves
+from prosf_jax.data.moves import Moves, pairing
+from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.constraints import cost_and_rules
 from prosf_jax.data.schema.encoding import Encoder
@@ -21,12 +24,16 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning import fit_behaviour
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.models import Linear
+from prosf_jax.report.merging import merged
 from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import BehaviourSummary
 from prosf_jax.report.table_notes import BehaviourRemark
-from prosf_jax.response.effort.travels import travels_of
-from prosf_jax.stress.monitoring.people import TRAVEL_PER_REACH
+from prosf_jax.stress.monitoring.paired import steps_of
+from prosf_jax.stress.monitoring.people import mean_travel, reach_for
+from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
+from prosf_jax.tabular.importers.source import AboutModel, ModelFile
 
 _FORMAT = 1
 _LEAST_ROWS = 20
@@ -43,9 +50,7 @@ def fit_moves(
     moves: Moves, accepted: Threshold | str, assumptions: Assumptions
 ) -> BehaviourSummary:
     """`accepted` is a threshold on the verdicts, or their favourable value."""
-    reach = _checks.parameter("reach", assumptions.reach)
-    if len(moves.before) < _LEAST_ROWS:
-        raise ValueError(f"fitting needs at least {_LEAST_ROWS} rows; got {len(moves.before)}")
+    _require_enough(len(moves.before), assumptions)
     notes = list(moves.notes)
     encoder = Encoder.fit(moves.before, RuleBook(moves.movable))
     x = encoder.encode(moves.before)
@@ -56,6 +61,59 @@ def fit_moves(
         model = from_decisions(x, moves.verdicts, accepted, notes)
 
     cost, rules = cost_and_rules(encoder, moves.before)
+    return _fitted(model, x, after, cost, rules, list(moves.movable), assumptions, notes)
+
+
+def fit_against_model(
+    before: Path,
+    after: Path,
+    model: Path,
+    identifier: str | None,
+    about: AboutModel,
+    accept_below: bool,
+    reading: Reading,
+    assumptions: Assumptions,
+) -> BehaviourSummary:
+    """`model` is any file that an audit takes."""
+    notes: list[Note] = []
+
+    def read(path: Path, about: AboutModel) -> ModelFile:
+        found = read_model_file(
+            model, path, lambda names: read_grid(path, list(names), notes, reading), about, notes
+        )
+        return found._replace(frame=with_ruled_columns(found, path, about).reset_index(drop=True))
+
+    old, new = read(before, about), read(after, about._replace(scores=None))
+    _require_enough(len(old.frame), assumptions)
+    order = pairing(old.grid, new.grid, identifier, list(old.model.card.numeric), before, after)
+    later = new.frame.take(order).reset_index(drop=True)
+    shared = [name for name in old.frame if name in later]
+    people = ApplicantPool.of(assumptions)
+    report_stage("Finding how far each row was from the cutoff", 0.1)
+    tables = old.frame[shared], later[shared]
+    steps = steps_of(old.model, *tables, about.rules, people, about.cutoff, accept_below)
+    x, ends = steps.before[:, np.newaxis], steps.after[:, np.newaxis]
+    line, cost = Linear(np.ones(1), 0.0), Mahalanobis(np.ones(1))
+    notes = merged(notes + steps.notes)
+    return _fitted(line, x, ends, cost, None, steps.movable, assumptions, notes)
+
+
+def _require_enough(rows: int, assumptions: Assumptions) -> None:
+    _checks.parameter("reach", assumptions.reach)
+    if rows < _LEAST_ROWS:
+        raise ValueError(f"fitting needs at least {_LEAST_ROWS} rows; got {rows}")
+
+
+def _fitted(
+    model: Linear,
+    x: np.ndarray,
+    after: np.ndarray,
+    cost: Cost,
+    rules: Rules | None,
+    movable: list[str],
+    assumptions: Assumptions,
+    notes: list[Note],
+) -> BehaviourSummary:
     report_stage("Fitting behaviour", 0.2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fit_behaviour ")  # It becomes a note below.
@@ -64,7 +122,7 @@ def fit_moves(
             x,
             after=after,
             cost=cost,
-            cost_weight=float(usual_prospect(reach, None).cost_weight),
+            cost_weight=float(usual_prospect(assumptions.reach, None).cost_weight),
             noise=assumptions.noise,
             rules=rules,
             key=jax.random.key(assumptions.seed),
@@ -74,15 +132,15 @@ def fit_moves(
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
         notes += [BehaviourRemark.POOR_FIT(), BehaviourRemark.OTHER_PEOPLE()]
-    travel = float(travels_of(fit.population) @ np.array(fit.population.shares, float))
-    notes.append(BehaviourRemark.REACH(travel=travel, reach=travel / TRAVEL_PER_REACH))
+    travel = mean_travel(fit.population)
+    notes.append(BehaviourRemark.REACH(travel=travel, reach=reach_for(travel, assumptions.noise)))
     errors = {name: se if np.isfinite(se) else None for name, se in fit.standard_errors.items()}
     report_stage("Done", 1.0)
     return BehaviourSummary(
         format=_FORMAT,
         rows=len(x),
         moved=float((x != after).any(axis=1).mean()),
-        movable=list(moves.movable),
+        movable=movable,
         assumptions=assumptions,
         estimates=fit.estimates,
         standard_errors=errors,
@@ -127,8 +185,8 @@ def from_scores(
     if not error <= _MOST_ERROR:
         raise ValueError(
             f"{cells.name!r} is not a linear function of the other columns (a regression misses by "
-            f"{error:.2f} standard deviations); include every column that it uses, or call "
-            "fit_behaviour from Python with the model itself"
+            f"{error:.2f} standard deviations); include every column that it uses, or give "
+            "the model itself with --model"
         )
     notes.append(kind(name=cells.name, error=error))
     weights = -weights if threshold.accept_below else weights

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.note import Note
@@ -46,6 +47,8 @@ def likely_leaks(frame: pd.DataFrame, favourable: np.ndarray, book: RuleBook) ->
     """A warning for each, unless its rule says that it is known in advance."""
     rows = np.sort(np.random.default_rng(0).permutation(len(frame))[:_SAMPLE])
     good = np.asarray(favourable, bool)[rows]
+    counted = independent_rows(frame.take(rows).assign(**{"": good}), [])
+    rows, good = rows[counted], good[counted]
     if min(good.sum(), (~good).sum()) < _LEAST_OF_EACH:
         return []
     frame = book.typed(frame.take(rows))

@@ -60,12 +60,7 @@ def read_moves(
     second = second.rename(columns=lambda name: spellings.get(fold(name), name))
     if absent := [name for name in [*old, key] if name is not None and name not in second]:
         raise ValueError(f"{after} lacks {listing(absent)}, which {before} has; add or --ignore it")
-    if key is not None:
-        second = second.loc[_partners(as_text(first[key]), as_text(second[key]), before, after)]
-    else:
-        unused = [name for name in first if name in second and name not in old]
-        unused = [name for name in unused if is_readable(first[name])]
-        _check_order(first[unused], second[unused], before, after)
+    second = second.iloc[pairing(first, second, key, list(old), before, after)]
 
     new = {}
     movable = {}
@@ -85,13 +80,31 @@ def read_moves(
     return Moves(old, frame_of(new), verdicts, first_notation, movable, notes)
 
 
-def _partners(first: pd.Series, second: pd.Series, before: Path, after: Path) -> pd.Index:
-    """For each line of the first file, the line of the second that has the same identifier."""
+def pairing(
+    first: pd.DataFrame,
+    second: pd.DataFrame,
+    identifier: str | None,
+    scored: Sequence[str],
+    before: Path,
+    after: Path,
+) -> np.ndarray:
+    """For each row of the first file's cells, the position of the same person in the second's."""
+    if identifier is not None:
+        keys = (grid[named(list(grid), identifier, "pair rows by")] for grid in (first, second))
+        old, new = map(as_text, keys)
+        return _partners(old, new, before, after)
+    unused = [name for name in first if name in second and name not in scored]
+    unused = [name for name in unused if is_readable(first[name])]
+    _check_order(first[unused], second[unused], before, after)
+    return np.arange(len(first))
+
+
+def _partners(first: pd.Series, second: pd.Series, before: Path, after: Path) -> np.ndarray:
     first_keys = first.map(_identity)
     second_keys = second.map(_identity)
     _check_identifiers(before, first, first_keys, others=second_keys)
     _check_identifiers(after, second, second_keys, others=first_keys)
-    return second.index[pd.Index(second_keys).get_indexer(first_keys)]
+    return pd.Index(second_keys).get_indexer(first_keys)
 
 
 def _check_identifiers(path: Path, cells: pd.Series, keys: pd.Series, others: pd.Series) -> None:

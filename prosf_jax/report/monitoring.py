@@ -35,8 +35,8 @@ class MonitorVerdict(HeadlineKind):
 class MonitorFinding(Kind):
     TRAVEL = "Of the rejected, {near:.0%} would go a distance of {distance:.2g}{units}.{further}"
     BOUND = (
-        "Some {share:.0%} went as far as the furthest rejected applicants, up to {furthest:.2g}, "
-        "so how far they would go is only known to be at least that."
+        "About {share:.0%} went as far as the furthest rejected applicants, up to {furthest:.2g}; "
+        "the interval is {ends}%. Their limit cannot be seen, and is taken to be twice that far."
     )
     REACH = "On average, people go as far as the mixed population would at a reach of {ends}."
     COLUMNS = "On average, those who gamed changed {columns}."
@@ -181,8 +181,9 @@ def _on_travel(result: Monitoring) -> list[Note]:
     facts = {"near": usual["share"], "distance": usual["distance"]}
     sentences = [MonitorFinding.TRAVEL(**facts, units=units, further=further)]
     if stops is None:
-        share = result.travel[-1]["share"]
-        sentences.append(MonitorFinding.BOUND(share=share, furthest=result.furthest))
+        last = result.travel[-1]
+        facts = {"share": last["share"], "furthest": result.furthest or 0.0}
+        sentences.append(MonitorFinding.BOUND(**facts, ends=percents(last["interval"])))
     if result.people:
         ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in result.people["reach_range"]))
         sentences.append(MonitorFinding.REACH(ends=ends))

@@ -216,6 +216,11 @@ class Game:
         """The distance, which is above 0 exactly for the rows that take themselves as rejected."""
         return np.where(self.perceived.standing < 0, boundary.cost.clip(1e-30), -boundary.cost)
 
+    @property
+    def distances(self) -> np.ndarray:
+        """To the other decision; below 0 for the accepted, and infinite beyond anyone's reach."""
+        return self._signed(self._boundary)
+
     def standing_still(self) -> Outcomes:
         return without_moves(self.accepted)
 

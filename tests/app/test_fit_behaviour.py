@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from xgboost import XGBClassifier
 
 import prosf_jax as psf
+from experiments.harness import applicants
+from experiments.own.monitoring import model_of
 from prosf_jax.app import behaviour
 from prosf_jax.data.moves import read_moves
 from prosf_jax.data.reading.numbers import Notation
 from prosf_jax.stress.behaviour import expected_people
+from prosf_jax.tabular.importers.reader import as_tabular
+from prosf_jax.tabular.saved import save_model
 from tests.support.commands import prosf
+from tests.support.enumeration import write_rules
 
 TRUTH = {"beta": 0.8, "kappa": 1.7, "gamma": 0.6}
 SAVED = Path(__file__).parent / "saved/behaviour-1.json"
@@ -157,6 +163,8 @@ def same(before, after):
         (same, (), "say which classifier"),
         (same, BY_SCORE[:2], "say which classifier"),
         (same, (*BY_SCORE, "--target", "points"), "say which classifier"),
+        (same, (*BY_SCORE, "--model", "card.csv"), "--model takes --cutoff"),
+        (same, (*BY_SCORE, "--cutoff", 1), "describe a --model"),
         (same, (*BY_SCORE[:3], 6), "does not divide 'points'"),
         (same, (*BY_SCORE, "--ignore", "debt"), "not a linear function"),
         (same, (*BY_SCORE, "--frozen", "debts"), "cannot freeze 'debts'"),
@@ -187,3 +195,33 @@ def test_bad_input_exits_with_2_and_names_the_cause(people, tmp_path, change, op
     result = prosf("fit-behaviour", *files, *options)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("kind", ["binned", "trees"])
+def test_the_travel_is_recovered_against_any_model(kind, tmp_path):
+    """A third of the people, who are simulated with no code of the package, go 0.35."""
+    random = np.random.default_rng(0)
+    x = applicants.draw(random, 1000)
+    path = tmp_path / "model.json"
+    if kind == "binned":
+        card, simulated = model_of(kind)
+        save_model(as_tabular(card, applicants.as_table(x)), tmp_path)
+    else:
+        table, good = applicants.as_table(x), x @ applicants.WEIGHTS > 0
+        trees = XGBClassifier(n_estimators=8, max_depth=2, n_jobs=1).fit(table, good)
+        trees.save_model(path)
+        splits = trees.get_booster().trees_to_dataframe().groupby("Feature")["Split"]
+        edges = [np.unique(splits.get_group(name)) for name in applicants.COLUMNS]
+        simulated = applicants.Cells.of_decisions(edges, trees.predict)
+    moved, share = applicants.gamed(random, simulated, x, "a third")
+    before, after = (applicants.as_table(rows).assign(id=range(1000)) for rows in (x, moved))
+    rules = {"pay": {"cost": 1.0}, "debt": {"cost": 1.0}, "bureau": {"frozen": True}}
+    flags = "--model", path, "--rules", write_rules(tmp_path / "rules.toml", rules), "--id", "id"
+    files = write(tmp_path, before, after.sample(frac=1, random_state=0))
+    result = prosf("fit-behaviour", *files, *flags, "--reach", 1, "--out", tmp_path / "fit")
+    assert result.exit_code == 0, result.output
+    people = expected_people(3.0, 0.05, 0, tmp_path / "fit").population()
+    distances = np.linalg.norm(simulated.ways_in(x[~simulated.accepts(x)]), axis=1)
+    goes = distances[:, np.newaxis] < np.asarray(psf.travel(people))
+    assert np.sum(goes @ np.array(people.shares)) / 1000 == pytest.approx(share, abs=0.02)

@@ -30,10 +30,10 @@ def trained(folder, frame, *options):
 
 
 @pytest.mark.slow
-def test_one_outlier_does_not_ruin_a_fit_and_the_guess_heads_the_report(tmp_path):
+def test_one_outlier_does_not_ruin_a_fit_and_the_guess_comes_before_any_figure(tmp_path):
     clean = trained(tmp_path, AMOUNTS)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.index("No rules were given") < page.index('class="finding"')
+    assert page.index("No rules were given") < page.index("<h2")
     spoilt = AMOUNTS.copy()
     spoilt.loc[:4, "income"] = 1e9
     found = trained(tmp_path, spoilt)["accuracy"]
@@ -63,7 +63,7 @@ def test_results_are_saved_before_a_closed_pipe_or_a_narrow_console_can_matter(t
     with subprocess.Popen(
         [*command, "--cutoff", "60", "--out", "o"], stdout=subprocess.PIPE, **options
     ) as run:
-        assert run.stdout.readline().startswith(b"No rules")
+        assert run.stdout.readline().startswith(b"After gaming")
         run.stdout.close()
     assert json.loads((tmp_path / "o/audit.json").read_text())["features"][0]["column"] == "收入"
 

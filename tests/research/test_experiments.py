@@ -43,7 +43,7 @@ def test_a_quick_run_writes_numbers_settings_tables_and_a_figure(name, real_data
             "regret",
             "deployable",
             "leaderboard",
-            "monitoring",
+            "measured",
         ):
             assert {"majority", "undefended", "shifted"} <= set(numbers["classifier"])
 

@@ -15,6 +15,7 @@ from prosf_jax.report.monitoring import MonitorVerdict, MonitorWarning
 from prosf_jax.stress.behaviour import expected_people
 from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
+from prosf_jax.stress.monitoring.people import mean_travel, reach_for
 from prosf_jax.stress.monitoring.two_samples import hole_and_pile
 from tests.support import ROOT
 from tests.support.commands import prosf
@@ -188,3 +189,20 @@ def test_a_file_of_format_2_still_opens():
     assert pool.assumptions.reach_range == tuple(saved["reach_range"])
     assert pool.regimes["mixed"].shares[:-1] == tuple(saved["shares"])
     assert psf.travel(pool.regimes["mixed"])[:-1].tolist() == pytest.approx(saved["travels"])
+
+
+def test_those_who_go_past_every_rejected_row_are_taken_to_go_twice_as_far():
+    random = np.random.default_rng(0)
+    before, pay = random.uniform(-2, 2, size=(2, 20_000))
+    travels = np.where(random.random(20_000) < 0.2, np.inf, 0.5)
+    now = np.where((pay < 0) & (-pay < travels), 0.01, pay)
+    tables = (pd.DataFrame({"pay": values}) for values in (now, before))
+    found = psf.monitor(psf.Linear([1.0], 0.0), *tables, {"pay": {"cost": 1.0}})
+    assert found.people["shares"][-1] == pytest.approx(0.2, abs=0.05)
+    assert found.people["travels"][-1] == pytest.approx(4, abs=0.01)
+
+
+@pytest.mark.parametrize("reach", [0.5, 1.0, 6.0])
+def test_the_reach_of_the_mixed_population_is_found_from_its_mean_travel(reach):
+    travel = mean_travel(psf.Population.regime("mixed", reach=reach))
+    assert reach_for(travel) == pytest.approx(reach, rel=0.05)

@@ -104,11 +104,14 @@ def _choice(reach, group, costs, honest, checks):
     return choose(agent, np.array([0, *costs]), np.arange(3) > 0, [True, True, honest], checks)
 
 
-def simulate(margin, frame, good, rules, reaches, checks=None, secret=None, known=None):
+def simulate(
+    margin, frame, good, rules, reaches, checks=None, secret=None, known=None, measured=None
+):
     """Each row's chances of approval and of both errors, with a reach drawn from `reaches`.
 
     `margin(rows)` is at least 0 for the approved. `known` are the rows and labels that tell how
-    much a real improvement helps.
+    much a real improvement helps. `measured` people are rational, with these shares and multiples
+    of the reach.
     """
     moved, terms = every_move(frame, rules)
     costs = np.sqrt(sum(term**2 for term in terms.values()))
@@ -122,8 +125,10 @@ def simulate(margin, frame, good, rules, reaches, checks=None, secret=None, know
         odds = outcome.decision_function(_numbers(frame, frame))
         effect = outcome[1].coef_[0, 1] / outcome[0].scale_[1]
     chances = np.zeros((len(frame), 3))
-    types = list(zip(SHARES, [None, *GROUPS], strict=True))
-    for row, reach, (share, group) in product(range(len(frame)), reaches, types):
+    types = [(share, group, 1) for share, group in zip(SHARES, [None, *GROUPS], strict=True)]
+    if measured:
+        types = [(share, None, multiple) for share, multiple in measured]
+    for row, reach, (share, group, multiple) in product(range(len(frame)), reaches, types):
         stay = costs[row].argmin()
         any_way = np.where(believed[row], costs[row], np.inf)
         honest_way = np.where(honest[row], any_way, np.inf)
@@ -131,7 +136,7 @@ def simulate(margin, frame, good, rules, reaches, checks=None, secret=None, know
         choice, caught = 0, 0.0
         if not believed[row, stay]:
             least = honest_way.min(), any_way.min()
-            choice, caught = _choice(reach, group, least, honest[row, moves[2]], checks)
+            choice, caught = _choice(multiple * reach, group, least, honest[row, moves[2]], checks)
         approved = passes[row, moves[choice]] * (1 - caught)
         rise = effect and effect * (late[row, moves[choice]] - late[row, stay])
         deserves = good_after(good[row], odds[row], odds[row] + rise) if rise else good[row] * 1.0

@@ -7,7 +7,7 @@ import scipy
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.report.records import ColumnChange
 from prosf_jax.stress.monitoring.drift import Pooled
-from prosf_jax.stress.monitoring.two_samples import HoleAndPile
+from prosf_jax.stress.monitoring.two_samples import HoleAndPile, TravelLaw
 from prosf_jax.stress.rates import Z_95
 
 _RARE = 0.01  # A level with a smaller share has no term of its own.
@@ -60,10 +60,11 @@ def stability_index(cells: pd.Series, is_now: np.ndarray, count: np.ndarray) -> 
 
 
 def column_changes(
-    frame: pd.DataFrame, rows: Pooled, found: HoleAndPile, prices: dict[str, float]
+    frame: pd.DataFrame, rows: Pooled, found: HoleAndPile, law: TravelLaw, prices: dict[str, float]
 ) -> list[ColumnChange]:
     """The pile's mean row less the hole's, where they clearly differ; the dearest change first."""
-    affected = found.pile | found.bands.any(axis=1)
+    reached = sum(line["share"] > 0 for line in law.lines)
+    affected = found.pile | found.bands[:, : reached + 1].any(axis=1)
     gamers = found.gamed["share"] * rows.people
     changes = []
     for name, cells in frame.items():

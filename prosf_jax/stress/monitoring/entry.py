@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from prosf_jax._execution.progress import report_stage
 from prosf_jax._odds import expit
-from prosf_jax._text import errors_prefixed, listing
-from prosf_jax.data.frames import as_frame, cells_of
+from prosf_jax._text import listing
+from prosf_jax.data.frames import cells_of
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.data.schema.encoding import Number
 from prosf_jax.data.schema.entries import Given
-from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.logistic import fit_calibration
 from prosf_jax.report.merging import merged
 from prosf_jax.report.monitoring import Monitoring, MonitorWarning, is_gamed, monitoring_finding
@@ -28,6 +26,7 @@ from prosf_jax.stress.monitoring import columns
 from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
 from prosf_jax.stress.monitoring.people import people_of
+from prosf_jax.stress.monitoring.samples import Samples
 from prosf_jax.stress.monitoring.two_samples import HoleAndPile, hole_and_pile, travel_law
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import interval
@@ -88,7 +87,7 @@ def monitor(
     """
     check_effort(effort)
     needed = [name for name in (model, count) if isinstance(name, str)]
-    samples = _Samples.of(frame, before, count, needed)
+    samples = Samples.of(frame, before, count, needed)
     good = None if labels is None else _known_outcomes(labels, samples)
     prices = false_acceptance_cost, false_rejection_cost
     if good is None and prices != (None, None):
@@ -104,20 +103,9 @@ def monitor(
 
     def run(refuted: Note | None) -> Monitoring:
         notes: list[Note] = []
-        table = samples.table if isinstance(frame, pd.DataFrame) else samples.table.to_numpy()
-        read = partial(
-            read_model,
-            model,
-            favourable=favourable,
-            cutoff=cutoff,
-            accept_below=accept_below,
-            refuted=refuted,
-        )
-        book: Given | RuleBook = rules
-        if before is not None:  # Gaming would change any cost that is guessed from a spread.
-            encoder = read(table[~samples.is_now], rules=rules).actions.encoder
-            book = replace(encoder.book, movable=encoder.priced)
-        lowered = read(table, rules=book, notes=notes)
+        read = partial(read_model, model, favourable=favourable, refuted=refuted)
+        read = partial(read, cutoff=cutoff, accept_below=accept_below)
+        lowered = samples.lowered(read, rules, notes, named=isinstance(frame, pd.DataFrame))
         if not lowered.is_graded:
             raise ValueError("this model gives only decisions, which cannot show a pile")
         aim = DecisionAim.of(*prices, usual=lowered.source.prices if lowered.source else (1.0, 1.0))
@@ -129,47 +117,7 @@ def monitor(
     return as_black_box_if_refuted(run)
 
 
-class _Samples(NamedTuple):
-    """The later rows and then any earlier ones, and how many people each stands for."""
-
-    table: pd.DataFrame
-    is_now: np.ndarray
-    weight: np.ndarray
-
-    @staticmethod
-    def of(frame: object, before: object, count: str | None, needed: list[str]) -> "_Samples":
-        table = as_frame(frame)
-        later = len(table)
-        if before is not None:
-            with errors_prefixed("in the earlier sample, "):
-                earlier = as_frame(before)
-            shared = [name for name in table if name in earlier]
-            if lacking := [name for name in needed if name in table and name not in earlier]:
-                raise ValueError(f"the earlier sample lacks {lacking[0]!r}")
-            if not shared:
-                raise ValueError("the two samples share no column")
-            table = _stacked(table[shared], earlier[shared])
-        people = np.ones(len(table))
-        if count is not None:
-            cells = cells_of("count", count, table)
-            people = np.nan_to_num(numbers_of(cells)) if is_number(cells) else -people
-            if (people < 0).any() or (people % 1).any():
-                raise ValueError(f"the count {cells.name!r} must hold whole numbers, from 0")
-            if not people[:later].any():
-                raise ValueError("every count in the later sample is 0")
-            table = table.drop(columns=cells.name)
-        return _Samples(table, np.arange(len(table)) < later, people)
-
-
-def _stacked(later: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
-    for name, cells in later.items():
-        is_known = cells.notna().any() and earlier[name].notna().any()
-        if is_known and is_number(cells) != is_number(earlier[name]):
-            raise ValueError(f"{name!r} holds numbers in one sample and text in the other")
-    return pd.concat([later, earlier], ignore_index=True)
-
-
-def _known_outcomes(labels: ArrayLike, samples: _Samples) -> np.ndarray:
+def _known_outcomes(labels: ArrayLike, samples: Samples) -> np.ndarray:
     """For every row: 1 if it is good, 0 if it is bad, and NaN if that is not known."""
     outcomes = pd.Series(np.asarray(labels, object).ravel())
     if len(outcomes) != samples.is_now.sum():
@@ -192,7 +140,7 @@ def _stated_scores(
 
 
 def _measured(
-    samples: _Samples,
+    samples: Samples,
     scores: np.ndarray,
     cutoff: Cutoff,
     game: Game | None,
@@ -244,7 +192,7 @@ def _of_one_sample(
 
 def _of_two_samples(
     summary: partial[Monitoring],
-    samples: _Samples,
+    samples: Samples,
     scores: np.ndarray,
     margins: np.ndarray,
     game: Game | None,
@@ -282,7 +230,9 @@ def _of_two_samples(
         return result, found.pile
     encoder = game.model.actions.encoder
     prices = {part.name: part.price for part in encoder.parts if part.can_move}
-    changes = columns.column_changes(read, rows, found, prices) if is_gamed(found.gamed) else []
+    changes = (
+        columns.column_changes(read, rows, found, law, prices) if is_gamed(found.gamed) else []
+    )
     falling = [line["column"] for line in changes if line["change"] < 0]
     travel = [
         line | {"in_units": _in_units(game.model, line["distance"], falling)} for line in law.lines

@@ -8,6 +8,7 @@ import numpy as np
 
 from prosf_jax.agents import Population, Rational
 from prosf_jax.report.records import MeasuredPeople
+from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.monitoring.two_samples import TravelLaw, band_ends
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.tabular.applicants import ApplicantPool
@@ -15,7 +16,20 @@ from prosf_jax.tabular.assumptions import Assumptions
 
 _TYPES = 4
 _NO_TRAVEL = 1e-20
-TRAVEL_PER_REACH = 0.41  # The mean travel of the mixed population, for each unit of its reach.
+_REACHES_PER_TRAVEL = np.geomspace(1, 5, 6)  # A fifth of the mixed population go the whole reach.
+
+
+def mean_travel(people: Population) -> float:
+    return float(travels_of(people) @ np.array(people.shares, float))
+
+
+def reach_for(travel: float, noise: float = Assumptions.noise) -> float:
+    """The reach at which the mixed population would go that far on average."""
+    if travel <= 0:
+        return 0.0
+    reaches = travel * _REACHES_PER_TRAVEL
+    travels = [mean_travel(Population.regime("mixed", reach=r, noise=noise)) for r in reaches]
+    return float(np.interp(travel, travels, reaches))
 
 
 def people_of(law: TravelLaw, prices: dict[str, float]) -> MeasuredPeople:
@@ -31,8 +45,9 @@ def people_of(law: TravelLaw, prices: dict[str, float]) -> MeasuredPeople:
         )
         (a, near), (b, far) = pairs[at]
         types[at : at + 2] = [[a + b, (a * near + b * far) / (a + b)]]
-    reach, margin = law.mean / TRAVEL_PER_REACH, Z_95 * law.mean_error / TRAVEL_PER_REACH
-    margin = min(margin, reach) if types else margin  # So that the reach stays in the middle.
+    reach = reach_for(law.mean)
+    doubt = Z_95 * law.mean_error
+    margin = reach * min(doubt / law.mean, 1.0) if types else reach_for(doubt)
     return MeasuredPeople(
         shares=[float(share) for share, _ in types],
         travels=[float(travel) for _, travel in types],

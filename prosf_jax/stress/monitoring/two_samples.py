@@ -18,6 +18,8 @@ _LEAST_PEOPLE = 100
 _PEOPLE_IN_BAND = 300
 _MOST_BANDS = 16
 _CLEAR = 2.5  # Standard errors.
+_ALIKE = 2.0  # Likewise.
+_MANY = 0.1  # So large a share is kept at one standard error: missing it costs a defence most.
 _HALVINGS = 60
 
 
@@ -111,7 +113,7 @@ def _bands(rows: Pooled) -> np.ndarray:
 
 
 class TravelLaw(NamedTuple):
-    """The share who would go each distance; and the mean travel, as far as it shows."""
+    """The share who would go each distance; and the mean travel."""
 
     lines: list[TravelShare]
     furthest: float
@@ -153,11 +155,17 @@ def _leaving(gone: Estimates, expected: np.ndarray, gamers: float) -> np.ndarray
 
     They end with the last stretch in which the hole is clear. Far out, noise would pass for travel.
     """
-    fit = scipy.optimize.isotonic_regression(1 - gone.values, weights=expected)
-    stretches = np.repeat(np.eye(len(fit.weights)), np.diff(fit.blocks), axis=0)
-    pooled = gone.combined(stretches * expected[:, np.newaxis])
-    end = fit.blocks[1 + np.flatnonzero(pooled.values > _CLEAR * pooled.errors).max(initial=0)]
-    rising = np.where(np.arange(len(expected)) < end, fit.x.clip(1e-6), 1e30)
+    stretches = scipy.optimize.isotonic_regression(1 - gone.values, weights=expected).blocks
+    joined = _with_level_tail(gone, expected, stretches)
+    pooled = _by_stretch(gone, expected, joined)
+    needed = (1.0 if pooled.values[-1] > _MANY else _CLEAR) * pooled.errors[-1]
+    if pooled.values[-1] > needed and len(joined) > 2:
+        stretches, end = joined, len(expected)
+    else:
+        pooled = _by_stretch(gone, expected, stretches)
+        end = stretches[1 + np.flatnonzero(pooled.values > _CLEAR * pooled.errors).max(initial=0)]
+    staying = np.repeat(1 - pooled.values, np.diff(stretches))
+    rising = np.where(np.arange(len(expected)) < end, staying.clip(1e-6), 1e30)
     low, high = 0.0, 1 / rising[0]
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
@@ -166,6 +174,27 @@ def _leaving(gone: Estimates, expected: np.ndarray, gamers: float) -> np.ndarray
     return (1 - high * rising).clip(0).round(9)
 
 
+def _by_stretch(gone: Estimates, expected: np.ndarray, stretches: np.ndarray) -> Estimates:
+    """The share gone from each run of bands. `stretches` has where each starts, and the end."""
+    weights = np.repeat(np.eye(len(stretches) - 1), np.diff(stretches), axis=0)
+    weights *= expected[:, np.newaxis]
+    return gone.combined(weights / weights.sum(axis=0))
+
+
+def _with_level_tail(gone: Estimates, expected: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """The last stretches hold few people, so those that do not clearly differ are joined."""
+    while len(stretches) > 2:
+        last_two = np.r_[np.zeros(len(stretches) - 3), 1.0, -1.0]
+        fall = _by_stretch(gone, expected, stretches).combined(last_two[:, np.newaxis])
+        if fall.values[0] > _ALIKE * fall.errors[0]:
+            break
+        stretches = np.delete(stretches, -2)
+    return stretches
+
+
 def band_ends(distances: np.ndarray, furthest: float) -> np.ndarray:
-    """Whoever goes one distance and not the next is taken to stop half way."""
-    return np.r_[(distances[:-1] + distances[1:]) / 2, furthest]
+    """Whoever goes one distance and not the next is taken to stop half way.
+
+    Whoever goes them all is taken to go twice the furthest: the median, if no scale is preferred.
+    """
+    return np.r_[(distances[:-1] + distances[1:]) / 2, 2 * furthest]
