@@ -57,9 +57,11 @@ def trial(kind: str, case: str, seed: int) -> Row:
     if case == "only heaping":
         before, now = heaped(random, before), heaped(random, now)
     rules = applicants.RULES | {"bureau": {"frozen": True}}
-    found = psf.monitor(model, as_table(now), as_table(before), rules).gamed
+    result = psf.monitor(model, as_table(now), as_table(before), rules)
+    found = result.gamed
     low, high = found["interval"]
-    return {"true": share, "found": found["share"], "low": low, "high": high, "p": found["p_value"]}
+    test = {"p": found["p_value"], "misfit": result._is_misfit}
+    return {"true": share, "found": found["share"], "low": low, "high": high} | test
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ def summary(runs: pd.DataFrame) -> pd.Series:
         "within a point": ((runs["found"] - runs["true"]).abs() <= 0.01).mean(),
         "covered": ((runs["low"] <= share) & (share <= runs["high"])).mean(),
         "alarms": (runs["p"] < 0.05).mean(),
+        "warned of misfit": runs["misfit"].mean(),
     }
     return 100 * pd.Series(figures)
 

@@ -30,6 +30,7 @@ class MonitorVerdict(HeadlineKind):
         "There is no sign of gaming. The p-value is {p_value}, and these data could hide up to "
         "{most:.1%} of applicants getting in that way."
     )
+    UNCLEAR = "These data cannot tell whether the model is gamed. The warning says why."
 
 
 class MonitorFinding(Kind):
@@ -62,9 +63,9 @@ class MonitorFinding(Kind):
 
 class MonitorWarning(WarningKind):
     IMBALANCE = (
-        "the hole below the cutoff and the pile past it differ in size. Either people go well past "
-        "the cutoff, or the applicants have changed by more than a steady drift. The share is then "
-        "less sure than its interval says."
+        "the hole below the cutoff and the pile past it do not account for the change. Either people "
+        "go well past the cutoff, or the applicants have changed by more than a steady drift. Any "
+        "share is then less sure than its interval says."
     )
     ONLY_SCORES = "with no earlier sample only the scores are used, so the rules' costs are not."
     OLDER_PEOPLE = "{path} is from an earlier run, since this one measured no people."
@@ -107,6 +108,10 @@ class Monitoring:
     def _warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
 
+    @property
+    def _is_misfit(self) -> bool:
+        return any(note.kind is MonitorWarning.IMBALANCE for note in self.notes)
+
     def __str__(self) -> str:
         return "\n".join([*self.finding, *self._preamble, *self._warnings])
 
@@ -129,9 +134,8 @@ class Monitoring:
     def _behaviour_text(self) -> str:
         if self.people is None:
             raise ValueError("measuring how far people go takes the model, and an earlier sample")
-        doubts = [note for note in self.notes if note.kind is MonitorWarning.IMBALANCE]
         saved = {"format": MEASURED_FORMAT, "people": self.people}
-        return to_json(saved | {"poor_fit": bool(doubts)}) + "\n"
+        return to_json(saved | {"poor_fit": self._is_misfit}) + "\n"
 
 
 def is_gamed(gamed: records.Gamed) -> bool:
@@ -146,6 +150,8 @@ def monitoring_finding(result: Monitoring) -> list[Note]:
         ends = percents(gamed["interval"])
         sentences = [MonitorVerdict.GAMED(share=gamed["share"], ends=ends, p_value=p_value)]
         sentences += [*_on_columns(result.columns), *_on_travel(result)]
+    elif result._is_misfit:
+        sentences = [MonitorVerdict.UNCLEAR()]
     if result.outcomes and is_gamed(gamed):
         sentences.append(
             MonitorFinding.OUTCOMES(**result.outcomes | {"cost": as_cost(result.outcomes["cost"])})

@@ -100,6 +100,7 @@ def test_people_who_go_far_past_the_cutoff_get_a_warning():
     now = np.where((pay > -0.5) & (pay < 0), 1.5, pay)
     found = psf.monitor("pay", pd.DataFrame({"pay": now}), pd.DataFrame({"pay": before}), cutoff=0)
     assert MonitorWarning.IMBALANCE in [note.kind for note in found.notes]
+    assert found.finding[0].kind is MonitorVerdict.UNCLEAR
 
 
 @pytest.mark.parametrize("period", [1, 10, 25])

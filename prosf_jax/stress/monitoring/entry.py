@@ -27,7 +27,12 @@ from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
 from prosf_jax.stress.monitoring.people import people_of
 from prosf_jax.stress.monitoring.samples import Samples
-from prosf_jax.stress.monitoring.two_samples import HoleAndPile, hole_and_pile, travel_law
+from prosf_jax.stress.monitoring.two_samples import (
+    HoleAndPile,
+    hole_and_pile,
+    is_misfit,
+    travel_law,
+)
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import interval
 from prosf_jax.stress.truth import Truth
@@ -40,7 +45,6 @@ from prosf_jax.tabular.importers.reader import read_model
 from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 from prosf_jax.tabular.lowering import LoweredModel
 
-_IMBALANCE = 3.5  # Standard errors between the hole and the pile, from which the fit is doubted.
 _WAYS_OUT = 2.0  # Nobody who games goes further than this past the cutoff.
 _PROFILE_BINS = 20  # On each side.
 _LEAST_OUTCOMES = 30
@@ -168,7 +172,8 @@ def _measured(
         outcomes = _pile_outcomes(margins, pile, good, count * is_now, result.gamed, aim)
         notes += [] if outcomes else [MonitorWarning.FEW_OUTCOMES(count=_LEAST_OUTCOMES)]
         result = replace(result, outcomes=outcomes, prices=list(aim.prices))
-    return replace(result, finding=monitoring_finding(result), notes=merged(notes))
+    result = replace(result, notes=merged(notes))
+    return replace(result, finding=monitoring_finding(result))
 
 
 def _of_one_sample(
@@ -214,7 +219,7 @@ def _of_two_samples(
     report_stage("Comparing the samples", 0.8)
     rows = Pooled(is_now, count, columns.drift_terms(read, is_now, count), way_in, way_out)
     found = hole_and_pile(rows)
-    if abs(found.drift.imbalance) > _IMBALANCE:
+    if is_misfit(rows, found):
         notes.append(MonitorWarning.IMBALANCE())
     by_column = {} if game is None else dict(read.items())
     stability = {

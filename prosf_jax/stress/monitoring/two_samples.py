@@ -20,6 +20,8 @@ _MOST_BANDS = 16
 _CLEAR = 2.5  # Standard errors.
 _ALIKE = 2.0  # Likewise.
 _MANY = 0.1  # So large a share is kept at one standard error: missing it costs a defence most.
+_IMBALANCE, _UNEVEN = 3.5, 4.5  # Standard errors, from which the fit is doubted.
+_MISFIT_BINS = 8
 _HALVINGS = 60
 
 
@@ -57,6 +59,19 @@ def hole_and_pile(rows: Pooled) -> HoleAndPile:
     p_value = min(len(tested) * NormalDist().cdf(-strength), 1.0)
     gamed = gamed_share(found.values[0] / rows.people, found.errors[0] / rows.people, p_value)
     return HoleAndPile(drift, piles[:, chosen], float(widths[chosen]), bands, gamed)
+
+
+def is_misfit(rows: Pooled, found: HoleAndPile) -> bool:
+    """Whether the hole and the pile differ in size, or the drift misses the rows past the pile."""
+    beyond = (rows.way_in == 0) & ~found.pile
+    earlier = beyond & ~rows.is_now
+    shares = np.arange(1, _MISFIT_BINS) / _MISFIT_BINS
+    edges = _quantiles(rows.way_out[earlier], rows.weight[earlier], shares)
+    places = np.searchsorted(edges, rows.way_out)
+    bins = beyond[:, np.newaxis] & (places[:, np.newaxis] == np.unique(places[earlier]))
+    excess = found.drift.excess(bins)
+    is_uneven = np.any(np.abs(excess.values) > _UNEVEN * excess.errors.clip(1))
+    return bool(is_uneven or abs(found.drift.imbalance) > _IMBALANCE)
 
 
 def gamed_share(share: float, error: float, p_value: float) -> Gamed:
