@@ -74,3 +74,5 @@ nav:
       - reference/graphs.md
       - reference/society.md
       - reference/data.md
+      - reference/json.md
+      - reference/methods.md

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import json
 import pkgutil
 import re
 import shlex
@@ -16,6 +17,7 @@ from tests.support.commands import prosf
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = {"spreadsheet.md": 5, "quarters.md": 3}
+RESULTS = {"audit.md": "audit", "options.md": "result", "monitoring.md": "found"}
 
 
 def examples(page):
@@ -44,9 +46,31 @@ def test_the_examples_on_a_page(page, request, capsys, monkeypatch, tmp_path):
         monkeypatch.setenv("PROSF_DATA", str(request.getfixturevalue("real_data")))
     monkeypatch.chdir(tmp_path)
     commands = partial(run_the_commands, page.read_text(), tmp_path, COMMANDS.get(page.name))
-    exec(compile(code, str(page), "exec"), {"__name__": __name__, "run_the_commands": commands})
+    names = {"__name__": __name__, "run_the_commands": commands}
+    exec(compile(code, str(page), "exec"), names)
+    if name := RESULTS.get(page.name):
+        assert is_part_of(shown_json(page), json.loads(names[name].to_json()))
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
+
+
+def shown_json(page):
+    return json.loads(re.search(r"```json\n(.*?)```", page.read_text(), re.DOTALL)[1])
+
+
+def is_part_of(shown, real):
+    """Figures are rounded, and a list may show only some of its entries."""
+    if isinstance(shown, dict):
+        return all(key in real and is_part_of(value, real[key]) for key, value in shown.items())
+    if isinstance(shown, list):
+        return all(any(is_part_of(value, other) for other in real) for value in shown)
+    return real == (pytest.approx(shown, abs=0.02) if isinstance(shown, float) else shown)
+
+
+@pytest.mark.slow
+def test_the_json_of_the_demo_is_as_shown(tmp_path):
+    real = json.loads(prosf("demo", "--json", "--out", tmp_path).stdout)
+    assert is_part_of(shown_json(ROOT / "docs/guides/command-line.md"), real)
 
 
 def run_the_commands(text, folder, count):

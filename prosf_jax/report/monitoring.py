@@ -63,9 +63,9 @@ class MonitorFinding(Kind):
 
 class MonitorWarning(WarningKind):
     IMBALANCE = (
-        "the hole below the cutoff and the pile past it do not account for the change. Either people "
-        "go well past the cutoff, or the applicants have changed by more than a steady drift. Any "
-        "share is then less sure than its interval says."
+        "the hole below the cutoff and the pile past it do not account for the change. Either "
+        "people go well past the cutoff, or the applicants have changed by more than a steady "
+        "drift. Any share is then less sure than its interval says."
     )
     ONLY_SCORES = "with no earlier sample only the scores are used, so the rules' costs are not."
     OLDER_PEOPLE = "{path} is from an earlier run, since this one measured no people."
@@ -79,7 +79,7 @@ class MonitorWarning(WarningKind):
 
 @dataclass(frozen=True, repr=False)
 class Monitoring:
-    """Of `monitor` and `prosf monitor`. The manual's page on monitoring describes each field."""
+    """Of `monitor` and `prosf monitor`. The reference on JSON describes each field."""
 
     finding: list[Note]
     rows: int

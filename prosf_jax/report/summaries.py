@@ -85,7 +85,7 @@ class _TableResult:
 
 @dataclass(frozen=True, repr=False)
 class Audit(_TableResult):
-    """How a model stands up to gaming. The manual's page on audits describes each field."""
+    """How a model stands up to gaming. The reference on JSON describes each field."""
 
     finding: list[Note]
     rows: int
@@ -151,7 +151,7 @@ class Audit(_TableResult):
 
 @dataclass(frozen=True, repr=False)
 class Comparison(_TableResult):
-    """Of `compare` and `prosf train`. The manual's command-line page lists the fields."""
+    """Of `compare` and `prosf train`. The reference on JSON describes each field."""
 
     finding: list[Note]
     data: str
@@ -183,7 +183,7 @@ class Comparison(_TableResult):
 
 @dataclass(frozen=True)
 class BehaviourSummary:
-    """Of `prosf fit-behaviour`. The manual's command-line page lists the fields."""
+    """Of `prosf fit-behaviour`. The reference on JSON describes each field."""
 
     format: int
     rows: int
