@@ -22,6 +22,7 @@ SUITES = (
     "society",
     "audit",
     "derived",
+    "monitoring",
     "reading",
     "deployable",
     "jobs",

@@ -27,6 +27,7 @@ CASES = {
     "a third, 2,000 rows": ("a third", 2_000),
 }
 SETTINGS = {"drift": 0.15, "runs": 200}
+RULES = applicants.RULES | {"bureau": {"frozen": True}}
 _RUNS_IN_TASK = 10
 
 
@@ -56,8 +57,7 @@ def trial(kind: str, case: str, seed: int) -> Row:
     now, share = gamed(random, simulated, later, people)
     if case == "only heaping":
         before, now = heaped(random, before), heaped(random, now)
-    rules = applicants.RULES | {"bureau": {"frozen": True}}
-    result = psf.monitor(model, as_table(now), as_table(before), rules)
+    result = psf.monitor(model, as_table(now), as_table(before), RULES)
     found = result.gamed
     low, high = found["interval"]
     test = {"p": found["p_value"], "misfit": result._is_misfit}

@@ -9,7 +9,7 @@ import pytest
 import prosf_jax as psf
 from experiments.harness import applicants
 from experiments.harness.applicants import as_table, draw, gamed
-from experiments.own.monitoring import KINDS, model_of, trial
+from experiments.own.monitoring import KINDS, RULES, model_of, trial
 from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.monitoring import MonitorVerdict, MonitorWarning
 from prosf_jax.stress.behaviour import expected_people
@@ -21,7 +21,6 @@ from tests.support import ROOT
 from tests.support.commands import prosf
 from tests.support.enumeration import write_rules
 
-RULES = applicants.RULES | {"bureau": {"frozen": True}}
 LINEAR, LINE = model_of("linear")
 
 
