@@ -72,7 +72,7 @@ def trial(name: str, reach: float, seed: int) -> list[Row]:
         outcomes = {"accuracy": game.decisions(truth.population()), "static": game.standing_still()}
         return {when: rates(shown, game.favourable)["accuracy"] for when, shown in outcomes.items()}
 
-    estimate = {"measured reach": measured.assumptions.reach, "misfit": found._is_misfit}
+    estimate = {"measured reach": measured.assumptions.reach}
     return [
         {"classifier": label} | accuracies(on_held_out(model)) | estimate
         for label, model in models.items()

@@ -60,7 +60,7 @@ def trial(kind: str, case: str, seed: int) -> Row:
     result = psf.monitor(model, as_table(now), as_table(before), RULES)
     found = result.gamed
     low, high = found["interval"]
-    test = {"p": found["p_value"], "misfit": result._is_misfit}
+    test = {"p": found["p_value"], "misfit": result.misfit}
     return {"true": share, "found": found["share"], "low": low, "high": high} | test
 
 

@@ -1,6 +1,7 @@
 """The `fit-behaviour` job."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import pandas as pd
 from prosf_jax import _checks
 from prosf_jax._execution.progress import report_stage
 from prosf_jax._odds import logit
+from prosf_jax._text import errors_prefixed
 from prosf_jax.actions import Cost, Mahalanobis, Rules
 from prosf_jax.agents.population import usual_prospect
 from prosf_jax.data.labels import read_labels
@@ -46,6 +48,14 @@ class Threshold(NamedTuple):
     accept_below: bool
 
 
+class _Problem(NamedTuple):
+    model: Linear
+    x: np.ndarray
+    after: np.ndarray
+    cost: Cost
+    rules: Rules | None
+
+
 def fit_moves(
     moves: Moves, accepted: Threshold | str, assumptions: Assumptions
 ) -> BehaviourSummary:
@@ -61,7 +71,8 @@ def fit_moves(
         model = from_decisions(x, moves.verdicts, accepted, notes)
 
     cost, rules = cost_and_rules(encoder, moves.before)
-    return _fitted(model, x, after, cost, rules, list(moves.movable), assumptions, notes)
+    problem = _Problem(model, x, after, cost, rules)
+    return _fitted(problem, encoder.unit_prices, assumptions, notes, BehaviourRemark.POOR_FIT)
 
 
 def fit_against_model(
@@ -77,13 +88,16 @@ def fit_against_model(
     """`model` is any file that an audit takes."""
     notes: list[Note] = []
 
-    def read(path: Path, about: AboutModel) -> ModelFile:
-        found = read_model_file(
-            model, path, lambda names: read_grid(path, list(names), notes, reading), about, notes
-        )
+    def read(path: Path, about: AboutModel, notes: list[Note]) -> ModelFile:
+        def cells(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
+            return read_grid(path, list(names), notes, reading)
+
+        found = read_model_file(model, path, cells, about, notes)
         return found._replace(frame=with_ruled_columns(found, path, about).reset_index(drop=True))
 
-    old, new = read(before, about), read(after, about._replace(scores=None))
+    old = read(before, about, notes)
+    with errors_prefixed("in the later file, "):
+        new = read(after, about._replace(scores=None), [])
     _require_enough(len(old.frame), assumptions)
     order = pairing(old.grid, new.grid, identifier, list(old.model.card.numeric), before, after)
     later = new.frame.take(order).reset_index(drop=True)
@@ -93,9 +107,12 @@ def fit_against_model(
     tables = old.frame[shared], later[shared]
     steps = steps_of(old.model, *tables, about.rules, people, about.cutoff, accept_below)
     x, ends = steps.before[:, np.newaxis], steps.after[:, np.newaxis]
-    line, cost = Linear(np.ones(1), 0.0), Mahalanobis(np.ones(1))
+    line = _Problem(Linear(np.ones(1), 0.0), x, ends, Mahalanobis(np.ones(1)), None)
     notes = merged(notes + steps.notes)
-    return _fitted(line, x, ends, cost, None, steps.movable, assumptions, notes)
+    summary = _fitted(line, steps.prices, assumptions, notes, BehaviourRemark.POOR_FIT_TO_MODEL)
+    if summary.travel > steps.furthest:
+        summary.notes.append(BehaviourRemark.UNSEEN_TRAVEL(furthest=steps.furthest))
+    return summary
 
 
 def _require_enough(rows: int, assumptions: Assumptions) -> None:
@@ -105,15 +122,14 @@ def _require_enough(rows: int, assumptions: Assumptions) -> None:
 
 
 def _fitted(
-    model: Linear,
-    x: np.ndarray,
-    after: np.ndarray,
-    cost: Cost,
-    rules: Rules | None,
-    movable: list[str],
+    problem: _Problem,
+    prices: dict[str, float],
     assumptions: Assumptions,
     notes: list[Note],
+    poor_fit: BehaviourRemark,
 ) -> BehaviourSummary:
+    """`prices` are those of a unit of each column that can move."""
+    model, x, after, cost, rules = problem
     report_stage("Fitting behaviour", 0.2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fit_behaviour ")  # It becomes a note below.
@@ -131,16 +147,17 @@ def _fitted(
         notes.append(BehaviourRemark.NOT_CONVERGED())
     best = max(fit.comparison, key=lambda name: fit.comparison[name].log_likelihood)
     if best == "baseline" or fit.unexplained > 0.5:
-        notes += [BehaviourRemark.POOR_FIT(), BehaviourRemark.OTHER_PEOPLE()]
+        notes += [poor_fit(), BehaviourRemark.OTHER_PEOPLE()]
     travel = mean_travel(fit.population)
-    notes.append(BehaviourRemark.REACH(travel=travel, reach=reach_for(travel, assumptions.noise)))
+    reach = reach_for(travel, assumptions.noise)
+    notes.append(BehaviourRemark.REACH(travel=travel, reach=reach))
     errors = {name: se if np.isfinite(se) else None for name, se in fit.standard_errors.items()}
     report_stage("Done", 1.0)
     return BehaviourSummary(
         format=_FORMAT,
         rows=len(x),
         moved=float((x != after).any(axis=1).mean()),
-        movable=movable,
+        movable=list(prices),
         assumptions=assumptions,
         estimates=fit.estimates,
         standard_errors=errors,
@@ -150,6 +167,9 @@ def _fitted(
         unexplained=fit.unexplained,
         converged=fit.converged,
         notes=list(notes),
+        travel=travel,
+        reach=reach,
+        prices=prices,
     )
 
 

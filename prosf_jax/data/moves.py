@@ -18,7 +18,7 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import BehaviourRemark
 
 _OTHER_PEOPLE = "If they hold different people, use prosf monitor"
-_ROUNDING = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
+LEAST_MOVE = 1e-5  # A change of fewer standard deviations than this comes from saving the file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def _check_identifiers(path: Path, cells: pd.Series, keys: pd.Series, others: pd
             line = rows.idxmax()
             raise ValueError(
                 f"{path}, line {line}: {cells.name} {cells[line]!r} {fault} "
-                f"({rows.sum():,} such lines); each person needs one line in each file. "
+                f"(such lines: {rows.sum():,}); each person needs one line in each file. "
                 f"{_OTHER_PEOPLE}"
             )
 
@@ -159,7 +159,7 @@ def _read_like(before: pd.Series, cells: pd.Series, notation: Notation) -> pd.Se
 
 def _unchanged(before: pd.Series, after: pd.Series) -> pd.Series:
     if is_number(before):
-        return (after - before).abs() <= _ROUNDING * before.std(ddof=0)
+        return (after - before).abs() <= LEAST_MOVE * before.std(ddof=0)
     return (before == after).fillna(False).astype(bool)
 
 

@@ -53,7 +53,11 @@ class ModelRemark(Kind):
     UNCONVERGED = "Up to {share:.2%} of responses did not converge."
     UNCONVERGED_FOR = "{share:.2%} of {regime} responses to {classifier} did not converge."
     TOO_FEW_FOR_OPTIONS = "A table of options needs {count} distinct rows with each outcome."
-    FITTED_PEOPLE = "People behave as fitted from their moves."
+    FITTED_PEOPLE = "People behave as fitted from their moves, and go {travel:.2g} on average."
+    EXTRAPOLATED = (
+        "The furthest travel of --behaviour is assumed, since those people went beyond every "
+        "rejected row."
+    )
     MEASURED_PEOPLE = "The mixed population goes as far as was measured in real applications."
     FLATTERED_INCUMBENT = "If the incumbent was fitted to the held-out rows, they flatter it."
     OF_INCUMBENT = "Of the incumbent: {note}"

@@ -17,7 +17,7 @@ BEHAVIOUR_FILE = "behaviour.json"
 MEASURED_FORMAT = 2
 _SIGNIFICANT = 0.05
 _FEW = 0.05
-_UNSTABLE = 0.1
+_UNSTABLE, _SHIFTED = 0.1, 0.25
 _MOST_SHOWN = 6
 
 
@@ -47,6 +47,10 @@ class MonitorFinding(Kind):
         "applicant, net of the good ones that it let in."
     )
     STABLE = "The score's stability index is {index:.3f}, {side} the usual alarm of 0.1."
+    SHIFTED = (
+        "There is a large shift in {names}. It counts as drift, as it would if everybody, accepted "
+        "or not, had begun to misstate that."
+    )
     TWO_SAMPLES = (
         "This allows for a steady drift in who applies. Gaming that was already in the earlier "
         "sample is not seen."
@@ -99,6 +103,7 @@ class Monitoring:
     people: records.MeasuredPeople | None = None
     rules: dict[str, Note] = field(default_factory=dict)
     guessed: bool = False
+    misfit: bool = False
 
     @property
     def _preamble(self) -> list[Note]:
@@ -107,10 +112,6 @@ class Monitoring:
     @property
     def _warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
-
-    @property
-    def _is_misfit(self) -> bool:
-        return any(note.kind is MonitorWarning.IMBALANCE for note in self.notes)
 
     def __str__(self) -> str:
         return "\n".join([*self.finding, *self._preamble, *self._warnings])
@@ -133,9 +134,12 @@ class Monitoring:
 
     def _behaviour_text(self) -> str:
         if self.people is None:
-            raise ValueError("measuring how far people go takes the model, and an earlier sample")
+            raise ValueError(
+                "no people were measured; that takes the model, an earlier sample, and data that "
+                "can tell whether the model is gamed"
+            )
         saved = {"format": MEASURED_FORMAT, "people": self.people}
-        return to_json(saved | {"poor_fit": self._is_misfit}) + "\n"
+        return to_json(saved | {"poor_fit": self.misfit}) + "\n"
 
 
 def is_gamed(gamed: records.Gamed) -> bool:
@@ -150,7 +154,7 @@ def monitoring_finding(result: Monitoring) -> list[Note]:
         ends = percents(gamed["interval"])
         sentences = [MonitorVerdict.GAMED(share=gamed["share"], ends=ends, p_value=p_value)]
         sentences += [*_on_columns(result.columns), *_on_travel(result)]
-    elif result._is_misfit:
+    elif result.misfit:
         sentences = [MonitorVerdict.UNCLEAR()]
     if result.outcomes and is_gamed(gamed):
         sentences.append(
@@ -160,7 +164,11 @@ def monitoring_finding(result: Monitoring) -> list[Note]:
         return [*sentences, MonitorFinding.ONE_SAMPLE()]
     index = result.stability["score"]
     stability = MonitorFinding.STABLE(index=index, side="above" if index > _UNSTABLE else "under")
-    return [*sentences, stability, MonitorFinding.TWO_SAMPLES()]
+    by_column = result.stability["columns"]
+    explained = {line["column"] for line in result.columns}
+    shifted = [n for n, index in by_column.items() if index > _SHIFTED and n not in explained]
+    shifts = [MonitorFinding.SHIFTED(names=shifted)] if shifted else []
+    return [*sentences, stability, *shifts, MonitorFinding.TWO_SAMPLES()]
 
 
 def _on_columns(columns: list[records.ColumnChange]) -> list[Note]:

@@ -93,7 +93,7 @@ class Caveat(Kind):
         "{checking} would lower the bad rate to {rate:.1%}, but an approval rate cannot weigh what "
         "checks cost. Price the errors for that."
     )
-    OTHER_REACH = "If the reach is {reach:g}, {option} does better: {theirs} against {ours}."
+    OTHER_REACH = "If the reach is {reach:.3g}, {option} does better: {theirs} against {ours}."
 
 
 class NextStep(Kind):

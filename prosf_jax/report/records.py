@@ -195,7 +195,8 @@ class ColumnChange(TypedDict):
 class MeasuredPeople(TypedDict):
     """Those who game, as types with these `shares` of everyone and these `travels`.
 
-    `prices` are those of a unit of each column, by which the travels were measured.
+    `prices` are those of a unit of each column, by which the travels were measured. The last
+    travel is `extrapolated` if those people went beyond every rejected row.
     """
 
     shares: list[float]
@@ -203,6 +204,7 @@ class MeasuredPeople(TypedDict):
     reach: float
     reach_range: Interval
     prices: dict[str, float]
+    extrapolated: bool
 
 
 class PileOutcomes(TypedDict):

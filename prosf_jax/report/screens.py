@@ -69,7 +69,8 @@ def _titles(options: list[Option], width: int) -> list[str]:
 
 def _is_doubt(note: Note) -> bool:
     kind = getattr(note.facts.get("note"), "kind", note.kind)
-    return kind in (ModelRemark.GUESSED, ReadingRemark.UNCHECKED)
+    of_people = ModelRemark.FITTED_PEOPLE, ModelRemark.MEASURED_PEOPLE, ModelRemark.EXTRAPOLATED
+    return kind in (ModelRemark.GUESSED, ReadingRemark.UNCHECKED, *of_people)
 
 
 def _show_next_step(summary: Audit | Comparison) -> None:

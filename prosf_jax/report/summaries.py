@@ -198,6 +198,9 @@ class BehaviourSummary:
     unexplained: float
     converged: bool
     notes: list[Note]
+    travel: float = 0.0
+    reach: float = 0.0
+    prices: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,15 @@ class BehaviourRemark(Kind):
         "On average these people would go {travel:.2g}, as the mixed population does at a reach of "
         "{reach:.2g}."
     )
+    UNSEEN_TRAVEL = (
+        "Nobody stood further than {furthest:.2g} from the cutoff with a way in, so any travel "
+        "beyond that follows from --reach, and not from the data."
+    )
+    FROZEN_CHANGES = "Changes in {names} are left out, since the rules freeze that."
+    POOR_FIT_TO_MODEL = (
+        "These moves are fitted badly, so do not rely on the figures. Check the cutoff, its side "
+        "and the rules."
+    )
     OTHER_PEOPLE = "If the two files hold different people, use prosf monitor instead."
     NOT_CONVERGED = "A fit or a search did not converge, so do not rely on these figures."
     POOR_FIT = (

@@ -12,7 +12,7 @@ from prosf_jax.agents.population import usual_prospect
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.monitoring import BEHAVIOUR_FILE, MEASURED_FORMAT
 from prosf_jax.report.table_notes import BehaviourRemark
-from prosf_jax.stress.monitoring.people import pool_of
+from prosf_jax.stress.monitoring.people import mean_travel, pool_of
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions, Reach
 
@@ -36,12 +36,16 @@ def expected_people(
 def _pool(seed: int, saved: dict[str, Any]) -> ApplicantPool:
     if saved["format"] == MEASURED_FORMAT:
         pool, is_poor = pool_of(saved["people"], seed), saved["poor_fit"]
-        source = ModelRemark.MEASURED_PEOPLE()
+        notes = [ModelRemark.MEASURED_PEOPLE()]
+        notes += [ModelRemark.EXTRAPOLATED()] if saved["people"].get("extrapolated") else []
     else:
-        pool, source = _fitted_pool(saved, seed), ModelRemark.FITTED_PEOPLE()
-        doubts = BehaviourRemark.POOR_FIT.value, BehaviourRemark.NOT_CONVERGED.value
-        is_poor = any(note in doubts for note in saved.get("notes", ()))
-    return replace(pool, notes=(source, ModelWarning.POOR_BEHAVIOUR()) if is_poor else (source,))
+        pool = replace(_fitted_pool(saved, seed), unit_prices=saved.get("prices", {}))
+        notes = [ModelRemark.FITTED_PEOPLE(travel=mean_travel(pool.regimes["mixed"]))]
+        doubts = BehaviourRemark.POOR_FIT, BehaviourRemark.POOR_FIT_TO_MODEL
+        texts = [kind.value for kind in (*doubts, BehaviourRemark.NOT_CONVERGED)]
+        is_poor = any(note in texts for note in saved.get("notes", ()))
+    notes += [ModelWarning.POOR_BEHAVIOUR()] if is_poor else []
+    return replace(pool, notes=tuple(notes))
 
 
 def _fitted_pool(saved: dict[str, Any], seed: int) -> ApplicantPool:

@@ -129,7 +129,7 @@ def advice_on_effort(games: Iterable[Game], options: list[Option], has_bounds: b
 
 
 def _on_people(people: ApplicantPool, model: LoweredModel) -> list[Note]:
-    prices = {part.name: part.price for part in model.actions.encoder.parts if part.can_move}
+    prices = model.actions.encoder.unit_prices
     shared = [name for name in people.unit_prices if name in prices]
     others = [name for name in shared if not 0.8 < prices[name] / people.unit_prices[name] < 1.25]
     return [*people.notes, *([ModelWarning.OTHER_UNITS(names=others)] if others else [])]

@@ -10,13 +10,18 @@ import prosf_jax as psf
 from experiments.harness import applicants
 from experiments.harness.applicants import as_table, draw, gamed
 from experiments.own.monitoring import KINDS, RULES, model_of, trial
-from prosf_jax.report.model_notes import ModelWarning
+from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.monitoring import MonitorVerdict, MonitorWarning
+from prosf_jax.report.table_notes import BehaviourRemark
 from prosf_jax.stress.behaviour import expected_people
 from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
+from prosf_jax.stress.monitoring.paired import steps_of
 from prosf_jax.stress.monitoring.people import mean_travel, reach_for
 from prosf_jax.stress.monitoring.two_samples import hole_and_pile
+from prosf_jax.tabular.applicants import ApplicantPool
+from prosf_jax.tabular.assumptions import Assumptions
+from prosf_jax.tabular.importers.reader import as_tabular
 from tests.support import ROOT
 from tests.support.commands import prosf
 from tests.support.enumeration import write_rules
@@ -100,6 +105,7 @@ def test_people_who_go_far_past_the_cutoff_get_a_warning():
     found = psf.monitor("pay", pd.DataFrame({"pay": now}), pd.DataFrame({"pay": before}), cutoff=0)
     assert MonitorWarning.IMBALANCE in [note.kind for note in found.notes]
     assert found.finding[0].kind is MonitorVerdict.UNCLEAR
+    assert found.gamed["interval"][1] > np.mean(now != pay)
 
 
 @pytest.mark.parametrize("period", [1, 10, 25])
@@ -206,3 +212,53 @@ def test_those_who_go_past_every_rejected_row_are_taken_to_go_twice_as_far():
 def test_the_reach_of_the_mixed_population_is_found_from_its_mean_travel(reach):
     travel = mean_travel(psf.Population.regime("mixed", reach=reach))
     assert reach_for(travel) == pytest.approx(reach, rel=0.05)
+
+
+def monitored(before, now, **options):
+    tables = (pd.DataFrame({"pay": values}) for values in (now, before))
+    return psf.monitor(psf.Linear([1.0], 0.0), *tables, **options)
+
+
+@pytest.mark.parametrize(("rows", "travel"), [(20_000, np.inf), (2000, 0.5)])
+def test_a_hole_is_seen_to_go_on_only_if_it_does(rows, travel):
+    right = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        before, pay = random.normal(size=(2, rows))
+        goes = (pay < 0) & (-pay < travel) & (random.random(rows) < 0.3)
+        found = monitored(before, np.where(goes, 0.01, pay))
+        right += found.people["extrapolated"] == np.isinf(travel)
+    assert right >= 9
+
+
+def test_people_who_all_game_are_saved_and_opened(tmp_path):
+    before, pay = np.random.default_rng(0).uniform(-1, 2, size=(2, 5000))
+    monitored(before, np.where(pay < 0, 0.01, pay)).save(tmp_path)
+    assert expected_people(3.0, 0.05, 0, tmp_path).notes[1].kind is ModelRemark.EXTRAPOLATED
+
+
+def test_counts_give_what_their_rows_do():
+    before, pay = np.random.default_rng(0).normal(size=(2, 20_000)).round(2)
+    now = np.where((pay < 0) & (pay > -0.3), 0.01, pay)
+    values = np.arange(-2000, 2000) / 100
+    tables = (
+        pd.DataFrame({"pay": values, "n": pd.Series(v).value_counts().reindex(values).to_numpy()})
+        for v in (now, before)
+    )
+    counted = psf.monitor(psf.Linear([1.0], 0.0), *tables, count="n")
+    rows = monitored(before, now)
+    assert counted.gamed["share"] == pytest.approx(rows.gamed["share"], abs=1e-3)
+    assert counted.people["reach"] == pytest.approx(rows.people["reach"], rel=0.02)
+
+
+def test_each_persons_step_is_what_they_paid_towards_the_cutoff():
+    card = psf.Binned([[0.0], [0.0]], [[-1.0, 1.0], [0.0, 0.5]], 0.0, missing=[1.0, 0.0])
+    before = pd.DataFrame({"pay": [-0.4, -0.4, -0.4, -0.4, -0.4, 3], "age": [1.0] * 5 + [-1]})
+    after = pd.DataFrame({"pay": [-0.4, 0.1, -0.3, -0.9, np.nan, 3], "age": [1.0] * 6})
+    rules = {"pay": {"cost": 1, "upper": 9, "cost_blank": 0.7}, "age": {"frozen": True}}
+    people = ApplicantPool.of(Assumptions())
+    steps = steps_of(as_tabular(card, before), before, after, rules, people, None, False)
+    np.testing.assert_allclose(steps.before[:5], -0.4, atol=1e-5)
+    np.testing.assert_allclose(steps.after[:5], [-0.4, 0.1, -0.3, -0.9, 0.3], atol=1e-5)
+    assert steps.after[5] == steps.before[5] > 0
+    assert BehaviourRemark.FROZEN_CHANGES in [note.kind for note in steps.notes]

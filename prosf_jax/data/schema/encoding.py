@@ -272,6 +272,11 @@ class Encoder:
         return [(part, range(*span)) for part, span in zip(self.parts, pairwise(ends), strict=True)]
 
     @property
+    def unit_prices(self) -> dict[str, float]:
+        """Of each column that can move."""
+        return {part.name: part.price for part in self.parts if part.can_move}
+
+    @property
     def priced(self) -> dict[str, Column]:
         """The rule of each column that can really move, with its cost spelt out."""
         movable = (part for part in self.parts if part.can_move)

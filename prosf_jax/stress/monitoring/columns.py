@@ -7,7 +7,8 @@ import scipy
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.report.records import ColumnChange
 from prosf_jax.stress.monitoring.drift import Pooled
-from prosf_jax.stress.monitoring.two_samples import HoleAndPile, TravelLaw
+from prosf_jax.stress.monitoring.travel import TravelLaw
+from prosf_jax.stress.monitoring.two_samples import HoleAndPile
 from prosf_jax.stress.rates import Z_95
 
 _RARE = 0.01  # A level with a smaller share has no term of its own.

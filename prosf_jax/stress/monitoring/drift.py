@@ -13,6 +13,7 @@ from prosf_jax._odds import expit
 from prosf_jax.learning.logistic import fit_logistic
 
 _RIDGE = 0.01
+_PRIOR_SPREADS = np.geomspace(0.01, 3, 25)
 
 
 class Pooled(NamedTuple):
@@ -56,25 +57,40 @@ class Estimates(NamedTuple):
 class Drift:
     """Fitted to the rows outside `pile`. `bands` marks the rejected rows at each distance.
 
+    The drift's terms are drawn towards 0 by a normal prior with this `precision`.
+
     Attributes:
         imbalance: By how many standard errors the pile is larger than the hole.
     """
 
-    def __init__(self, rows: Pooled, bands: np.ndarray, pile: np.ndarray) -> None:
+    def __init__(
+        self, rows: Pooled, bands: np.ndarray, pile: np.ndarray, precision: float = 0.0
+    ) -> None:
         self._rows = rows
         kept = ~pile
         terms = np.c_[rows.features, bands]
-        fitted = fit_logistic(terms[kept], rows.is_now[kept], _RIDGE, weight=rows.weight[kept])
         self._design = np.c_[terms, np.ones(len(terms))]
         self._is_drift = np.r_[np.ones(rows.features.shape[1]), np.zeros(bands.shape[1]), 1.0]
+        prior = precision * np.append(self._is_drift[:-1], 0.0)
+        ridge = _RIDGE + prior[:-1] / terms[kept].var(axis=0).clip(1e-6)
+        fitted = fit_logistic(terms[kept], rows.is_now[kept], ridge, weight=rows.weight[kept])
+        self._fitted = fitted
         chance = expit(self._design @ fitted)
         self._residuals = kept * (rows.is_now - chance)
         curvature = kept * rows.weight * chance * (1 - chance)
-        self._hessian = (self._design.T * curvature) @ self._design + _RIDGE * np.eye(len(fitted))
+        self._hessian = (self._design.T * curvature) @ self._design + np.diag(_RIDGE + prior)
         # How many later people each earlier one stands for.
         self.expected = ~rows.is_now * np.exp(self._design @ (fitted * self._is_drift))
         self._total = self._unbalanced(np.ones((len(terms), 1)))
         self.imbalance = float(self._total.values[0] / self._total.errors[0])
+
+    def likeliest_precision(self) -> float:
+        """Of the prior under which the drift's fitted terms are likeliest: empirical Bayes."""
+        count = self._rows.features.shape[1]
+        variances, axes = np.linalg.eigh(np.linalg.inv(self._hessian)[:count, :count])
+        totals = variances + _PRIOR_SPREADS[:, np.newaxis] ** 2
+        deviances = np.sum(np.log(totals) + (self._fitted[:count] @ axes) ** 2 / totals, axis=1)
+        return float(_PRIOR_SPREADS[deviances.argmin()] ** -2)
 
     def observed(self, quantities: np.ndarray) -> Estimates:
         """The later sample's sum of each of these (rows, k) quantities."""

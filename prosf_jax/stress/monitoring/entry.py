@@ -27,11 +27,11 @@ from prosf_jax.stress.monitoring.drift import Pooled
 from prosf_jax.stress.monitoring.one_sample import bunching
 from prosf_jax.stress.monitoring.people import people_of
 from prosf_jax.stress.monitoring.samples import Samples
+from prosf_jax.stress.monitoring.travel import travel_law
 from prosf_jax.stress.monitoring.two_samples import (
     HoleAndPile,
     hole_and_pile,
     is_misfit,
-    travel_law,
 )
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import interval
@@ -92,7 +92,8 @@ def monitor(
     check_effort(effort)
     needed = [name for name in (model, count) if isinstance(name, str)]
     samples = Samples.of(frame, before, count, needed)
-    good = None if labels is None else _known_outcomes(labels, samples)
+    good = None if labels is None else _known_outcomes(labels, samples)[samples.weight > 0]
+    samples = samples.without_empty_rows()
     prices = false_acceptance_cost, false_rejection_cost
     if good is None and prices != (None, None):
         raise ValueError("the costs of errors need outcomes, which tell what the gaming costs")
@@ -219,8 +220,10 @@ def _of_two_samples(
     report_stage("Comparing the samples", 0.8)
     rows = Pooled(is_now, count, columns.drift_terms(read, is_now, count), way_in, way_out)
     found = hole_and_pile(rows)
-    if is_misfit(rows, found):
+    if misfit := is_misfit(rows, found):
         notes.append(MonitorWarning.IMBALANCE())
+    if misfit and not is_gamed(found.gamed):  # Any of the accepted may then have gamed.
+        found.gamed["interval"] = [0.0, float(count @ (is_now & (margins >= 0)) / rows.people)]
     by_column = {} if game is None else dict(read.items())
     stability = {
         "score": columns.stability_index(pd.Series(scores), is_now, count),
@@ -229,12 +232,12 @@ def _of_two_samples(
     law = travel_law(rows, found)
     unit = "cost" if game is not None and game.is_exact else "score"
     profile = _profile(rows if unit == "cost" else _by_score(rows, margins), found, unit)
-    result = summary(gamed=found.gamed, profile=profile, stability=stability)
+    result = summary(gamed=found.gamed, profile=profile, stability=stability, misfit=misfit)
     result = replace(result, travel=law.lines, furthest=law.furthest)
     if game is None:
         return result, found.pile
     encoder = game.model.actions.encoder
-    prices = {part.name: part.price for part in encoder.parts if part.can_move}
+    prices = encoder.unit_prices
     changes = (
         columns.column_changes(read, rows, found, law, prices) if is_gamed(found.gamed) else []
     )
@@ -242,7 +245,9 @@ def _of_two_samples(
     travel = [
         line | {"in_units": _in_units(game.model, line["distance"], falling)} for line in law.lines
     ]
-    result = replace(result, travel=travel, columns=changes, people=people_of(law, prices))
+    is_unclear = result.misfit and not is_gamed(found.gamed)
+    people = None if is_unclear else people_of(law, prices)
+    result = replace(result, travel=travel, columns=changes, people=people)
     return replace(result, rules=rules_in_words(encoder), guessed=encoder.book.guessed), found.pile
 
 
@@ -255,12 +260,14 @@ def _ways_out(game: Game) -> np.ndarray:
 
 
 def _in_units(model: LoweredModel, distance: float, falling: list[str]) -> dict[str, float]:
-    """How much of each number that buys. One that is priced by its logarithm has no such amount."""
-    return {
-        part.name: distance / (part.price_down if part.name in falling else part.price)
-        for part in model.actions.encoder.parts
-        if isinstance(part, Number) and part.can_move and part.rule and not part.rule.log
-    }
+    """How much of each number that buys, unless it has less room or is priced by its logarithm."""
+    amounts = {}
+    for part in model.actions.encoder.parts:
+        if isinstance(part, Number) and part.can_move and part.rule and not part.rule.log:
+            price = part.price_down if part.name in falling else part.price
+            if distance / price <= part.rule.upper - part.rule.lower:
+                amounts[part.name] = distance / price
+    return amounts
 
 
 def _by_score(rows: Pooled, margins: np.ndarray) -> Pooled:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prosf_jax.data.moves import LEAST_MOVE
 from prosf_jax.data.schema.entries import Given
 from prosf_jax.report.note import Note
 from prosf_jax.report.table_notes import BehaviourRemark
@@ -17,21 +18,25 @@ from prosf_jax.response.host.action_set import Wanted
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.monitoring.samples import Samples
 from prosf_jax.stress.truth import Truth
+from prosf_jax.tabular.actions import Blank, TableActions
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.importers.reader import read_model
 from prosf_jax.tabular.importers.recovery import as_black_box_if_refuted
 from prosf_jax.tabular.model import TabularModel
 
 _OUT_OF_REACH = 100  # In reaches: where a row stands that cannot get to the boundary.
-_ROUNDING = 1e-5  # A change that costs less comes from saving the file.
 
 
 class Steps(NamedTuple):
-    """Where each person stood and ended, in units of cost. The model accepts from 0."""
+    """Where each person stood and ended, in units of cost. The model accepts from 0.
+
+    Whoever is too far from the boundary for it to matter stands very far off, on their own side.
+    """
 
     before: np.ndarray
     after: np.ndarray
-    movable: list[str]
+    furthest: float  # Of the rejected who have a way in.
+    prices: dict[str, float]
     notes: list[Note]
 
 
@@ -45,29 +50,57 @@ def steps_of(
     accept_below: bool,
 ) -> Steps:
     """The two tables have the same columns, and the same people in the same order."""
-    lost = (before.isna() != after.isna()).sum()
-    gaps = [BehaviourRemark.EMPTY_IN_ONE_FILE(name=n, count=k) for n, k in lost.items() if k]
-    samples = Samples.of(after.where(before.notna() & after.notna(), before), before, None, [])
+    samples = Samples.of(after, before, None, [])
     rows = np.arange(len(before))
 
     def run(refuted: Note | None) -> Steps:
-        notes: list[Note] = list(gaps)
+        notes: list[Note] = []
         read = partial(read_model, model, cutoff=cutoff, accept_below=accept_below, refuted=refuted)
         both = samples.lowered(read, rules, notes, named=True)
         lowered = both.take(len(rows) + rows)
+        if not (lowered.margins >= 0).any() or not (lowered.margins < 0).any():
+            scores = lowered.cutoff.shown(lowered.scores)
+            raise ValueError(
+                f"the cutoff does not divide the scores, which run from {scores.min():g} to "
+                f"{scores.max():g}"
+            )
         game = Game.of(lowered, Truth(lowered.margins >= 0), people)
         game = game.searched_for(people.furthest(), Wanted.EVERY_DISTANCE)
         limit = _OUT_OF_REACH * people.assumptions.reach
         start = -game.distances.clip(-limit, limit)
 
-        points = both.actions.allowed.home[rows]
+        points = _points_after(lowered.actions, both.actions.take(rows), notes)
         paid = lowered.actions.unlimited.cost(points).clip(max=limit)
-        paid[paid < _ROUNDING] = 0
+        paid[paid < LEAST_MOVE] = 0
         margins = lowered.cutoff.margin(lowered.scores_at(rows, points))
         forwards = np.where(margins >= 0, (start + paid).clip(0), start + paid)
         # A move that lowers the score, or pays for the whole way and fails, is on no best path.
-        is_wasted = (margins < 0) & ((margins < lowered.margins) | (forwards >= 0))
+        is_wasted = (margins < lowered.margins) | ((margins < 0) & (forwards >= 0))
         end = np.where(is_wasted, start - paid, forwards)
-        return Steps(start, end, list(lowered.actions.encoder.book.movable), notes)
+        furthest = float(-start[start > -limit].min(initial=0.0))
+        return Steps(start, end, furthest, lowered.actions.encoder.unit_prices, notes)
 
     return as_black_box_if_refuted(run)
+
+
+def _points_after(old: TableActions, new: TableActions, notes: list[Note]) -> np.ndarray:
+    """Only what the rules let a person choose: no frozen change, and no gap but a priced blank."""
+    points = new.allowed.home.copy()
+    for index, part in enumerate(old.parts):
+        was_empty, is_empty = (table.frame[part.name].isna().to_numpy() for table in (old, new))
+        if isinstance(part, Blank):
+            points[:, index] = old.allowed.home[:, index] + (is_empty & ~was_empty)
+            continue
+        points[:, index] = np.where(
+            was_empty | is_empty, old.allowed.home[:, index], points[:, index]
+        )
+        is_chosen = is_empty & (part.name in old.encoder.book.blankable)
+        if lost := int(np.sum((was_empty != is_empty) & ~is_chosen)):
+            notes.append(BehaviourRemark.EMPTY_IN_ONE_FILE(name=part.name, count=lost))
+    book = old.encoder.book
+    fixed = [p.name for p in old.encoder.parts if not p.can_move and p.name not in book.following]
+    if changed := [
+        n for n in fixed if list(map(str, old.frame[n])) != list(map(str, new.frame[n]))
+    ]:
+        notes.append(BehaviourRemark.FROZEN_CHANGES(names=changed))
+    return points

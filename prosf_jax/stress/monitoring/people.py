@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from prosf_jax.agents import Population, Rational
 from prosf_jax.report.records import MeasuredPeople
 from prosf_jax.response.effort.travels import travels_of
-from prosf_jax.stress.monitoring.two_samples import TravelLaw, band_ends
+from prosf_jax.stress.monitoring.travel import TravelLaw, band_ends
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
@@ -32,19 +33,29 @@ def reach_for(travel: float, noise: float = Assumptions.noise) -> float:
     return float(np.interp(travel, travels, reaches))
 
 
+class _Type(NamedTuple):
+    share: float
+    travel: float
+
+    def unlikeness(self, other: "_Type") -> float:
+        """Ward's, in the logarithm of the travel."""
+        weight = self.share * other.share / (self.share + other.share)
+        return weight * np.log(other.travel / self.travel) ** 2
+
+    def merged(self, other: "_Type") -> "_Type":
+        share = self.share + other.share
+        return _Type(share, (self.share * self.travel + other.share * other.travel) / share)
+
+
 def people_of(law: TravelLaw, prices: dict[str, float]) -> MeasuredPeople:
     """In a few types. Their `reach` is that of the mixed population that would go as far."""
     shares = np.array([line["share"] for line in law.lines])
     ends = band_ends(np.array([line["distance"] for line in law.lines]), law.furthest)
     stopping = -np.diff(shares, append=0.0)
-    types = [[share, end] for share, end in zip(stopping, ends, strict=True) if share > 1e-9]
-    while len(types) > _TYPES:  # Merge the two neighbours that are most alike.
-        pairs = [(types[at], types[at + 1]) for at in range(len(types) - 1)]
-        at = int(
-            np.argmin([a * b / (a + b) * np.log(far / near) ** 2 for (a, near), (b, far) in pairs])
-        )
-        (a, near), (b, far) = pairs[at]
-        types[at : at + 2] = [[a + b, (a * near + b * far) / (a + b)]]
+    types = [_Type(share, end) for share, end in zip(stopping, ends, strict=True) if share > 1e-9]
+    while len(types) > _TYPES:
+        at = int(np.argmin([near.unlikeness(far) for near, far in pairwise(types)]))
+        types[at : at + 2] = [types[at].merged(types[at + 1])]
     reach = reach_for(law.mean)
     doubt = Z_95 * law.mean_error
     margin = reach * min(doubt / law.mean, 1.0) if types else reach_for(doubt)
@@ -54,6 +65,7 @@ def people_of(law: TravelLaw, prices: dict[str, float]) -> MeasuredPeople:
         reach=reach,
         reach_range=[max(reach - margin, 0.0), reach + margin],
         prices=prices,
+        extrapolated=bool(shares[-1] > 0),
     )
 
 

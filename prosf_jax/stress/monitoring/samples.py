@@ -15,6 +15,8 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.lowering import LoweredModel
 
+_MOST_PEOPLE = 1_000_000  # Counts are scaled down to about this many rows, for guessing at costs.
+
 
 class Samples(NamedTuple):
     """The later rows and then any earlier ones, and how many people each stands for."""
@@ -39,13 +41,22 @@ class Samples(NamedTuple):
         people = np.ones(len(table))
         if count is not None:
             cells = cells_of("count", count, table)
-            people = np.nan_to_num(numbers_of(cells)) if is_number(cells) else -people
-            if (people < 0).any() or (people % 1).any():
+            if is_number(cells):
+                people = np.nan_to_num(numbers_of(cells))
+            if not is_number(cells) or (people < 0).any() or (people % 1).any():
                 raise ValueError(f"the count {cells.name!r} must hold whole numbers, from 0")
             if not people[:later].any():
                 raise ValueError("every count in the later sample is 0")
+            if before is not None and not people[later:].any():
+                raise ValueError("every count in the earlier sample is 0")
             table = table.drop(columns=cells.name)
         return Samples(table, np.arange(len(table)) < later, people)
+
+    def without_empty_rows(self) -> "Samples":
+        kept = self.weight > 0
+        return Samples(
+            self.table[kept].reset_index(drop=True), self.is_now[kept], self.weight[kept]
+        )
 
     def lowered(
         self, read: Callable[..., LoweredModel], rules: Given, notes: list[Note], *, named: bool
@@ -57,7 +68,10 @@ class Samples(NamedTuple):
         table = self.table if named else self.table.to_numpy()
         book: Given | RuleBook = rules
         if not self.is_now.all():
-            encoder = read(table[~self.is_now], rules=rules).actions.encoder
+            earlier = np.flatnonzero(~self.is_now)
+            copies = np.ceil(self.weight[earlier] * min(_MOST_PEOPLE / self.weight.sum(), 1))
+            people = table.take(np.repeat(earlier, copies.astype(int)), axis=0)
+            encoder = read(people, rules=rules).actions.encoder
             book = replace(encoder.book, movable=encoder.priced)
         return read(table, rules=book, notes=notes)
 

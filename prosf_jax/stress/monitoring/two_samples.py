@@ -1,14 +1,12 @@
-"""The share who gamed, and how far people go, from a sample before the model and one since."""
+"""The share who gamed, from a sample before the model and one since."""
 
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from prosf_jax.report.monitoring import is_gamed
-from prosf_jax.report.records import Gamed, TravelShare
-from prosf_jax.stress.monitoring.drift import Drift, Estimates, Pooled
+from prosf_jax.report.records import Gamed
+from prosf_jax.stress.monitoring.drift import Drift, Pooled
 from prosf_jax.stress.rates import Z_95
 
 _PILES = 0.03, 0.08, 0.16, 0.3, 0.5, 0.7  # The shares of the accepted that the pile may span.
@@ -17,12 +15,8 @@ _SPILL = 3.0, 4.0  # The standard errors by which the next pile, or any wider, m
 _LEAST_PEOPLE = 100
 _PEOPLE_IN_BAND = 300
 _MOST_BANDS = 16
-_CLEAR = 2.5  # Standard errors.
-_ALIKE = 2.0  # Likewise.
-_MANY = 0.1  # So large a share is kept at one standard error: missing it costs a defence most.
 _IMBALANCE, _UNEVEN = 3.5, 4.5  # Standard errors, from which the fit is doubted.
 _MISFIT_BINS = 8
-_HALVINGS = 60
 
 
 class HoleAndPile(NamedTuple):
@@ -125,91 +119,3 @@ def _bands(rows: Pooled) -> np.ndarray:
     edges = edges[edges < rows.way_in[earlier].max()]
     band = np.searchsorted(edges, rows.way_in)
     return can_move[:, np.newaxis] & (band[:, np.newaxis] == np.arange(len(edges) + 1))
-
-
-class TravelLaw(NamedTuple):
-    """The share who would go each distance; and the mean travel."""
-
-    lines: list[TravelShare]
-    furthest: float
-    mean: float
-    mean_error: float
-
-
-def travel_law(rows: Pooled, found: HoleAndPile) -> TravelLaw:
-    """From the depth of the hole at each distance, which is made to hold as many as the pile."""
-    drift, bands = found.drift, found.bands
-    observed, excess = drift.observed(bands), drift.excess(bands)
-    expected = (observed.values - excess.values).clip(1e-9)
-    staying = observed.values / expected
-    influence = ((1 - staying) * observed.influence + staying * excess.influence) / expected
-    gone = Estimates(1 - staying, -influence)
-    gamers = found.gamed["share"] * rows.people if is_gamed(found.gamed) else 0.0
-    shares = _leaving(gone, expected, gamers)
-    weights = (rows.weight * drift.expected)[:, np.newaxis] * bands
-    distances = np.where(bands.any(axis=1), rows.way_in, 0) @ weights / weights.sum(axis=0)
-    errors = np.maximum(gone.errors, 1 / expected)
-    lines = [
-        TravelShare(
-            distance=float(distance),
-            share=float(share),
-            interval=np.clip([share - Z_95 * error, share + Z_95 * error], 0, 1).tolist(),
-            in_units={},
-        )
-        for distance, share, error in zip(distances, shares, errors, strict=True)
-    ]
-    furthest = float(rows.way_in[bands[:, -1] & ~rows.is_now].max())
-    spans = np.diff(band_ends(distances, furthest), prepend=0.0)
-    is_counted = np.append(True, shares[1:] > 0)  # Even if nobody games, some might.
-    (mean_error,) = gone.combined((spans * is_counted)[:, np.newaxis]).errors
-    return TravelLaw(lines, furthest, float(spans @ shares), float(mean_error))
-
-
-def _leaving(gone: Estimates, expected: np.ndarray, gamers: float) -> np.ndarray:
-    """Shares that fall with the distance, and add up to so many people.
-
-    They end with the last stretch in which the hole is clear. Far out, noise would pass for travel.
-    """
-    stretches = scipy.optimize.isotonic_regression(1 - gone.values, weights=expected).blocks
-    joined = _with_level_tail(gone, expected, stretches)
-    pooled = _by_stretch(gone, expected, joined)
-    needed = (1.0 if pooled.values[-1] > _MANY else _CLEAR) * pooled.errors[-1]
-    if pooled.values[-1] > needed and len(joined) > 2:
-        stretches, end = joined, len(expected)
-    else:
-        pooled = _by_stretch(gone, expected, stretches)
-        end = stretches[1 + np.flatnonzero(pooled.values > _CLEAR * pooled.errors).max(initial=0)]
-    staying = np.repeat(1 - pooled.values, np.diff(stretches))
-    rising = np.where(np.arange(len(expected)) < end, staying.clip(1e-6), 1e30)
-    low, high = 0.0, 1 / rising[0]
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        is_too_deep = expected @ (1 - middle * rising).clip(0) > gamers
-        low, high = (middle, high) if is_too_deep else (low, middle)
-    return (1 - high * rising).clip(0).round(9)
-
-
-def _by_stretch(gone: Estimates, expected: np.ndarray, stretches: np.ndarray) -> Estimates:
-    """The share gone from each run of bands. `stretches` has where each starts, and the end."""
-    weights = np.repeat(np.eye(len(stretches) - 1), np.diff(stretches), axis=0)
-    weights *= expected[:, np.newaxis]
-    return gone.combined(weights / weights.sum(axis=0))
-
-
-def _with_level_tail(gone: Estimates, expected: np.ndarray, stretches: np.ndarray) -> np.ndarray:
-    """The last stretches hold few people, so those that do not clearly differ are joined."""
-    while len(stretches) > 2:
-        last_two = np.r_[np.zeros(len(stretches) - 3), 1.0, -1.0]
-        fall = _by_stretch(gone, expected, stretches).combined(last_two[:, np.newaxis])
-        if fall.values[0] > _ALIKE * fall.errors[0]:
-            break
-        stretches = np.delete(stretches, -2)
-    return stretches
-
-
-def band_ends(distances: np.ndarray, furthest: float) -> np.ndarray:
-    """Whoever goes one distance and not the next is taken to stop half way.
-
-    Whoever goes them all is taken to go twice the furthest: the median, if no scale is preferred.
-    """
-    return np.r_[(distances[:-1] + distances[1:]) / 2, 2 * furthest]
