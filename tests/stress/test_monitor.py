@@ -262,3 +262,9 @@ def test_each_persons_step_is_what_they_paid_towards_the_cutoff():
     np.testing.assert_allclose(steps.after[:5], [-0.4, 0.1, -0.3, -0.9, 0.3], atol=1e-5)
     assert steps.after[5] == steps.before[5] > 0
     assert BehaviourRemark.FROZEN_CHANGES in [note.kind for note in steps.notes]
+
+
+def test_a_column_that_one_sample_has_lost_is_refused():
+    card = psf.Binned([[0.0]], [[-1.0, 1.0]], 0.0, missing=[1.0])
+    with pytest.raises(ValueError, match="'s' is wholly empty in the later sample"):
+        psf.monitor(card, SCORES * np.nan, SCORES)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from prosf_jax._text import named
+from prosf_jax._text import errors_prefixed, named
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, reading, refusals, refuse, working
 from prosf_jax.app.compilation import use_fast_compile
@@ -99,7 +99,8 @@ def monitor(
             watched, frame, grid = read(file, about=about._replace(target=target, scores=scores))
             earlier = None
             if before is not None:
-                watched, earlier, _ = read(before, about=about)
+                with errors_prefixed("in the earlier file, "):
+                    watched, earlier, _ = read(before, about=about)
             if rules is not None and before is None:
                 notes.append(MonitorWarning.ONLY_SCORES())
             labels = None

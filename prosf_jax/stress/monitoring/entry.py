@@ -211,6 +211,7 @@ def _of_two_samples(
         report_stage("Finding how far each row is from the cutoff", 0.1)
         encoder = game.model.actions.encoder
         read = encoder.book.typed(game.model.actions.frame[[part.name for part in encoder.parts]])
+        samples.require_filled(read)
         if not np.isfinite(game.ways_in.cost[~game.accepted & ~is_now]).any():
             notes.append(MonitorWarning.NO_WAY_IN())
             game = None

@@ -58,6 +58,14 @@ class Samples(NamedTuple):
             self.table[kept].reset_index(drop=True), self.is_now[kept], self.weight[kept]
         )
 
+    def require_filled(self, scored: pd.DataFrame) -> None:
+        """A column that was lost from one file moves every score, which could pass for gaming."""
+        for name, cells in scored.items():
+            later, earlier = (cells[rows].notna().any() for rows in (self.is_now, ~self.is_now))
+            if later != earlier:
+                which = "earlier" if later else "later"
+                raise ValueError(f"{name!r} is wholly empty in the {which} sample, and only there")
+
     def lowered(
         self, read: Callable[..., LoweredModel], rules: Given, notes: list[Note], *, named: bool
     ) -> LoweredModel:
