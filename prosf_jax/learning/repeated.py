@@ -204,9 +204,9 @@ def _with_defaults(training: dict[str, Any], *, retrain: bool, restart: bool) ->
         inspect.signature(train).bind_partial(**training)
     except TypeError as error:
         raise TypeError(f"repeated_play() {error}") from None
-    known = {option.name for option in fields(TrainingOptions)} - {"solver"}
-    TrainingOptions(**{name: training[name] for name in known & set(training)})
     if retrain:
+        known = {option.name for option in fields(TrainingOptions)} - {"solver"}
+        TrainingOptions(**{name: training[name] for name in known & set(training)})
         check_traceable(training.get("solver"))
     if not restart:
         return training

@@ -38,7 +38,8 @@ def travel_law(rows: Pooled, found: HoleAndPile) -> TravelLaw:
     staying = observed.values / expected
     influence = ((1 - staying) * observed.influence + staying * excess.influence) / expected
     gone = Estimates(1 - staying, -influence)
-    gamers = found.gamed["share"] * rows.people if is_gamed(found.gamed) else 0.0
+    (in_pile,) = drift.excess(found.pile[:, np.newaxis]).values
+    gamers = in_pile if is_gamed(found.gamed) else 0.0
     shares = _adding_up(_falling(gone, expected), expected, gamers)
 
     weights = (rows.weight * drift.expected)[:, np.newaxis] * bands
