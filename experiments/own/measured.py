@@ -103,4 +103,8 @@ def report(frame: pd.DataFrame) -> Report:
         "The same if nobody games": pivot(frame, cases, "classifier", "static"),
         "The reach measured": frame.groupby(cases)[["measured reach"]].mean().round(2),
     }
-    return Report(tables, panels(frame, "data", "reach", dots, title, height=1.8))
+    named = frame.assign(reach="reach " + frame["reach"])
+    figure = panels(named, "data", "reach", dots, title, height=1.8)
+    for axes in figure.axes:
+        axes.locator_params(axis="x", nbins=4)
+    return Report(tables, figure)
