@@ -133,7 +133,8 @@ AnyModel = Annotated[
     Path,
     typer.Argument(
         metavar="MODEL",
-        help="A saved model, a scorecard, PMML, or a file of XGBoost, LightGBM or CatBoost.",
+        help="A model that prosf train --out saved, a scorecard, PMML, or a file of XGBoost, "
+        "LightGBM or CatBoost.",
     ),
 ]
 Keep = Annotated[
