@@ -153,11 +153,12 @@ def test_costs_with_amounts_and_verifying_match_enumeration(folder, results, nam
 
 
 @pytest.mark.slow
-def test_a_later_run_leaves_no_earlier_option_and_its_default_is_one_screen(folder):
+def test_a_later_run_leaves_no_earlier_option_and_its_default_is_one_screen(folder, monkeypatch):
+    monkeypatch.chdir(folder)  # A temporary folder's long name would wrap, by a varying amount.
     words = "audit", folder / "card.csv", folder / "loans.csv", *LABEL, "--cutoff", 770
     run(*words, "--check-rate", 0.2, "--out", folder / "reused")
     assert load_model(folder / "reused/audit-options/checks.json").levers["check_rate"] == 0.2
-    screen = run(*words, "--false-acceptance-cost", 2, "--out", folder / "reused").stdout
+    screen = run(*words, "--false-acceptance-cost", 2, "--out", "reused").stdout
     listed = json.loads((folder / "reused/audit.json").read_text())["options"]
     saved = {f"audit-options/{path.name}" for path in (folder / "reused/audit-options").iterdir()}
     assert saved == {line["path"] for line in listed} - {None}
