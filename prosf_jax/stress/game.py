@@ -283,7 +283,7 @@ class Game:
         """The better of the best honest move and the best of any kind."""
         response = self._respond(at_risk(agent, checks.rate, checks.penalty))
         if self.model.actions.encoder.book.improving:
-            honest = self.honest._respond(agent, judged_from=self._signed(self._boundary))
+            honest = self.honest._respond(agent, judged_from=self.distances)
             response = better_of(response, honest, np)
         caught: Any = checks.rate * self.faked(response.features[:, np.newaxis])[:, 0]
         return replace(response, caught=caught)

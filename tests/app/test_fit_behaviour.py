@@ -80,7 +80,7 @@ def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path
     assert abs(saved["estimates"]["rational_share"] - 0.3) < 3 * error < 0.08
     assert (saved["rows"], saved["movable"], saved["converged"]) == (1000, ["income", "debt"], True)
     assert f"{saved['estimates']['kappa']:.3f}" in result.stdout
-    assert set(saved) >= set(json.loads(SAVED.read_text()))
+    assert set(saved) == {*json.loads(SAVED.read_text()), "travel", "reach", "prices"}
 
     table = before.drop(columns="points").assign(good=before["points"] > 600)
     table.to_csv(tmp_path / "table.csv", index=False)

@@ -28,11 +28,7 @@ from prosf_jax.stress.monitoring.one_sample import bunching
 from prosf_jax.stress.monitoring.people import people_of
 from prosf_jax.stress.monitoring.samples import Samples
 from prosf_jax.stress.monitoring.travel import travel_law
-from prosf_jax.stress.monitoring.two_samples import (
-    HoleAndPile,
-    hole_and_pile,
-    is_misfit,
-)
+from prosf_jax.stress.monitoring.two_samples import HoleAndPile, hole_and_pile, is_misfit
 from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import interval
 from prosf_jax.stress.truth import Truth
@@ -173,8 +169,7 @@ def _measured(
         outcomes = _pile_outcomes(margins, pile, good, count * is_now, result.gamed, aim)
         notes += [] if outcomes else [MonitorWarning.FEW_OUTCOMES(count=_LEAST_OUTCOMES)]
         result = replace(result, outcomes=outcomes, prices=list(aim.prices))
-    result = replace(result, notes=merged(notes))
-    return replace(result, finding=monitoring_finding(result))
+    return replace(result, finding=monitoring_finding(result), notes=merged(notes))
 
 
 def _of_one_sample(
@@ -223,7 +218,8 @@ def _of_two_samples(
     found = hole_and_pile(rows)
     if misfit := is_misfit(rows, found):
         notes.append(MonitorWarning.IMBALANCE())
-    if misfit and not is_gamed(found.gamed):  # Any of the accepted may then have gamed.
+    is_unclear = misfit and not is_gamed(found.gamed)
+    if is_unclear:  # Any of the accepted may then have gamed.
         found.gamed["interval"] = [0.0, float(count @ (is_now & (margins >= 0)) / rows.people)]
     by_column = {} if game is None else dict(read.items())
     stability = {
@@ -246,7 +242,6 @@ def _of_two_samples(
     travel = [
         line | {"in_units": _in_units(game.model, line["distance"], falling)} for line in law.lines
     ]
-    is_unclear = result.misfit and not is_gamed(found.gamed)
     people = None if is_unclear else people_of(law, prices)
     result = replace(result, travel=travel, columns=changes, people=people)
     return replace(result, rules=rules_in_words(encoder), guessed=encoder.book.guessed), found.pile

@@ -69,7 +69,9 @@ def steps_of(
         limit = _OUT_OF_REACH * people.assumptions.reach
         start = -game.distances.clip(-limit, limit)
 
-        points = _points_after(lowered.actions, both.actions.take(rows), notes)
+        later = both.actions.take(rows)
+        points = _points_after(lowered.actions, later, notes)
+        notes += _on_frozen_changes(lowered.actions, later)
         paid = lowered.actions.unlimited.cost(points).clip(max=limit)
         paid[paid < LEAST_MOVE] = 0
         margins = lowered.cutoff.margin(lowered.scores_at(rows, points))
@@ -97,10 +99,15 @@ def _points_after(old: TableActions, new: TableActions, notes: list[Note]) -> np
         is_chosen = is_empty & (part.name in old.encoder.book.blankable)
         if lost := int(np.sum((was_empty != is_empty) & ~is_chosen)):
             notes.append(BehaviourRemark.EMPTY_IN_ONE_FILE(name=part.name, count=lost))
-    book = old.encoder.book
-    fixed = [p.name for p in old.encoder.parts if not p.can_move and p.name not in book.following]
-    if changed := [
-        n for n in fixed if list(map(str, old.frame[n])) != list(map(str, new.frame[n]))
-    ]:
-        notes.append(BehaviourRemark.FROZEN_CHANGES(names=changed))
     return points
+
+
+def _on_frozen_changes(old: TableActions, new: TableActions) -> list[Note]:
+    frozen = [part.name for part in old.encoder.parts if not part.can_move]
+    changed = [
+        name
+        for name in frozen
+        if name not in old.encoder.book.following
+        and list(map(str, old.frame[name])) != list(map(str, new.frame[name]))
+    ]
+    return [BehaviourRemark.FROZEN_CHANGES(names=changed)] if changed else []
