@@ -53,7 +53,9 @@ def trial(name: str, reach: float, seed: int) -> list[Row]:
 
     truth = ApplicantPool.of(Assumptions(reach, seed=seed))
     knowing = expecting(truth)
-    in_use, _ = knowing.baselines()["undefended"]
+    baselines = knowing.baselines(safe=False)
+    in_use, _ = baselines["undefended"]
+    ordinary, best_cutoff = baselines["shifted"]
     now = gamed(knowing.on_rows(later)(in_use), truth.population(), random)
     found = psf.monitor(in_use, now, data.features.take(earlier))
     with TemporaryDirectory() as folder:
@@ -62,6 +64,7 @@ def trial(name: str, reach: float, seed: int) -> list[Row]:
 
     models = {
         "undefended": in_use,
+        "shifted": ordinary.shifted(best_cutoff),
         "default reach": expecting(ApplicantPool.of(Assumptions(seed=seed))).defended()[0],
         "measured people": expecting(measured).defended()[0],
         "true people": knowing.defended()[0],
