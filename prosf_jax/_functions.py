@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.tree_util import Partial
+from jax.typing import DTypeLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.devices import is_key
@@ -58,3 +60,23 @@ def _version(tree: object, arguments: tuple[object, ...], keywords: dict[str, ob
             return object()  # It reads a tracer, so no other call can share its program.
         digest.update(value.tobytes())
     return digest.digest()
+
+
+@jax.jit
+def _call(function: Callable[..., T], *arguments: object) -> T:
+    return function(*arguments)
+
+
+def result_shape(function: Callable[..., Any], *arguments: object) -> Any:  # noqa: ANN401
+    """As `jax.eval_shape`, for a callable pytree. Each kind of call is traced only once."""
+    return _call.eval_shape(function, *arguments)
+
+
+def score_dtype(
+    model: Callable[..., Any], *inputs: object, shape: tuple, promise: str
+) -> DTypeLike:
+    """The precision of a model's scores, which must be floating and have this shape."""
+    score = result_shape(model, *inputs)
+    if getattr(score, "shape", None) != shape or not jnp.issubdtype(score.dtype, jnp.floating):
+        raise ValueError(f"{promise}; got {score}")
+    return score.dtype

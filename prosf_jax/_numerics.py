@@ -8,6 +8,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -90,3 +91,11 @@ def has_slope(function: Callable[..., Array], fixed: object, *varied: object) ->
 
     jax.eval_shape(differentiate, fixed, varied)
     return bool(reached)
+
+
+def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The greatest numbers of this precision that do not exceed `values`."""
+    with np.errstate(over="ignore"):
+        rounded = np.asarray(values).astype(dtype)
+        below = np.nextafter(rounded, rounded.dtype.type(-np.inf))
+        return np.where(rounded > values, below, rounded)

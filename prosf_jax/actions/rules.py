@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from prosf_jax import _checks
+from prosf_jax._numerics import round_down
 from prosf_jax._pytree import STATIC, assign, record, with_fields
 
 _MASKS = ("frozen", "increase_only", "decrease_only", "integer")
@@ -152,8 +153,7 @@ def round_inwards(name: str, value: object) -> Array:
     if exact is None or stored is None:
         return bound
     inward = INWARD[name]
-    inner = np.nextafter(stored, np.asarray(inward * np.inf, stored.dtype))
-    return jnp.asarray(np.where(inward * stored < inward * exact.astype(float), inner, stored))
+    return jnp.asarray(-inward * round_down(-inward * exact.astype(float), stored.dtype))
 
 
 def _mask(name: str, value: object) -> np.ndarray | None:

@@ -8,10 +8,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from prosf_jax._numerics import round_down
 from prosf_jax._pytree import STATIC, AnyArray, record
 from prosf_jax.models.model import check_width
 from prosf_jax.models.nodes import Nodes
-from prosf_jax.models.stepwise import Stepwise, round_down
+from prosf_jax.models.stepwise import Stepwise
 
 
 @record

@@ -48,6 +48,7 @@ def check_width(row: Array, width: int) -> None:
         raise ValueError(f"the model takes {width} features, but its input has shape {row.shape}")
 
 
+@jax.jit
 def score_rows(model: Model, rows: Array) -> Array:
     """A model that differs from row to row scores them all in one call."""
     return model(rows) if isinstance(model, RowWise) else jax.vmap(model)(rows)

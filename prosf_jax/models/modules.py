@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from prosf_jax._functions import up_to_date
+from prosf_jax._functions import result_shape, up_to_date
 from prosf_jax._pytree import STATIC, PyTree, as_pytree, is_leaf, record, require_pytree
 from prosf_jax.models.model import Wrapper, is_registered, shift_threshold
 from prosf_jax.models.per_node import NodeModel
@@ -72,7 +72,7 @@ def as_model(model: PyTree, *inputs: object) -> PyTree:
     if not _holds_module(model):
         model = up_to_date("model", model, *inputs) if is_leaf(model) else as_pytree("model", model)
         if all(map(_is_floating, jax.tree.leaves(model))):
-            score = jax.eval_shape(lambda model, inputs: model(*inputs), model, inputs)
+            score = result_shape(model, *inputs)
             # A graph network has an axis of nodes first. Only a further axis of 1 needs a wrapper.
             if getattr(score, "shape", ())[len(inputs) - 1 :] != (1,):
                 return model

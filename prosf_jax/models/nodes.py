@@ -13,9 +13,14 @@ from prosf_jax._execution.threads import map_blocks
 _BLOCKS = 512, 4096  # The least and the most rows for one thread.
 
 
+def beside(value: float, way: float) -> float:
+    """The next number up or down, but never a subnormal one, which XLA's threads take as 0."""
+    return np.nextafter(value, way * np.inf) if value else way * 1e-300
+
+
 def just_below(edge: float) -> float:
-    """The threshold that sends `edge` itself right. XLA's threads take a subnormal one as 0."""
-    return float(np.nextafter(float(edge), -np.inf)) if edge else -1e-300
+    """The threshold that sends `edge` itself right."""
+    return float(beside(float(edge), -1.0))
 
 
 class Branching(NamedTuple):

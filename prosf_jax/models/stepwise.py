@@ -36,11 +36,3 @@ class Stepwise(ABC):
 @shift_threshold.register
 def _shift_bias(model: Stepwise, shift: float) -> Stepwise:
     return with_fields(model, bias=model.bias - shift)
-
-
-def round_down(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The greatest numbers of this precision that do not exceed `values`."""
-    with np.errstate(over="ignore"):
-        rounded = np.asarray(values).astype(dtype)
-        below = np.nextafter(rounded, rounded.dtype.type(-np.inf))
-        return np.where(rounded > values, below, rounded)

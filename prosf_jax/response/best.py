@@ -31,8 +31,6 @@ from prosf_jax.response.options import belief_line, options
 from prosf_jax.response.problem import check_finite, check_model, map_types, validate
 from prosf_jax.response.solver import Instance, Move, Solver, jit_unless_on_host
 
-_jitted_scores = jax.jit(score_rows)
-
 
 @record
 class Response:
@@ -187,7 +185,7 @@ def _each_type(
         chosen = under_checks(instance, agent, checks) if checks else answer(instance, agent)
         if (real := instance._real) is None:
             return chosen
-        score = _jitted_scores(real, chosen.features)
+        score = score_rows(real, chosen.features)
         return replace(chosen, score=score, accepted=score >= 0, lower_bound=jnp.zeros_like(score))
 
     return map_types(of_type, instances, population.agents)

@@ -25,6 +25,7 @@ def prepared(instance: Instance, agents: Sequence[Agent]) -> Instance:
     return replace(instance, _boundary=_search(instance, both_sides))
 
 
+@jit_unless_on_host
 def signed_boundary(instance: Instance) -> Move:
     """The boundary, with a negative cost for an accepted row."""
     boundary = boundary_of(instance)

@@ -39,11 +39,15 @@ def utilities(agent: Agent, before: Array, after: Array, cost: Array) -> Array:
     return map_agents(lambda person, *move: person.utility(*move), agent, before, after, cost)
 
 
-@jit_unless_on_host
 def belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
     """Each agent's belief and what a unit of cost adds to it, if it can plan by such a rate."""
     if has_step_utility(agent) or instance._solver.capabilities.chooses:
         return None
+    return _belief_line(instance, agent)
+
+
+@jit_unless_on_host
+def _belief_line(instance: Instance, agent: Agent) -> tuple[Array, Array] | None:
     noise = noise_of(agent)
     rate = instance._solver.score_rate(instance) if noise is None else jnp.asarray(1 / noise)
     if rate is None:

@@ -17,7 +17,7 @@ from prosf_jax._checks import Parameter
 from prosf_jax._execution.chunks import map_alike
 from prosf_jax._execution.devices import runs_on_host
 from prosf_jax._execution.mappings import release_programs
-from prosf_jax._functions import up_to_date
+from prosf_jax._functions import score_dtype, up_to_date
 from prosf_jax._pytree import STATIC, as_pytree, cast, record, require_pytree, with_fields
 from prosf_jax._rowwise import map_own_rows, of_row
 from prosf_jax.actions import Cost, Mahalanobis, PerRow, Rules, Squared, feature_masks
@@ -313,10 +313,8 @@ def check_model(model: M, x: object, *, on_host: bool = False) -> tuple[M, Array
             )
         precision = jnp.result_type(model.weights)
     else:
-        score = jax.eval_shape(lambda model, row: model(row), model, row)
-        if getattr(score, "shape", None) != () or not jnp.issubdtype(score.dtype, jnp.floating):
-            raise ValueError(f"model(row) must be one floating-point score; got {score}")
-        precision = score.dtype
+        promise = "model(row) must be one floating-point score"
+        precision = score_dtype(model, row, shape=(), promise=promise)
     dtype = jnp.promote_types(rows.dtype, precision)
     return cast(model, dtype), rows if rows.dtype == dtype else rows.astype(dtype)
 

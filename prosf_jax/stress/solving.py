@@ -24,11 +24,8 @@ from prosf_jax.response import Batch, Solver, check_model, validate
 from prosf_jax.response.boundary import signed_boundary
 from prosf_jax.response.host.action_set import Cheapest
 from prosf_jax.response.host.additive import AdditiveScore
-from prosf_jax.response.solver import jit_unless_on_host
 from prosf_jax.stress.perceived import PerceivedModel
 from prosf_jax.tabular.lowering import LoweredModel
-
-_signed_boundary = jit_unless_on_host(signed_boundary)
 
 
 def solve_boundary(
@@ -94,7 +91,7 @@ def solve_boundary(
     problem = validate(traced, rows, people, cost, rules, solver)
     order, blocks = Batch(rows, ONE_DEVICE, problem, None).divide(traced)
     instances = (block.problem.prepare(traced, block.x)[0] for block in blocks)
-    move = jax.device_get(join_blocks(map(_signed_boundary, instances), order))
+    move = jax.device_get(join_blocks(map(signed_boundary, instances), order))
     distance = np.abs(move.cost).astype(float)
     features = np.where(np.isfinite(distance)[:, np.newaxis], move.features[:, :-1], x)
     bound = np.where(move.certified, np.inf, np.nan_to_num(move.lower_bound))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax import _checks
-from prosf_jax._pytree import STATIC, record
-from prosf_jax.models.stepwise import LEAST_STEP, round_down
+from prosf_jax._numerics import round_down
+from prosf_jax._pytree import STATIC, AnyArray, record
+from prosf_jax.models.stepwise import LEAST_STEP
 
 _ZERO = 1e-30  # A threshold within this of 0 only says on which side 0 falls.
 _BY_ROW = "home", "low", "high", "up", "down", "fees", "switches"
@@ -36,13 +37,13 @@ class Cheapest(NamedTuple):
         points: Where it ends. A row that has no such move stays.
         cost: Of the move, or `inf` if none was found.
         bound: No such move costs less than this.
-        converged: Whether an iterative solver met its tolerance.
+        converged: Whether the search ended by itself, and not for want of work.
     """
 
-    points: np.ndarray
-    cost: np.ndarray
-    bound: np.ndarray
-    converged: np.ndarray
+    points: AnyArray
+    cost: AnyArray
+    bound: AnyArray
+    converged: AnyArray
 
     @staticmethod
     def unknown(actions: "ActionSet") -> "Cheapest":

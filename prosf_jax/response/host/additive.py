@@ -159,18 +159,17 @@ class AdditiveScore:
         budgeted: bool,
         work: int,
     ) -> tuple[np.ndarray, ...]:
-        from prosf_jax.response.host import knapsack_kernel  # Only now, as it imports numba.
+        # Only now, as they import numba.
+        from prosf_jax.response.host.knapsack_kernel import search_knapsacks
+        from prosf_jax.response.host.query import Query
 
-        interrupted = np.zeros(1, bool)
-        query = knapsack_kernel.KnapsackQuery(
-            actions.power == 2, actions.rooted, budgeted, OPTIMALITY_GAP / 2, work, interrupted
-        )
+        query = Query.of(actions, budgeted=budgeted, tolerance=OPTIMALITY_GAP / 2, work=work)
 
         def search(rows: slice) -> tuple[np.ndarray, ...]:
             score = self.take(rows)
             by_row = score.points, score.slopes, sign[rows], amounts[rows], horizon[rows]
-            return knapsack_kernel.search_knapsacks(query, actions.take(rows), self.cells, *by_row)
+            return search_knapsacks(query, actions.take(rows), self.cells, *by_row)
 
         if amounts.size * work <= _LEAST_TO_SHARE:
             return search(slice(None))
-        return map_blocks(search, len(sign), _BLOCKS, interrupted)
+        return map_blocks(search, len(sign), _BLOCKS, query.interrupted)

@@ -16,6 +16,7 @@ import numpy as np
 
 from prosf_jax._execution.kernels import inline, kernel, subroutine
 from prosf_jax.response.host.action_set import ActionSet
+from prosf_jax.response.host.query import Query, term_of, total_cost
 
 _MOST_LISTED = 8  # A count with more units than this in reach is relaxed as if it were continuous.
 _MOST_TERM = 1e29  # In place of an infinite ceiling.
@@ -25,17 +26,6 @@ _TERM, _FEE, _GAIN, _VALUE = range(4)  # The fields of a choice, and of the sums
 _MULTIPLIER, _RATE, _COLUMN = _FEE, _VALUE, 4  # Those of an event, beside its term and gain.
 _WEIGHT, _PRICE, _ROOM, _WAY = range(4)  # Those of a sloped column.
 _BOUND, _CENTRE, _DOWN, _UP, _LAST = range(5)  # Those of a level of the search.
-
-
-class KnapsackQuery(NamedTuple):
-    """The kind of cost; whether the amounts are budgets or gains; and when to stop."""
-
-    squared: bool
-    rooted: bool
-    budgeted: bool
-    tolerance: float
-    work: int
-    interrupted: np.ndarray  # One flag, which another thread may set.
 
 
 class _Rows(NamedTuple):
@@ -90,7 +80,7 @@ class Scratch(NamedTuple):
 
 
 def search_knapsacks(
-    query: KnapsackQuery, actions: ActionSet, cells: tuple[np.ndarray, ...], *by_row: np.ndarray
+    query: Query, actions: ActionSet, cells: tuple[np.ndarray, ...], *by_row: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row and amount: the best point, its cost or minus its gain, and a bound on that.
 
@@ -128,7 +118,7 @@ def search_knapsacks(
 
 @kernel
 def _search_rows(
-    query: KnapsackQuery,
+    query: Query,
     rows: _Rows,
     amounts: np.ndarray,
     horizon: np.ndarray,
@@ -150,15 +140,10 @@ def _search_rows(
 
 
 @inline
-def _terms_within(query: KnapsackQuery, budget: float, fees: float) -> float:
+def _terms_within(query: Query, budget: float, fees: float) -> float:
     """The sum of terms that a budget leaves room for; negative if the fees alone pass it."""
     left = budget - fees
     return left * abs(left) if query.rooted else left
-
-
-@inline
-def _term(query: KnapsackQuery, price: float, units: float) -> float:
-    return price * units * (units if query.squared else 1.0)
 
 
 @inline
@@ -198,7 +183,7 @@ def _insert(
 
 @inline
 def _list_cells(
-    query: KnapsackQuery, rows: _Rows, row: int, column: int, most: float, choices: np.ndarray
+    query: Query, rows: _Rows, row: int, column: int, most: float, choices: np.ndarray
 ) -> int:
     """List the nearest value in each cell that scores more than the row's. Returns the size."""
     home = rows.home[row, column]
@@ -221,7 +206,7 @@ def _list_cells(
                 term = rows.switches[row, first_level + cell - first]
             else:
                 price = rows.up[row, column] if value > home else rows.down[row, column]
-                term = _term(query, price, abs(value - home))
+                term = term_of(query.squared, price, abs(value - home))
             fee = rows.fees[row, column]
             if term + fee**2 <= most:
                 size = _insert(choices, size, term, fee, gain, value)
@@ -230,7 +215,7 @@ def _list_cells(
 
 @subroutine
 def _list_choices(
-    query: KnapsackQuery, rows: _Rows, row: int, amount: float, ceiling: float, scratch: Scratch
+    query: Query, rows: _Rows, row: int, amount: float, ceiling: float, scratch: Scratch
 ) -> int:
     """Fill in the choices, the sloped columns and the order. Returns how many are to be settled."""
     most = min(_terms_within(query, ceiling, 0.0), _MOST_TERM)
@@ -256,7 +241,7 @@ def _list_choices(
                 priority = -1 / weight if rows.whole[column] else 0.0
             else:
                 while size <= units:
-                    term = _term(query, price, size)
+                    term = term_of(query.squared, price, size)
                     _write(choices[size], term, 0.0, weight * size, home + np.sign(slope) * size)
                     size += 1
         elif rows.low[row, column] < rows.high[row, column]:
@@ -314,7 +299,7 @@ def _next_corner(choices: np.ndarray, size: int, corner: int) -> int:
 
 
 @subroutine
-def _list_events(query: KnapsackQuery, depth: int, scratch: Scratch) -> int:
+def _list_events(query: Query, depth: int, scratch: Scratch) -> int:
     """Fill in the events and the rates. Returns the number of events."""
     events = scratch.events
     count = 0
@@ -332,7 +317,7 @@ def _list_events(query: KnapsackQuery, depth: int, scratch: Scratch) -> int:
                 term = _key(choices, following) - _key(choices, corner)
                 gain = choices[following, _GAIN] - choices[corner, _GAIN]
             else:
-                term = _term(query, sloped[_PRICE], sloped[_ROOM])
+                term = term_of(query.squared, sloped[_PRICE], sloped[_ROOM])
                 gain = sloped[_WEIGHT] * sloped[_ROOM]
                 if query.squared:
                     rate = sloped[_WEIGHT] ** 2 / (2 * sloped[_PRICE])
@@ -437,7 +422,7 @@ def _value_after(scratch: Scratch, column: int, units: float) -> float:
 
 
 @inline
-def _choose(query: KnapsackQuery, scratch: Scratch, level: int, choice: float) -> None:
+def _choose(query: Query, scratch: Scratch, level: int, choice: float) -> None:
     """Settle this level's column, and add it to the sums of the next level."""
     column = scratch.order[level]
     before = scratch.sums[level]
@@ -446,7 +431,7 @@ def _choose(query: KnapsackQuery, scratch: Scratch, level: int, choice: float) -
         term, fee, gain = chosen[_TERM], chosen[_FEE], chosen[_GAIN]
         before[_VALUE] = chosen[_VALUE]
     else:
-        term = _term(query, scratch.sloped[column, _PRICE], choice)
+        term = term_of(query.squared, scratch.sloped[column, _PRICE], choice)
         fee = 0.0
         gain = scratch.sloped[column, _WEIGHT] * choice
         before[_VALUE] = _value_after(scratch, column, choice)
@@ -468,7 +453,7 @@ def _open_rate(events: np.ndarray, empties: np.ndarray, level: int, scratch: Scr
 
 @subroutine
 def _branch(
-    query: KnapsackQuery,
+    query: Query,
     events: np.ndarray,
     empties: np.ndarray,
     depth: int,
@@ -500,7 +485,7 @@ def _branch(
             if query.budgeted:
                 value = -gain - more if left >= 0 else np.inf
             else:
-                value = (np.sqrt(term + more) if query.rooted else term + more) + fee
+                value = total_cost(query.rooted, term + more, fee)
             if value >= to_beat or level == depth:
                 bound = min(bound, value)
                 if value < to_beat:

@@ -7,20 +7,19 @@ another region.
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, kernel
+from prosf_jax.response.host.query import Query, term_of, total_cost
 from prosf_jax.response.host.tree_rows import (
     COST,
     SCORE,
     Forest,
     Found,
     Row,
-    TreeQuery,
     cheapest_between,
     copy,
     leaf_at,
     nothing_found,
     place_inputs,
     row_at,
-    total_cost,
 )
 
 _LINES, _POINTS = 5, 40  # For each row, and on each line.
@@ -29,7 +28,7 @@ _LINES, _POINTS = 5, 40  # For each row, and on each line.
 def search_lines(
     targets: np.ndarray,
     whole: np.ndarray,
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -45,7 +44,7 @@ def search_lines(
 
 @kernel
 def _search_rows(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -83,7 +82,7 @@ def _roughly_how_far(row: Row, target: np.ndarray) -> float:
     terms = 0.0
     for j in range(len(target)):
         step = abs(target[j] - row.home[j])
-        terms += row.up[j] * step * (step if row.squared else 1.0)
+        terms += term_of(row.squared, row.up[j], step)
     return terms
 
 
@@ -106,7 +105,7 @@ def _go_towards(
         point[j] = value
         terms += term
         fees += fee
-    return total_cost(row, terms, fees)
+    return total_cost(row.rooted, terms, fees)
 
 
 @inline

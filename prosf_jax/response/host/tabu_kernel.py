@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, kernel, subroutine
+from prosf_jax.response.host.query import Query, total_cost
 from prosf_jax.response.host.tree_jumps import (
     Jumps,
     list_choices,
@@ -34,13 +35,11 @@ from prosf_jax.response.host.tree_rows import (
     Forest,
     Found,
     Row,
-    TreeQuery,
     cheapest_between,
     copy,
     next_cap,
     nothing_found,
     row_at,
-    total_cost,
 )
 
 _FIRST_MULTIPLIER = 4.0  # Times what the steepest change alone suggests.
@@ -68,7 +67,7 @@ class Target(NamedTuple):
 
 
 def search_locally(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -94,7 +93,7 @@ def search_locally(
 
 @kernel
 def _search_rows(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -140,7 +139,7 @@ def _search_rows(
 
 @subroutine
 def _walk(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     row: Row,
     target: Target,
@@ -185,7 +184,7 @@ def _walk(
             distance = target.cap if query.budgeted else target.scale / merit
             multiplier = _FIRST_MULTIPLIER * distance / merit
             continue
-        cost = total_cost(row, state.terms.sum(), state.fees.sum())
+        cost = total_cost(row.rooted, state.terms.sum(), state.fees.sum())
         is_short = cost <= target.cap if query.budgeted else score < target.goal
         has_crossed |= not is_short or (best[COST] < np.inf and not query.budgeted)
         run = max(run, 0) + 1 if is_short else min(run, 0) - 1
@@ -202,7 +201,7 @@ def _walk(
 
 @inline
 def _best_change(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     row: Row,
     target: Target,
@@ -225,7 +224,7 @@ def _best_change(
         for choice in jumps.choices[: list_choices(forest, row, j, current, jumps)]:
             value, term, fee = cheapest_between(row, j, choice[0], choice[1])
             gain = choice[2]
-            cost = total_cost(row, other_terms + term, other_fees + fee)
+            cost = total_cost(row.rooted, other_terms + term, other_fees + fee)
             score = standing + gain
             if score >= goal and cost <= cap:
                 copy(best, state.point)
@@ -242,7 +241,7 @@ def _best_change(
 
 @inline
 def _merit(
-    query: TreeQuery, target: Target, multiplier: float, score: float, gain: float, cost: float
+    query: Query, target: Target, multiplier: float, score: float, gain: float, cost: float
 ) -> float:
     goal, cap, scale = target
     if multiplier == 0:
@@ -254,10 +253,10 @@ def _merit(
 
 @inline
 def _keep_point(
-    query: TreeQuery, row: Row, target: Target, best: np.ndarray, jumps: Jumps, state: TabuState
+    query: Query, row: Row, target: Target, best: np.ndarray, jumps: Jumps, state: TabuState
 ) -> Target:
     """The current one, if it meets the target. Returns the target past it."""
-    score, cost = jumps.leaf.sum(), total_cost(row, state.terms.sum(), state.fees.sum())
+    score, cost = jumps.leaf.sum(), total_cost(row.rooted, state.terms.sum(), state.fees.sum())
     if score < target.goal or cost > target.cap:
         return target
     copy(best, state.point)
@@ -269,7 +268,7 @@ def _keep_point(
 
 @subroutine
 def _best_line(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     row: Row,
     target: Target,
@@ -294,7 +293,7 @@ def _best_line(
             : list_stretches(forest, row, state.point, inputs, count, jumps, lines)
         ]:
             length, gain = choice[0], choice[1]
-            cost = total_cost(row, other_terms + choice[2], fees)
+            cost = total_cost(row.rooted, other_terms + choice[2], fees)
             merit = _merit(query, target, multiplier, standing + gain, gain, cost)
             if multiplier and standing + gain >= target.goal and cost <= target.cap:
                 surplus = standing + gain - target.goal

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, kernel, subroutine
+from prosf_jax.models.nodes import beside
+from prosf_jax.response.host.query import Query, total_cost
 from prosf_jax.response.host.tree_leaves import (
     FULL,
     TOO_MANY,
@@ -28,7 +30,6 @@ from prosf_jax.response.host.tree_rows import (
     Forest,
     Found,
     Row,
-    TreeQuery,
     cheapest_between,
     column_bit,
     copy,
@@ -37,12 +38,12 @@ from prosf_jax.response.host.tree_rows import (
     nothing_found,
     place_inputs,
     row_at,
-    total_cost,
 )
 
 _LISTING = 8  # The looks at a leaf that listing it counts for.
 _EVERY_COLUMN = -1
 _POINT, _TERMS, _FEES = range(3)  # The rows of `Stack.cheapest`.
+_beside = inline(beside)
 
 
 class Stack(NamedTuple):
@@ -72,7 +73,7 @@ class Stack(NamedTuple):
 
 
 def prove(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -111,7 +112,7 @@ def prove(
 
 @kernel
 def _search_rows(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     rows: tuple[np.ndarray, ...],
     goal: np.ndarray,
@@ -143,7 +144,7 @@ def _search_rows(
 
 @subroutine
 def _search(
-    query: TreeQuery,
+    query: Query,
     forest: Forest,
     row: Row,
     trees: int,
@@ -171,7 +172,7 @@ def _search(
         for j in range(len(point)):
             low, high = stack.ends[top, 0, j], stack.ends[top, 1, j]
             point[j], term[j], fee[j] = cheapest_between(row, j, low, high)
-        cost = total_cost(row, term.sum(), fee.sum())
+        cost = total_cost(row.rooted, term.sum(), fee.sum())
         bound = (
             constant + _best_leaves(row, trees, cap, top, leaves, stack) if cost <= cap else -np.inf
         )
@@ -226,7 +227,7 @@ def _best_leaves(row: Row, trees: int, cap: float, top: int, leaves: Leaves, sta
                     more_terms += term
                     more_fees += fee
                 faces[tree], extra_terms[tree], extra_fees[tree] = columns, more_terms, more_fees
-            if total_cost(row, terms + extra_terms[tree], fees + extra_fees[tree]) <= cap:
+            if total_cost(row.rooted, terms + extra_terms[tree], fees + extra_fees[tree]) <= cap:
                 break
             is_known = False
             places[tree] += 1
@@ -284,7 +285,7 @@ def _branch(row: Row, trees: int, leaf: int, top: int, leaves: Leaves, stack: St
         value = point[leaves.face_column[face]]
         if value < leaves.face_ends[face, 0] or value > leaves.face_ends[face, 1]:
             term, fee = _extra(face, top, leaves, stack)
-            cost = total_cost(row, terms + term, fees + fee)
+            cost = total_cost(row.rooted, terms + term, fees + fee)
             if cost > dearest:
                 dearest, split = cost, face
     for side in range(2):
@@ -301,9 +302,3 @@ def _branch(row: Row, trees: int, leaf: int, top: int, leaves: Leaves, stack: St
         stack.ends[top, 0, j], stack.ends[top + 1, 1, j] = _beside(high, 1.0), high
     stack.changes[top, 0], stack.changes[top, 1] = column_bit(j), 0
     stack.changes[top + 1, 0] = stack.changes[top + 1, 1] = column_bit(j)
-
-
-@inline
-def _beside(value: float, way: float) -> float:
-    """The next number, but never a subnormal one, which XLA's threads take as 0."""
-    return np.nextafter(value, way * np.inf) if value else way * 1e-300

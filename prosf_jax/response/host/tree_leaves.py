@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, subroutine
-from prosf_jax.response.host.tree_rows import Forest, Row, cheapest_between, child, copy, total_cost
+from prosf_jax.response.host.query import total_cost
+from prosf_jax.response.host.tree_rows import Forest, Row, cheapest_between, child, copy
 
 FULL, TOO_MANY = -1, -2  # The workspace is too small; the leaves are more than are allowed.
 
@@ -116,7 +117,7 @@ def list_leaves(
                 near, far = (left, right) if is_left else (right, left)
                 _, far_term, far_fee = cheapest_between(row, j, far[0], far[1])
                 far_terms, far_fees = terms + far_term - term, fees + far_fee - fee
-                if far[0] <= far[1] and total_cost(row, far_terms, far_fees) <= cap:
+                if far[0] <= far[1] and total_cost(row.rooted, far_terms, far_fees) <= cap:
                     side, at = descent.waiting[pending], descent.waiting_at[pending]
                     side[0], side[1], side[2], side[3] = far[0], far[1], far_terms, far_fees
                     at[0], at[1], at[2] = forest.children[node, int(is_left)], j, depth

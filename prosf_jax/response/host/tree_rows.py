@@ -5,29 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, portable
+from prosf_jax.response.host.query import Query, term_of
 
 ENDLESS = 1e100  # A cap that only an impossible move passes.
 SCORE, COST = -2, -1  # A kernel writes these after each point that it finds.
-
-
-class TreeQuery(NamedTuple):
-    """The kind of cost, and what is sought.
-
-    Attributes:
-        budgeted: The highest score within a cap on cost, and not the cheapest point at a goal.
-        tolerance: The gain in score, or the share of the cost, that is too small to look for.
-        travels: If any, rising from 0: a cheaper point matters only if it passes one of them.
-        work: For each row, in the kernel's own unit.
-        interrupted: One flag, which another thread may set.
-    """
-
-    squared: bool
-    rooted: bool
-    budgeted: bool
-    tolerance: float
-    travels: np.ndarray
-    work: int
-    interrupted: np.ndarray
 
 
 class Forest(NamedTuple):
@@ -80,14 +61,14 @@ def nothing_found(home: np.ndarray) -> np.ndarray:
 
 
 @inline
-def row_at(query: TreeQuery, rows: tuple[np.ndarray, ...], i: int) -> Row:
+def row_at(query: Query, rows: tuple[np.ndarray, ...], i: int) -> Row:
     home, low, high, up, down, fees, switches, first_levels, inputs, sign = rows
     actions = home[i], low[i], high[i], up[i], down[i], fees[i], switches[i], first_levels
     return Row(*actions, inputs[i], sign[i], query.squared, query.rooted)
 
 
 @portable
-def next_cap(query: TreeQuery, cost: np.ndarray | float) -> np.ndarray:
+def next_cap(query: Query, cost: np.ndarray | float) -> np.ndarray:
     """The most that a move may cost and still be worth finding, once one of this cost is known."""
     if len(query.travels):
         return query.travels[np.maximum(np.searchsorted(query.travels, cost) - 1, 0)]
@@ -109,9 +90,8 @@ def cheapest_between(row: Row, column: int, low: float, high: float) -> tuple[fl
     first = row.first_levels[column]
     if first == row.first_levels[column + 1]:
         value = low if home < low else high
-        step = abs(value - home)
         price = row.up[column] if home < low else row.down[column]
-        return value, price * step * (step if row.squared else 1.0), 0.0
+        return value, term_of(row.squared, price, abs(value - home)), 0.0
     value = low
     term = np.inf
     for level in range(max(int(np.ceil(low)), 0), int(np.floor(high)) + 1):
@@ -119,11 +99,6 @@ def cheapest_between(row: Row, column: int, low: float, high: float) -> tuple[fl
             value = float(level)
             term = row.switches[first + level]
     return value, term, row.fees[column]
-
-
-@inline
-def total_cost(row: Row, terms: float, fees: float) -> float:
-    return (np.sqrt(max(terms, 0.0)) if row.rooted else terms) + fees
 
 
 @inline

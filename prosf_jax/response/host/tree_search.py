@@ -19,10 +19,11 @@ from prosf_jax.response.host.action_set import (
     beside_thresholds,
 )
 from prosf_jax.response.host.line_kernel import search_lines
+from prosf_jax.response.host.query import Query
 from prosf_jax.response.host.tabu_kernel import search_locally
 from prosf_jax.response.host.tree_kernel import prove
 from prosf_jax.response.host.tree_lines import LineSteps
-from prosf_jax.response.host.tree_rows import ENDLESS, Forest, TreeQuery, next_cap
+from prosf_jax.response.host.tree_rows import ENDLESS, Forest, next_cap
 from prosf_jax.response.solver import OPTIMALITY_GAP
 
 Kernel = Callable[..., tuple[np.ndarray, ...]]
@@ -64,21 +65,10 @@ class TreeSearch:
         """Have the local search take derived columns with it, as `LineSteps` describes."""
         self._following = start, slopes, is_related
 
-    def query(self, *, budgeted: bool, tolerance: float) -> TreeQuery:
-        return TreeQuery(
-            squared=self.actions.power == 2,
-            rooted=self.actions.rooted,
-            budgeted=budgeted,
-            tolerance=float(tolerance),
-            travels=np.zeros(0),
-            work=0,
-            interrupted=np.zeros(1, bool),
-        )
-
     def run(
         self,
         kernel: Kernel,
-        query: TreeQuery,
+        query: Query,
         work: float,
         rows: np.ndarray,
         goal: np.ndarray,
@@ -106,12 +96,12 @@ class TreeSearch:
 
     def cheapest_found(self, goal: np.ndarray, caps: np.ndarray) -> np.ndarray:
         """The points of a local search alone. A row that finds none stays."""
-        query = self.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
+        query = Query.of(self.actions, budgeted=False, tolerance=OPTIMALITY_GAP / 2)
         return self.run(search_locally, query, self.patience, np.arange(len(goal)), goal, caps)[0]
 
     def best_within(self, budgets: np.ndarray, tolerance: float, *, proved: bool | None) -> Best:
         """The sums of the trees."""
-        query = self.query(budgeted=True, tolerance=tolerance)
+        query = Query.of(self.actions, budgeted=True, tolerance=tolerance)
         rows = np.arange(len(budgets))
         order = np.argsort(budgets, axis=1)
         rising = np.take_along_axis(budgets, order, axis=1)
@@ -153,7 +143,7 @@ class CheapestSearch:
         self._known = Cheapest(*map(np.array, settings.known or Cheapest.unknown(trees.actions)))
 
     def result(self) -> Cheapest:
-        exact = self._trees.query(budgeted=False, tolerance=OPTIMALITY_GAP / 2)
+        exact = Query.of(self._trees.actions, budgeted=False, tolerance=OPTIMALITY_GAP / 2)
         if self._settings.wanted is Wanted.BOUNDS:
             at_once = exact._replace(travels=np.array([0.0, ENDLESS]))
             self._attempt(prove, at_once, _DECISION_LEAVES)
@@ -167,7 +157,7 @@ class CheapestSearch:
             self._prove_distances(exact, _ROW_LEAVES)
         return self._known
 
-    def _find_moves(self, exact: TreeQuery, deciding: TreeQuery) -> None:
+    def _find_moves(self, exact: Query, deciding: Query) -> None:
         patience = self._trees.patience
         if self._settings.wanted is Wanted.DECISIONS:
             self._prove_if_likely(deciding, _QUICK_LEAVES, 0.5)
@@ -181,12 +171,12 @@ class CheapestSearch:
         if self._settings.wanted is Wanted.EVERY_DISTANCE:
             self._settle(exact)
 
-    def _prove_distances(self, exact: TreeQuery, leaves: float) -> None:
+    def _prove_distances(self, exact: Query, leaves: float) -> None:
         self._attempt(prove, exact, leaves)
         self._follow_lines(exact)
         self._lower_the_caps(exact, leaves)
 
-    def _settle(self, query: TreeQuery) -> None:
+    def _settle(self, query: Query) -> None:
         """Whenever the rows in doubt have halved, those that are left share all the work again."""
         leaves = 0.0
         while (share := self._share(query, _DECISION_LEAVES)) > 2 * leaves:
@@ -194,22 +184,22 @@ class CheapestSearch:
             self._prove_if_likely(query, leaves, 0.1)
         self._lower_the_caps(query, _DECISION_LEAVES)
 
-    def _caps(self, query: TreeQuery, factor: float = 1.0) -> np.ndarray:
+    def _caps(self, query: Query, factor: float = 1.0) -> np.ndarray:
         """The dearest moves that are worth finding; or those below `factor` times their cost."""
         caps = np.minimum(next_cap(query, self._known.cost), self._horizon)
         return caps if factor == 1 else next_cap(query, factor * caps)
 
-    def _in_doubt(self, query: TreeQuery) -> np.ndarray:
+    def _in_doubt(self, query: Query) -> np.ndarray:
         """The rows that may still have a move that is worth finding."""
         return self._caps(query) > self._known.bound
 
-    def _share(self, query: TreeQuery, leaves: int) -> float:
+    def _share(self, query: Query, leaves: int) -> float:
         """Of the work for all the rows, for each one that is in doubt."""
         in_doubt = int(self._in_doubt(query).sum())
         rows = max(int(np.count_nonzero(self._horizon)), _LEAST_POOLED)
         return leaves * min(rows / in_doubt, _MOST_SHARES) if in_doubt else 0.0
 
-    def _prove_if_likely(self, query: TreeQuery, leaves: float, least_share: float) -> None:
+    def _prove_if_likely(self, query: Query, leaves: float, least_share: float) -> None:
         """Try a sample of the rows in doubt, and the rest if this share of it is proved."""
         in_doubt = np.flatnonzero(self._in_doubt(query))
         sample = np.zeros(len(self._goal), bool)
@@ -217,7 +207,7 @@ class CheapestSearch:
         if self._attempt(prove, query, leaves, sample) >= least_share * sample.sum():
             self._attempt(prove, query, leaves, ~sample)
 
-    def _follow_lines(self, query: TreeQuery) -> None:
+    def _follow_lines(self, query: Query) -> None:
         """Towards the nearest accepted rows."""
         rejected = self._trees.sign > 0
         is_needed = np.any(rejected & self._in_doubt(query))
@@ -226,7 +216,7 @@ class CheapestSearch:
         kernel = partial(search_lines, targets.astype(float, order="C"), actions.whole)
         self._attempt(kernel, query, 0, rejected)
 
-    def _lower_the_caps(self, query: TreeQuery, leaves: float) -> None:
+    def _lower_the_caps(self, query: Query, leaves: float) -> None:
         """A lower cap is easier to prove, and narrows the interval."""
         for factor in 0.75, 0.4:
             self._attempt(prove, query, leaves / 4, factor=factor)
@@ -234,7 +224,7 @@ class CheapestSearch:
     def _attempt(
         self,
         kernel: Kernel,
-        query: TreeQuery,
+        query: Query,
         work: float,
         among: np.ndarray | bool = True,
         factor: float = 1.0,

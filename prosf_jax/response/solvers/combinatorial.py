@@ -17,6 +17,7 @@ from prosf_jax.models.stepwise import Stepwise
 from prosf_jax.response.boundary import way_in
 from prosf_jax.response.effort.scan import bisect
 from prosf_jax.response.envelope import held_in_place
+from prosf_jax.response.host.action_set import Cheapest
 from prosf_jax.response.options import utilities
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
@@ -33,22 +34,6 @@ from prosf_jax.response.solver import (
 _MOST_BUDGETS = 200  # Tried for an agent whose belief is the score.
 
 
-class Crossing(NamedTuple):
-    """Each row's cheapest move that is sure to cross 0.
-
-    Attributes:
-        point: Where it ends, or else the row itself.
-        cost: As the search reckons it, or else `inf`.
-        bound: No move that rounding could let across costs less.
-        ended: Whether the search ended by itself, and not for want of work.
-    """
-
-    point: Array
-    cost: Array
-    bound: Array
-    ended: Array
-
-
 class _Walk(NamedTuple):
     """The next budget to try, the best points and utility so far, and whether all were proved."""
 
@@ -63,7 +48,7 @@ class CombinatorialSolver(Solver):
     """A solver for a separable cost that proves its moves, or else bounds them."""
 
     @abstractmethod
-    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Cheapest:
         """The cheapest point in each box at which `sign * score` is positive, or 0 if accepting.
 
         Nothing that costs more than `horizon` need be found. A row whose horizon is 0 is skipped.
@@ -152,11 +137,11 @@ def _question(instance: Instance, both_sides: bool) -> tuple[Box, Array, Array]:
 
 
 @jax.jit
-def _answer(instance: Instance, crossing: Crossing, horizon: Array) -> Move:
+def _answer(instance: Instance, crossing: Cheapest, horizon: Array) -> Move:
     """As the model itself scores and prices the crossing."""
-    move = instance.move_to(_keep_missing(instance, crossing.point))
+    move = instance.move_to(_keep_missing(instance, crossing.points))
     cost = jnp.where((move.score >= 0) == (instance.score < 0), move.cost, jnp.inf)
-    ended = crossing.ended & move.converged & ~jnp.isinf(instance.x).any(axis=1)
+    ended = crossing.converged & move.converged & ~jnp.isinf(instance.x).any(axis=1)
     ended &= jnp.isfinite(cost) | jnp.isinf(crossing.cost)  # The model agrees with the search.
     proved = ended & is_proved(crossing.bound, crossing.cost, horizon)
     proved &= is_within_rounding(cost, crossing.cost)

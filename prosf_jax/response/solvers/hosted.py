@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 from functools import partial
+from itertools import compress
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +26,6 @@ from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solver import Capabilities, Instance, Solver
 from prosf_jax.response.solvers.combinatorial import (
     CombinatorialSolver,
-    Crossing,
     boxes_of,
     separable,
 )
@@ -105,8 +105,11 @@ class HostKnapsackSolver(KnapsackSolver):
         def terms_of(model: Binned, row: Array) -> tuple[Array, Array, Array]:
             """The edges, the points of each bin and level, and the slopes."""
             slopes = slopes_of(model, layout)
-            edges = [row[:0], *(model.edges[index] for index in layout.binned)]
-            points = [row[:0], *(model.points[index] for index in layout.binned)]
+            edges, points = [row[:0]], [row[:0]]
+            if isinstance(model, Binned):
+                is_binned = np.isin(np.arange(len(row)), layout.binned)
+                edges += compress(model.edges, is_binned)
+                points += compress(model.points, is_binned)
             points += [slopes[np.array(group)] for group in layout.groups]
             return jnp.concatenate(edges), jnp.concatenate(points), slopes
 
@@ -172,10 +175,10 @@ class TreeSolver(CombinatorialSolver):
     def for_training(self, instance: Instance, agents: Sequence[Agent]) -> "TreeSolver":
         return replace(self, proves_best=False)
 
-    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Cheapest:
         points, cost, bound = self._search(instance, boxes, sign, horizon)
         points = jnp.where(points == instance.x, instance.x, points)
-        return Crossing(points, cost, bound, jnp.ones(len(cost), bool))
+        return Cheapest(points, cost, bound, jnp.ones(len(cost), bool))
 
     def _maximise(self, instance: Instance, boxes: Box, budget: Array) -> tuple[Array, Array]:
         points, _, proved = self._search(instance, boxes, None, budget)

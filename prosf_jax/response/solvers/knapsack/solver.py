@@ -18,6 +18,7 @@ from prosf_jax.actions.box import Box
 from prosf_jax.agents import Agent, take
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.models import Binned, Linear
+from prosf_jax.response.host.action_set import Cheapest
 from prosf_jax.response.host.ties import surely_crosses
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
@@ -29,7 +30,7 @@ from prosf_jax.response.solver import (
     is_proved,
     move_towards,
 )
-from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, Crossing, separable
+from prosf_jax.response.solvers.combinatorial import CombinatorialSolver, separable
 from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 from prosf_jax.response.solvers.knapsack import items
 from prosf_jax.response.solvers.knapsack.beam import Beam, solve_knapsack
@@ -89,7 +90,7 @@ class KnapsackSolver(CombinatorialSolver):
             return KnapsackSolver((Beam(nodes=4, children=2, multipliers=2),))
         return ProjectedGradient().for_training(instance, agents)
 
-    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Crossing:
+    def _cross(self, instance: Instance, boxes: Box, sign: Array, horizon: Array) -> Cheapest:
         """A first search counts any score within rounding of 0 as crossing, and gives the bound.
 
         A row whose point may not really cross is searched again, for one that clearly does.
@@ -116,7 +117,7 @@ class KnapsackSolver(CombinatorialSolver):
 
         nothing = horizon > 0, jnp.nan_to_num(fixed.x), jnp.full_like(sign, jnp.inf)
         (_, points, cost), bounds = jax.lax.scan(search, nothing, jnp.array([-1, 1], sign.dtype))
-        return Crossing(
+        return Cheapest(
             finish(instance, boxes, points),
             cost,
             bounds[0],

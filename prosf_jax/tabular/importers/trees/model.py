@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prosf_jax._numerics import round_down
 from prosf_jax._odds import expit
 from prosf_jax.data.schema.columns import is_number, places_among
 from prosf_jax.models.nodes import Branching, Nodes, just_below
-from prosf_jax.models.stepwise import round_down
 
 Foreign: TypeAlias = Any  # An object of a library that need not be installed.
 OneTree = tuple[np.ndarray, np.ndarray, np.ndarray]  # A tree's inputs, thresholds and children.
