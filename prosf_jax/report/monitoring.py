@@ -8,9 +8,8 @@ from typing import Any
 from prosf_jax._files import write_together
 from prosf_jax.report import records
 from prosf_jax.report.cells import as_cost, change_in_words, in_a_series, percents, roughly
-from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import HeadlineKind, Kind, Note, WarningKind
-from prosf_jax.report.summaries import to_json
+from prosf_jax.report.summaries import Result, to_json
 from prosf_jax.report.terminal import paragraph, say, show_table
 
 BEHAVIOUR_FILE = "behaviour.json"
@@ -82,7 +81,7 @@ class MonitorWarning(WarningKind):
 
 
 @dataclass(frozen=True, repr=False)
-class Monitoring:
+class Monitoring(Result):
     """Of `monitor` and `prosf monitor`. The reference on JSON describes each field."""
 
     finding: list[Note]
@@ -104,29 +103,6 @@ class Monitoring:
     rules: dict[str, Note] = field(default_factory=dict)
     guessed: bool = False
     misfit: bool = False
-
-    @property
-    def _preamble(self) -> list[Note]:
-        return [ModelRemark.GUESSED()] if self.guessed else []
-
-    @property
-    def _warnings(self) -> list[Note]:
-        return [note for note in self.notes if note.is_warning]
-
-    def __str__(self) -> str:
-        return "\n".join([*self.finding, *self._preamble, *self._warnings])
-
-    def __repr__(self) -> str:
-        return f"Monitoring(finding={self.finding!r})"
-
-    def to_json(self) -> str:
-        return to_json(self)
-
-    def to_html(self) -> str:
-        """The report, as one self-contained page."""
-        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
-
-        return render("monitoring.html", self)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the people that were measured as `folder/behaviour.json`."""

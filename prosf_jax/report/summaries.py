@@ -30,25 +30,12 @@ def to_json(summary: object) -> str:
     return json.dumps(summary, default=public_fields, indent=2, allow_nan=False)
 
 
-class _TableResult:
-    """What the results of table jobs share."""
+class Result:
+    """A finding and its notes, as text, JSON or a page."""
 
     finding: list[Note]
     notes: list[Note]
     guessed: bool
-    options: list[records.Option]
-    prices: list[float]
-    approval_rate: float | None
-    amount: str | None
-    _models: dict[str, TabularModel]
-
-    @property
-    def _is_priced(self) -> bool:
-        return self.prices != [1.0, 1.0] or self.amount is not None
-
-    @property
-    def _options_key(self) -> str:
-        return options_key(self.options, self.prices, self.approval_rate, self.amount)
 
     @property
     def _warnings(self) -> list[Note]:
@@ -68,6 +55,30 @@ class _TableResult:
     def to_json(self) -> str:
         return to_json(self)
 
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
+
+        return render(f"{type(self).__name__.lower()}.html", self)
+
+
+class _TableResult(Result):
+    """The result of a job that ranks options."""
+
+    options: list[records.Option]
+    prices: list[float]
+    approval_rate: float | None
+    amount: str | None
+    _models: dict[str, TabularModel]
+
+    @property
+    def _is_priced(self) -> bool:
+        return self.prices != [1.0, 1.0] or self.amount is not None
+
+    @property
+    def _options_key(self) -> str:
+        return options_key(self.options, self.prices, self.approval_rate, self.amount)
+
     def save(self, folder: str | PathLike[str]) -> None:
         """Write each option's model to its `path` in `folder`, exactly as it was judged."""
         from prosf_jax.tabular.saved import save_models
@@ -75,12 +86,6 @@ class _TableResult:
         if not self._models:
             raise ValueError("there is no option to save: it takes a model of ours, or a file's")
         save_models(self._models, Path(folder))
-
-    def to_html(self) -> str:
-        """The report, as one self-contained page."""
-        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
-
-        return render(f"{type(self).__name__.lower()}.html", self)
 
 
 @dataclass(frozen=True, repr=False)
