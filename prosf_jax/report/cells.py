@@ -1,6 +1,6 @@
 """Figures as text, in the same form in the terminal and on the page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from prosf_jax.report.records import CardBin, ColumnChange, Option
@@ -24,13 +24,21 @@ def with_interval(value: float | None, ends: Sequence[float] | None) -> str:
     return f"{value:.2f}" + (f" ({ends[0]:.2f} to {ends[1]:.2f})" if ends else "")
 
 
+def span(ends: Iterable[str]) -> str:
+    """Two ends, or the one figure that they both round to."""
+    return " to ".join(dict.fromkeys(ends))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
 def percents(ends: Sequence[float]) -> str:
-    """The two ends of a share, or the one figure that they both round to."""
-    return " to ".join(dict.fromkeys(f"{100 * end:.1f}" for end in ends))
+    return span(map(percent, ends))
 
 
-def amounts(ends: Sequence[float], digits: int = 2) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.{digits}f}" for end in ends))
+def amounts(ends: Sequence[float]) -> str:
+    return span(f"{end:.2f}" for end in ends)
 
 
 def as_cost(cost: float, sign: str = "", like: float = 0.0) -> str:
@@ -57,7 +65,7 @@ def option_bounds(options: list[Option]) -> dict[str, list[str]]:
     """By title, for each option with an unproved decision: its cost, approvals and bad rate."""
     return {
         title_of(option["description"]): [
-            " to ".join(dict.fromkeys(map(as_cost, ends["cost"]))),
+            span(map(as_cost, ends["cost"])),
             percents(ends["approval_rate"]),
             percents(ends["bad_rate"]),
         ]
@@ -97,8 +105,8 @@ def option_cells(option: Option, when: When, approval_rate: float | None) -> lis
     ]
     return [
         as_cost(figures["cost"]),
-        f"{100 * figures['approval_rate']:.1f}",
-        _NONE if figures["bad_rate"] is None else f"{100 * figures['bad_rate']:.1f}",
+        percent(figures["approval_rate"]),
+        _NONE if figures["bad_rate"] is None else percent(figures["bad_rate"]),
         "" if option["cutoff"] is None else f"{option['cutoff']:.4g}",
         " to ".join(ends) or _NONE,
     ]
@@ -132,8 +140,14 @@ def roughly(value: float) -> str:
     return f"{float(f'{value:.2g}'):,.10g}"
 
 
+def move_in_words(move: float | str, size_in_words: Callable[[float], str]) -> str:
+    """From a number's step, or a category's new level."""
+    if isinstance(move, str):
+        return f"to {move}" if move else "left blank"
+    return f"{'up' if move > 0 else 'down'} {size_in_words(abs(move))}"
+
+
 def change_in_words(line: ColumnChange) -> str:
-    change, level = line["change"], line["level"]
-    if level is None:
-        return f"{'up' if change > 0 else 'down'} {roughly(abs(change))}"
-    return f"{f'to {level}' if level else 'left blank'}, by {min(change, 1):.0%} of them"
+    if line["level"] is None:
+        return move_in_words(line["change"], roughly)
+    return f"{move_in_words(line['level'], roughly)}, by {min(line['change'], 1):.0%} of them"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from prosf_jax.data.schema.describing import rounded
-from prosf_jax.report.cells import as_cost, capitalised, in_a_series, reach_in_words
+from prosf_jax.report.cells import as_cost, capitalised, in_a_series, move_in_words, reach_in_words
 from prosf_jax.report.model_notes import ModelRemark, ModelWarning
 from prosf_jax.report.note import Kind, LeadKind, Note
 from prosf_jax.report.recommendation import OptionKind, Subject, no_model_helps, on_leaks, recommend
@@ -67,10 +67,7 @@ class Detail(Kind):
 
 
 def typical_change(change: float | str) -> str:
-    """From a number's step, or a category's new level."""
-    if isinstance(change, str):
-        return f"to {change}" if change else "left blank"
-    return f"{'up' if change > 0 else 'down'} {rounded(abs(change))}"
+    return move_in_words(change, rounded)
 
 
 def audit_finding(audit: Audit, aim: DecisionAim, leaks: Sequence[Note] = ()) -> list[Note]:

@@ -17,7 +17,7 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.filters["percent"] = lambda share: f"{100 * share:.1f}"
+_PAGES.filters["percent"] = cells.percent
 _PAGES.filters["cell"] = lambda value: value if isinstance(value, str) else rounded(value, 4)
 _PAGES.filters["name"] = lambda name: cells.capitalised(cells.title_of(name))
 _PAGES.filters["roughly"] = cells.roughly

@@ -7,7 +7,15 @@ from typing import Any
 
 from prosf_jax._files import write_together
 from prosf_jax.report import records
-from prosf_jax.report.cells import as_cost, change_in_words, in_a_series, percents, roughly
+from prosf_jax.report.cells import (
+    as_cost,
+    change_in_words,
+    in_a_series,
+    percent,
+    percents,
+    roughly,
+    span,
+)
 from prosf_jax.report.note import HeadlineKind, Kind, Note, WarningKind
 from prosf_jax.report.summaries import Result, to_json
 from prosf_jax.report.terminal import paragraph, say, show_table
@@ -175,7 +183,7 @@ def _on_travel(result: Monitoring) -> list[Note]:
         facts = {"share": last["share"], "furthest": result.furthest or 0.0}
         sentences.append(MonitorFinding.BOUND(**facts, ends=percents(last["interval"])))
     if result.people:
-        ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in result.people["reach_range"]))
+        ends = span(f"{end:.2g}" for end in result.people["reach_range"])
         sentences.append(MonitorFinding.REACH(ends=ends))
     return sentences
 
@@ -187,7 +195,7 @@ def show_monitoring(result: Monitoring, verbose: bool) -> None:
     if verbose and result.travel:
         say()
         rows = {
-            f"{line['distance']:.3g}": [f"{100 * line['share']:.1f}", percents(line["interval"])]
+            f"{line['distance']:.3g}": [percent(line["share"]), percents(line["interval"])]
             for line in result.travel
         }
         show_table(["distance", "would go it (%)", "95% interval"], rows)

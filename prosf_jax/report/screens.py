@@ -3,18 +3,23 @@
 from collections.abc import Callable, Mapping
 from textwrap import shorten
 
-from rich.console import Console
-
 from prosf_jax._text import printable
 from prosf_jax.report import cells
-from prosf_jax.report.cells import When, as_cost, percents, title_of, with_interval
+from prosf_jax.report.cells import When, as_cost, percent, percents, title_of, with_interval
 from prosf_jax.report.model_notes import ModelRemark, ReadingRemark
 from prosf_jax.report.note import Level, Note
 from prosf_jax.report.recommendation import CLASSIFIER_NAMES, Caveat, NextStep
 from prosf_jax.report.records import Option
 from prosf_jax.report.summaries import Audit, Comparison
 from prosf_jax.report.table_notes import Leak
-from prosf_jax.report.terminal import heading, paragraph, say, show_assumptions, show_table
+from prosf_jax.report.terminal import (
+    heading,
+    paragraph,
+    plain_console,
+    say,
+    show_assumptions,
+    show_table,
+)
 
 _PROVED = "What is proved of them, where a move may have been missed"
 _OPTION_COLUMNS = "cost", "approve %", "bad %", "cutoff", "v. best other"
@@ -80,15 +85,14 @@ def _show_next_step(summary: Audit | Comparison) -> None:
             command = str(note.facts.get("command", ""))
             say(note.removesuffix(command).rstrip())
             if command:
-                plain = Console(markup=False, highlight=False, emoji=False)
-                plain.print(f"  {printable(command)}", soft_wrap=True)
+                plain_console().print(f"  {printable(command)}", soft_wrap=True)
 
 
 def _options_table(summary: Audit | Comparison, when: When, columns: int) -> None:
     rows = summary.option_rows if isinstance(summary, Audit) else summary.test_rows
     title = "after gaming" if when == "gamed" else "if nobody games"
     is_brief = columns < len(_OPTION_COLUMNS)
-    width = max(Console().width - _FIGURES_WIDTH, 30) if is_brief else 1000
+    width = max(plain_console().width - _FIGURES_WIDTH, 30) if is_brief else 1000
     lines = {}
     marked = None
     for name, option in zip(_titles(summary.options, width), summary.options, strict=True):
@@ -99,10 +103,6 @@ def _options_table(summary: Audit | Comparison, when: When, columns: int) -> Non
     if not is_brief:
         say(caption, "bold")
     show_table([caption if is_brief else "option", *_OPTION_COLUMNS[:columns], ""], lines, marked)
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.1f}"
 
 
 def _show_options(summary: Audit | Comparison) -> None:
@@ -159,7 +159,7 @@ def show_comparison(summary: Comparison) -> None:
         heading(f"Cost per applicant on {summary.test_rows:,} held-out rows, by who applies")
         _show_by_population(summary.costs, as_cost)
     heading(f"Accuracy (%) on {summary.test_rows:,} held-out rows, by who applies")
-    _show_by_population(summary.accuracy, _percent)
+    _show_by_population(summary.accuracy, percent)
     if summary.bounds:
         say(_PROVED, "bold")
         rows = {
@@ -170,7 +170,7 @@ def show_comparison(summary: Comparison) -> None:
 
     heading("Against the mixed population (% of applicants)")
     rows = {
-        name: [*(_percent(row[field]) for field in _DETAILS), f"{row['burden']:.2f}"]
+        name: [*(percent(row[field]) for field in _DETAILS), f"{row['burden']:.2f}"]
         for name, row in summary.mixed.items()
     }
     _show_by_classifier([*_DETAILS.values(), "burden"], rows)
@@ -193,7 +193,7 @@ def show_audit(audit: Audit) -> None:
         {"cost per applicant": list(map(as_cost, audit.costs.values()))} if audit._is_priced else {}
     )
     for rate in "accuracy", "false_acceptance_rate", "false_rejection_rate", "moved":
-        rows[rate.replace("_", " ")] = [_percent(rates[rate]) for rates in audit.errors.values()]
+        rows[rate.replace("_", " ")] = [percent(rates[rate]) for rates in audit.errors.values()]
     show_table(["", *audit.errors], rows)
     if audit.bounds:
         say(_PROVED, "bold")
@@ -202,11 +202,11 @@ def show_audit(audit: Audit) -> None:
             for rate in audit.bounds["mixed"]
         }
         show_table(["", *audit.bounds], rows)
-    say(f"The same decision for everyone has an accuracy of {_percent(audit.majority)}.")
+    say(f"The same decision for everyone has an accuracy of {percent(audit.majority)}.")
 
     if audit.features:
         say()
-        rows = {f["column"]: [_percent(f["effort"]), f["typical"]] for f in audit.features[:12]}
+        rows = {f["column"]: [percent(f["effort"]), f["typical"]] for f in audit.features[:12]}
         show_table(["gamed column", "effort (%)", "typical change"], rows)
     say()
     rows = {

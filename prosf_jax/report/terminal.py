@@ -11,9 +11,7 @@ from rich.table import Table
 
 from prosf_jax._execution.progress import WATCHER
 from prosf_jax._text import printable
-from prosf_jax.report.cells import (
-    reach_in_words,
-)
+from prosf_jax.report.cells import reach_in_words
 from prosf_jax.report.summaries import Audit, BehaviourSummary, Comparison, SimulationSummary
 
 _CELLS = {
@@ -59,8 +57,13 @@ def progress() -> Iterator[None]:
         WATCHER.reset(watching)
 
 
+def plain_console() -> Console:
+    """It prints text as it is, since a column's name may look like markup."""
+    return Console(markup=False, highlight=False, emoji=False)
+
+
 def say(text: str = "", style: str | None = None) -> None:
-    Console(markup=False, highlight=False, emoji=False).print(printable(text), style=style)
+    plain_console().print(printable(text), style=style)
 
 
 def show_assumptions(movable: list[str], summary: Audit | BehaviourSummary | Comparison) -> None:
@@ -167,4 +170,4 @@ def show_table(headings: list[str], rows: dict[str, list[str]], marked: str | No
         table.add_column(title, justify="right", no_wrap=len(title) < 10)
     for name, cells in rows.items():
         table.add_row(*map(printable, (name, *cells)), style="bold" if name == marked else None)
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    plain_console().print(table)
