@@ -16,7 +16,7 @@ from prosf_jax.tabular.scorecard import (
     checked_numbers,
     decoded_edge,
     level_places,
-    some_levels,
+    on_unknown_levels,
 )
 
 if TYPE_CHECKING:  # They import JAX, which applying any other saved model does not need.
@@ -111,12 +111,8 @@ class BoostedTrees(ColumnModel):
     def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []
         for name in self.categories:
-            unknown = frame[name][np.isnan(level_places(frame[name], self.levels[name] or ()))]
-            if len(unknown):
-                levels = some_levels(unknown)
-                notes.append(
-                    ModelRemark.UNKNOWN_TO_TREES(name=name, count=len(unknown), levels=levels)
-                )
+            levels = self.levels[name] or ()
+            notes += on_unknown_levels(ModelRemark.UNKNOWN_TO_TREES, frame[name], levels)
         return notes
 
     def renamed(self, names: dict[str, str]) -> "BoostedTrees":

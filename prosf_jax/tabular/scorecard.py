@@ -35,28 +35,37 @@ class PerUnit:
     def score(self, cells: pd.Series) -> np.ndarray:
         values = checked_numbers(cells)
         points = self.points * warp(values, Column(log=self.log))
-        for code, worth in self.special.items():
-            points[values == code] = worth
-        return np.where(np.isnan(values), self.missing, points)
+        return _overlaid(points, values, self.missing, self.special)
 
     def lines(self) -> Iterator[tuple[str, float]]:
         yield "log" if self.log else "", self.points
-        yield "missing", self.missing
-        yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+        yield from _other_lines(self.missing, self.special)
 
     def line_of(self, cells: pd.Series) -> np.ndarray:
         """Each cell's place among the `lines`."""
         return _with_other_lines(np.zeros(len(cells), int), cells, 1, self.special)
 
 
+def _overlaid(
+    usual: np.ndarray, values: np.ndarray, missing: float, special: Mapping[float, float]
+) -> np.ndarray:
+    """What is `usual` for each of these values, but for empty cells and codes."""
+    overlaid = np.where(np.isnan(values), missing, usual)
+    for code, entry in special.items():
+        overlaid[values == code] = entry
+    return overlaid
+
+
+def _other_lines(missing: float, special: Mapping[float, float]) -> Iterator[tuple[str, float]]:
+    yield "missing", missing
+    yield from ((f"{code:.15g}", worth) for code, worth in special.items())
+
+
 def _with_other_lines(
     places: np.ndarray, cells: pd.Series, missing: int, codes: Iterable[float]
 ) -> np.ndarray:
-    values = checked_numbers(cells)
-    places[np.isnan(values)] = missing
-    for place, code in enumerate(codes, start=missing + 1):
-        places[values == code] = place
-    return places
+    code_places = {code: place for place, code in enumerate(codes, start=missing + 1)}
+    return _overlaid(places, checked_numbers(cells), missing, code_places)
 
 
 @dataclass(frozen=True)
@@ -75,9 +84,7 @@ class PerRange:
     def score(self, cells: pd.Series) -> np.ndarray:
         values = checked_numbers(cells)
         points = np.array(self.points, float)[np.searchsorted(self.edges, values, side="right")]
-        points[np.isnan(values)] = self.missing
-        for code, worth in self.special.items():
-            points[values == code] = worth
+        points = _overlaid(points, values, self.missing, self.special)
         if (outside := np.isnan(points)).any():
             value = values[outside][0]
             shown = "an empty cell" if np.isnan(value) else f"{value:.15g}"
@@ -98,8 +105,7 @@ class PerRange:
 
     def lines(self) -> Iterator[tuple[str, float]]:
         yield from ((_range_label(low, high), worth) for low, high, worth in self.ranges())
-        yield "missing", self.missing
-        yield from ((f"{code:.15g}", worth) for code, worth in self.special.items())
+        yield from _other_lines(self.missing, self.special)
 
     def line_of(self, cells: pd.Series) -> np.ndarray:
         """Each cell's place among the `lines`."""
@@ -134,13 +140,18 @@ def decoded_edge(edge: float, part: Number) -> float:
     return float(str(np.float32(edge))) + 0.0
 
 
-def some_levels(cells: pd.Series) -> str:
-    return listing(list(cells.astype("string").fillna("").unique()), 5)
-
-
 def level_places(cells: pd.Series, levels: Sequence[str]) -> np.ndarray:
     """As `places_among`, for levels among which "" is an empty cell."""
     return places_among(cells, levels, levels.index("") if "" in levels else np.nan)
+
+
+def on_unknown_levels(kind: ModelRemark, cells: pd.Series, levels: Sequence[str]) -> list[Note]:
+    """A note of this kind, if any of the cells is none of the levels."""
+    unknown = cells[np.isnan(level_places(cells, levels))]
+    if unknown.empty:
+        return []
+    shown = listing(list(unknown.astype("string").fillna("").unique()), 5)
+    return [kind(name=cells.name, count=len(unknown), levels=shown)]
 
 
 def checked_numbers(cells: pd.Series) -> np.ndarray:
@@ -158,9 +169,8 @@ class PerLevel:
 
     def look_up(self, levels: pd.Series) -> pd.Series:
         """Points by exact spelling, or else regardless of case; NaN for an unknown level."""
-        places = level_places(levels, list(self.points))
         worths = np.array([*self.points.values(), np.nan])
-        return pd.Series(worths[np.nan_to_num(places, nan=-1).astype(int)], levels.index)
+        return pd.Series(worths[self.line_of(levels)], levels.index)
 
     def score(self, cells: pd.Series) -> np.ndarray:
         return self.look_up(cells).fillna(self.other or 0).to_numpy()
@@ -338,6 +348,12 @@ class Scorecard(ColumnModel):
         """In someone else's card of bins, no points is not the average, so it is no default."""
         return self.has_ranges and not self.binned
 
+    def unlisted_points(self, term: PerLevel) -> float:
+        """Of a level that the term does not list; NaN if that has no score."""
+        if term.other is not None:
+            return term.other
+        return np.nan if self.needs_every_level else 0.0
+
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         total = np.full(len(frame), self.intercept, float)
         for name, cells in self.columns_of(frame).items():
@@ -363,13 +379,11 @@ class Scorecard(ColumnModel):
                 notes.append(ModelRemark.EMPTY_CELLS(name=name, count=empty))
             if not isinstance(term, PerLevel) or term.other is not None:
                 continue
-            if (unknown := term.look_up(cells).isna()).any():
-                levels = some_levels(cells[unknown])
-                if self.needs_every_level:
-                    raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
-                notes.append(
-                    ModelRemark.UNKNOWN_TO_CARD(name=name, count=unknown.sum(), levels=levels)
-                )
+            unknown = on_unknown_levels(ModelRemark.UNKNOWN_TO_CARD, cells, list(term.points))
+            if unknown and self.needs_every_level:
+                levels = unknown[0].facts["levels"]
+                raise ValueError(f"no bin of the scorecard's {name!r} covers {levels}")
+            notes += unknown
         return notes
 
     def table(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from prosf_jax.tabular.boosted import BoostedTrees, Branch
 from prosf_jax.tabular.exporters.spellings import Spellings
 from prosf_jax.tabular.importers.imported import ImportedTrees
 from prosf_jax.tabular.model import TabularModel
-from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, Term
+from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard
 
 
 class Inequality(NamedTuple):
@@ -69,10 +69,7 @@ def as_sum(model: TabularModel) -> SumOfTerms:
         covers_missing = is_imported_card and "" in levels
         spellings[name] = Spellings.of(levels, EMPTY | {"missing"} if covers_missing else EMPTY)
     if isinstance(card, Scorecard):
-        unknown = np.nan if card.needs_every_level else 0.0
-        terms: list[Node] = [
-            _of_term(name, term, spellings, unknown) for name, term in card.terms.items()
-        ]
+        terms: list[Node] = [_of_term(card, name, spellings) for name in card.terms]
         return SumOfTerms(card.intercept, terms, spellings)
     if isinstance(card, BoostedTrees):
         return SumOfTerms(card.intercept, [_of_branch(t, spellings) for t in card.trees], spellings)
@@ -101,12 +98,13 @@ def _at_edge(edge: float, at: str, just_past: str) -> Inequality:
     return Inequality(just_past, before) if is_past else Inequality(at, float(edge))
 
 
-def _of_term(name: str, term: Term, spellings: dict[str, Spellings], unknown: float) -> Cases:
+def _of_term(card: Scorecard, name: str, spellings: dict[str, Spellings]) -> Cases:
+    term = card.terms[name]
     cases: list[tuple[Condition, Node]]
     if isinstance(term, PerLevel):
         shown = spellings[name].shown
         cases = [(Condition(name, levels=(shown(k),)), worth) for k, worth in term.points.items()]
-        return Cases(cases, unknown if term.other is None else term.other)
+        return Cases(cases, card.unlisted_points(term))
     cases = [(Condition(name, empty=True), term.missing)]
     for code, worth in term.special.items():
         cases.append((Condition(name, ((Inequality("=", code),),)), worth))

@@ -143,8 +143,7 @@ class _Lookups:
             spellings.shown(level): self._line(name, level or "missing", points)
             for level, points in term.points.items()
         }
-        unknown = np.nan if self._card.needs_every_level else 0.0
-        other = self._line(name, "any other", unknown if term.other is None else term.other)
+        other = self._line(name, "any other", self._card.unlisted_points(term))
         formula = f"Points!$C${other}"
         exact = {level: level for level in spellings.exact}
         for key, levels in (f"LOWER(TRIM({_CELL}))", spellings.folded), (f"TRIM({_CELL})", exact):

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.schema.columns import places_among
 from prosf_jax.models.nodes import Nodes
 from prosf_jax.report.model_notes import ModelRemark
 from prosf_jax.report.note import Note
@@ -18,7 +17,7 @@ from prosf_jax.tabular.cutoff import LOGIT, Cutoff, check_probability
 from prosf_jax.tabular.importers.adapters import Scoring
 from prosf_jax.tabular.importers.pmml.models import read_pmml
 from prosf_jax.tabular.importers.trees.model import TreeModel
-from prosf_jax.tabular.scorecard import ColumnModel, some_levels
+from prosf_jax.tabular.scorecard import ColumnModel, on_unknown_levels
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,8 @@ class ImportedTrees(ColumnModel):
     def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []
         for name in self.categories:
-            cells = frame[name].dropna()
-            if (unknown := np.isnan(places_among(cells, self.levels_of(name) or ()))).any():
-                shown = some_levels(cells[unknown])
-                notes.append(
-                    ModelRemark.UNKNOWN_AS_MISSING(name=name, count=unknown.sum(), levels=shown)
-                )
+            levels = self.levels_of(name) or ()
+            notes += on_unknown_levels(ModelRemark.UNKNOWN_AS_MISSING, frame[name].dropna(), levels)
         return notes
 
     def as_json(self) -> dict[str, Any]:
