@@ -116,8 +116,8 @@ class PerRange:
 
 def _range_label(low: float, high: float) -> str:
     """Of `[low, high)`."""
-    start, excludes_start = _short_edge(low)
-    end, includes_end = _short_edge(high)
+    start, excludes_start = _edge_label(low)
+    end, includes_end = _edge_label(high)
     if np.isinf(low) and not np.isinf(high):
         return f"<= {end}" if includes_end else f"< {end}"
     if np.isinf(high) and not np.isinf(low):
@@ -126,11 +126,22 @@ def _range_label(low: float, high: float) -> str:
     return f"{opening}{start}, {end}{']' if includes_end else ')'}"
 
 
-def _short_edge(edge: float) -> tuple[str, bool]:
-    """As a short number, and whether it is just past that, which stands for the other bracket."""
-    if 0 < abs(edge) < 1e-300:
-        return "0", edge > 0
-    return f"{edge:.15g}", edge > float(f"{edge:.15g}")
+def _edge_label(edge: float) -> tuple[str, bool]:
+    number, is_past = short_edge(edge)
+    return repr(number).removesuffix(".0"), is_past
+
+
+def short_edge(edge: float) -> tuple[float, bool]:
+    """The number to write for an edge, and whether the edge is the next one past that.
+
+    If it is, `>= edge` is written as `> number`, which says the same in fewer digits.
+    """
+    if abs(edge) < 1e-299:
+        return 0.0, bool(edge > 0)
+    before = float(np.nextafter(edge, -np.inf))
+    if len(repr(before)) < len(repr(float(edge))):
+        return before, True
+    return float(edge), False
 
 
 def decoded_edge(edge: float, part: Number) -> float:

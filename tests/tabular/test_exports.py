@@ -17,6 +17,7 @@ from prosf_jax.app.commands.export import Dialect
 from prosf_jax.data.schema.rulebook import Annotation, RuleBook
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.exporters.branches import between
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.odds import Odds
 from prosf_jax.tabular.saved import save_model
@@ -262,3 +263,19 @@ def test_rules_reach_an_export_with_no_table_and_padded_codes_are_known(tmp_path
     assert "does not read 'y'" in result.stderr
     rows = pd.DataFrame({"x": [-9, -1], "g": ["2.00", "002"]})
     assert in_sqlite((tmp_path / "m.sql").read_text(), rows).score.tolist() == [55, 6]
+
+
+@pytest.mark.parametrize(
+    ("edge", "label"),
+    [
+        (1 / 3, ">= 0.3333333333333333"),
+        (2 / 3, ">= 0.6666666666666666"),
+        (40.0, ">= 40"),
+        (np.nextafter(30.5, np.inf), "> 30.5"),
+        (np.nextafter(0, 1), "> 0"),
+    ],
+)
+def test_a_card_and_its_exports_write_an_edge_alike(edge, label):
+    operator, number = label.split()
+    assert list(PerRange((edge,), (0.0, 1.0)).lines())[1] == (label, 1.0)
+    assert between(edge, np.inf) == ((operator, float(number)),)

@@ -11,7 +11,7 @@ from prosf_jax.tabular.boosted import BoostedTrees, Branch
 from prosf_jax.tabular.exporters.spellings import Spellings
 from prosf_jax.tabular.importers.imported import ImportedTrees
 from prosf_jax.tabular.model import TabularModel
-from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard
+from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, short_edge
 
 
 class Inequality(NamedTuple):
@@ -90,12 +90,8 @@ def between(low: float, high: float) -> tuple[Inequality, ...]:
 
 
 def _at_edge(edge: float, at: str, just_past: str) -> Inequality:
-    """An edge that is a hair past a short number is written with that, and the other operator."""
-    if abs(edge) < 1e-299:
-        return Inequality(just_past if edge > 0 else at, 0.0)
-    before = float(np.nextafter(edge, -np.inf))
-    is_past = len(repr(before)) < len(repr(float(edge)))
-    return Inequality(just_past, before) if is_past else Inequality(at, float(edge))
+    number, is_past = short_edge(edge)
+    return Inequality(just_past if is_past else at, number)
 
 
 def _of_term(card: Scorecard, name: str, spellings: dict[str, Spellings]) -> Cases:
