@@ -36,11 +36,13 @@ def typical_cells(model: TabularModel) -> dict[str, float | str]:
     if typical or not isinstance(model.card, Scorecard):
         return typical
     return {
-        name: max(term.points, key=term.points.__getitem__)
-        if isinstance(term, PerLevel)
-        else np.nan
+        name: _best_level(term, model.decider.side) if isinstance(term, PerLevel) else np.nan
         for name, term in model.card.terms.items()
     }
+
+
+def _best_level(term: PerLevel, side: int) -> str:
+    return max(term.points, key=lambda level: side * term.points[level])
 
 
 def with_best_as_typical(model: TabularModel) -> TabularModel:
@@ -51,7 +53,7 @@ def with_best_as_typical(model: TabularModel) -> TabularModel:
     typical: Typical = dict.fromkeys(card.terms)
     for name, term in card.terms.items():
         if isinstance(term, PerLevel):
-            typical[name] = max(term.points.items(), key=lambda line: side * line[1])[0] or None
+            typical[name] = _best_level(term, side) or None
         elif isinstance(term, PerRange):
             scored = (line for line in term.ranges() if not np.isnan(line[2]))
             low, high, _ = max(scored, key=lambda line: side * line[2])

@@ -20,6 +20,7 @@ from prosf_jax.tabular.boosted import BoostedTrees
 from prosf_jax.tabular.exporters.branches import between
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.odds import Odds
+from prosf_jax.tabular.reasons import main_reasons
 from prosf_jax.tabular.saved import save_model
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard
 from tests.support.commands import prosf
@@ -279,3 +280,10 @@ def test_a_card_and_its_exports_write_an_edge_alike(edge, label):
     operator, number = label.split()
     assert list(PerRange((edge,), (0.0, 1.0)).lines())[1] == (label, 1.0)
     assert between(edge, np.inf) == ((operator, float(number)),)
+
+
+@pytest.mark.parametrize(("accept_below", "worst"), [(False, "rent"), (True, "own")])
+def test_with_no_typical_applicant_the_best_level_is_on_the_accepted_side(accept_below, worst):
+    card = Scorecard(0.0, {"home": PerLevel({"own": 1.0, "rent": -1.0})})
+    model = TabularModel(card, RuleBook({}), Assumptions(), accept_below=accept_below)
+    assert main_reasons(model, pd.DataFrame({"home": [worst]}))[0, 0] == "home"
