@@ -21,7 +21,7 @@ from prosf_jax.tabular.scorecard import (
 
 if TYPE_CHECKING:  # They import JAX, which applying any other saved model does not need.
     from prosf_jax.models.ensemble import Ensemble
-    from prosf_jax.models.nodes import Nodes
+    from prosf_jax.tabular.importers.trees.model import TreeModel
 
 Branch = float | dict[str, Any]
 """A leaf's points, or a question about a `column` with a branch for `yes` and one for `no`.
@@ -67,9 +67,10 @@ class BoostedTrees(ColumnModel):
         return self.levels[name]
 
     @cached_property
-    def arrays(self) -> tuple["Nodes", np.ndarray]:
-        """The trees as they read `inputs`, and the value of each node."""
+    def arrays(self) -> "TreeModel":
+        """The trees as they read `inputs`."""
         from prosf_jax.models.nodes import Nodes, just_below
+        from prosf_jax.tabular.importers.trees.model import TreeModel
 
         inputs = [(name, level) for name, known in self.levels.items() for level in known or [None]]
         places = {name_and_level: place for place, name_and_level in enumerate(inputs)}
@@ -88,11 +89,12 @@ class BoostedTrees(ColumnModel):
 
         trees = [tuple(map(np.array, zip(*flat(tree, 0), strict=True))) for tree in self.trees]
         nodes = Nodes.join((tree[:3] for tree in trees), len(places))
-        return nodes, np.concatenate([tree[3] for tree in trees])
+        values = np.concatenate([tree[3] for tree in trees])
+        return TreeModel(nodes, values, self.intercept)
 
     def inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """Each number, and an indicator for each level."""
-        inputs = np.zeros((len(frame), self.arrays[0].width))
+        inputs = np.zeros((len(frame), self.arrays.nodes.width))
         first = 0
         for name, cells in self.columns_of(frame).items():
             if (levels := self.levels[name]) is None:
@@ -105,8 +107,7 @@ class BoostedTrees(ColumnModel):
         return inputs
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
-        nodes, values = self.arrays
-        return self.intercept + nodes.total(values, self.inputs(frame))
+        return self.arrays.total(self.inputs(frame))
 
     def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []

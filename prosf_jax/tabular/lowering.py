@@ -144,9 +144,11 @@ def lower(source: TabularModel, actions: TableActions) -> LoweredModel:
         structure = additive_structure(gapless, actions, cutoff.side, standing, rounding)
         return replace(model, card=card, structure=structure, source=source)
     assert isinstance(card, BoostedTrees)
-    nodes, values = card.arrays
-    trees = Ensemble(cutoff.side * values, np.asarray(cutoff.side * card.intercept), nodes)
-    structure = tree_structure(trees, card.inputs, actions, np.float64)
+    trees = card.arrays
+    oriented = Ensemble(
+        cutoff.side * trees.values, np.asarray(cutoff.side * trees.bias), trees.nodes
+    )
+    structure = tree_structure(oriented, card.inputs, actions, np.float64)
     return replace(LoweredModel.of(card.score, actions, cutoff), structure=structure, source=source)
 
 

@@ -33,7 +33,7 @@ from prosf_jax.tabular.importers.predictors import (
     best_of,
 )
 from prosf_jax.tabular.importers.request import Request
-from prosf_jax.tabular.importers.trees.model import TreeModel
+from prosf_jax.tabular.importers.trees.model import TreeModel, check_width
 from prosf_jax.tabular.lowering import LoweredModel, lower
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard, Term
@@ -91,11 +91,11 @@ def _additive_as_tabular(model: Linear | Binned, table: pd.DataFrame) -> Tabular
     values = table.to_numpy(float, na_value=np.nan)
     terms: list[Term] = []
     if isinstance(model, Linear):
-        _check_width(len(model.weights), table)
+        check_width(len(model.weights), table)
         _checks.require_finite("frame", values)
         terms += [PerUnit(weight, np.nan) for weight in np.asarray(model.weights).tolist()]
     else:
-        _check_width(model._width, table)
+        check_width(model._width, table)
         missing = [np.nan] * model._width if model.missing is None else model.missing.tolist()
         codes = list(zip(model._codes, model._special_points.tolist(), strict=True))
         for index, (edges, points) in enumerate(zip(model.edges, model.points, strict=True)):
@@ -107,17 +107,12 @@ def _additive_as_tabular(model: Linear | Binned, table: pd.DataFrame) -> Tabular
     return TabularModel(card, guess(table), Assumptions())
 
 
-def _check_width(width: int, table: pd.DataFrame) -> None:
-    if width != table.shape[1]:
-        raise ValueError(f"the model takes {width} features, but the table has {table.shape[1]}")
-
-
 def _read_tabular(request: Request, model: TabularModel) -> LoweredModel:
     model = model.deciding(request.cutoff, request.side < 0)
     request.table = with_missing_as_empty(request.table, model.missing)
     request = replace(request, cutoff=model.cutoff, side=model.decider.side, saved=model)
     if isinstance(model.card, ImportedTrees):
-        lowered = _read_tree_file(request, model.card)
+        lowered = _read_tree_file(request, model.card, model.decider)
     elif isinstance(model.card, ImportedPmml):
         request.notes += model.card.surprises(request.table)
         scoring = model.card.scoring
@@ -154,7 +149,7 @@ def _read_points(request: Request, model: TabularModel) -> LoweredModel:
 
 def _read_ensemble(request: Request, model: Ensemble) -> LoweredModel:
     """A `Trees`, or what `train_boosted` returns. It rounds its rows to its own precision."""
-    _check_width(model._width, request.table)
+    check_width(model._width, request.table)
     nodes = model._nodes
     trees = TreeModel(nodes, np.asarray(model.values, float), float(model.bias))
 
@@ -169,10 +164,9 @@ def _read_ensemble(request: Request, model: Ensemble) -> LoweredModel:
     return request.with_trees(lowered, trees, inputs, 1)
 
 
-def _read_tree_file(request: Request, card: ImportedTrees) -> LoweredModel:
+def _read_tree_file(request: Request, card: ImportedTrees, cutoff: Cutoff) -> LoweredModel:
     request.notes += card.surprises(request.table)
     actions = request.actions(list(card.numeric), card.trees.nodes.coded)
-    cutoff = card.decider(request.cutoff or 0.0, request.side)
     return request.with_trees(
         LoweredModel.of(card.score, actions, cutoff), card.trees, card.inputs, 1
     )

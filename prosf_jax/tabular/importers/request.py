@@ -97,7 +97,6 @@ class Request:
 
 
 def cutoff_of_trees(cutoff: Cutoff, trees: TreeModel, of_class: int) -> Cutoff:
-    """A forest's tied vote goes to class 0, as it does in `predict`."""
     accepts_class_1 = (cutoff.side > 0) == bool(of_class)
-    strict = trees.averaged and cutoff.value == 0.5 and accepts_class_1
+    strict = trees.gives_ties_to_class_0(cutoff.value) and accepts_class_1
     return cutoff._replace(link=None if trees.averaged else LOGIT, strict=strict)

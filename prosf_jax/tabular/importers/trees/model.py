@@ -55,6 +55,10 @@ class TreeModel:
         nodes = self.nodes if np.isnan(code) else with_missing_code(self.nodes, code)
         return replace(self, nodes=nodes, missing=code)
 
+    def gives_ties_to_class_0(self, cutoff: float) -> bool:
+        """A forest's own `predict` does that with a tied vote."""
+        return self.averaged and cutoff == 0.5
+
     def probabilities(self, inputs: np.ndarray) -> np.ndarray:
         """Of class 1."""
         return self.total(inputs) if self.averaged else expit(self.total(inputs))
@@ -65,10 +69,7 @@ class TreeModel:
 
     def inputs(self, table: Foreign) -> np.ndarray:
         """The numbers that the trees read, from a frame or a matrix of the model's features."""
-        if table.shape[1] != self.nodes.width:
-            raise ValueError(
-                f"the model takes {self.nodes.width} features, but the table has {table.shape[1]}"
-            )
+        check_width(self.nodes.width, table)
         frame = pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
         return np.column_stack([self._input(j, frame.iloc[:, j]) for j in range(frame.shape[1])])
 
@@ -80,6 +81,11 @@ class TreeModel:
         ):
             return places_among(cells, cells.cat.categories)
         return cells.to_numpy(float, na_value=np.nan)
+
+
+def check_width(width: int, table: Foreign) -> None:
+    if width != table.shape[1]:
+        raise ValueError(f"the model takes {width} features, but the table has {table.shape[1]}")
 
 
 def routes(left: ArrayLike, right: ArrayLike, missing_goes_left: ArrayLike) -> np.ndarray:

@@ -24,8 +24,10 @@ _CATBOOST = 'CatBoost\'s save_model("model.json", format="json", pool=...)'
 
 def is_tree_model(fitted: object) -> bool:
     libraries = libraries_of(fitted)
-    if libraries & {"xgboost", "lightgbm", "catboost"} or "sklearn" not in libraries:
-        return bool(libraries & {"xgboost", "lightgbm", "catboost"})
+    if libraries & {"xgboost", "lightgbm", "catboost"}:
+        return True
+    if "sklearn" not in libraries:
+        return False
     # Only now, since scikit-learn is slow to import.
     from prosf_jax.tabular.importers.trees.from_sklearn import SKLEARN_TREES
 

@@ -62,4 +62,6 @@ class Trees(Ensemble):
             return trees
         # Votes often tie with the cutoff, and rounding must not decide those.
         slack = 2 * trees._rounding(trees.values.dtype)
-        return replace(trees, bias=trees.bias + (-slack if cutoff == 0.5 else slack))
+        return replace(
+            trees, bias=trees.bias + (-slack if model.gives_ties_to_class_0(cutoff) else slack)
+        )
