@@ -113,15 +113,22 @@ def _pull_back(
     if goes_left(limit).all() and not goes_left(np.nextafter(limit, np.inf)).any():
         return thresholds  # The column reaches the trees as it is.
 
-    # Bisect on the numbers' bits, which have the numbers' order, to end on neighbouring ones.
-    def as_float(bits: np.ndarray) -> np.ndarray:
-        return np.copysign(np.abs(bits).view(float), bits)
-
-    high = np.full(len(read), _FAR).view(np.int64)
+    # Bisect on the numbers' ranks, to end on neighbouring ones.
+    high = float_ranks(np.full(len(read), _FAR))
     low = -high
-    first = goes_left(as_float(low))
+    first = goes_left(from_ranks(low))
     while (high > low + 1).any():
         middle = (low & high) + ((low ^ high) >> 1)  # Their sum would overflow.
-        same = goes_left(as_float(middle)) == first
+        same = goes_left(from_ranks(middle)) == first
         low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return as_float(low)[which]
+    return from_ranks(low)[which]
+
+
+def float_ranks(values: np.ndarray) -> np.ndarray:
+    """Whole numbers in the order of these, which differ by 1 for neighbours in double precision."""
+    return np.abs(values).view(np.int64) * np.sign(values).astype(np.int64)
+
+
+def from_ranks(ranks: np.ndarray) -> np.ndarray:
+    """The inverse of `float_ranks`."""
+    return np.copysign(np.abs(ranks).view(float), ranks)

@@ -8,7 +8,15 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.schema.columns import Column, is_number, numbers_of, places_among, unwarp, warp
+from prosf_jax.data.schema.columns import (
+    Column,
+    is_number,
+    known_values,
+    numbers_of,
+    places_among,
+    unwarp,
+    warp,
+)
 from prosf_jax.data.schema.rulebook import RuleBook, as_category
 
 MOST_FEATURES = 5_000
@@ -36,7 +44,7 @@ class Number:
         name = str(cells.name)
         values = numbers_of(cells)
         flagged = bool(np.isnan(values).any() or (rule is not None and rule.blankable))
-        values = values[~np.isnan(values) & ~np.isin(values, special)]
+        values = known_values(values, special)
         known = warp(values, rule) if len(values) else np.zeros(1)
         spread = float(known.std()) if np.ptp(known) else 0.0
         middles = np.array([np.median(known), known.mean() if spread else known[0]])

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from prosf_jax.data.schema.columns import is_number, numbers_of
+from prosf_jax.data.schema.columns import is_number, known_values, numbers_of
 from prosf_jax.data.schema.defaults import words_of
 from prosf_jax.data.schema.formulas import Formula, quote
 
@@ -61,7 +61,7 @@ def find_relations(frame: pd.DataFrame, followers: Collection[str]) -> dict[str,
 
 
 def _is_varied(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
+    known = known_values(values)
     return len(known) >= _LEAST_ROWS and len(np.unique(known)) > 2
 
 
@@ -153,7 +153,7 @@ def _ratios(sample: _Columns) -> Iterator[dict[str, Formula]]:
     table = np.column_stack(list(sample.values()))
     for index in sorted(range(len(names)), key=lambda i: _rank(names[i], sample), reverse=True):
         values = table[:, index]
-        unit = last_digit(values[~np.isnan(values)])
+        unit = last_digit(known_values(values))
         rows = table[np.argsort(-np.abs(values))[:_RATIO_SAMPLE]]
         stated = rows[:, index, np.newaxis, np.newaxis]
         with np.errstate(all="ignore"):

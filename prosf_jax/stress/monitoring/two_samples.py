@@ -20,11 +20,10 @@ _MISFIT_BINS = 8
 
 
 class HoleAndPile(NamedTuple):
-    """`pile` marks the rows within `width` of the cutoff, and `bands` those at each distance."""
+    """`pile` marks the rows just past the cutoff, and `bands` those at each distance."""
 
     drift: Drift
     pile: np.ndarray
-    width: float
     bands: np.ndarray
     gamed: Gamed
 
@@ -52,7 +51,7 @@ def hole_and_pile(rows: Pooled) -> HoleAndPile:
     strength = (excess.values / excess.errors)[tested].max()
     p_value = min(len(tested) * NormalDist().cdf(-strength), 1.0)
     gamed = gamed_share(found.values[0] / rows.people, found.errors[0] / rows.people, p_value)
-    return HoleAndPile(drift, piles[:, chosen], float(widths[chosen]), bands, gamed)
+    return HoleAndPile(drift, piles[:, chosen], bands, gamed)
 
 
 def is_misfit(rows: Pooled, found: HoleAndPile) -> bool:

@@ -16,7 +16,7 @@ _CLEAR = 0.1  # The likeness of neighbouring rows' errors from which a column is
 
 
 def check_reading(
-    readings: Mapping[str, np.ndarray], stated: pd.Series, frame: pd.DataFrame, advice: str = ""
+    readings: Mapping[str, np.ndarray], stated: pd.Series, frame: pd.DataFrame, advice: str
 ) -> Note:
     """`readings` are what those scores could be, by name, the usual one first.
 

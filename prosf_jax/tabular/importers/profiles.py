@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax.tabular.scorecard import PerRange, PerUnit
+from prosf_jax.tabular.splits import float_ranks, from_ranks
 
 _GRID = 512
 _CURVE_CELLS = 128  # So many of equal width, and as many of equal numbers of rows.
@@ -105,17 +106,12 @@ def _steps(
 
 def _between(low: np.ndarray, high: np.ndarray, whole: bool) -> np.ndarray:
     """Evenly spread values inside these ranges, none of which has 0 inside it."""
-    first, last = (ends.astype(np.int64) if whole else _ranks(ends) for ends in (low, high))
+    first, last = (ends.astype(np.int64) if whole else float_ranks(ends) for ends in (low, high))
     count = max(_ASKED // max(len(low), 1), 2)
     step = np.maximum((last - first) // count, 1)
     ranks = first[:, np.newaxis] + step[:, np.newaxis] * np.arange(1, count)
     ranks = ranks[ranks < last[:, np.newaxis]]
-    return ranks.astype(float) if whole else np.copysign(np.abs(ranks).view(float), ranks)
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Whole numbers in the order of these, which differ by 1 for neighbours in double precision."""
-    return np.abs(values).view(np.int64) * np.sign(values).astype(np.int64)
+    return ranks.astype(float) if whole else from_ranks(ranks)
 
 
 def _curve(ask: Ask, values: np.ndarray, seen: np.ndarray, whole: bool) -> ScoreProfile:
