@@ -1,7 +1,6 @@
 """The `fit-behaviour` job."""
 
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from prosf_jax.actions import Cost, Mahalanobis, Rules
 from prosf_jax.agents.population import usual_prospect
 from prosf_jax.data.labels import read_labels
 from prosf_jax.data.moves import Moves, pairing
-from prosf_jax.data.reading.grid import Reading, read_grid
+from prosf_jax.data.reading.grid import Reading
 from prosf_jax.data.reading.numbers import Notation, as_numbers
 from prosf_jax.data.schema.constraints import cost_and_rules
 from prosf_jax.data.schema.encoding import Encoder
@@ -34,8 +33,8 @@ from prosf_jax.stress.monitoring.paired import steps_of
 from prosf_jax.stress.monitoring.people import mean_travel, reach_for
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
-from prosf_jax.tabular.importers.source import AboutModel, ModelFile
+from prosf_jax.tabular.importers.files import read_sample
+from prosf_jax.tabular.importers.source import AboutModel
 
 _FORMAT = 1
 _LEAST_ROWS = 20
@@ -87,24 +86,17 @@ def fit_against_model(
 ) -> BehaviourSummary:
     """`model` is any file that an audit takes."""
     notes: list[Note] = []
-
-    def read(path: Path, about: AboutModel, notes: list[Note]) -> ModelFile:
-        def cells(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
-            return read_grid(path, list(names), notes, reading)
-
-        found = read_model_file(model, path, cells, about, notes)
-        return found._replace(frame=with_ruled_columns(found, path, about).reset_index(drop=True))
-
-    old = read(before, about, notes)
+    old = read_sample(model, before, reading, about, notes)
     with errors_prefixed("in the later file, "):
-        new = read(after, about._replace(scores=None), [])
+        new = read_sample(model, after, reading, about._replace(scores=None), [])
     _require_enough(len(old.frame), assumptions)
     order = pairing(old.grid, new.grid, identifier, list(old.model.card.numeric), before, after)
+    earlier = old.frame.reset_index(drop=True)
     later = new.frame.take(order).reset_index(drop=True)
-    shared = [name for name in old.frame if name in later]
+    shared = [name for name in earlier if name in later]
     people = ApplicantPool.of(assumptions)
     report_stage("Finding how far each row was from the cutoff", 0.1)
-    tables = old.frame[shared], later[shared]
+    tables = earlier[shared], later[shared]
     steps = steps_of(old.model, *tables, about.rules, people, about.cutoff, accept_below)
     x, ends = steps.before[:, np.newaxis], steps.after[:, np.newaxis]
     line = _Problem(Linear(np.ones(1), 0.0), x, ends, Mahalanobis(np.ones(1)), None)

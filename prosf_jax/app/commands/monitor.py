@@ -1,6 +1,6 @@
 """`prosf monitor`: read the samples and any model, and hand them to `monitor`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from prosf_jax.data.reading.grid import Reading
-    from prosf_jax.data.reading.numbers import Notation
     from prosf_jax.tabular.importers.source import AboutModel
     from prosf_jax.tabular.model import TabularModel
 
@@ -148,10 +147,7 @@ def _read_sample(
     """The model or the name of its scores, the rows as `monitor` takes them, and their cells."""
     from prosf_jax.data.reading.grid import read_grid
     from prosf_jax.data.reading.selection import read_column
-    from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
-
-    def read(names: Iterable[str]) -> tuple["pd.DataFrame", "Notation"]:
-        return read_grid(file, [*names, *counts], notes, how)
+    from prosf_jax.tabular.importers.files import read_sample
 
     def numbers(name: str, role: str) -> "pd.Series":
         cells = grid[named(list(grid), name, f"take the {role} from")]
@@ -159,14 +155,12 @@ def _read_sample(
 
     watched: TabularModel | str = "score"
     if model is None:
-        grid, notation = read([str(score)])
+        grid, notation = read_grid(file, [str(score), *counts], notes, how)
         frame = numbers(str(score), "score").to_frame("score")
         if (is_empty := frame["score"].isna().to_numpy()).any():
             raise ValueError(f"{file}, line {grid.index[is_empty.argmax()]} has no {score!r}")
     else:
-        found = read_model_file(model, file, read, about, notes)
-        watched, _, grid, notation = found
-        frame = with_ruled_columns(found, file, about)
+        watched, frame, grid, notation = read_sample(model, file, how, about, notes, counts)
     if counts:
         frame[_COUNT] = sum(numbers(name, "count").fillna(0) for name in counts)
     return watched, frame, grid

@@ -1,11 +1,12 @@
 """A model's file, of any kind, and the table as that model reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from prosf_jax._text import fold, named
+from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation, notation_of
 from prosf_jax.data.reading.selection import read_column, scored_columns
 from prosf_jax.data.reading.sources import unpacked
@@ -34,6 +35,23 @@ def read_model_file(
     if about.scores is not None:
         _check_scores(source, found, about.scores)
     return found
+
+
+def read_sample(
+    path: Path,
+    table: Path,
+    how: Reading,
+    about: AboutModel,
+    notes: list[Note],
+    others: Sequence[str] = (),
+) -> ModelFile:
+    """A model, and a table with its ruled columns. `others` are further columns to look for."""
+
+    def read(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
+        return read_grid(table, [*names, *others], notes, how)
+
+    found = read_model_file(path, table, read, about, notes)
+    return found._replace(frame=with_ruled_columns(found, table, about))
 
 
 def no_table(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
