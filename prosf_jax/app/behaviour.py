@@ -33,7 +33,7 @@ from prosf_jax.stress.monitoring.paired import steps_of
 from prosf_jax.stress.monitoring.people import mean_travel, reach_for
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.files import read_sample
+from prosf_jax.tabular.importers.files import check_scored_class, read_sample
 from prosf_jax.tabular.importers.source import AboutModel
 
 _FORMAT = 1
@@ -87,6 +87,7 @@ def fit_against_model(
     """`model` is any file that an audit takes."""
     notes: list[Note] = []
     old = read_sample(model, before, reading, about, notes)
+    check_scored_class(about.favourable, notes)
     with errors_prefixed("in the later file, "):
         new = read_sample(model, after, reading, about._replace(scores=None), [])
     _require_enough(len(old.frame), assumptions)

@@ -86,6 +86,11 @@ class TableWarning(WarningKind):
 _LEAK = "{name!r} is a likely leak, known only after the decision: "
 
 
+class UnusedOption(WarningKind):
+    WITH_DATASET = "{option} has no effect on the table of --dataset."
+    VARIED = "{option} was not used, since {varied_by} varies that number."
+
+
 class Leak(WarningKind):
     PREDICTS = _LEAK + "it alone gives away {accuracy:.1%} of the labels."
     RANKS = _LEAK + "it alone has an AUC of {auc:.3f}."

@@ -47,6 +47,21 @@ def test_a_policy_is_answered_and_checked_on_fresh_runs(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("options", "warnings"),
+    [
+        ("--pool 5 --sweep pool=1,5,20", ["--pool was not used, since --sweep"]),
+        ("--phi 0.7 --least phi --limit 5", ["--phi was not used, since --least"]),
+        ("--phi 0.7 --sweep pool=1,5,20", []),
+    ],
+)
+def test_a_number_that_is_both_given_and_varied_gets_a_warning(tmp_path, options, warnings):
+    result = prosf("simulate", *options.split(), "--out", tmp_path)
+    assert result.exit_code == 0
+    assert result.stderr.count("Warning") == len(warnings)
+    assert all(warning in result.stderr for warning in warnings)
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--k 2", "k must be in [0, 1]; got 2"),

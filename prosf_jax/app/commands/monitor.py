@@ -86,6 +86,7 @@ def monitor(
         with working(paths.values()):
             from prosf_jax import stress
             from prosf_jax.data.labels import Labelling, known_labels
+            from prosf_jax.tabular.importers.files import check_scored_class
             from prosf_jax.tabular.importers.source import AboutModel
 
             notes: list[Note] = []
@@ -96,6 +97,8 @@ def monitor(
                 _read_sample, model=model, score=score, counts=count or (), how=how, notes=notes
             )
             watched, frame, grid = read(file, about=about._replace(target=target, scores=scores))
+            if target is None:
+                check_scored_class(about.favourable, notes)
             earlier = None
             if before is not None:
                 with errors_prefixed("in the earlier file, "):

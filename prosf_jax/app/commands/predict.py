@@ -7,9 +7,8 @@ import typer
 from typer import Option
 
 from prosf_jax.app.commands import common
-from prosf_jax.app.commands.common import reading, refusals, refuse
+from prosf_jax.app.commands.common import reading, refusals
 from prosf_jax.app.compilation import use_compilation_cache, use_fast_compile
-from prosf_jax.report.model_notes import ReadingRemark
 from prosf_jax.report.note import Note
 
 
@@ -40,7 +39,11 @@ def predict(
         from prosf_jax.data.reading.numbers import Notation
         from prosf_jax.report.recommendation import before_use
         from prosf_jax.tabular.exporters.spreadsheets import as_csv
-        from prosf_jax.tabular.importers.files import read_model_file, with_ruled_columns
+        from prosf_jax.tabular.importers.files import (
+            check_scored_class,
+            read_model_file,
+            with_ruled_columns,
+        )
         from prosf_jax.tabular.importers.source import AboutModel
         from prosf_jax.tabular.scoring import notes_on_rows, ruled
 
@@ -55,8 +58,7 @@ def predict(
             cutoff, how.decimal, rules, None, favourable or (), scores, missing, kept=copied
         )
         found = read_model_file(model, file, read, about, notes)
-        if favourable and not any(note.kind is ReadingRemark.OF_CLASS for note in notes):
-            refuse("--favourable picks a class of a PMML classifier, which this model is not")
+        check_scored_class(about.favourable, notes)
         frame = with_ruled_columns(found, file, about) if reasons or rules else found.frame
         scorer = ruled(found.model, frame, rules).deciding(cutoff, accept_below)
         kept = [found.grid[named(list(found.grid), name, "keep")] for name in copied]

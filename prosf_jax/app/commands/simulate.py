@@ -10,6 +10,8 @@ from typer import Option
 from prosf_jax.app.commands import common
 from prosf_jax.app.commands.common import deliver, refusals, working
 from prosf_jax.report import terminal
+from prosf_jax.report.summaries import SimulationSummary
+from prosf_jax.report.table_notes import UnusedOption
 
 MaybeNumber = float | None
 
@@ -62,5 +64,18 @@ def simulate(
 
             summary, figure = run_simulation(**context.params)
             figure.savefig(image, format="png", dpi=120)
+        _warn_of_varied_options(context, summary)
         contents = {"simulation.png": image.getvalue()}
         deliver(summary, terminal.show_simulation, as_json, paths, contents)
+
+
+def _warn_of_varied_options(context: typer.Context, summary: SimulationSummary) -> None:
+    """If --least finds no value, the counts are at the one that was given."""
+    varied = dict.fromkeys(summary.sweeps, "--sweep")
+    if summary.policy is not None and summary.policy["value"] is not None:
+        varied[summary.policy["lever"]] = "--least"
+    for name, varied_by in varied.items():
+        source = context.get_parameter_source(name)
+        if source is not None and source.name == "COMMANDLINE":
+            option = f"--{name.replace('_', '-')}"
+            common.show_notes([UnusedOption.VARIED(option=option, varied_by=varied_by)])

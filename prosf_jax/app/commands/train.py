@@ -18,6 +18,7 @@ from prosf_jax.report import screens, terminal
 from prosf_jax.report.model_notes import ModelWarning
 from prosf_jax.report.note import Note
 from prosf_jax.report.summaries import TRAINED_OPTIONS
+from prosf_jax.report.table_notes import UnusedOption
 
 if TYPE_CHECKING:
     from prosf_jax.data.dataset import Dataset
@@ -213,12 +214,26 @@ def train(
         in_use = None if incumbent is None else partial(read_incumbent, incumbent, table)
         return table, ComparisonSettings(people, aim, model.value, levers, in_use, effort, scale)
 
+    if file is None and dataset is not None:
+        _warn_of_file_options(header, decimal, sheet)
     rules_file = rules
     saving.protect(incumbent, out, TRAINED_OPTIONS)
     if incumbent is not None and incumbent.is_dir():
         incumbent /= "model.json"
     origin = partial(common.provenance, context, data=file, rules=rules, incumbent=incumbent)
     _run(read, model, verbose, as_json, out, origin, incumbent)
+
+
+def _warn_of_file_options(
+    header: bool | None, decimal: common.Mark | None, sheet: str | None
+) -> None:
+    options = {
+        "--header" if header else "--no-header": header,
+        "--decimal": decimal,
+        "--sheet": sheet,
+    }
+    given = [option for option, value in options.items() if value is not None]
+    common.show_notes(UnusedOption.WITH_DATASET(option=option) for option in given)
 
 
 def _people(

@@ -15,6 +15,7 @@ from prosf_jax.report.model_notes import ReadingRemark, ReadingWarning
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.importers.source import AboutModel, GridReader, ModelFile, ModelSource
 from prosf_jax.tabular.saved import is_saved_model, load_model
+from prosf_jax.tabular.scorecard import Scorecard
 
 
 def read_model_file(
@@ -27,6 +28,9 @@ def read_model_file(
         from prosf_jax.tabular.importers.foreign import read_foreign  # It needs JAX.
 
         found = read_foreign(source, content)
+    is_card_file = found is not None and isinstance(found.model.card, Scorecard)
+    if about.decimal and table is None and not is_card_file:
+        raise ValueError("--decimal describes a scorecard's file, or a table that --data names")
     if found is None:
         model = load_model(path)
         found = source.with_rows(model, *read(model.card.numeric))
@@ -35,6 +39,12 @@ def read_model_file(
     if about.scores is not None:
         _check_scores(source, found, about.scores)
     return found
+
+
+def check_scored_class(favourable: Sequence[str], notes: Iterable[Note]) -> None:
+    """With no outcomes to label, `favourable` must have picked a class, as the `notes` record."""
+    if favourable and not any(note.kind is ReadingRemark.OF_CLASS for note in notes):
+        raise ValueError("--favourable picks a class of a PMML classifier, which this model is not")
 
 
 def read_sample(
