@@ -33,7 +33,7 @@ from prosf_jax.tabular.importers.predictors import (
     best_of,
 )
 from prosf_jax.tabular.importers.request import Request
-from prosf_jax.tabular.importers.trees.model import TreeModel, check_width
+from prosf_jax.tabular.importers.trees.model import TreeModel, check_table_width
 from prosf_jax.tabular.lowering import LoweredModel, lower
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.scorecard import PerRange, PerUnit, Scorecard, Term
@@ -91,11 +91,11 @@ def _additive_as_tabular(model: Linear | Binned, table: pd.DataFrame) -> Tabular
     values = table.to_numpy(float, na_value=np.nan)
     terms: list[Term] = []
     if isinstance(model, Linear):
-        check_width(len(model.weights), table)
+        check_table_width(len(model.weights), table)
         _checks.require_finite("frame", values)
         terms += [PerUnit(weight, np.nan) for weight in np.asarray(model.weights).tolist()]
     else:
-        check_width(model._width, table)
+        check_table_width(model._width, table)
         missing = [np.nan] * model._width if model.missing is None else model.missing.tolist()
         codes = list(zip(model._codes, model._special_points.tolist(), strict=True))
         for index, (edges, points) in enumerate(zip(model.edges, model.points, strict=True)):
@@ -149,7 +149,7 @@ def _read_points(request: Request, model: TabularModel) -> LoweredModel:
 
 def _read_ensemble(request: Request, model: Ensemble) -> LoweredModel:
     """A `Trees`, or what `train_boosted` returns. It rounds its rows to its own precision."""
-    check_width(model._width, request.table)
+    check_table_width(model._width, request.table)
     nodes = model._nodes
     trees = TreeModel(nodes, np.asarray(model.values, float), float(model.bias))
 

@@ -69,7 +69,7 @@ class TreeModel:
 
     def inputs(self, table: Foreign) -> np.ndarray:
         """The numbers that the trees read, from a frame or a matrix of the model's features."""
-        check_width(self.nodes.width, table)
+        check_table_width(self.nodes.width, table)
         frame = pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
         return np.column_stack([self._input(j, frame.iloc[:, j]) for j in range(frame.shape[1])])
 
@@ -83,7 +83,7 @@ class TreeModel:
         return cells.to_numpy(float, na_value=np.nan)
 
 
-def check_width(width: int, table: Foreign) -> None:
+def check_table_width(width: int, table: Foreign) -> None:
     if width != table.shape[1]:
         raise ValueError(f"the model takes {width} features, but the table has {table.shape[1]}")
 
