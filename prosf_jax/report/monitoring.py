@@ -7,10 +7,17 @@ from typing import Any
 
 from prosf_jax._files import write_together
 from prosf_jax.report import records
-from prosf_jax.report.cells import as_cost, change_in_words, in_a_series, percents, roughly
-from prosf_jax.report.model_notes import ModelRemark
+from prosf_jax.report.cells import (
+    as_cost,
+    change_in_words,
+    in_a_series,
+    percent,
+    percents,
+    roughly,
+    span,
+)
 from prosf_jax.report.note import HeadlineKind, Kind, Note, WarningKind
-from prosf_jax.report.summaries import to_json
+from prosf_jax.report.summaries import Result, to_json
 from prosf_jax.report.terminal import paragraph, say, show_table
 
 BEHAVIOUR_FILE = "behaviour.json"
@@ -82,7 +89,7 @@ class MonitorWarning(WarningKind):
 
 
 @dataclass(frozen=True, repr=False)
-class Monitoring:
+class Monitoring(Result):
     """Of `monitor` and `prosf monitor`. The reference on JSON describes each field."""
 
     finding: list[Note]
@@ -104,29 +111,6 @@ class Monitoring:
     rules: dict[str, Note] = field(default_factory=dict)
     guessed: bool = False
     misfit: bool = False
-
-    @property
-    def _preamble(self) -> list[Note]:
-        return [ModelRemark.GUESSED()] if self.guessed else []
-
-    @property
-    def _warnings(self) -> list[Note]:
-        return [note for note in self.notes if note.is_warning]
-
-    def __str__(self) -> str:
-        return "\n".join([*self.finding, *self._preamble, *self._warnings])
-
-    def __repr__(self) -> str:
-        return f"Monitoring(finding={self.finding!r})"
-
-    def to_json(self) -> str:
-        return to_json(self)
-
-    def to_html(self) -> str:
-        """The report, as one self-contained page."""
-        from prosf_jax.report.html import render  # Only now, so that `--help` is quick.
-
-        return render("monitoring.html", self)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the people that were measured as `folder/behaviour.json`."""
@@ -199,7 +183,7 @@ def _on_travel(result: Monitoring) -> list[Note]:
         facts = {"share": last["share"], "furthest": result.furthest or 0.0}
         sentences.append(MonitorFinding.BOUND(**facts, ends=percents(last["interval"])))
     if result.people:
-        ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in result.people["reach_range"]))
+        ends = span(f"{end:.2g}" for end in result.people["reach_range"])
         sentences.append(MonitorFinding.REACH(ends=ends))
     return sentences
 
@@ -211,7 +195,7 @@ def show_monitoring(result: Monitoring, verbose: bool) -> None:
     if verbose and result.travel:
         say()
         rows = {
-            f"{line['distance']:.3g}": [f"{100 * line['share']:.1f}", percents(line["interval"])]
+            f"{line['distance']:.3g}": [percent(line["share"]), percents(line["interval"])]
             for line in result.travel
         }
         show_table(["distance", "would go it (%)", "95% interval"], rows)

@@ -16,12 +16,12 @@ from prosf_jax.tabular.scorecard import (
     checked_numbers,
     decoded_edge,
     level_places,
-    some_levels,
+    on_unknown_levels,
 )
 
 if TYPE_CHECKING:  # They import JAX, which applying any other saved model does not need.
     from prosf_jax.models.ensemble import Ensemble
-    from prosf_jax.models.nodes import Nodes
+    from prosf_jax.tabular.importers.trees.model import TreeModel
 
 Branch = float | dict[str, Any]
 """A leaf's points, or a question about a `column` with a branch for `yes` and one for `no`.
@@ -67,9 +67,10 @@ class BoostedTrees(ColumnModel):
         return self.levels[name]
 
     @cached_property
-    def arrays(self) -> tuple["Nodes", np.ndarray]:
-        """The trees as they read `inputs`, and the value of each node."""
+    def arrays(self) -> "TreeModel":
+        """The trees as they read `inputs`."""
         from prosf_jax.models.nodes import Nodes, just_below
+        from prosf_jax.tabular.importers.trees.model import TreeModel
 
         inputs = [(name, level) for name, known in self.levels.items() for level in known or [None]]
         places = {name_and_level: place for place, name_and_level in enumerate(inputs)}
@@ -88,11 +89,12 @@ class BoostedTrees(ColumnModel):
 
         trees = [tuple(map(np.array, zip(*flat(tree, 0), strict=True))) for tree in self.trees]
         nodes = Nodes.join((tree[:3] for tree in trees), len(places))
-        return nodes, np.concatenate([tree[3] for tree in trees])
+        values = np.concatenate([tree[3] for tree in trees])
+        return TreeModel(nodes, values, self.intercept)
 
     def inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """Each number, and an indicator for each level."""
-        inputs = np.zeros((len(frame), self.arrays[0].width))
+        inputs = np.zeros((len(frame), self.arrays.nodes.width))
         first = 0
         for name, cells in self.columns_of(frame).items():
             if (levels := self.levels[name]) is None:
@@ -105,18 +107,13 @@ class BoostedTrees(ColumnModel):
         return inputs
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
-        nodes, values = self.arrays
-        return self.intercept + nodes.total(values, self.inputs(frame))
+        return self.arrays.total(self.inputs(frame))
 
     def surprises(self, frame: pd.DataFrame) -> list[Note]:
         notes = []
         for name in self.categories:
-            unknown = frame[name][np.isnan(level_places(frame[name], self.levels[name] or ()))]
-            if len(unknown):
-                levels = some_levels(unknown)
-                notes.append(
-                    ModelRemark.UNKNOWN_TO_TREES(name=name, count=len(unknown), levels=levels)
-                )
+            levels = self.levels[name] or ()
+            notes += on_unknown_levels(ModelRemark.UNKNOWN_TO_TREES, frame[name], levels)
         return notes
 
     def renamed(self, names: dict[str, str]) -> "BoostedTrees":

@@ -17,8 +17,10 @@ from prosf_jax.app.commands.export import Dialect
 from prosf_jax.data.schema.rulebook import Annotation, RuleBook
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.boosted import BoostedTrees
+from prosf_jax.tabular.exporters.branches import between
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.odds import Odds
+from prosf_jax.tabular.reasons import main_reasons
 from prosf_jax.tabular.saved import save_model
 from prosf_jax.tabular.scorecard import PerLevel, PerRange, PerUnit, Scorecard
 from tests.support.commands import prosf
@@ -262,3 +264,26 @@ def test_rules_reach_an_export_with_no_table_and_padded_codes_are_known(tmp_path
     assert "does not read 'y'" in result.stderr
     rows = pd.DataFrame({"x": [-9, -1], "g": ["2.00", "002"]})
     assert in_sqlite((tmp_path / "m.sql").read_text(), rows).score.tolist() == [55, 6]
+
+
+@pytest.mark.parametrize(
+    ("edge", "label"),
+    [
+        (1 / 3, ">= 0.3333333333333333"),
+        (2 / 3, ">= 0.6666666666666666"),
+        (40.0, ">= 40"),
+        (np.nextafter(30.5, np.inf), "> 30.5"),
+        (np.nextafter(0, 1), "> 0"),
+    ],
+)
+def test_a_card_and_its_exports_write_an_edge_alike(edge, label):
+    operator, number = label.split()
+    assert list(PerRange((edge,), (0.0, 1.0)).lines())[1] == (label, 1.0)
+    assert between(edge, np.inf) == ((operator, float(number)),)
+
+
+@pytest.mark.parametrize(("accept_below", "worst"), [(False, "rent"), (True, "own")])
+def test_with_no_typical_applicant_the_best_level_is_on_the_accepted_side(accept_below, worst):
+    card = Scorecard(0.0, {"home": PerLevel({"own": 1.0, "rent": -1.0})})
+    model = TabularModel(card, RuleBook({}), Assumptions(), accept_below=accept_below)
+    assert main_reasons(model, pd.DataFrame({"home": [worst]}))[0, 0] == "home"

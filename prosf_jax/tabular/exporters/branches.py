@@ -11,7 +11,7 @@ from prosf_jax.tabular.boosted import BoostedTrees, Branch
 from prosf_jax.tabular.exporters.spellings import Spellings
 from prosf_jax.tabular.importers.imported import ImportedTrees
 from prosf_jax.tabular.model import TabularModel
-from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, Term
+from prosf_jax.tabular.scorecard import PerLevel, PerUnit, Scorecard, short_edge
 
 
 class Inequality(NamedTuple):
@@ -69,10 +69,7 @@ def as_sum(model: TabularModel) -> SumOfTerms:
         covers_missing = is_imported_card and "" in levels
         spellings[name] = Spellings.of(levels, EMPTY | {"missing"} if covers_missing else EMPTY)
     if isinstance(card, Scorecard):
-        unknown = np.nan if card.needs_every_level else 0.0
-        terms: list[Node] = [
-            _of_term(name, term, spellings, unknown) for name, term in card.terms.items()
-        ]
+        terms: list[Node] = [_of_term(card, name, spellings) for name in card.terms]
         return SumOfTerms(card.intercept, terms, spellings)
     if isinstance(card, BoostedTrees):
         return SumOfTerms(card.intercept, [_of_branch(t, spellings) for t in card.trees], spellings)
@@ -93,20 +90,17 @@ def between(low: float, high: float) -> tuple[Inequality, ...]:
 
 
 def _at_edge(edge: float, at: str, just_past: str) -> Inequality:
-    """An edge that is a hair past a short number is written with that, and the other operator."""
-    if abs(edge) < 1e-299:
-        return Inequality(just_past if edge > 0 else at, 0.0)
-    before = float(np.nextafter(edge, -np.inf))
-    is_past = len(repr(before)) < len(repr(float(edge)))
-    return Inequality(just_past, before) if is_past else Inequality(at, float(edge))
+    number, is_past = short_edge(edge)
+    return Inequality(just_past if is_past else at, number)
 
 
-def _of_term(name: str, term: Term, spellings: dict[str, Spellings], unknown: float) -> Cases:
+def _of_term(card: Scorecard, name: str, spellings: dict[str, Spellings]) -> Cases:
+    term = card.terms[name]
     cases: list[tuple[Condition, Node]]
     if isinstance(term, PerLevel):
         shown = spellings[name].shown
         cases = [(Condition(name, levels=(shown(k),)), worth) for k, worth in term.points.items()]
-        return Cases(cases, unknown if term.other is None else term.other)
+        return Cases(cases, card.unlisted_points(term))
     cases = [(Condition(name, empty=True), term.missing)]
     for code, worth in term.special.items():
         cases.append((Condition(name, ((Inequality("=", code),),)), worth))

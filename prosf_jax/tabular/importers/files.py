@@ -1,11 +1,12 @@
 """A model's file, of any kind, and the table as that model reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from prosf_jax._text import fold, named
+from prosf_jax.data.reading.grid import Reading, read_grid
 from prosf_jax.data.reading.numbers import Notation, notation_of
 from prosf_jax.data.reading.selection import read_column, scored_columns
 from prosf_jax.data.reading.sources import unpacked
@@ -14,6 +15,7 @@ from prosf_jax.report.model_notes import ReadingRemark, ReadingWarning
 from prosf_jax.report.note import Note
 from prosf_jax.tabular.importers.source import AboutModel, GridReader, ModelFile, ModelSource
 from prosf_jax.tabular.saved import is_saved_model, load_model
+from prosf_jax.tabular.scorecard import Scorecard
 
 
 def read_model_file(
@@ -26,6 +28,9 @@ def read_model_file(
         from prosf_jax.tabular.importers.foreign import read_foreign  # It needs JAX.
 
         found = read_foreign(source, content)
+    is_card_file = found is not None and isinstance(found.model.card, Scorecard)
+    if about.decimal and table is None and not is_card_file:
+        raise ValueError("--decimal describes a scorecard's file, or a table that --data names")
     if found is None:
         model = load_model(path)
         found = source.with_rows(model, *read(model.card.numeric))
@@ -34,6 +39,29 @@ def read_model_file(
     if about.scores is not None:
         _check_scores(source, found, about.scores)
     return found
+
+
+def check_scored_class(favourable: Sequence[str], notes: Iterable[Note]) -> None:
+    """With no outcomes to label, `favourable` must have picked a class, as the `notes` record."""
+    if favourable and not any(note.kind is ReadingRemark.OF_CLASS for note in notes):
+        raise ValueError("--favourable picks a class of a PMML classifier, which this model is not")
+
+
+def read_sample(
+    path: Path,
+    table: Path,
+    how: Reading,
+    about: AboutModel,
+    notes: list[Note],
+    others: Sequence[str] = (),
+) -> ModelFile:
+    """A model, and a table with its ruled columns. `others` are further columns to look for."""
+
+    def read(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
+        return read_grid(table, [*names, *others], notes, how)
+
+    found = read_model_file(path, table, read, about, notes)
+    return found._replace(frame=with_ruled_columns(found, table, about))
 
 
 def no_table(names: Iterable[str]) -> tuple[pd.DataFrame, Notation]:
