@@ -15,7 +15,7 @@ from jax import Array
 from threadpoolctl import threadpool_limits
 
 from prosf_jax._execution.threads import map_threads
-from prosf_jax.learning.coordinates import Coordinates
+from prosf_jax.learning.coordinates import Coordinates, with_level_units
 from prosf_jax.learning.cutoff import Reachable
 from prosf_jax.learning.history import Checkpoint, History
 from prosf_jax.learning.logistic import fit_logistic
@@ -55,13 +55,10 @@ class LinearForm:
         return (), ()
 
     def units(self, data: SearchSet, spread: np.ndarray) -> np.ndarray:
-        """The size of a usual change in each column of the design, which has this `spread`.
-
-        A rare level or blank that anyone may choose affects all rows, so is not scaled up.
-        """
+        """The size of a usual change in each column of the design, which has this `spread`."""
         levels = [i for c in data.columns if c.is_category for i in c.features]
         levels += [i for c in data.columns if c.empties is not None for i in c.features[1:]]
-        return np.where(np.isin(self.sources, levels), 0.5, spread)
+        return with_level_units(spread, np.isin(self.sources, levels))
 
     def ordinary_models(
         self, x: np.ndarray, favourable: np.ndarray, weight: np.ndarray, movable: np.ndarray
@@ -198,9 +195,10 @@ def _descend(
     The optimiser sees the weights of a centred design, in its `units`.
     """
     form = model.form
-    coordinates = Coordinates.of(form.design(data.at_most(2**14).x))
-    centre = np.asarray(coordinates.centre, float)
-    units = form.units(data, np.asarray(coordinates.spread, float))
+    measured = Coordinates.of(form.design(data.at_most(2**14).x)).on_host()
+    centre = measured.centre
+    units = form.units(data, measured.spread)
+    coordinates = Coordinates(centre, units)
     count = len(units)
 
     def padded(weights: np.ndarray, bias: float) -> np.ndarray:
@@ -209,7 +207,7 @@ def _descend(
         return parameters
 
     optimiser = default_optimiser(Linear(np.zeros(1), 0.0), steps)
-    parameters = padded(model.weights * units, model.bias + model.weights @ centre)
+    parameters = padded(*coordinates.standard_line(model.weights, model.bias))
     signs = padded(form.signs, 0)
     state = optimiser.init(parameters)
     random = np.random.default_rng(seed)
@@ -229,8 +227,7 @@ def _descend(
         gradient = padded(scale * by_weight / units + ridge, scale * slopes.sum())
         updated, state = _update(optimiser, parameters, gradient, state, signs)
         parameters = np.asarray(updated)
-        weights = parameters[:count] / units
-        model = Fitted(form, weights, parameters[count] - weights @ centre)
+        model = Fitted(form, *coordinates.original_line(parameters[:count], parameters[count]))
         yield model, losses[: step + 1]
 
 

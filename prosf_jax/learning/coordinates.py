@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
 from prosf_jax._numerics import dot
 from prosf_jax._pytree import AnyArray, record, with_fields
@@ -21,8 +20,8 @@ Total = Callable[[Any], np.ndarray]
 class Coordinates:
     """Standardises a linear model's features, so that units do not matter. Leaves other models."""
 
-    centre: Array
-    spread: Array
+    centre: AnyArray
+    spread: AnyArray
 
     @staticmethod
     def of(x: AnyArray, total: Total = np.asarray) -> "Coordinates":
@@ -42,19 +41,38 @@ class Coordinates:
         spread = np.where(constant, np.maximum(np.abs(centre), 1), deviation)
         return Coordinates(*jax.device_put((centre.astype(rows.dtype), spread.astype(rows.dtype))))
 
+    def on_host(self) -> "Coordinates":
+        """In NumPy, and in double precision."""
+        return Coordinates(np.asarray(self.centre, float), np.asarray(self.spread, float))
+
+    def standard_line(self, weights: AnyArray, bias: AnyArray) -> tuple[AnyArray, AnyArray]:
+        """The weights and the bias that give the same scores from standardised features."""
+        return weights * self.spread, bias + self._at_centre(weights)
+
+    def original_line(self, standard: AnyArray, bias: AnyArray) -> tuple[AnyArray, AnyArray]:
+        weights = standard / self.spread
+        return weights, bias - self._at_centre(weights)
+
+    def _at_centre(self, weights: AnyArray) -> AnyArray:
+        is_on_host = isinstance(self.centre, np.ndarray)
+        return weights @ self.centre if is_on_host else dot(weights, self.centre)
+
     @jax.jit
     def standard(self, model: Model) -> Model:
         if not isinstance(model, Affine):
             return model
-        bias = model.bias + dot(model.weights, self.centre)
-        return type(model)(model.weights * self.spread, bias)
+        return type(model)(*self.standard_line(model.weights, model.bias))
 
     @jax.jit
     def original(self, standard: Model) -> Model:
         if not isinstance(standard, Affine):
             return standard
-        weights = standard.weights / self.spread
-        return type(standard)(weights, standard.bias - dot(weights, self.centre))
+        return type(standard)(*self.original_line(standard.weights, standard.bias))
+
+
+def with_level_units(spread: AnyArray, is_level: np.ndarray) -> np.ndarray:
+    """A rare level that anyone may switch to affects all rows, so it must not be scaled up."""
+    return np.where(is_level, 0.5, spread)
 
 
 def cache_blocks(rows: np.ndarray) -> Iterator[slice]:

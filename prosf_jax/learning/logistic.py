@@ -46,8 +46,8 @@ def fit_logistic(
     side = np.where(favourable, 1.0, -1.0)
     weight = np.broadcast_to(weight, side.shape)
     count = total(len(rows))
-    coordinates = Coordinates.of(rows, total)
-    centre, spread = np.array([coordinates.centre, coordinates.spread], float)
+    coordinates = Coordinates.of(rows, total).on_host()
+    centre, spread = coordinates.centre, coordinates.spread
     penalty = np.append(np.broadcast_to(ridge, len(centre)), 0.0)
 
     def blocks() -> Iterator[tuple[np.ndarray, ...]]:
@@ -94,7 +94,7 @@ def fit_logistic(
     if count > _MOST_FROM_ZERO:
         sample = slice(None, None, _SAMPLE)
         rough = fit_logistic(rows[sample], favourable[sample], ridge, total, weight[sample])
-        theta = np.append(rough[:-1] * spread, rough[-1] + rough[:-1] @ centre)
+        theta = np.append(*coordinates.standard_line(rough[:-1], rough[-1]))
     if len(centre) <= _MOST_TO_FACTOR:
         theta, gradient = _newton(loss, hessian, theta)
     else:
@@ -108,8 +108,7 @@ def fit_logistic(
     if signs is not None and (signs * theta[:-1] < 0).any():
         bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs, 0)]
         theta = scipy.optimize.minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=bounds).x
-    weights = theta[:-1] / spread
-    return np.append(weights, theta[-1] - weights @ centre)
+    return np.append(*coordinates.original_line(theta[:-1], theta[-1]))
 
 
 def fit_calibration(scores: np.ndarray, favourable: np.ndarray) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
-from prosf_jax.learning.coordinates import Coordinates, parameters_of
+from prosf_jax.learning.coordinates import Coordinates, parameters_of, with_level_units
 from prosf_jax.learning.splitting import sample_rows, validation_split
 from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import score_rows
@@ -185,11 +185,9 @@ class TrainingSet(Batch):
     @cached_property
     def coordinates(self) -> Coordinates:
         coordinates = Coordinates.of(self.inputs(), self.total)
-        # A rare level that anyone may switch to affects all rows, so it must not be scaled up.
         levels = feature_masks(of_row(self.problem.rules), self.x.shape[1]).grouped
-        return replace(
-            coordinates, spread=jax.device_put(np.where(levels, 0.5, coordinates.spread))
-        )
+        units = with_level_units(coordinates.spread, levels)
+        return replace(coordinates, spread=jax.device_put(units))
 
     def instances(self, model: Model) -> list[Instance]:
         return self.problem.instances(self.as_seen(model), self.x)
