@@ -1,6 +1,6 @@
 """Choosing a cutoff from the scores that people can reach, and what makes one safe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,9 @@ from prosf_jax.response.levers.outcome import label_after
 
 _FEW_ROWS = 1000  # With fewer, hardly any cutoff is safe by two standard errors; one will do.
 _RELABELLED = 33  # Cutoffs at which real changes are worked out. The rest are interpolated.
+
+OfMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""A function of some rows' places in the table, and of one point for each."""
 
 
 class Reachable(NamedTuple):
@@ -38,11 +41,22 @@ class Reachable(NamedTuple):
         share = np.clip((cutoff - standing) / (self.scores - standing).clip(1e-12), 0, 1)
         return label_after(labels, odds, odds + share * self.rise, np)
 
-    def accuracy(self, cutoff: float, favourable: np.ndarray, weight: np.ndarray) -> float:
-        """After gaming, with each row counting as much as its `weight`."""
+    def chance_right(self, cutoff: float, favourable: np.ndarray) -> np.ndarray:
+        """Of the decision on each row, after gaming."""
         if_accepted = self.labels_on_entry(cutoff, favourable)
         right = np.where(self.scores >= cutoff, if_accepted, ~favourable[:, np.newaxis])
-        return float(np.average(right @ self.shares, weights=weight))
+        return right @ self.shares
+
+    def accuracy(self, cutoff: float, favourable: np.ndarray, weight: np.ndarray) -> float:
+        """After gaming, with each row counting as much as its `weight`."""
+        return float(np.average(self.chance_right(cutoff, favourable), weights=weight))
+
+
+def for_each_type(function: OfMoves, places: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`function` at the (n, types, columns) `points` of the rows in these `places`."""
+    rows, types, width = points.shape
+    values = function(np.repeat(places, types), points.reshape(rows * types, width))
+    return values.reshape(rows, types, *values.shape[1:])
 
 
 def choose_cutoff(

@@ -58,14 +58,14 @@ class Objective(NamedTuple):
         else:
             options = [ScoredOption(data.score(model), 1.0)]
         chex.assert_equal_shape_suffix([options[0].score, data.favourable], 1)
-        losses = self.loss(_margins(options, data.favourable), softening.floor)
+        losses = self.loss(signed_margins(options, data.favourable), softening.floor)
         # A score of 0 is accepted, so the sign of its margin would not say whether that is right.
         decided = [option._replace(score=jnp.where(option.score >= 0, 1, -1)) for option in options]
-        right = _expected(lambda margin: margin > 0, _margins(decided, data.favourable))
+        right = _expected(lambda margin: margin > 0, signed_margins(decided, data.favourable))
         return losses, jnp.asarray(1 - right, losses.dtype)
 
 
-def _margins(options: list[ScoredOption], favourable: Array) -> Margins:
+def signed_margins(options: list[ScoredOption], favourable: Array) -> Margins:
     margins: Margins = []
     for option in options:
         if option.label_if_accepted is None or option.label_if_rejected is None:

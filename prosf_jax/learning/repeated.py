@@ -18,6 +18,7 @@ from prosf_jax._rowwise import map_own_rows
 from prosf_jax.actions import Cost, PerRow, Rules
 from prosf_jax.agents import Agent, Population
 from prosf_jax.agents.population import as_population, sample_types
+from prosf_jax.evaluation.outcomes import without_moves
 from prosf_jax.learning.coordinates import parameters_of
 from prosf_jax.learning.logistic import logistic_regression
 from prosf_jax.learning.splitting import validation_split
@@ -188,8 +189,9 @@ def _figures(
 ) -> dict[str, float]:
     """Of one round, on the held-out rows. `before` has the decisions of the round before it."""
     accepted = response.accepted * (1.0 if response.caught is None else 1 - response.caught)
+    wrong = np.add(*without_moves(accepted).errors(good))
     per_row = {
-        "accuracy": accepted * good + (1 - accepted) * (1 - good),
+        "accuracy": 1 - wrong,
         "movement": np.linalg.norm(np.nan_to_num(response.features - rows), axis=1),
         "moved": response.moved,
         "changed": response.accepted != before,

@@ -5,7 +5,6 @@ An agent is accepted when the highest score within its travel is. That score cha
 that gives it stood still (Danskin's theorem), so a step of training needs only those points.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,10 +13,11 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
-from prosf_jax.learning.cutoff import Reachable, choose_cutoff
+from prosf_jax.learning.cutoff import OfMoves, Reachable, choose_cutoff, for_each_type
 from prosf_jax.learning.history import Checkpoint
-from prosf_jax.learning.objectives import OBJECTIVES
-from prosf_jax.learning.splitting import sample_rows, validation_split
+from prosf_jax.learning.objectives import OBJECTIVES, signed_margins
+from prosf_jax.learning.scored_options import ScoredOption
+from prosf_jax.learning.splitting import mean_accuracy, sample_rows, validation_split
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
 from prosf_jax.response.host.action_set import ActionSet, Best, MovableColumn
@@ -26,9 +26,6 @@ from prosf_jax.response.host.derivation import Derivation
 from prosf_jax.response.host.derived import with_derived
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import action_set_of
-
-OfMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""A function of some rows' places in the table, and of one point for each."""
 
 
 class Improvement(NamedTuple):
@@ -139,20 +136,15 @@ class SearchSet:
     def moved(self, points: np.ndarray) -> np.ndarray:
         """The (n, types, d) features at these points."""
         if self.derivation is not None:
-            points = self._at(self.derivation.widen_at, points)
+            points = for_each_type(self.derivation.widen_at, self.places, points)
         return self.wide.place(self.x, points)
 
     def reachable(self, standing: np.ndarray, best: Best) -> Reachable:
         if self.improvement is None:
             return Reachable(best.scores, self.shares, standing)
-        rise = self._at(self.improvement.rise, best.points)
+        rise = for_each_type(self.improvement.rise, self.places, best.points)
         odds = self.improvement.odds[self.places]
         return Reachable(best.scores, self.shares, standing, odds, rise)
-
-    def _at(self, function: OfMoves, points: np.ndarray) -> np.ndarray:
-        rows, types, width = points.shape
-        values = function(np.repeat(self.places, types), points.reshape(rows * types, width))
-        return values.reshape(rows, types, *values.shape[1:])
 
     def best_cutoff(self, reachable: Reachable) -> float:
         return choose_cutoff([reachable], self.favourable, self.weight, safe=self.safe)
@@ -161,10 +153,7 @@ class SearchSet:
         self, start: str, step: int, model: object, reachable: Reachable, cutoff: float
     ) -> Checkpoint:
         """`model` has been moved to this `cutoff` of the scores in `reachable`."""
-        if not self.weight.any():
-            raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
-        # Single precision keeps rounding in the sum over the table from breaking a tie.
-        accuracy = float(np.float32(reachable.accuracy(cutoff, self.favourable, self.weight)))
+        accuracy = mean_accuracy(reachable.chance_right(cutoff, self.favourable), self.weight)
         return Checkpoint(start, step, accuracy, model, (accuracy,))
 
     def loss_and_slopes(self, reachable: Reachable, floor: Parameter) -> tuple[float, np.ndarray]:
@@ -180,8 +169,9 @@ class SearchSet:
 def _loss_and_slopes(
     scores: Array, if_accepted: Array, favourable: Array, weight: Array, shares: Array, floor: Array
 ) -> Array:
-    margins = []
-    for index, share in enumerate(shares):
-        margins.append((scores[:, index], share * if_accepted[:, index]))
-        margins.append((-scores[:, index], share * (1 - favourable)))
+    options = [
+        ScoredOption(scores[:, index], share, if_accepted[:, index], favourable)
+        for index, share in enumerate(shares)
+    ]
+    margins = signed_margins(options, favourable)
     return (weight * OBJECTIVES["decision"].loss(margins, floor)).sum()

@@ -1,4 +1,4 @@
-"""Holding rows out and sampling them, on the host."""
+"""Holding rows out, sampling them and averaging over them, on the host."""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from prosf_jax._labels import stratified
+from prosf_jax.learning.coordinates import Total
 
 _BLOCK = 2**16
 
@@ -28,6 +29,20 @@ def validation_split(
             "choose among models on the training rows"
         )
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def weighted_mean(values: np.ndarray, weight: ArrayLike, total: Total = np.asarray) -> float:
+    """Over the rows of all processes. Only rows that are held out can be left with no weight."""
+    weights = np.asarray(weight, float)
+    weighted_sum, total_weight = total([weights @ values, weights.sum()])
+    if total_weight == 0:
+        raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
+    return float(weighted_sum / total_weight)
+
+
+def mean_accuracy(right: np.ndarray, weight: ArrayLike, total: Total = np.asarray) -> float:
+    """In single precision, so that rounding in the sum over the table cannot break a tie."""
+    return float(np.float32(weighted_mean(right, weight, total)))
 
 
 def sample_rows(total: int, most: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from jax import Array
 from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.learning.cutoff import Reachable, choose_cutoff
 from prosf_jax.learning.scored_options import reachable_scores
+from prosf_jax.learning.splitting import mean_accuracy
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
 
@@ -48,17 +49,14 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
     if data.travel_decides and (data.problem.solver.capabilities.proves or not exact):
         scores, chances = reachable_scores(model, data)
         accepted = (scores >= 0) @ chances
-        return _mean_right(np.where(data.favourable, 1 - accepted, accepted), data)
+        wrong = np.where(data.favourable, 1 - accepted, accepted)
+        return mean_accuracy(1 - wrong, data.weight, data.total)
     return _exact_accuracy(data.outcomes(model, key), data)
 
 
 def _exact_accuracy(outcomes: Outcomes, data: TrainingSet) -> float:
-    return _mean_right(np.add(*jax.device_get(outcomes).errors(np.asarray(data.favourable))), data)
-
-
-def _mean_right(wrong: np.ndarray, data: TrainingSet) -> float:
-    """In single precision, so that rounding in the sum over the table cannot break a tie."""
-    return float(np.float32(data.mean(1 - wrong)))
+    wrong = np.add(*jax.device_get(outcomes).errors(np.asarray(data.favourable)))
+    return mean_accuracy(1 - wrong, data.weight, data.total)
 
 
 def shift_by_travel(

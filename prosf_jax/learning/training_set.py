@@ -22,7 +22,7 @@ from prosf_jax.agents.at_risk import at_risk
 from prosf_jax.agents.population import as_population
 from prosf_jax.evaluation.outcomes import Outcomes, outcomes, unmoved
 from prosf_jax.learning.coordinates import Coordinates, parameters_of, with_level_units
-from prosf_jax.learning.splitting import sample_rows, validation_split
+from prosf_jax.learning.splitting import sample_rows, validation_split, weighted_mean
 from prosf_jax.models import Linear, Model
 from prosf_jax.models.model import score_rows
 from prosf_jax.models.modules import with_output_bias
@@ -167,11 +167,7 @@ class TrainingSet(Batch):
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over the whole table."""
-        weight = np.asarray(self.weight, float)
-        weighted_sum, total_weight = self.total([weight @ values, weight.sum()])
-        if total_weight == 0:
-            raise ValueError("sample_weight is 0 for every validation row; pass validation=0")
-        return float(weighted_sum / total_weight)
+        return weighted_mean(values, self.weight, self.total)
 
     @property
     def movable(self) -> np.ndarray:

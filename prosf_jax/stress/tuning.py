@@ -1,10 +1,12 @@
 """Choosing a model's cutoff for an aim, on rows that will not judge it."""
 
+from functools import partial
+
 import numpy as np
 import scipy
 
 from prosf_jax.agents import Population
-from prosf_jax.learning.cutoff import Reachable, choose_cutoff
+from prosf_jax.learning.cutoff import Reachable, choose_cutoff, for_each_type
 from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.game import Game
@@ -53,9 +55,9 @@ def _reachable(game: Game, people: Population) -> Reachable:
     reachable = Reachable(scores, np.array(people.shares, float), standing)
     if game.truth.outcome is None:
         return reachable
-    rows = np.repeat(np.arange(len(standing)), travels.shape[1])
-    rise = game.truth.outcome.rise(model.actions, rows, points.reshape(len(rows), -1))
-    return reachable._replace(odds=game.truth.odds, rise=rise.reshape(travels.shape) * share)
+    rise_at = partial(game.truth.outcome.rise, model.actions)
+    rise = for_each_type(rise_at, np.arange(len(standing)), points)
+    return reachable._replace(odds=game.truth.odds, rise=rise * share)
 
 
 def _extrapolated(
