@@ -159,19 +159,22 @@ def fit_additive(
     """
     tuning = data.at_most(_MOST_TO_TUNE)
     validation = validation.at_most(_MOST_TO_JUDGE)
-    columns = data.columns
     plain = starts["undefended"]
-    cutoff = tuning.best_cutoff(Reaching(plain.form, columns, data.x).reachable(plain, tuning))
-    starts = starts | {"shifted": plain.shifted(cutoff)}
+    reaching_plain = Reaching(plain.form, data.columns, data.x)
+    plain_cutoff = tuning.best_cutoff(reaching_plain.reachable(plain, tuning))
+    starts = starts | {"shifted": plain.shifted(plain_cutoff)}
     ends = np.linspace(0, options.steps, min(options.rounds, options.steps) + 1).round()
     losses: dict[str, np.ndarray] = {}
 
     def checkpoints_from(name: str) -> Iterator[Checkpoint]:
-        reaching = Reaching(starts[name].form, columns, data.x)
+        reaching = Reaching(starts[name].form, data.columns, data.x)
         for model, so_far in _descend(starts[name], data, reaching, options.steps, seed):
             if (step := len(so_far)) in ends:
                 losses[name] = so_far
-                cutoff = tuning.best_cutoff(reaching.reachable(model, tuning))
+                if model is plain:
+                    cutoff = plain_cutoff
+                else:
+                    cutoff = tuning.best_cutoff(reaching.reachable(model, tuning))
                 reachable = reaching.reachable(model, validation)
                 yield validation.checkpoint(name, step, model.shifted(cutoff), reachable, cutoff)
 
