@@ -8,9 +8,10 @@ from prosf_jax.data.schema.columns import is_number
 from prosf_jax.data.schema.defaults import may_be_codes
 from prosf_jax.data.schema.describing import rounded
 from prosf_jax.data.schema.encoding import Category, Number
+from prosf_jax.data.schema.rulebook import as_category
 from prosf_jax.report.findings import typical_change
 from prosf_jax.report.records import Burden, Change, Example, GamedColumn
-from prosf_jax.stress.doubt import Doubt, cost_paid
+from prosf_jax.stress.doubt import Impact
 from prosf_jax.stress.game import Game
 from prosf_jax.tabular.actions import Blank, Part
 
@@ -116,18 +117,16 @@ def grouped(cells: pd.Series) -> pd.Series:
         quarter = pd.qcut(cells, 4, labels=False, duplicates="drop").fillna(0).where(cells.notna())
         low, high = (cells.groupby(quarter).transform(end).map(rounded) for end in ("min", "max"))
         cells = (low + " to " + high).where(cells.notna())
-    elif is_number(cells) and cells.dtype.kind != "b":
-        cells = cells.map("{:.15g}".format, na_action="ignore")
+    elif cells.dtype.kind != "b":
+        cells = as_category(cells)
     if cells.nunique() > _MOST_GROUPS:
         raise ValueError(f"the group has {cells.nunique():,} values; the limit is {_MOST_GROUPS}")
     return cells.astype("string").fillna("(empty)").reset_index(drop=True)
 
 
-def burden(game: Game, people: Population, groups: pd.Series | None) -> list[Burden]:
+def burden(game: Game, impact: Impact, groups: pd.Series | None) -> list[Burden]:
     """What gaming does to those who deserve acceptance: all of them, and then each group."""
-    outcomes = game.outcomes(people)
-    doubt = Doubt.of(game, people)
-    paid = cost_paid(game, people)
+    outcomes = impact.outcomes
     members = [("everyone", game.favourable)]
     for name in [] if groups is None else sorted(groups[game.favourable].unique()):
         members.append((name, game.favourable & (groups == name).to_numpy(bool)))
@@ -137,12 +136,12 @@ def burden(game: Game, people: Population, groups: pd.Series | None) -> list[Bur
         line = Burden(
             group=name,
             deserving=int(rows.sum()),
-            cost=float(outcomes.cost[rows].mean()),
+            cost=impact.burden(rows),
             moved=float(outcomes.moved[rows].mean()),
             rejected_before=float(1 - game.accepted[rows].mean()),
             rejected_after=rejected,
-            cost_bounds=paid[:, rows].mean(axis=1).tolist(),
-            rejected_after_bounds=doubt.on_share(rejected, rows, -1),
+            cost_bounds=impact.burden_bounds(rows),
+            rejected_after_bounds=impact.doubt.on_share(rejected, rows, -1),
         )
         lines.append(line)
     return lines

@@ -34,6 +34,7 @@ from prosf_jax.stress.provenance import provenance_of
 from prosf_jax.stress.rates import (
     bounds_by_regime,
     costs_by_regime,
+    doubts_by_regime,
     interval,
     quick_sweep,
     rates,
@@ -118,7 +119,8 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
             errors[name], bounds[name] = audits[name].errors, audits[name].bounds
         else:
             errors[name] = rates_by_regime(game, people)
-            bounds[name] = bounds_by_regime(game, people, errors[name])
+            doubts = doubts_by_regime(game, people)
+            bounds[name] = bounds_by_regime(doubts, errors[name], game.favourable)
     sweeps = {name: audit.sweep for name, audit in audits.items()}
     sweeps["shifted"] = quick_sweep(games["shifted"], people, aim)
 

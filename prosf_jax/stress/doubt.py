@@ -6,6 +6,7 @@ import numpy as np
 
 from prosf_jax.agents import Population
 from prosf_jax.agents.at_risk import at_risk
+from prosf_jax.evaluation.outcomes import Outcomes
 from prosf_jax.report.records import Interval, Rates
 from prosf_jax.response import SpotChecks
 from prosf_jax.response.effort.spending import ends_accepted, is_gapless, moves_within, spending
@@ -126,7 +127,26 @@ def _of_moves(
     return Doubt(*(events @ np.array(people.shares, float) for events in by_type))
 
 
-def cost_paid(game: Game, people: Population) -> np.ndarray:
+class Impact(NamedTuple):
+    """What a population's gaming does to each row, for the figures of any group of them."""
+
+    outcomes: Outcomes
+    doubt: Doubt
+    cost_bounds: np.ndarray
+
+    @staticmethod
+    def of(game: Game, people: Population, doubt: Doubt) -> "Impact":
+        return Impact(game.outcomes(people), doubt, _cost_bounds(game, people))
+
+    def burden(self, rows: np.ndarray) -> float:
+        """What these rows pay, on average."""
+        return float(self.outcomes.cost[rows].mean())
+
+    def burden_bounds(self, rows: np.ndarray) -> Interval:
+        return self.cost_bounds[:, rows].mean(axis=1).tolist()
+
+
+def _cost_bounds(game: Game, people: Population) -> np.ndarray:
     """The (2, n) least and most that each row may pay, whatever its true distance.
 
     Whoever gets in pays at least the lower bound, and nobody pays more than their type does from

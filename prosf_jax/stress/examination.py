@@ -18,13 +18,14 @@ from prosf_jax.report.rules import reach_in_units, rules_in_words
 from prosf_jax.report.summaries import Audit
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress import attribution, calibration, validation
-from prosf_jax.stress.doubt import Doubt
+from prosf_jax.stress.doubt import Impact
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.levers import movers
 from prosf_jax.stress.rates import (
     bounds_by_regime,
     breaking_reaches,
     costs_by_regime,
+    doubts_by_regime,
     interval,
     rates_by_regime,
     sweep,
@@ -59,7 +60,9 @@ def examine(
         "false_acceptance_rate": int((counted & ~good).sum()),
         "false_rejection_rate": int((counted & good).sum()),
     }
-    in_doubt = np.any([Doubt.of(game, who).rows for who in populations.values()], axis=0)
+    doubts = doubts_by_regime(game, people)
+    in_doubt = np.any([doubt.rows for doubt in doubts.values()], axis=0)
+    impact = Impact.of(game, mixed, doubts["mixed"])
     proofs = [game.respond(who).certified.all(axis=1) for who in populations.values()]
     limit = usual_limit(game) if limit is None else float(limit)
     swept = sweep(game, people, aim)
@@ -81,7 +84,7 @@ def examine(
         },
         features=features,
         examples=attribution.examples(game, mixed),
-        burden=attribution.burden(game, mixed, groups),
+        burden=attribution.burden(game, impact, groups),
         sweep=swept,
         limit=limit,
         breaking_reach=breaking_reach,
@@ -93,7 +96,7 @@ def examine(
         effort=game.search.effort,
         certified=float(np.mean(~in_doubt)),
         certified_distances=float(np.all(proofs, axis=0).mean()),
-        bounds=bounds_by_regime(game, people, errors),
+        bounds=bounds_by_regime(doubts, errors, good),
         guessed=model.actions.encoder.book.guessed,
         auc={name: auc for name, (auc, _) in separations.items()},
         ks={name: ks for name, (_, ks) in separations.items()},
@@ -108,7 +111,7 @@ def examine(
         pdo=calibration.points_to_double(model, good),
         bins=calibration.card_bins(model, good),
         movers=movers(game, mixed),
-        groups=[] if groups is None else validation.by_group(game, mixed, groups, counted),
+        groups=[] if groups is None else validation.by_group(game, impact, groups, counted),
         importances=validation.importances(model),
         points=[] if model.card is None else model.card.table().to_dict("records"),
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,12 +43,15 @@ def costs_by_regime(game: Game, people: ApplicantPool, aim: DecisionAim) -> dict
     return {regime: cost_per_applicant(game, result, aim) for regime, result in outcomes.items()}
 
 
-def bounds_by_regime(game: Game, people: ApplicantPool, found: dict[str, Rates]) -> Bounds:
+def doubts_by_regime(game: Game, people: ApplicantPool) -> dict[str, Doubt]:
+    return {regime: Doubt.of(game, people.population(regime)) for regime in people.regimes}
+
+
+def bounds_by_regime(doubts: dict[str, Doubt], found: dict[str, Rates], good: np.ndarray) -> Bounds:
     """The limits of those rates; none if no unproved move could change them."""
-    doubts = {regime: Doubt.of(game, people.population(regime)) for regime in people.regimes}
     if not any(doubt.matters for doubt in doubts.values()):
         return {}
-    return {name: doubt.on_rates(found[name], game.favourable) for name, doubt in doubts.items()}
+    return {name: doubt.on_rates(found[name], good) for name, doubt in doubts.items()}
 
 
 def interval(share: float, count: int) -> Interval:
@@ -68,22 +72,34 @@ def quick_sweep(game: Game, people: ApplicantPool, aim: DecisionAim) -> Sweep:
     return sweep(replace(sample, search=sample.search._replace(travels=travels)), people, aim)
 
 
+class _AtReach(NamedTuple):
+    outcomes: Outcomes
+    doubt: Doubt
+    found: Rates
+    bounds: dict[str, Interval]
+
+
+def _at_reach(game: Game, people: ApplicantPool, reach: float) -> _AtReach:
+    outcomes = game.decisions(people.at(reach))
+    doubt = Doubt.of(game, people.at(reach))
+    found = rates(outcomes, game.favourable)
+    return _AtReach(outcomes, doubt, found, doubt.on_rates(found, game.favourable))
+
+
 def sweep(game: Game, people: ApplicantPool, aim: DecisionAim) -> Sweep:
     reaches = [multiple * people.assumptions.reach for multiple in SWEPT]
-    outcomes = [game.decisions(people.at(reach)) for reach in reaches]
-    doubts = [Doubt.of(game, people.at(reach)) for reach in reaches]
-    found = [rates(result, game.favourable) for result in outcomes]
-    costs = [cost_per_applicant(game, result, aim) for result in outcomes]
-    bounds = [doubt.on_rates(at, game.favourable) for doubt, at in zip(doubts, found, strict=True)]
+    points = [_at_reach(game, people, reach) for reach in reaches]
+    costs = [cost_per_applicant(game, point.outcomes, aim) for point in points]
     return Sweep(
         reach=reaches,
-        accuracy=[result["accuracy"] for result in found],
-        false_acceptance_rate=[result["false_acceptance_rate"] for result in found],
-        accuracy_bounds=[ends["accuracy"] for ends in bounds],
-        false_acceptance_bounds=[ends["false_acceptance_rate"] for ends in bounds],
+        accuracy=[point.found["accuracy"] for point in points],
+        false_acceptance_rate=[point.found["false_acceptance_rate"] for point in points],
+        accuracy_bounds=[point.bounds["accuracy"] for point in points],
+        false_acceptance_bounds=[point.bounds["false_acceptance_rate"] for point in points],
         cost=costs,
         cost_bounds=[
-            d.on_cost(cost, aim, game.truth) for d, cost in zip(doubts, costs, strict=True)
+            point.doubt.on_cost(cost, aim, game.truth)
+            for point, cost in zip(points, costs, strict=True)
         ],
     )
 
@@ -106,7 +122,7 @@ def breaking_reaches(
     def rates_at(reach: float) -> tuple[float, ...]:
         """The false acceptance rate as it was found, the least that it can be, and the most."""
         if reach not in known:
-            found, bounds = _rates_at(game, people, reach)
+            _, _, found, bounds = _at_reach(game, people, reach)
             known[reach] = found["false_acceptance_rate"], *bounds["false_acceptance_rate"]
         return known[reach]
 
@@ -122,8 +138,3 @@ def breaking_reaches(
 
     found, latest, earliest = map(passing, range(3))
     return found, [earliest, latest]
-
-
-def _rates_at(game: Game, people: ApplicantPool, reach: float) -> tuple[Rates, dict[str, Interval]]:
-    found = rates(game.decisions(people.at(reach)), game.favourable)
-    return found, Doubt.of(game, people.at(reach)).on_rates(found, game.favourable)

@@ -8,7 +8,7 @@ from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Category
 from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.report.records import Group, GroupApproval, Interval
-from prosf_jax.stress.doubt import Doubt, cost_paid
+from prosf_jax.stress.doubt import Doubt, Impact
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.rates import Z_95, interval
 from prosf_jax.tabular.actions import Blank
@@ -87,31 +87,29 @@ def best_when_empty(model: LoweredModel) -> list[str]:
     return names
 
 
-def by_group(game: Game, people: Population, groups: pd.Series, counted: np.ndarray) -> list[Group]:
+def by_group(game: Game, impact: Impact, groups: pd.Series, counted: np.ndarray) -> list[Group]:
     """Each group's approval rate and its ratio to the highest, and what its good applicants pay.
 
     The intervals cover both the sampling of rows and what the search has left unproved.
     """
-    outcomes = game.outcomes(people)
+    outcomes = impact.outcomes
     members = dict(sorted(groups.groupby(groups).indices.items()))
     static = _approvals(game.accepted, Doubt.none(len(groups)), members, counted)
-    gamed = _approvals(np.clip(outcomes.accepted, 0, 1), Doubt.of(game, people), members, counted)
-    bounds = cost_paid(game, people)
+    gamed = _approvals(np.clip(outcomes.accepted, 0, 1), impact.doubt, members, counted)
     lines = []
     for name, rows in members.items():
         good = rows[game.favourable[rows]]
-        paid = np.asarray(outcomes.cost)[good]
         ends = None
         if (count := (counted & game.favourable)[rows].sum()) > 1:
-            margin = Z_95 * paid.std() / np.sqrt(count - 1)
-            least, most = bounds[:, good].mean(axis=1)
+            margin = Z_95 * float(outcomes.cost[good].std()) / np.sqrt(count - 1)
+            least, most = impact.burden_bounds(good)
             ends = [max(least - margin, 0.0), most + margin]
         line = Group(
             group=name,
             people=len(rows),
             static=static[name],
             gamed=gamed[name],
-            burden=float(paid.mean()) if len(paid) else None,
+            burden=impact.burden(good) if len(good) else None,
             burden_interval=ends,
         )
         lines.append(line)
