@@ -24,7 +24,7 @@ from prosf_jax.report.summaries import TRAINED_OPTIONS, Audit, Comparison
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.candidates import Candidates
-from prosf_jax.stress.decisions import Decisions, as_saved, saved_models, saved_paths
+from prosf_jax.stress.decisions import Decisions, as_saved
 from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
@@ -126,11 +126,8 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
 
     report_stage("Judging the options", 0.8)
     independent = max(int(counted.sum()), 1)
-    table = OptionTable(aim, people.assumptions.reaches, judged, independent, bool(contest.leaks))
-    decisions = _options(contest, audits[current])
-    paths = saved_paths(decisions, TRAINED_OPTIONS)
-    options = table.compare(decisions, paths)
-    models = saved_models(decisions, paths, incumbent.leaks)
+    table = OptionTable(aim, people.assumptions.reaches, judged, independent, incumbent.leaks)
+    options, models = table.with_models(_options(contest, audits[current]), TRAINED_OPTIONS)
     if dataset._missing is not None:
         models = {path: replace(model, missing=dataset._missing) for path, model in models.items()}
     notes += advice_on_effort(games.values(), options, any(bounds.values()))

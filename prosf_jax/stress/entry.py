@@ -25,7 +25,6 @@ from prosf_jax.response import Solver
 from prosf_jax.response.host.action_set import check_effort
 from prosf_jax.stress.attribution import grouped
 from prosf_jax.stress.behaviour import BehaviourFile, expected_people
-from prosf_jax.stress.decisions import saved_models, saved_paths
 from prosf_jax.stress.examination import advice_on_effort, examine, leaks_read_by
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.incumbent import Incumbent
@@ -192,16 +191,11 @@ def _with_options(
     incumbent = replace(incumbent, tuning=tuning)
     result = incumbent.with_levers(result)
     report_stage("Judging the options", 0.5)
-    options = incumbent.options(result, judged)
-    paths = saved_paths(options, AUDIT_OPTIONS)
-    rows = game.truth.take(judged), int(counted[held].sum())
-    table = OptionTable(incumbent.aim, people.assumptions.reaches, *rows, bool(result.leaks))
-    return replace(
-        result,
-        options=table.compare(options, paths),
-        option_rows=len(judged),
-        _models=saved_models(options, paths, result.leaks),
-    )
+    truth = game.truth.take(judged)
+    independent = int(counted[held].sum())
+    table = OptionTable(incumbent.aim, people.assumptions.reaches, truth, independent, result.leaks)
+    options, models = table.with_models(incumbent.options(result, judged), AUDIT_OPTIONS)
+    return replace(result, options=options, option_rows=len(judged), _models=models)
 
 
 def compare(

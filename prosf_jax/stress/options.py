@@ -1,6 +1,6 @@
 """The table of options: what could be deployed, each judged on the same rows by the same aim."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from operator import and_
 from typing import NamedTuple
@@ -12,11 +12,12 @@ from prosf_jax.learning.cutoff import is_safe
 from prosf_jax.report.note import Note
 from prosf_jax.report.recommendation import OptionKind
 from prosf_jax.report.records import Interval, Option, Portfolio
-from prosf_jax.stress.decisions import Decisions
+from prosf_jax.stress.decisions import Decisions, saved_models, saved_paths
 from prosf_jax.stress.doubt import Doubt
 from prosf_jax.stress.rates import Z_95
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.aim import DecisionAim
+from prosf_jax.tabular.model import TabularModel
 
 _NEAR_TARGET = 0.02  # How far from an approval rate an option may be, beyond sampling error.
 
@@ -34,14 +35,21 @@ class _Standing(NamedTuple):
 class OptionTable(NamedTuple):
     """How options are compared: by an aim, on these rows, of which so many are `independent`.
 
-    With `has_leaks`, none is the best.
+    If any columns are `leaks`, none is the best.
     """
 
     aim: DecisionAim
     reaches: tuple[float, ...]
     truth: Truth
     independent: int
-    has_leaks: bool = False
+    leaks: Collection[str] = ()
+
+    def with_models(
+        self, candidates: list[Decisions], folder: str
+    ) -> tuple[list[Option], dict[str, TabularModel]]:
+        """The lines of `compare`, and the models that they name, by their paths."""
+        paths = saved_paths(candidates, folder)
+        return self.compare(candidates, paths), saved_models(candidates, paths, self.leaks)
 
     def compare(self, candidates: list[Decisions], paths: Mapping[str, str]) -> list[Option]:
         """A line for each of these, the first being the incumbent, and for the constants."""
@@ -70,7 +78,7 @@ class OptionTable(NamedTuple):
             unproved = self._is_unproved(index, gamed, allowed)
             against_best = self._interval(gamed[index], gamed[best])
             is_close = against_best is not None and against_best[0] <= 0
-            is_best = index == best and not self.has_leaks
+            is_best = index == best and not self.leaks
             is_rival = index in contenders and not candidate.is_same(candidates[best])
             option = Option(
                 name=candidate.name,
@@ -83,7 +91,7 @@ class OptionTable(NamedTuple):
                 safe=safe[index],
                 eligible=eligible[index],
                 best=is_best,
-                tied=is_rival and is_close and not self.has_leaks,
+                tied=is_rival and is_close and not self.leaks,
                 recommended=is_best and eligible[index] and is_clear and not unproved,
                 unproved=unproved,
                 verify=candidate.checked,
