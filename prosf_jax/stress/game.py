@@ -35,6 +35,12 @@ from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.applicants import ApplicantPool
 from prosf_jax.tabular.lowering import LoweredModel, NotAdditiveError
 
+_ByType = dict[tuple[object, ...], Response]
+
+
+def _type_key(agent: Agent) -> tuple[object, ...]:
+    return type(agent), *map(float, jax.tree.leaves(agent))
+
 
 @dataclass(frozen=True, eq=False)
 class Game:
@@ -259,18 +265,35 @@ class Game:
 
     def respond(self, people: Population, checks: SpotChecks | None = None) -> Response:
         """Of every row as every type. The types are on axis 1 of each array."""
+        known = self._responses if checks is None else self._responses_under(checks)
         responses = []
         for agent in people.agents:
-            key = type(agent), *map(float, jax.tree.leaves(agent))
-            if checks is None and key not in self._responses:
-                self._responses[key] = self._respond(agent)
-            responses.append(self._under_checks(agent, checks) if checks else self._responses[key])
+            key = _type_key(agent)
+            if key not in known:
+                known[key] = self._under_checks(agent, checks) if checks else self._respond(agent)
+            responses.append(known[key])
         return jax.tree.map(lambda *by_type: np.stack(by_type, axis=1), *responses)
 
     @cached_property
-    def _responses(self) -> dict[tuple[object, ...], Response]:
+    def _responses(self) -> _ByType:
         """By type, since populations share their types."""
         return {}
+
+    @cached_property
+    def _honest_responses(self) -> _ByType:
+        """These risk nothing, so they are the same under any checks."""
+        return {}
+
+    @cached_property
+    def _checked_responses(self) -> dict[tuple[float, float], _ByType]:
+        return {}
+
+    def _responses_under(self, checks: SpotChecks) -> _ByType:
+        """Only the latest checks are kept, since each response is as large as the table."""
+        key = float(checks.rate), float(checks.penalty)
+        if key not in self._checked_responses:
+            self._checked_responses.clear()
+        return self._checked_responses.setdefault(key, {})
 
     @cached_property
     def honest(self) -> "Game":
@@ -283,10 +306,15 @@ class Game:
         """The better of the best honest move and the best of any kind."""
         response = self._respond(at_risk(agent, checks.rate, checks.penalty))
         if self.model.actions.encoder.book.improving:
-            honest = self.honest._respond(agent, judged_from=self.distances)
-            response = better_of(response, honest, np)
+            response = better_of(response, self._honest_response(agent), np)
         caught: Any = checks.rate * self.faked(response.features[:, np.newaxis])[:, 0]
         return replace(response, caught=caught)
+
+    def _honest_response(self, agent: Agent) -> Response:
+        key = _type_key(agent)
+        if key not in self._honest_responses:
+            self._honest_responses[key] = self.honest._respond(agent, judged_from=self.distances)
+        return self._honest_responses[key]
 
     def _respond(self, agent: Agent, judged_from: np.ndarray | None = None) -> Response:
         is_rational = isinstance(agent, Rational)

@@ -59,7 +59,7 @@ class Incumbent:
         if checks is not None and self.levers.check_rate is None and self.tuning is not None:
             limit = usual_limit(self.tuning) if self.limit is None else self.limit
             tuning = self.tuning.take(sample_rows(len(self.tuning.favourable), audit.rows))
-            checks["rate"] = (self.levers.spot_checks(tuning, mixed, limit) or checks)["rate"]
+            checks["rate"] = self.levers.least_rate(tuning, mixed, limit)
         games = [self._published, *self._hidden.values()] if self._hidden else []
         return replace(audit, checks=checks, secrecy=[secrecy(game, mixed) for game in games])
 

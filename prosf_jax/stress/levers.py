@@ -1,6 +1,6 @@
 """Barsotti et al.'s levers on a table: real improvement, spot checks, and what is kept secret."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -65,34 +65,57 @@ class Levers:
         """The false acceptance rate over rates of checks, and the least that holds the limit."""
         if self.check_rate is None and self.check_penalty is None:
             return None
-        penalty = float(self.check_penalty or 0.0)
 
         @cache
         def rates_at(rate: float) -> Rates:
-            return rates(game.outcomes(people, SpotChecks(rate, penalty)), game.favourable)
+            return self._rates_under(game, people, rate)
 
         def left(rate: float) -> float:
             return rates_at(rate)["false_acceptance_rate"]
 
+        @cache
         def bounds(rate: float) -> Interval:
-            doubt = Doubt.of(game, people, SpotChecks(rate, penalty))
+            doubt = Doubt.of(game, people, SpotChecks(rate, self._penalty))
             return doubt.on_rates(rates_at(rate), game.favourable)["false_acceptance_rate"]
 
-        least = next((rate for rate in _RATES if left(rate) <= limit), None)
-        if least:
-            low = _RATES[_RATES.index(least) - 1]
-            while least - low > 1.5 * _PRECISION:
-                middle = round((low + least) / 2, 3)
-                low, least = (low, middle) if left(middle) <= limit else (middle, least)
+        # This finds each rate with its bounds, while the game still has those responses.
+        curve_bounds = list(map(bounds, _RATES))
+        least = _least_rate(left, limit)
         return CheckRates(
-            penalty=penalty,
+            penalty=self._penalty,
             least_rate=least,
             most_at_least_rate=None if least is None else bounds(least)[1],
             rate=least if self.check_rate is None else float(self.check_rate),
             rates=list(_RATES),
             false_acceptance_rate=list(map(left, _RATES)),
-            false_acceptance_bounds=list(map(bounds, _RATES)),
+            false_acceptance_bounds=curve_bounds,
         )
+
+    def least_rate(self, game: Game, people: Population, limit: float) -> float | None:
+        """That of `spot_checks`, without the rest of the curve."""
+
+        def left(rate: float) -> float:
+            return self._rates_under(game, people, rate)["false_acceptance_rate"]
+
+        return _least_rate(left, limit)
+
+    @property
+    def _penalty(self) -> float:
+        return float(self.check_penalty or 0.0)
+
+    def _rates_under(self, game: Game, people: Population, rate: float) -> Rates:
+        return rates(game.outcomes(people, SpotChecks(rate, self._penalty)), game.favourable)
+
+
+def _least_rate(left: Callable[[float], float], limit: float) -> float | None:
+    """Of checks, at which the false acceptance rate that is `left` is within the limit."""
+    least = next((rate for rate in _RATES if left(rate) <= limit), None)
+    if least:
+        low = _RATES[_RATES.index(least) - 1]
+        while least - low > 1.5 * _PRECISION:
+            middle = round((low + least) / 2, 3)
+            low, least = (low, middle) if left(middle) <= limit else (middle, least)
+    return least
 
 
 def secrecy(game: Game, people: Population) -> Secrecy:
