@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from prosf_jax._execution.progress import report_stage
 from prosf_jax.data import Dataset
@@ -69,31 +70,77 @@ class ComparisonSettings:
         check_effort(self.effort)
 
 
+class _Rows(NamedTuple):
+    """The whole table's `truth`, which rows are `held` out, and what is known of those."""
+
+    truth: Truth
+    held: np.ndarray
+    counted: np.ndarray
+    groups: pd.Series | None
+    notes: list[Note]
+
+
+class _Trained(NamedTuple):
+    """Each new classifier's game on the held-out rows, and the `ordinary` one's model."""
+
+    games: dict[str, Game]
+    ordinary: TabularModel
+    saved: dict[str, TabularModel | None]
+    history: History
+
+
 class _Contest(NamedTuple):
-    """Each classifier's game on the held-out rows. The ordinary one stands in for an incumbent."""
+    """With any incumbent's game among the `games`. The ordinary model stands in for one."""
 
     games: dict[str, Game]
     incumbent: Incumbent
     incumbent_notes: list[Note]
-    saved: dict[str, TabularModel | None]
-    history: History
+    trained: _Trained
     leaks: list[Note]
 
 
 def compare_on(dataset: Dataset, settings: ComparisonSettings) -> Comparison:
-    return as_black_box_if_refuted(partial(_compare, dataset, settings))
+    rows = _divided(dataset, settings)
+    candidates = Candidates(
+        dataset.features,
+        rows.truth.favourable,
+        np.flatnonzero(~rows.held),
+        dataset._book,
+        settings.people,
+        settings.aim,
+        settings.kind,
+        amounts=rows.truth.amounts,
+        scale=settings.scale,
+        clip=dataset._clipped,
+        effort=settings.effort,
+    )
+    # Training does not depend on the incumbent, which may have to be read a second time.
+    train = cache(partial(_train, candidates, np.flatnonzero(rows.held), settings))
+
+    def run(refuted: Note | None) -> Comparison:
+        contest = _contest(dataset, settings, rows, candidates, train, refuted)
+        return _compare(dataset, settings, rows, contest)
+
+    return as_black_box_if_refuted(run)
 
 
-def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | None) -> Comparison:
-    people, aim = settings.people, settings.aim
-    notes = [*dataset.notes, *people.notes]
+def _divided(dataset: Dataset, settings: ComparisonSettings) -> _Rows:
+    notes = [*dataset.notes, *settings.people.notes]
     good = dataset.labels == 1
-    held = _held_out(dataset, people.assumptions.seed, notes)
+    held = _held_out(dataset, settings.people.assumptions.seed, notes)
     counted = independent_rows(dataset.features.assign(**{"": good}), notes)[held]
     groups = grouped(dataset._others["group"][held]) if "group" in dataset._others else None
-    amounts = checked_amounts(dataset._others["amount"], good) if aim.amount else 1.0
-    truth = Truth(good, amounts=amounts)
-    contest = _train(dataset, truth, held, settings, refuted)
+    amounts = checked_amounts(dataset._others["amount"], good) if settings.aim.amount else 1.0
+    return _Rows(Truth(good, amounts=amounts), held, counted, groups, notes)
+
+
+def _compare(
+    dataset: Dataset, settings: ComparisonSettings, rows: _Rows, contest: _Contest
+) -> Comparison:
+    people, aim = settings.people, settings.aim
+    truth, held, counted, groups, _ = rows
+    notes = list(rows.notes)
+    good = truth.favourable
     games, incumbent = contest.games, contest.incumbent
     judged, known = truth.take(np.flatnonzero(held)), truth.take(np.flatnonzero(~held))
 
@@ -153,7 +200,7 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
         mixed={name: row["mixed"] for name, row in errors.items()},
         sweeps={name: sweeps[name] for name in games if name in sweeps},
         audits={name: replace(audit, notes=merged(audit.notes)) for name, audit in audits.items()},
-        training=str(contest.history),
+        training=str(contest.trained.history),
         notes=merged(contest.leaks + notes + _doubts(errors, audits["prosf"])),
         guessed=dataset._book.guessed,
         prices=list(aim.prices),
@@ -169,49 +216,54 @@ def _compare(dataset: Dataset, settings: ComparisonSettings, refuted: Note | Non
     )
 
 
-def _train(
+def _contest(
     dataset: Dataset,
-    truth: Truth,
-    held: np.ndarray,
     settings: ComparisonSettings,
+    rows: _Rows,
+    candidates: Candidates,
+    train: Callable[[], _Trained],
     refuted: Note | None,
 ) -> _Contest:
     """Anything that would be refused is refused before training."""
-    people, kind, levers = settings.people, settings.kind, settings.levers
-    judged = np.flatnonzero(held)
-    candidates = Candidates(
-        dataset.features,
-        truth.favourable,
-        np.flatnonzero(~held),
-        dataset._book,
-        people,
-        settings.aim,
-        kind,
-        amounts=truth.amounts,
-        scale=settings.scale,
-        clip=dataset._clipped,
-        effort=settings.effort,
-    )
+    levers = settings.levers
+    good = rows.truth.favourable
     notes: list[Note] = []
     in_use = None
-    leaks = likely_leaks(dataset.features, truth.favourable, dataset._book)
+    leaks = likely_leaks(dataset.features, good, dataset._book)
     if settings.read_incumbent is None:
-        has_weights = kind != "boosted" and not candidates.book.following
+        has_weights = settings.kind != "boosted" and not candidates.book.following
         levers.require(candidates.book, has_weights)
     else:
         in_use = settings.read_incumbent(rules=candidates.book, notes=notes, refuted=refuted)
         levers = levers.or_else(in_use.source.levers if in_use.source else {})
         levers.require(in_use.actions.encoder.book, in_use.has_weights)
-        of_incumbent = leaks_read_by(in_use, truth.favourable)
+        of_incumbent = leaks_read_by(in_use, good)
         leaks += [leak for leak in of_incumbent if leak.facts["name"] not in dataset.features]
 
+    trained = train()
+    games = dict(trained.games)
+    if in_use is None:
+        game, tuning = games["undefended"], candidates.tuning(trained.ordinary)
+        subject = Subject.ORDINARY()
+    else:
+        game = games["incumbent"] = candidates.game_of(in_use, np.flatnonzero(rows.held))
+        tuning = candidates.game_of(in_use, candidates.tuning_rows)
+        subject = Subject.INCUMBENT()
+    leaking = [str(leak.facts["name"]) for leak in leaks]
+    people, aim = settings.people, settings.aim
+    incumbent = Incumbent(game, tuning, subject, people, aim, levers, None, leaking)
+    return _Contest(games, incumbent, notes, trained, leaks)
+
+
+def _train(candidates: Candidates, judged: np.ndarray, settings: ComparisonSettings) -> _Trained:
+    people = settings.people
     stage = "Training against the mixed population"
     report_stage(stage, 0.05)
     defended, history = candidates.defended(
         progress=lambda done: report_stage(stage, 0.05 + 0.45 * done)
     )
     models = candidates.baselines()
-    if kind == "linear":
+    if settings.kind == "linear":
         models["rational"] = candidates.against_rational(), 0.0
     models["prosf"] = defended, defended.cutoff
 
@@ -221,19 +273,10 @@ def _train(
     }
     for name in set(games) - set(_AUDITED):  # Only an audit looks beyond the reach.
         games[name] = games[name].searched_for(people.at_greatest_reach())
-    if in_use is None:
-        game, tuning = games["undefended"], candidates.tuning(models["undefended"][0])
-        subject = Subject.ORDINARY()
-    else:
-        game = games["incumbent"] = candidates.game_of(in_use, judged)
-        tuning = candidates.game_of(in_use, candidates.tuning_rows)
-        subject = Subject.INCUMBENT()
-    leaking = [str(leak.facts["name"]) for leak in leaks]
-    incumbent = Incumbent(game, tuning, subject, people, settings.aim, levers, None, leaking)
     saved: dict[str, TabularModel | None] = {"prosf": defended}
     if "frozen" in models:
         saved["frozen"] = as_saved(candidates.tuning(models["frozen"][0]), settings.aim, people)
-    return _Contest(games, incumbent, notes, saved, history, leaks)
+    return _Trained(games, models["undefended"][0], saved, history)
 
 
 def _options(contest: _Contest, audit: Audit) -> list[Decisions]:
@@ -241,7 +284,7 @@ def _options(contest: _Contest, audit: Audit) -> list[Decisions]:
     games, incumbent = contest.games, contest.incumbent
 
     def trained(name: str, classifier: str, words: Note) -> Decisions:
-        saved = contest.saved[classifier]
+        saved = contest.trained.saved[classifier]
         return Decisions.of(name, words, games[classifier], incumbent.people, saved)
 
     options = incumbent.options(audit, shifted=None if "incumbent" in games else games["shifted"])
