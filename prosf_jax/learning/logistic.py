@@ -37,16 +37,18 @@ def fit_logistic(
     total: Total = np.asarray,
     weight: ArrayLike = 1.0,
     signs: np.ndarray | None = None,
+    coordinates: Coordinates | None = None,
 ) -> np.ndarray:
     """The weights and then the bias. A weight has its sign in `signs`, unless that is 0.
 
     The loss gains `ridge` times half the squared weights of the standardised features. That is
     scikit-learn's model, whose solvers would need all rows in one process and in double precision.
+    They are standardised by these rows, unless other `coordinates` are given.
     """
     side = np.where(favourable, 1.0, -1.0)
     weight = np.broadcast_to(weight, side.shape)
     count = total(len(rows))
-    coordinates = Coordinates.of(rows, total).on_host()
+    coordinates = (coordinates or Coordinates.of(rows, total)).on_host()
     centre, spread = coordinates.centre, coordinates.spread
     penalty = np.append(np.broadcast_to(ridge, len(centre)), 0.0)
 

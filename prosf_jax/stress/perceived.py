@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prosf_jax.learning.coordinates import Coordinates
 from prosf_jax.learning.logistic import fit_logistic
 from prosf_jax.response.host.action_set import ActionSet, Cheapest, SearchSettings
 from prosf_jax.response.host.additive import AdditiveScore, Cells
@@ -96,14 +97,18 @@ def _learnt_from_others(
     x = actions.encoder.encode(actions.frame).astype(float)
     for part, span in actions.encoder.spans:  # An empty cell or a special code is no quantity.
         codes = [*getattr(part, "special", ()), *actions.codes.get(part.name, ())]
-        unknown = np.isnan(x[:, span[0]]) | np.isin(x[:, span[0]], codes)
-        x[unknown, span[0]] = 0.0 if unknown.all() else x[~unknown, span[0]].mean()
+        x[np.isin(x[:, span[0]], codes), span[0]] = np.nan
+    x[:, np.isnan(x).all(axis=0)] = 0.0
+    is_constant = np.nanmin(x, axis=0) == np.nanmax(x, axis=0)
+    spread = np.where(is_constant, 1.0, np.nanstd(x, axis=0))
+    whole_table = Coordinates(np.nanmean(x, axis=0), spread)
+    x = np.where(np.isnan(x), whole_table.centre, x)
     accepted = model.margins >= 0
     lines = np.zeros((SAMPLES, x.shape[1] + 1))
     lines[:, -1] = -1.0  # Someone who sees only one kind of decision learns nothing, and stays.
     for line, seen in zip(lines, random.integers(len(x), size=(SAMPLES, int(count))), strict=True):
         if accepted[seen].any() and not accepted[seen].all():
-            line[:] = fit_logistic(x[seen], accepted[seen])
+            line[:] = fit_logistic(x[seen], accepted[seen], coordinates=whole_table)
     lines = lines[random.integers(SAMPLES, size=len(x))]
     columns = actions.allowed.columns
     cells = Cells.of(columns, [()] * len(columns), [()] * len(columns), np.dtype(float))

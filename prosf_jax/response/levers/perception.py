@@ -128,8 +128,9 @@ class LearntFromOthers(Perception):
     """Each row of `x` sees the decisions on `count` random rows, and fits a line to those.
 
     This is Ghalme et al.'s *Strategic Classification in the Dark*. The fit is logistic regression
-    on standardised features, with C = 1. Someone who sees only one kind of decision learns nothing,
-    and stays. There are 128 such samples, `others`, and row i has the one at `circle[i]`.
+    with C = 1, on features that are standardised over all of `x`. Someone who sees only one kind of
+    decision learns nothing, and stays. There are 128 such samples, `others`, and row i has the one
+    at `circle[i]`.
 
     What people learn jumps as each of those decisions changes. So in a loss or a smooth response
     they see soft decisions, whose width is `temperature` standard deviations of the score.
