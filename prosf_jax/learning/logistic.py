@@ -37,17 +37,19 @@ def fit_logistic(
     total: Total = np.asarray,
     weight: ArrayLike = 1.0,
     signs: np.ndarray | None = None,
+    coordinates: Coordinates | None = None,
 ) -> np.ndarray:
     """The weights and then the bias. A weight has its sign in `signs`, unless that is 0.
 
     The loss gains `ridge` times half the squared weights of the standardised features. That is
     scikit-learn's model, whose solvers would need all rows in one process and in double precision.
+    They are standardised by these rows, unless other `coordinates` are given.
     """
     side = np.where(favourable, 1.0, -1.0)
     weight = np.broadcast_to(weight, side.shape)
     count = total(len(rows))
-    coordinates = Coordinates.of(rows, total)
-    centre, spread = np.array([coordinates.centre, coordinates.spread], float)
+    coordinates = (coordinates or Coordinates.of(rows, total)).on_host()
+    centre, spread = coordinates.centre, coordinates.spread
     penalty = np.append(np.broadcast_to(ridge, len(centre)), 0.0)
 
     def blocks() -> Iterator[tuple[np.ndarray, ...]]:
@@ -94,7 +96,7 @@ def fit_logistic(
     if count > _MOST_FROM_ZERO:
         sample = slice(None, None, _SAMPLE)
         rough = fit_logistic(rows[sample], favourable[sample], ridge, total, weight[sample])
-        theta = np.append(rough[:-1] * spread, rough[-1] + rough[:-1] @ centre)
+        theta = np.append(*coordinates.standard_line(rough[:-1], rough[-1]))
     if len(centre) <= _MOST_TO_FACTOR:
         theta, gradient = _newton(loss, hessian, theta)
     else:
@@ -108,8 +110,7 @@ def fit_logistic(
     if signs is not None and (signs * theta[:-1] < 0).any():
         bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs, 0)]
         theta = scipy.optimize.minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=bounds).x
-    weights = theta[:-1] / spread
-    return np.append(weights, theta[-1] - weights @ centre)
+    return np.append(*coordinates.original_line(theta[:-1], theta[-1]))
 
 
 def fit_calibration(scores: np.ndarray, favourable: np.ndarray) -> tuple[float, float]:
