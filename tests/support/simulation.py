@@ -86,12 +86,16 @@ def _guessed_margins(secret, margin, frame, moved, rules):
         _numbers(rows, frame).replace({"late": {-9: mean_late, np.nan: mean_late}}).to_numpy()
         for rows in (frame, before.assign(**moved[movable]))
     )
+    known = _numbers(frame, frame).replace({"late": {-9: np.nan}})
+    scaler = StandardScaler().fit(known.to_numpy())
+    seen, asked = scaler.transform(seen), scaler.transform(asked)
     samples = random.integers(len(frame), size=(128, amount))
     guesses = np.full(real.shape, -1.0)
     for row, sample in enumerate(samples[random.integers(128, size=len(frame))]):
         if len(set(decisions := standing[sample, 0] >= 0)) == 2:
             points = asked.reshape(*real.shape, -1)[row]
-            guesses[row] = _logistic(seen[sample], decisions).decision_function(points)
+            line = LogisticRegression(tol=1e-7).fit(seen[sample], decisions)
+            guesses[row] = line.decision_function(points)
     return guesses
 
 
