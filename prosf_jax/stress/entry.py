@@ -53,10 +53,10 @@ def audit(
     accept_below: bool = False,
     rules: Given = None,
     group: str | ArrayLike | None = None,
-    reach: Reach | None = None,
-    noise: float | None = None,
+    reach: Reach = Assumptions.reach,
+    noise: float = Assumptions.noise,
     limit: float | None = None,
-    seed: int | None = None,
+    seed: int = 0,
     solver: Solver | None = None,
     false_acceptance_cost: float | None = None,
     false_rejection_cost: float | None = None,
@@ -84,11 +84,10 @@ def audit(
         rules: What may change: a TOML file's path, or the same as a dictionary.
         group: A column's name, or a value for each row, to show the burden by.
         reach: The cost that acceptance is just worth; or the least and the most that it may be.
-            By default it is what the model was trained for, or else 3.
-        noise: How well people know their cost of acceptance; by default the model's, or else 0.05.
+        noise: How well people know their cost of acceptance.
         limit: The false acceptance rate for the stress test; by default 10 points above that
             without gaming.
-        seed: Seeds the search; by default the model's, or else 0.
+        seed: Seeds the search.
         solver: In place of the default. It sees an indicator per level, and numbers that are
             standardised unless the model has thresholds. Such a model is then only a function.
         false_acceptance_cost: What accepting an unfavourable row costs, for the table of options.
@@ -117,18 +116,12 @@ def audit(
         >>> round(found.errors["rational"]["false_acceptance_rate"], 2)
         0.25
     """
+    people = expected_people(reach, noise, seed, behaviour)
     check_effort(effort)
     if effort != 1 and solver is not None:
         raise ValueError("effort is for the default searches; a solver has its own settings")
     table = as_frame(frame)
     ours = as_tabular(best_of(model), table)
-    assumed = Assumptions() if ours is None else ours.assumptions
-    if behaviour is not None:
-        assumed = Assumptions(seed=assumed.seed)
-    reach = assumed.stated_reach if reach is None else reach
-    noise = assumed.noise if noise is None else noise
-    seed = assumed.seed if seed is None else seed
-    people = expected_people(reach, noise, seed, behaviour)
     levers = Levers(check_rate, check_penalty, secret or {}).or_else(ours.levers if ours else {})
     favourable, good = favourable_rows(model, labels, favourable, len(table))
     opening: list[Note] = []
@@ -235,8 +228,7 @@ def compare(
 ) -> Comparison:
     """Train a defended model, and judge it beside every other option on a held-out fifth.
 
-    This is `prosf train`. The arguments that are not listed are those of `audit`, but `reach`,
-    `noise` and `seed` are never taken from a model.
+    This is `prosf train`. The arguments that are not listed are those of `audit`.
 
     Args:
         frame: A data frame or a two-dimensional array, without the outcomes.

@@ -1,6 +1,4 @@
-"""What a table job takes from elsewhere: the core's guesses, a model's people, and earlier work."""
-
-from dataclasses import replace
+"""What a table job takes from elsewhere: the core's guesses, and earlier work."""
 
 import jax
 import numpy as np
@@ -12,8 +10,7 @@ from prosf_jax.report.model_notes import BlackBoxReason
 from prosf_jax.response.levers.perception import perceived_model
 from prosf_jax.stress import candidates, comparison
 from prosf_jax.stress.perceived import SECRETS
-from prosf_jax.tabular.assumptions import Assumptions
-from prosf_jax.tabular.importers.reader import as_tabular, read_model
+from prosf_jax.tabular.importers.reader import read_model
 from prosf_jax.tabular.lowering import NotAdditiveError
 
 X = np.random.default_rng(0).normal(size=(120, 2)) * [1, 20]
@@ -42,14 +39,6 @@ def test_the_engine_learns_from_others_what_the_core_does():
     )
     guessed = SECRETS["model"](lowered, 10, GivenDraws(seen, np.asarray(learnt.circle)))
     np.testing.assert_allclose(guessed.standing, perceived_model(learnt, MODEL, x)(x), atol=1e-3)
-
-
-def test_an_audit_assumes_what_the_model_was_trained_for_unless_told_otherwise():
-    assumed = Assumptions.of((1, 2), 0.1, 7)
-    model = replace(as_tabular(MODEL, FRAME), assumptions=assumed)
-    assert psf.audit(model, FRAME, GOOD, rules=RULES).assumptions == assumed
-    told = psf.audit(model, FRAME, GOOD, rules=RULES, reach=3.0, seed=0)
-    assert told.assumptions == Assumptions(3.0, 0.1, 0)
 
 
 def test_a_refuted_incumbent_does_not_repeat_training(monkeypatch):
