@@ -323,9 +323,13 @@ class Game:
         spend, utility, solved = spending(agent, distance, judged_from)
         rows = np.flatnonzero((spend > 0) & np.isfinite(distance))
         points = self.actions.home.copy()
-        points[rows] = boundary.points[rows] if is_rational else self._follow(rows, spend[rows])
+        scores = self.model.scores.copy()
+        if is_rational:
+            points[rows] = boundary.points[rows]
+            scores[rows] = self.model.scores_at(rows, points[rows])
+        else:
+            points[rows], scores[rows] = self._follow(rows, spend[rows])
         moved = (points != self.actions.home).any(axis=1)
-        scores = self.model.scores_at(np.arange(len(points)), points)
         accepted = self.model.cutoff.margin(scores) >= 0
         if self.secret is None:  # A solver's own precision decides its moves to the boundary.
             accepted |= moved & (spend >= distance) & (distance > 0)
@@ -345,11 +349,11 @@ class Game:
         }
         return Response(**arrays)
 
-    def _follow(self, rows: np.ndarray, spend: np.ndarray) -> np.ndarray:
-        """Straight through the way in, or away from the way out, as the core's solvers go.
+    def _follow(self, rows: np.ndarray, spend: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The points and scores straight through the way in, or away from the way out.
 
         That line may leave the accepted region again. Someone who would end there stops at the way
-        in instead, or if accepted already, stays.
+        in instead, or if accepted already, stays, as in the core's solvers.
         """
         actions = self.actions.take(rows)
         boundary = self._boundary.points[rows]
@@ -362,5 +366,11 @@ class Game:
         target = np.where(rejected, boundary, actions.home + away * ~actions.whole)
         points = actions.spend_towards(target, spend)
         enough = ~rejected[:, 0] | (spend >= self._boundary.cost[rows])
-        strays = enough & (self.perceived.margins(rows, points) < 0)
-        return select(strays, np.where(rejected, boundary, actions.home), points, np)
+        scores = self.model.scores_at(rows, points)
+        believed = self.model.cutoff.margin(scores)
+        if self.secret:
+            believed = self.perceived.margins(rows, points)
+        strays = enough & (believed < 0)
+        points[strays] = np.where(rejected, boundary, actions.home)[strays]
+        scores[strays] = self.model.scores_at(rows[strays], points[strays])
+        return points, scores

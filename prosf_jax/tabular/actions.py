@@ -186,6 +186,14 @@ class TableActions:
         values = numbers_of(self.frame[part.name])
         return part.is_held(values) | np.isin(values, self.codes.get(part.name, ()))
 
+    @cached_property
+    def _cells_and_levels(self) -> dict[str, pd.Series]:
+        """For each movable category, the table's cells and then one with each level."""
+        return {
+            name: pd.concat([self.frame[name], levels], ignore_index=True)
+            for name, levels in self.level_cells.items()
+        }
+
     def moved(self, rows: np.ndarray, points: np.ndarray) -> pd.DataFrame:
         """These rows at these points, with any derived column worked out again."""
         before = self.frame.take(rows).reset_index(drop=True)
@@ -197,10 +205,9 @@ class TableActions:
                 continue
             cells = before[part.name]
             if isinstance(part, Category):
-                levels = self.level_cells[part.name]
-                source = np.where(changed, points[:, index], len(levels) + before.index)
-                both = pd.concat([levels, cells], ignore_index=True)
-                columns[part.name] = both.take(source.astype(int)).reset_index(drop=True)
+                source = np.where(changed, len(self.frame) + points[:, index], rows).astype(int)
+                switched = self._cells_and_levels[part.name].take(source)
+                columns[part.name] = switched.reset_index(drop=True)
             elif isinstance(part, Blank):
                 values = numbers_of(pd.Series(columns[part.name]))
                 columns[part.name] = as_type_of(cells, np.where(changed, np.nan, values))

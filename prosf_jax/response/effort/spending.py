@@ -28,9 +28,13 @@ def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None 
         solved = np.ones(len(distance), bool)
         return Spending(np.where(moves, distance, 0.0), np.where(moves, utility, staying), solved)
     noise = np.asarray(noise_of(agent))
-    start = belief_from(distance, noise, np)
-    reference = None if judged_from is None else belief_from(judged_from, noise, np)
-    rise, advantage, staying, solved = map(np.asarray, plan_on_host(agent, start, reference))
+    # Rows often share a distance, above all an infinite one, and each is planned for once.
+    by_row = distance if judged_from is None else np.rec.fromarrays([distance, judged_from])
+    _, distinct, source = np.unique(by_row, return_index=True, return_inverse=True)
+    start = belief_from(distance[distinct], noise, np)
+    reference = None if judged_from is None else belief_from(judged_from[distinct], noise, np)
+    plans = plan_on_host(agent, start, reference)
+    rise, advantage, staying, solved = (np.asarray(part)[source] for part in plans)
     spend = np.where(advantage > 0, rise.astype(float) * noise, 0.0)
     return Spending(spend, staying + advantage.clip(0), solved)
 

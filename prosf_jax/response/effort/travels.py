@@ -22,6 +22,7 @@ from prosf_jax._numerics import divide
 from prosf_jax.agents import Agent, Population, Prospect, Rational, noise_of, take
 from prosf_jax.agents.agent import acts_on_distance, has_step_utility, is_uniform, map_agents
 from prosf_jax.agents.population import as_population
+from prosf_jax.response.effort import newton
 from prosf_jax.response.effort.plan import Plan, plan
 from prosf_jax.response.effort.scan import bisect, from_arcsinh, solve_scalar, to_arcsinh
 
@@ -29,6 +30,7 @@ _FURTHEST = 1e9  # In units of the agent's noise.
 _NO_TRAVEL = 1e-20
 _LOG_RANGE = 30.0  # A step utility's travel is sought within this many factors of e from 1.
 _BLOCK = 1024  # Beliefs that are planned for at once.
+_SCANNED_BLOCK = 128  # Without Newton's method each takes far longer, and so does any padding.
 
 
 class Travel(NamedTuple):
@@ -175,7 +177,7 @@ def plan_on_host(agent: Agent, start: np.ndarray, reference: np.ndarray | None =
     """In blocks of one size, so that a single program serves any number of beliefs."""
     agent = _on_host(agent)
     beliefs = _on_host((start, reference))  # type: ignore[arg-type]
-    blocks = block_indices(len(start), _BLOCK)
+    blocks = block_indices(len(start), _BLOCK if newton.applies(agent) else _SCANNED_BLOCK)
     plans = (_plan(take(agent, rows), *take(beliefs, rows)) for rows in blocks)  # type: ignore[misc]
     return join_blocks(plans, slice(len(start)))
 
