@@ -7,17 +7,22 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 # The test tools are installed uncompiled, so Python must keep the bytecode of what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow reproduce lint docs benchmark accelerator
+.PHONY: demo test test-slow test-unoptimised test-optimised reproduce lint docs benchmark accelerator
 
 demo: $(VENV)/installed
 	$(BIN)/prosf demo
 
 test: $(VENV)/installed-dev
-	$(PYTEST) --fast-compile -m "not (slow or optimised or research)" $(ARGS)
+	$(PYTEST) --fast-compile -m "not (slow or long_running or optimised or research)" $(ARGS)
 
-test-slow: $(VENV)/installed-dev
-	$(PYTEST) -m optimised $(ARGS)
+test-slow: test-unoptimised test-optimised
+
+test-unoptimised: $(VENV)/installed-dev
 	$(PYTEST) --fast-compile -m slow $(ARGS)
+
+test-optimised: $(VENV)/installed-dev
+	$(PYTEST) --light-compile -m long_running $(ARGS)
+	$(BIN)/pytest -m optimised $(ARGS)
 
 reproduce: $(VENV)/installed-dev
 	$(PYTEST) --dist worksteal -m research $(ARGS)

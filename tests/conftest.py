@@ -14,15 +14,25 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# Each worker has one core, so a program gains nothing by being compiled in pieces.
+SHORTCUTS = "--xla_llvm_disable_expensive_passes", "--xla_cpu_parallel_codegen_split_count=1"
+NO_HINTS = [  # Only the optimiser reads them.
+    f"--xla_llvm_enable_{kind}_metadata=false"
+    for kind in ("alias_scope", "noalias", "invariant_load")
+]
+
 
 def pytest_addoption(parser):
     parser.addoption("--fast-compile", action="store_true", help="turn XLA's optimiser off")
+    parser.addoption("--light-compile", action="store_true", help="optimise as the commands do")
 
 
 def pytest_configure(config):
     """Most of the time goes to tracing and compiling. Settings go to subprocesses too."""
     if config.getoption("--fast-compile"):
-        os.environ["XLA_FLAGS"] = fast_compile_flags(0) + " --xla_llvm_disable_expensive_passes"
+        os.environ["XLA_FLAGS"] = " ".join([fast_compile_flags(0), *SHORTCUTS, *NO_HINTS])
+    elif config.getoption("--light-compile"):
+        os.environ["XLA_FLAGS"] = " ".join([fast_compile_flags(1), *SHORTCUTS])
     shared = {
         "jax_compilation_cache_dir": str(config.cache.mkdir("compiled")),
         "jax_persistent_cache_min_compile_time_secs": 0.0,
@@ -32,6 +42,11 @@ def pytest_configure(config):
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
     gc.set_threshold(200_000, 50, 100)  # Tracing makes many objects, and frees few.
+
+
+def pytest_sessionfinish():
+    gc.collect()
+    gc.freeze()  # Otherwise pytest and Python look through every traced program several times more.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -37,7 +37,7 @@ from tests.support.enumeration import borrowers, write_rules
 from tests.support.pairs import covering
 from tests.support.simulation import every_move, simulate
 
-pytestmark = pytest.mark.optimised
+pytestmark = pytest.mark.long_running
 
 TABLE = borrowers(360).query("cards < 8 and late < 6")
 TABLE = TABLE.drop_duplicates(["cards", "late", "bureau", "age"], ignore_index=True)

@@ -28,10 +28,10 @@ def tiered(page):
     """The README's example is quick, and long fits need XLA's optimiser."""
     tiers = {
         "README.md": (),
-        "behaviour.md": pytest.mark.optimised,
-        "own-loop.md": pytest.mark.optimised,
-        "prices.md": pytest.mark.optimised,
-        "performative.md": pytest.mark.optimised,
+        "behaviour.md": pytest.mark.long_running,
+        "own-loop.md": pytest.mark.long_running,
+        "prices.md": pytest.mark.long_running,
+        "performative.md": pytest.mark.long_running,
     }
     return pytest.param(page, marks=tiers.get(page.name, pytest.mark.slow), id=page.name)
 

@@ -12,7 +12,7 @@ from tests.support import ROOT
 from tests.support.commands import check_summary, prosf, python
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path)
     site = tmp_path / "site"

@@ -202,7 +202,7 @@ def test_the_validators_figures_match_their_definitions(folder):
     assert found["reach_in_units"]["cards"] == expected
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 @pytest.mark.parametrize(("name", "pdo"), [("credit", 20), ("adult", 40)])
 def test_the_scale_that_was_asked_holds_on_held_out_rows(name, pdo, real_data):
     table = load(name)

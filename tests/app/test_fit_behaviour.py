@@ -68,7 +68,7 @@ def write(folder, before, after):
     return paths
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_behaviour_is_recovered_shown_saved_and_trained_against(people, tmp_path):
     before, after = people.before, people.after
     files = write(tmp_path, before, after.sample(frac=1, random_state=0))
@@ -197,7 +197,7 @@ def test_bad_input_exits_with_2_and_names_the_cause(people, tmp_path, change, op
     assert message in result.stderr
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 @pytest.mark.parametrize("kind", ["binned", "trees"])
 def test_the_travel_is_recovered_against_any_model(kind, tmp_path):
     """A third of the people, who are simulated with no code of the package, go 0.35."""

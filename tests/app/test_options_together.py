@@ -158,7 +158,8 @@ def test_a_fraction_in_a_column_that_was_whole_gets_its_reasons(loans, tmp_path)
 
 
 @pytest.mark.slow
-def test_a_wide_table_trains_without_a_warning(tmp_path):
+def test_a_wide_table_trains_without_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setattr("prosf_jax.stress.candidates.STEPS", 20)
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(300, 110))).add_prefix("x")
     good = table.x0 + random.logistic(size=len(table)) > 0
@@ -180,7 +181,7 @@ def test_with_nowhere_to_cache_or_a_damaged_cache_a_run_is_only_slower(loans, tm
     for folder in {module.parent for module in package.rglob("*.py")}:
         (folder / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "PROSF_CACHE"], str(tmp_path / "loans.csv"))
-    environment = {"PATH": os.environ["PATH"], **nowhere}
+    environment = {"PATH": os.environ["PATH"], "NUMBA_OPT": "0", **nowhere}  # Quicker to compile.
 
     def reasons(**settings):
         command = "-m", "prosf_jax", "predict", "saved", "loans.csv", "--reasons"

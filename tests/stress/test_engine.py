@@ -25,7 +25,7 @@ MODELS = {
 }
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 @pytest.mark.parametrize(("kind", "improving"), [("linear", False), ("scorecard", True)])
 def test_an_audit_gives_the_figures_of_evaluate(kind, improving, x64):
     model = MODELS[kind]()

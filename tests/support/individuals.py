@@ -1,11 +1,14 @@
 """People one at a time, each of whom lists every move. It shares no code with the library."""
 
+from functools import cache
+
 import numpy as np
 from scipy.special import expit
 
 from tests.support.oracle import DEFAULTS, utility
 
 SPEND = np.linspace(1e-3, 3, 6000)
+LUCK = (np.arange(20_000) + 0.5) / 20_000
 
 
 def weight(chance, gamma):
@@ -21,7 +24,12 @@ def worth(agent, distance, nearest, rate, penalty):
         return -np.inf
     if not isinstance(agent, dict):
         return (1 - rate) - rate * (1 + 2 * penalty) - 2 * distance / agent
-    agent = DEFAULTS | agent
+    return _prospect_worth(tuple(agent.items()), distance, nearest, rate, penalty)
+
+
+@cache
+def _prospect_worth(arguments, distance, nearest, rate, penalty):
+    agent = DEFAULTS | dict(arguments)
     stake = np.floor(agent["bins"] * expit(-nearest / agent["noise"])) / agent["bins"]
     success = expit((SPEND - distance) / agent["noise"]) * (1 - rate)
     worst = weight(rate, agent["gamma"])
@@ -61,5 +69,4 @@ def choose(agent, costs, passes, honest, checks=None):
 
 def good_after(label, before, after):
     """By counting the draws of luck that agree with the label."""
-    luck = (np.arange(20_000) + 0.5) / 20_000
-    return np.mean(luck[(luck < expit(before)) == label] < expit(after))
+    return np.mean(LUCK[(expit(before) > LUCK) == label] < expit(after))

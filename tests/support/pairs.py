@@ -1,5 +1,6 @@
 """A few cases that between them have every pair of values of some factors."""
 
+from collections import defaultdict
 from itertools import combinations, product
 
 import numpy as np
@@ -14,8 +15,15 @@ def covering(factors, is_refused, seed=0):
     for refused in False, True:
         pool = [case for case in cases if bool(is_refused(**case)) == refused]
         pairs = [set(combinations(case.items(), 2)) for case in pool]
-        while max(gains := [len(of_case - covered) for of_case in pairs]):
-            best = np.argmax(gains)
+        holders = defaultdict(list)
+        for index, of_case in enumerate(pairs):
+            for pair in of_case - covered:
+                holders[pair].append(index)
+        gains = np.array([len(of_case - covered) for of_case in pairs])
+        while gains.any():
+            best = gains.argmax()
             chosen.append(pool[best])
+            for pair in pairs[best] - covered:
+                gains[holders[pair]] -= 1
             covered |= pairs[best]
     return chosen

@@ -91,11 +91,12 @@ def _guessed_margins(secret, margin, frame, moved, rules):
     seen, asked = scaler.transform(seen), scaler.transform(asked)
     samples = random.integers(len(frame), size=(128, amount))
     guesses = np.full(real.shape, -1.0)
-    for row, sample in enumerate(samples[random.integers(128, size=len(frame))]):
-        if len(set(decisions := standing[sample, 0] >= 0)) == 2:
-            points = asked.reshape(*real.shape, -1)[row]
-            line = LogisticRegression(tol=1e-7).fit(seen[sample], decisions)
-            guesses[row] = line.decision_function(points)
+    drawn = random.integers(128, size=len(frame))
+    for index in set(drawn):
+        if len(set(decisions := standing[samples[index], 0] >= 0)) == 2:
+            line = LogisticRegression(tol=1e-7).fit(seen[samples[index]], decisions)
+            points = asked.reshape(*real.shape, -1)[drawn == index]
+            guesses[drawn == index] = points @ line.coef_[0] + line.intercept_
     return guesses
 
 

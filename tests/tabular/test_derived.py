@@ -159,6 +159,7 @@ def test_the_best_score_within_a_budget_is_found_among_counts(kind):
     assert np.mean(found >= highest - 1e-6) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["scorecard", "boosted"])
 def test_training_sees_that_a_derived_column_can_be_gamed(kind):
     """It does as well as with the inputs alone, and far better than an ordinary model."""
