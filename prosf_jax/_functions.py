@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.tree_util import Partial
-from jax.typing import DTypeLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.devices import is_key
@@ -72,9 +72,7 @@ def result_shape(function: Callable[..., Any], *arguments: object) -> Any:  # no
     return _call.eval_shape(function, *arguments)
 
 
-def score_dtype(
-    model: Callable[..., Any], *inputs: object, shape: tuple, promise: str
-) -> DTypeLike:
+def score_dtype(model: Callable[..., Any], *inputs: object, shape: tuple, promise: str) -> np.dtype:
     """The precision of a model's scores, which must be floating and have this shape."""
     score = result_shape(model, *inputs)
     if getattr(score, "shape", None) != shape or not jnp.issubdtype(score.dtype, jnp.floating):

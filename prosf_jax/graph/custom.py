@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from prosf_jax import _checks
 from prosf_jax._execution.mappings import release_programs
+from prosf_jax._functions import score_dtype
 from prosf_jax._pytree import STATIC, ArrayMap, PyTree, cast, record, with_fields
 from prosf_jax.graph.model import ROUNDING, GraphModel, LinearConv, node_rows
 from prosf_jax.graph.structure import Graph
@@ -88,14 +89,10 @@ def check_graph_model(model: PyTree, x: object, graph: Graph) -> tuple[PyTree, A
                 f"got {type(model).__name__}"
             )
         model = CustomGNN(as_model(model, rows, graph), hops)
-    score = jax.eval_shape(lambda model, x, graph: model(x, graph), model, rows, graph)
-    one_per_node = getattr(score, "shape", None) == (len(rows),)
-    if not one_per_node or not jnp.issubdtype(score.dtype, jnp.floating):
-        raise ValueError(
-            f"model(x, graph) must be one floating-point score for each node; got {score}"
-        )
+    promise = "model(x, graph) must be one floating-point score for each node"
+    precision = score_dtype(model, rows, graph, shape=(len(rows),), promise=promise)
     if isinstance(model, LinearConv | CustomGNN):
         # Only a GNN needs the pairs, whose static sizes would make each graph compile again.
         graph = with_fields(graph, _mutual=None)
-    dtype = jnp.promote_types(rows.dtype, score.dtype)
+    dtype = jnp.promote_types(rows.dtype, precision)
     return cast(model, dtype), rows.astype(dtype), cast(graph, dtype)

@@ -14,6 +14,8 @@ from prosf_jax.learning.loop import Schedule, descend
 from prosf_jax.learning.threshold import best_shift, gamed_accuracy, nearby_shift, shift_by_travel
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model, shift_threshold
+from prosf_jax.models.model import Wrapper, is_registered
+from prosf_jax.models.modules import without_output_bias
 
 _MOST_TO_TUNE = 2**18  # Rows on which a threshold is tuned; more would hardly move it.
 _MOST_TO_SEARCH = 2**13  # The same at each checkpoint, if every row takes a search.
@@ -52,7 +54,8 @@ class ModelSearch:
         starts = dict(self.starts)
         if self.safeguard:
             plain = starts["undefended"]
-            shift = best_shift(data.at_most(_MOST_TO_TUNE), plain, self.noise_key)
+            scored = self._in_one_form(plain, data)
+            shift = best_shift(data.at_most(_MOST_TO_TUNE), scored, self.noise_key)
             starts["shifted"] = shift_threshold(plain, shift)
         return self._choose(starts, data, held_out, self.schedule, [])
 
@@ -107,7 +110,8 @@ class ModelSearch:
         return history if self.safeguard else replace(history, chosen=history.checkpoints[-1])
 
     def _retuned(self, model: Model, tuning: TrainingSet, schedule: Schedule) -> Model:
-        shift = shift_by_travel(model, tuning.against(model), schedule.best_known)
+        scored = self._in_one_form(model, tuning)
+        shift = shift_by_travel(scored, tuning.against(scored), schedule.best_known)
         if shift is None and tuning.needs_trials and not tuning.alternatives:
             shift = nearby_shift(model, tuning, self.noise_key)
         return shift_threshold(model, shift or 0.0)
@@ -116,6 +120,14 @@ class ModelSearch:
         self, name: str, step: int, model: Model, data: TrainingSet, *, exact: bool = True
     ) -> Checkpoint:
         scenarios = map(data.under, data.scenarios)
-        right = [gamed_accuracy(model, rows, self.noise_key, exact=exact) for rows in scenarios]
+        scored = without_output_bias(self._in_one_form(model, data))  # As `evaluate` will have it.
+        right = [gamed_accuracy(scored, rows, self.noise_key, exact=exact) for rows in scenarios]
         penalty = self.schedule.penalty.on(model, data) if self.schedule.penalty else 0.0
         return Checkpoint(name, step, right[0], model, tuple(right), penalty)
+
+    def _in_one_form(self, model: Model, data: TrainingSet) -> Model:
+        """A shift wraps a model that has no bias. If all are wrapped, they share their programs."""
+        keeps_form = is_registered(shift_threshold, model) and not isinstance(model, Wrapper)
+        if keeps_form or not self.safeguard:
+            return model
+        return shift_threshold(model, data.x.dtype.type(0))  # A weak type would compile apart.

@@ -103,6 +103,20 @@ def with_output_bias(model: PyTree, score: Callable[[PyTree], Array]) -> PyTree:
     return model
 
 
+def without_output_bias(model: PyTree) -> PyTree:
+    """As `as_model` gives it. The index of the bias is static, so it would compile apart."""
+
+    def is_module(node: object) -> bool:
+        return isinstance(node, WrappedModule)
+
+    def forget(node: PyTree) -> PyTree:
+        return replace(node, bias=None) if is_module(node) else node
+
+    if not any(map(is_module, jax.tree.leaves(model, is_leaf=is_module))):
+        return model
+    return jax.tree.map(forget, model, is_leaf=is_module)
+
+
 @shift_threshold.register
 def _shift_output_bias(model: WrappedModule, shift: float) -> PyTree:
     if model.bias is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +12,7 @@ from prosf_jax._pytree import select
 from prosf_jax.agents import Agent, noise_of
 from prosf_jax.agents.agent import acts_on_distance
 from prosf_jax.response.solver import Instance, Move, boundary_of, jit_unless_on_host
+from prosf_jax.response.solvers.gradient.solver import ProjectedGradient
 
 
 def prepared(instance: Instance, agents: Sequence[Agent]) -> Instance:
@@ -70,9 +70,15 @@ def _positive_distance(instance: Instance) -> Array:
 def _search(instance: Instance, both_sides: bool) -> Move:
     if instance._solver.capabilities.calls_host:
         return instance._solver.cheapest_crossing(instance, both_sides=both_sides)
-    return _compiled_search(instance, both_sides)
+    if type(instance._solver) is ProjectedGradient:  # A subclass may branch on `both_sides`.
+        return _search_for_any_sides(instance, both_sides)
+    return _search_for_given_sides(instance, both_sides)
 
 
-@partial(jit_unless_on_host, static=1)
 def _compiled_search(instance: Instance, both_sides: bool) -> Move:
     return instance._solver.cheapest_crossing(instance, both_sides=both_sides)
+
+
+_search_for_given_sides = jit_unless_on_host(_compiled_search, static=1)
+# Where `both_sides` only marks the rows to search, one program serves either value.
+_search_for_any_sides = jit_unless_on_host(_compiled_search)

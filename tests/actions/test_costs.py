@@ -1,5 +1,7 @@
 """Costs other than the Mahalanobis distance, against linear models."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -48,15 +50,18 @@ def test_prospect_agents_find_the_best_point_with_the_right_gradient(x64, name):
     cost = psf.WeightedL1(UP, down=DOWN) if name == "l1" else psf.Squared(UP)
 
     @jax.jit
-    def features(theta):
+    @partial(jax.jacrev, has_aux=True)
+    def jacobian_and_features(theta):
         rules = psf.Rules(lower=LIMITS["lower"], upper=LIMITS["upper"] + theta[5])
         model, agent = psf.Linear(theta[:4], theta[4]), psf.Prospect(**options)
-        return psf.best_response(model, X, agent, cost, rules=rules).features
+        features = psf.best_response(model, X, agent, cost, rules=rules).features
+        return features, features
 
     theta = np.r_[WEIGHTS, -1, 0]
     scales = np.geomspace(0.01, 2, 5000)[:, None]
-    for row, moved in zip(X, np.asarray(features(theta)), strict=True):
-        steps = np.random.default_rng(0).normal(size=(5000, 4)) * scales
+    steps = np.random.default_rng(0).normal(size=(5000, 4)) * scales
+    implicit, features = jax.device_get(jacobian_and_features(theta))
+    for row, moved in zip(X, features, strict=True):
         points = np.clip(
             np.r_[[moved], moved + steps, row + steps], *oracle.intervals(row, **LIMITS)
         )
@@ -64,8 +69,8 @@ def test_prospect_agents_find_the_best_point_with_the_right_gradient(x64, name):
         costs = np.maximum(step * UP, -step * DOWN).sum(axis=1) if name == "l1" else step**2 @ UP
         values = oracle.utility(options, row @ WEIGHTS - 1, points @ WEIGHTS - 1, costs)
         assert values.max() - values[0] < 1e-6
-    numeric = oracle.central_differences(features, theta, 1e-6)
-    np.testing.assert_allclose(jax.jacrev(features)(theta), numeric, atol=1e-5)
+    numeric = oracle.central_differences(lambda theta: jacobian_and_features(theta)[1], theta, 1e-6)
+    np.testing.assert_allclose(implicit, numeric, atol=1e-5)
     assert np.abs(numeric).max() > 0.1
 
 

@@ -72,7 +72,7 @@ def test_a_function_that_is_a_linear_convolution_ends_where_that_does(dynamics):
 def test_a_users_gcn_trains_and_comes_back_as_itself():
     x, y = X[:40], Y[:40]
     problem = x, y, Graph.nearest(x, k=3, self_weight=0.7), RATIONAL, COST
-    trained = train(GCN(3), *problem, key=KEY, safeguard=False).model
+    trained = train(GCN(3), *problem, key=KEY, steps=60, safeguard=False).model
     assert isinstance(trained, GCN)
     assert evaluate(trained, *problem).accuracy > 0.8 > evaluate(GCN(3), *problem).accuracy
 

@@ -129,7 +129,7 @@ def test_brute_force_confirms_the_regret(build, dynamics):
     regrets, converged, movers = [], 0, 0
     for seed in range(6):
         model, key = build(seed), jax.random.key(seed)
-        graph = messy(seed % 2)
+        graph = messy((1, 13)[seed % 2])  # As wide as each other, so a GNN compiles once.
         x = np.random.default_rng(seed).normal(size=(12, 2)).astype(np.float32)
         joint = respond(model, x, graph, EVERYONE, COST, dynamics=dynamics, key=key)
         features, matrix = np.asarray(joint.features, float), dense(graph)
@@ -252,19 +252,22 @@ def test_derivatives_follow_every_round(x64, dynamics):
     x, graph = np.random.default_rng(3).normal(size=(12, 2)), messy(3)
     agent, mix = psf.Prospect(**PAPER), np.random.default_rng(0).normal(size=(12, 2))
 
-    @jax.jit
     def outcome(parameters):
         model = LinearConv(parameters[:2], parameters[2])
         joint = respond(
             model, x, graph, replace(agent, kappa=parameters[3]), COST, dynamics=dynamics
         )
-        return (joint.features * mix).sum() + joint.score.sum(), joint
+        value = (joint.features * mix).sum() + joint.score.sum()
+        return value, (value, joint.rounds)
 
     point = np.array([1.5, -1.0, -5.0, 2.0])
     derive = jax.grad if dynamics == "irreversible" else jax.jacfwd
-    slope, joint = jax.jit(derive(outcome, has_aux=True))(point)
-    assert joint.rounds > 1
-    expected = oracle.central_differences(lambda at: outcome(at)[0], point, 1e-6)
+    with_slope = jax.jit(derive(outcome, has_aux=True))
+    slope, (_, rounds) = with_slope(point)
+    assert rounds > 1
+    # Irreversible dynamics are differentiated in a loop of their own, which must match the usual.
+    values = jax.jit(outcome) if dynamics == "irreversible" else with_slope
+    expected = oracle.central_differences(lambda at: values(at)[1][0], point, 1e-6)
     np.testing.assert_allclose(slope, expected, rtol=1e-5)
 
 

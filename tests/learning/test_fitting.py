@@ -165,7 +165,7 @@ BOUNDED = psf.Rules(upper=[1.5, np.inf, np.inf], lower=[-np.inf, -np.inf, -2], f
 WHOLE = psf.Rules(integer=[False, True, False], frozen=[False, False, True])
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 @pytest.mark.parametrize(
     ("noise", "rules"),
     [(None, None), (0.2, None), (None, BOUNDED), (0.2, BOUNDED), (0.2, WHOLE)],
@@ -180,7 +180,7 @@ def test_parameters_are_recovered_from_rows_before_and_after(noise, rules):
     assert fit.unexplained < 0.05
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_varied_people_noisy_moves_and_stray_rows_leave_the_estimates_near_their_means():
     random = np.random.default_rng(5)
     x = random.normal(size=(4096, 3)).astype(np.float32)
@@ -222,7 +222,7 @@ def test_the_chances_of_staying_and_of_every_stop_sum_to_1(kind, x64):
     np.testing.assert_allclose(jax.jit(jax.vmap(chance))(every).sum(axis=0), 1)
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 @pytest.mark.parametrize(("share", "better"), [(0.0, "prospect"), (1.0, "rational")])
 def test_held_out_rows_tell_prospect_from_rational(share, better):
     x, after = moves(0.2, share=share, rows=1024)
@@ -237,7 +237,7 @@ def test_held_out_rows_tell_prospect_from_rational(share, better):
     assert fit.comparison["baseline"].deviation == pytest.approx(still, rel=0.2)
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     # Every row is within 2 of acceptance, so any longer reach fits as well.
     x = moves(0.2, rows=1024)[0].clip(-1, 1)
@@ -251,7 +251,7 @@ def test_a_rational_reach_that_nobody_tests_stays_as_assumed():
     assert fit.population.agents[0].cost_weight == pytest.approx(2 * 0.3 ** (1 / 0.7))
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_a_fit_goes_straight_to_train():
     x, _ = moves(0.2)
     fit = fit_to_moves(0.2, None)

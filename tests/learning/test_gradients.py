@@ -11,6 +11,7 @@ from jax.tree_util import Partial
 from sklearn.ensemble import GradientBoostingClassifier
 
 import prosf_jax as psf
+from prosf_jax.response.solvers.hosted import HostKnapsackSolver
 from prosf_jax.response.solvers.knapsack.beam import Beam
 from prosf_jax.response.solvers.knapsack.solver import KnapsackSolver
 from tests.support.graphs import messy
@@ -48,14 +49,19 @@ def plain(prices, row, moved):
 CASES = {
     "line": (linear, psf.Mahalanobis, {}, {}),
     "line, L1": (linear, psf.WeightedL1, {}, {}),
-    "host knapsack": (linear, psf.Mahalanobis, {"integer": WHOLE}, {}),
+    "host knapsack": (
+        linear,
+        psf.Mahalanobis,
+        {"integer": WHOLE},
+        {"solver": HostKnapsackSolver()},
+    ),
     "JAX knapsack": (
         linear,
         psf.Mahalanobis,
         {"integer": WHOLE},
         {"solver": KnapsackSolver((Beam(nodes=16, children=6, multipliers=4),))},
     ),
-    "scorecard": (card, psf.Mahalanobis, {}, {}),
+    "scorecard": (card, psf.Mahalanobis, {}, {"solver": HostKnapsackSolver()}),
     "trees": (trees, psf.Mahalanobis, {}, {}),
     "gradient": (lambda: random_network(np.random.default_rng(1), X, 4), psf.Mahalanobis, {}, {}),
     "menu": (

@@ -53,7 +53,7 @@ def test_training_with_an_outcome_moves_weight_to_the_cause_and_does_better_held
     assert after.improved > before.improved
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_training_for_people_in_the_dark_beats_training_for_people_who_know():
     x, y = table(0)
     other_x, other_y = table(1, 20_000)
@@ -116,7 +116,7 @@ def test_a_cold_loss_under_spot_checks_has_the_exact_chances(agent, rate):
     assert np.mean(np.abs(by_travel - chances) < 1e-3) > 0.95
 
 
-@pytest.mark.optimised
+@pytest.mark.long_running
 def test_training_for_spot_checks_beats_ignoring_them():
     x, y = table(0)
     checks = psf.SpotChecks(0.2, 2.0)

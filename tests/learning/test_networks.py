@@ -39,7 +39,7 @@ def test_every_objective_trains_an_mlp(undefended, objective, agent):
         "objective": objective,
         "safeguard": False,
         "steps": 150,
-        "rounds": 10,
+        "rounds": 10 if objective == "frozen" else 1,  # Only frozen responses need renewing.
         "batch_size": 128,
     }
     trained = psf.train(undefended, X[:512], Y[:512], agent, COST, key=KEY, **options)

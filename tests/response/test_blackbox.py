@@ -1,7 +1,5 @@
 """The search that only asks a model for scores, against closed forms and enumeration."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,15 +93,17 @@ RULES = {
 
 def enumerated(model, frame, cuts):
     """The cheapest of every combination of staying, each level, and these values of each number."""
-    cheapest = []
-    for _, row in frame.iterrows():
+    cheapest, homes = [], pd.Index(["own", "rent", "other"])
+    for row in frame.itertuples():
         pays = [row.pay, *(cut for cut in cuts["pay"] if cut <= max(2, row.pay))]
         debts = [row.debt, *(cut for cut in cuts["debt"] if cut < row.debt)]
-        moves = product(pays, debts, range(6), ["own", "rent", "other"], [row.age])
-        moves = pd.DataFrame(moves, columns=frame.columns)
-        squares = (moves.pay - row.pay) ** 2 + (2 * (moves.debt - row.debt)) ** 2
-        squares += (0.4 * (moves.cards - row.cards)) ** 2 + 0.64 * (moves.home != row.home)
-        cheapest.append(np.min(squares[model(moves)].to_numpy(), initial=np.inf) ** 0.5)
+        grid = np.meshgrid(pays, debts, range(6), range(len(homes)))
+        pay, debt, cards, home = map(np.ravel, grid)
+        moves = {"pay": pay, "debt": debt, "cards": cards, "home": homes.take(home), "age": row.age}
+        squares = (pay - row.pay) ** 2 + (2 * (debt - row.debt)) ** 2
+        squares += (0.4 * (cards - row.cards)) ** 2 + 0.64 * (home != homes.get_loc(row.home))
+        accepted = np.asarray(model(pd.DataFrame(moves)))
+        cheapest.append(np.min(squares[accepted], initial=np.inf) ** 0.5)
     return np.array(cheapest)
 
 

@@ -43,22 +43,33 @@ def scales(random):
     return 10.0 ** random.integers(-6, 9, WIDTH)
 
 
-def hold_to_enumeration(model, x, prices, found, values):
-    """`values(row)` are all the points worth trying. Returns which rejected rows are certified."""
+@jax.jit
+def scores_of(model, points):
+    return model(points)
+
+
+def hold_to_enumeration(model, x, prices, found, points):
+    """Returns which rejected rows are certified.
+
+    `points` are all those worth trying: (m, WIDTH) for every row, or (ROWS, m, WIDTH).
+    """
+    found = jax.device_get(found)
     rejected = np.asarray(model(x)) < 0
     paid = np.where(found.accepted, found.cost, np.inf)
     assert np.array_equal(np.asarray(model(found.features)) >= 0, found.accepted)
+    shared = np.asarray(model(points)) if points.ndim == 2 else None
     for index in np.flatnonzero(rejected):
-        points = values(x[index])
-        costs = np.sqrt((points.astype(float) - x[index]) ** 2 @ prices.astype(float))
-        least = costs[np.asarray(model(points)) >= 0].min(initial=np.inf)
+        options = points[index] if shared is None else points
+        scores = np.asarray(scores_of(model, options)) if shared is None else shared
+        costs = np.sqrt((options.astype(float) - x[index]) ** 2 @ prices.astype(float))
+        least = costs[scores >= 0].min(initial=np.inf)
         assert found.lower_bound[index] <= least * 1.0002
         assert not found.certified[index] or paid[index] <= least * 1.0002
-    return np.asarray(found.certified)[rejected]
+    return found.certified[rejected]
 
 
-def beside(edges):
-    """For a row, its own values and those at and on each side of each of these edges."""
+def beside(edges, x):
+    """For each row, its own values and those at and on each side of each of these edges."""
 
     def values(row):
         choices = [
@@ -67,7 +78,7 @@ def beside(edges):
         ]
         return np.stack(np.meshgrid(*choices), axis=-1).reshape(-1, WIDTH).astype(np.float32)
 
-    return values
+    return np.stack([values(row) for row in x])
 
 
 @pytest.mark.parametrize("way", ["host", pytest.param("jit", marks=pytest.mark.slow)])
@@ -81,7 +92,7 @@ def test_scorecards(way):
         card = psf.Binned(edges, random.integers(-4, 5, (WIDTH, 3)) * unit, -3 * unit)
         x, prices = np.float32(counts * scale), np.float32(prices / scale**2)
         found = WAYS[way](card, x, prices, None)
-        certified += list(hold_to_enumeration(card, x, prices, found, beside(edges)))
+        certified += list(hold_to_enumeration(card, x, prices, found, beside(edges, x)))
     assert np.mean(certified) > 0.7
 
 
@@ -100,7 +111,7 @@ def test_linear_models_of_counts(way):
         x, prices = np.float32(counts + offset), np.float32(prices)
         found = WAYS[way](model, x, prices, rules)
         points = np.float32(GRID + offset)
-        certified += list(hold_to_enumeration(model, x, prices, found, lambda _, p=points: p))
+        certified += list(hold_to_enumeration(model, x, prices, found, points))
     assert np.mean(certified) > 0.4  # Large offsets leave many sums within rounding of 0.
 
 
@@ -120,7 +131,7 @@ def test_trees(way):
         model = with_fields(trees, values=values, bias=np.float32(-5 * unit))
         x, prices = np.float32(counts * scale), np.float32(prices / scale**2)
         found = WAYS[way](model, x, prices, None)
-        certified += list(hold_to_enumeration(model, x, prices, found, beside(edges)))
+        certified += list(hold_to_enumeration(model, x, prices, found, beside(edges, x)))
     assert np.mean(certified) > 0.6
 
 

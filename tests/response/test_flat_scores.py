@@ -8,6 +8,7 @@ from jax.tree_util import Partial
 from sklearn.linear_model import LogisticRegression
 
 import prosf_jax as psf
+from prosf_jax.response.solvers.hosted import HostKnapsackSolver
 from tests.support.problems import MIXED, random_network
 
 SHAPES = "itself", "sign", "tanh", "sigmoid", "steep"
@@ -61,15 +62,16 @@ def test_decisions_alone_give_the_distance_and_its_gradient_under_any_rules(x64)
     linear = psf.Linear([1.0, 0.6, -0.8, 0.3], -0.3)
     rules = psf.Rules(upper=[0.6, 0.7, 9, 2], frozen=[0, 0, 1, 0], integer=[0, 0, 0, 1])
 
-    def with_gradient(model):
+    def with_gradient(model, solver=None):
         def total(metric):
-            distances = psf.distance(model, x, psf.Mahalanobis(metric), rules)
+            distances = psf.distance(model, x, psf.Mahalanobis(metric), rules, solver)
             return distances.sum(), distances
 
         return jax.jit(jax.grad(total, has_aux=True))(np.array([1.0, 2.0, 1.0, 0.3]))
 
     found = with_gradient(lambda row: jnp.where(linear(row) >= 0, 0.0, -1.0))
-    for ours, exact in zip(found[::-1], with_gradient(linear)[::-1], strict=True):
+    known = with_gradient(linear, HostKnapsackSolver())  # The exact solver that compiles quickly.
+    for ours, exact in zip(found[::-1], known[::-1], strict=True):
         np.testing.assert_allclose(ours, exact, rtol=2e-3, atol=1e-4)
 
 

@@ -1,6 +1,7 @@
 """Linear models with counts and categories, and scorecards, against integer programming."""
 
 from dataclasses import replace
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +23,14 @@ SOLVERS = pytest.mark.parametrize(
 
 
 def optimum(model, row, prices, power):
-    choices = choices_of(row, np.asarray(model.weights, float), prices, power)
-    return least_terms(choices, -float(model(row)))
+    weights = np.asarray(model.weights, float)
+    return least_for(tuple(row), tuple(weights), tuple(prices), power, -float(model(row)))
+
+
+@cache
+def least_for(row, weights, prices, power, needed):
+    """Every solver is held to the same programmes, so each is solved once."""
+    return least_terms(choices_of(*map(np.array, (row, weights, prices)), power), needed)
 
 
 @SOLVERS
@@ -85,6 +92,10 @@ def test_scorecards_match_integer_programming(solver):
     assert (found.score[rows] == 0).any()  # Whole points may land on the cutoff.
 
 
+def best_within(instance, budget):
+    return instance._solver.best_within(instance, budget)
+
+
 @pytest.mark.parametrize("kind", COSTS)
 def test_both_questions_match_enumeration_with_long_counts_a_category_and_an_amount(kind):
     (cost, power, outer), random = COSTS[kind], np.random.default_rng(0)
@@ -99,14 +110,15 @@ def test_both_questions_match_enumeration_with_long_counts_a_category_and_an_amo
     )
     model, budget = psf.Linear(weights, -np.median(x @ weights) - 4), random.uniform(0, 3, 60)
     instance = check_instance(model, np.float32(x), cost(prices), rules, None)
-    best = instance._solver.best_within(instance, jnp.float32(budget))
-    needed = psf.distance(model, np.float32(x), cost(prices), rules)
+    best = jax.device_get(jax.jit(best_within)(instance, jnp.float32(budget)))
+    needed = np.asarray(psf.distance(model, np.float32(x), cost(prices), rules))
     grid = np.indices((41, 41, 31, 3)).reshape(4, -1).T
     points = np.c_[grid[:, :3], np.zeros(len(grid)), np.eye(3)[grid[:, 3]]]
     scores = points @ weights + float(model.bias)
     assert best.certified.all()
+    columns = np.ascontiguousarray(points.T)  # NumPy is quicker along these.
     for i, row in enumerate(x):
-        terms = np.abs(points - row) ** power @ prices
+        terms = prices @ np.abs(columns - row[:, np.newaxis]) ** power
         left = budget[i] ** power - terms
         amount = np.minimum((left[left >= 0] / prices[3]) ** outer, 0.9)
         assert best.score[i] == pytest.approx((scores[left >= 0] + 0.5 * amount).max(), abs=1e-3)

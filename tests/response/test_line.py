@@ -18,6 +18,11 @@ def respond(*problem, **options):
     return jax.device_get(jax.jit(psf.best_response)(*problem, **options))
 
 
+def respond_without_jit(*problem, **options):
+    """The plan is then a program of its own, which is shared and holds only one way to plan."""
+    return jax.device_get(psf.best_response(*problem, **options))
+
+
 def random_problem(random, d, full, rows=60):
     weights = random.normal(size=d) * np.exp(random.uniform(-1, 2))
     x = (random.normal(size=(rows, d)) * np.geomspace(0.05, 2, rows)[:, None]).astype(np.float32)
@@ -120,7 +125,7 @@ def test_distances_under_rules_match_a_general_optimiser(rules):
         model, cost = psf.Linear(weights, bias), psf.Mahalanobis(metric)
         options = oracle.random_options(random, noise=0.1)
         rational, prospect = (
-            respond(model, x, agent, cost, rules=psf.Rules(**limits))
+            respond_without_jit(model, x, agent, cost, rules=psf.Rules(**limits))
             for agent in (psf.Rational(cost_weight=1.0), psf.Prospect(**options))
         )
         free = ~np.asarray(limits["frozen"], bool)  # An accepted row's distance holds the rest.
@@ -146,7 +151,8 @@ def test_distances_under_rules_match_a_general_optimiser(rules):
 def test_acceptance_from_three_separate_intervals():
     options = {"cost_weight": 3**-0.7, "noise": 0.2, "kappa": 1.8, "gamma": 0.65}
     x = np.linspace(-0.5, 0.3, 600, dtype=np.float32).astype(float)[:, None]
-    response = respond(psf.Linear([1.0], 0.0), x, psf.Prospect(**options), psf.Mahalanobis([1.0]))
+    model, cost = psf.Linear([1.0], 0.0), psf.Mahalanobis([1.0])
+    response = respond_without_jit(model, x, psf.Prospect(**options), cost)
     check_line(options, response, x, x[:, 0] * 5, 5.0, np.ones(1))
     assert np.sum(np.diff(np.asarray(response.accepted, int)) == 1) == 3
 

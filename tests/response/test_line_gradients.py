@@ -29,13 +29,17 @@ def test_implicit_gradients_match_finite_differences(x64, kind, limits):
     random = np.random.default_rng(0)
     x, metric = random.normal(size=(80, 3)) / 2, oracle.random_metric(random, 3, limits is not BOX)
     theta = np.array([3.0, -2.0, 1.5, -0.5, 0.12, 0.7, 1.0, 1.0])
-    function = jax.jit(lambda theta: features(theta, x, kind, metric, limits))
-    after, moved = function(theta)
+
+    def function(theta):
+        after, moved = features(theta, x, kind, metric, limits)
+        return after, (after, moved)
+
+    with_jacobian = jax.jit(jax.jacrev(function, has_aux=True))
+    implicit, (after, moved) = jax.device_get(with_jacobian(theta))
     assert moved.sum() > 20
     if limits is BOX:
         assert (after[moved, 0] == 0.1).sum() > 5
-    implicit = jax.jit(jax.jacrev(lambda theta: function(theta)[0]))(theta)
-    numeric = oracle.central_differences(lambda theta: function(theta)[0], theta, 1e-6)
+    numeric = oracle.central_differences(lambda theta: with_jacobian(theta)[1][0], theta, 1e-6)
     np.testing.assert_allclose(implicit, numeric, atol=1e-5, rtol=1e-5)
     assert np.abs(numeric[moved]).max() > 0.1
 

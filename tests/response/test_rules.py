@@ -20,14 +20,16 @@ MASKS = {
 }
 DISCRETE = {"integer": np.isin(INDEX, [4, 5]), "one_hot": [(6, 7, 8)]}
 OPTIONS = {"cost_weight": 0.1, "noise": None}
+# The rules hold however soon a search stops. How good its moves are is left to test_search.py.
+BRIEF = psf.ProjectedGradient(starts=2, steps=25, rounds=4)
 CASES = {
     "linear, rational": ("linear", psf.Rational(cost_weight=0.5), None),
     "network, distance, noisy": (
         "network",
         psf.Population([(1, psf.Prospect(cost_weight=0.15, noise=0.2))], move_noise=0.3),
-        None,
+        BRIEF,
     ),
-    "network, score": ("network", psf.Prospect(**OPTIONS), None),
+    "network, score": ("network", psf.Prospect(**OPTIONS), BRIEF),
     "menu": ("network", psf.Prospect(**OPTIONS), psf.FiniteChoice()),
     "softmax": ("linear", psf.Prospect(cost_weight=0.1, noise=0.2), psf.FiniteChoice(tau=3.0)),
 }

@@ -31,8 +31,9 @@ def network_and_islands(parameters, height, row):
     return network(parameters, row) + height * islands(1.8 * jnp.eye(3, len(row)) - 0.6, row)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 2})
 def vmapped(model, points):
+    """Always optimised: it is tiny, and it scores millions of points."""
     return jax.vmap(model)(points)
 
 
@@ -45,10 +46,30 @@ def grid_of(d, size):
     return np.stack(axes, axis=-1).reshape(-1, d)
 
 
-def shortfalls(model, x, cost, price, points, rules=None):
+def ranked(model, points, above=-np.inf):
+    """The points that score more than `above`, from the highest down, and their scores."""
+    scores = scores_of(model, points)
+    order = np.flatnonzero(scores > above)
+    order = order[np.argsort(-scores[order])]
+    return points.T.take(order, axis=1).T, scores[order]  # NumPy is quicker along long columns.
+
+
+def frontier(points, scores, row, start, price):
+    """The scores and costs of those `ranked` points that might be a row's best.
+
+    Utility rises with the score and falls with the cost. So a point cannot win if it scores no more
+    than the `start`, or if one that scores more is cheaper.
+    """
+    better = np.count_nonzero(scores > start)
+    costs = price(points[:better] - row)
+    unbeaten = np.flatnonzero(costs <= np.minimum.accumulate(costs))
+    return scores[unbeaten], costs[unbeaten]
+
+
+def shortfalls(model, x, cost, price, points, rules=None, points_of=None):
     """By how much each agent whom the points move does worse, in distance and in utility.
 
-    `points` are those that every row could move to, or a function from a row to them.
+    Every row could move to any of the `points`, and to any of `points_of(row)`.
     """
     rational, prospect = (
         jax.device_get(psf.best_response(model, x, agent, cost, rules=rules))
@@ -58,14 +79,12 @@ def shortfalls(model, x, cost, price, points, rules=None):
     ends = scores_of(model, prospect.features)
     assert (scores_of(model, rational.features)[rational.moved] >= 0).all()
     assert np.mean(rational.converged & prospect.converged) > 0.98
-    shared_scores = None if callable(points) else scores_of(model, points)
+    shared = [] if points is None else [ranked(model, points)]
     distances, utilities = [], []
     for i, row in enumerate(x):
-        options = points(row) if callable(points) else points
-        scores = scores_of(model, options) if callable(points) else shared_scores
-        better = scores > starts[i]  # No other point can be worth its cost.
-        scores = scores[better]
-        costs = price(options[better] - row)
+        own = [] if points_of is None else [ranked(model, points_of(row), starts[i])]
+        frontiers = [frontier(*options, row, starts[i], price) for options in shared + own]
+        scores, costs = np.concatenate(frontiers, axis=1)
         nearest = costs[scores >= 0].min(initial=np.inf)
         if starts[i] < 0 and nearest < 3.9:
             paid = price(rational.features[i] - row) if rational.moved[i] else np.inf
@@ -80,9 +99,9 @@ def shortfalls(model, x, cost, price, points, rules=None):
     return distances, utilities
 
 
-def mahalanobis_shortfalls(model, x, metric, points, rules=None):
+def mahalanobis_shortfalls(model, x, metric, points, rules=None, points_of=None):
     price = partial(oracle.norm, metric=metric)
-    return shortfalls(model, x, psf.Mahalanobis(metric), price, points, rules)
+    return shortfalls(model, x, psf.Mahalanobis(metric), price, points, rules, points_of)
 
 
 def assert_close(results, least):
@@ -117,7 +136,7 @@ def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
         return (numpy.maximum(step, 0) + 2 * numpy.maximum(-step, 0) + 0.2 * step**2).sum(axis=-1)
 
     limits = {"lower": np.array([-1.5, -np.inf]), "upper": np.array([1.0, 1.2])}
-    offsets = grid_of(2, 241) * 0.75
+    offsets = np.asfortranarray(grid_of(2, 241) * 0.75)
     cost = Partial(lambda row, moved: price(moved - row, jnp))
 
     def points_of(row):
@@ -128,7 +147,7 @@ def test_a_users_cost_with_kinks_and_bounds_matches_a_dense_grid():
         random = np.random.default_rng(seed)
         x = random.normal(size=(128, 2)).astype(np.float32)
         model = random_network(random, x)
-        results.append(shortfalls(model, x, cost, price, points_of, psf.Rules(**limits)))
+        results.append(shortfalls(model, x, cost, price, None, psf.Rules(**limits), points_of))
     assert_close(results, 100)
 
 
@@ -147,12 +166,15 @@ def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
     options = itertools.product(range(7), range(5), np.eye(3), np.eye(3))
     settings = np.array([np.r_[0, a, b, c, e] for a, b, c, e in options], np.float32)
 
-    def points_of(row):
-        values = np.r_[row[0], np.linspace(-2, 2, 160 if continuous else 0)]
+    def with_amounts(values):
         points = np.tile(settings, (len(values), 1))
         points[:, 0] = np.repeat(values, len(settings))
         return points
 
+    def points_of(row):
+        return with_amounts(row[:1])
+
+    points = with_amounts(np.linspace(-2, 2, 160)) if continuous else None
     results = []
     for seed in range(3):
         random = np.random.default_rng(seed)
@@ -165,7 +187,7 @@ def test_integer_and_one_hot_features_match_enumeration(kind, continuous):
             else psf.Linear(weights, -np.quantile(x @ weights, 0.7))
         )
         metric = oracle.random_metric(random, 9, kind == "full metric") / 2
-        results.append(mahalanobis_shortfalls(model, x, metric, points_of, rules))
+        results.append(mahalanobis_shortfalls(model, x, metric, points, rules, points_of))
     assert_close(results, 100)
 
 
@@ -229,11 +251,11 @@ def test_with_a_numeric_noise_only_the_decisions_matter():
     model, agent = random_network(random, x), psf.Prospect(cost_weight=3**-0.7, noise=0.05)
 
     def score(model, squashed, row):
-        return jnp.where(squashed, jnp.tanh(2 * model(row)), model(row))
+        return jnp.where(squashed > 0, jnp.tanh(2 * model(row)), model(row))
 
     plain, other = (
         psf.best_response(Partial(score, model, squashed), x, agent, psf.Mahalanobis(np.ones(3)))
-        for squashed in (False, True)
+        for squashed in (0.0, 1.0)  # Numbers are traced, so one program serves both.
     )
     print(f"changed {np.mean(plain.moved != other.moved):.2%}")
     assert plain.moved.mean() > 0.3

@@ -27,7 +27,8 @@ def solve(local_rows, devices):
     model = psf.Linear([1.0, 0.5, 0.5], -0.5)
     cost = psf.Mahalanobis([0.3, 4.0, 4.0])
     curved = jax.tree_util.Partial(bent, np.float32([1.0, 0.5, 0.3]))
-    light = psf.ProjectedGradient(rays=0, neighbours=1, starts=1)
+    # Checkpoints are judged by the default solver, so the whole search runs on the devices too.
+    light = psf.ProjectedGradient(rays=0, neighbours=1, starts=1, rounds=1)
     rational = psf.Rational(cost_weight=1.0)
     options = {"key": jax.random.key(0), "devices": devices}
 

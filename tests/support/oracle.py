@@ -17,32 +17,38 @@ DEFAULTS = {
     "cost_is_loss": True,
     "cost_exponent": None,
 }
+RISES, BELIEFS = np.r_[0, np.geomspace(1e-3, 1e4, 1500)], np.linspace(-30, 60, 4500)
+
+
+def both_weights(belief, gamma, agent):
+    """The weights of acceptance and of rejection, which share their powers."""
+    if agent["weighting"] == "prelec":
+        return [np.exp(-agent["eta"] * np.logaddexp(0, b) ** gamma) for b in (-belief, belief)]
+    p, q = expit(belief) ** gamma, expit(-belief) ** gamma
+    total = (p + q) ** (1 / gamma)
+    return p / total, q / total
 
 
 def weight(belief, gamma, agent):
-    if agent["weighting"] == "prelec":
-        return np.exp(-agent["eta"] * np.logaddexp(0, -belief) ** gamma)
-    p, q = expit(belief), expit(-belief)
-    return p**gamma / (p**gamma + q**gamma) ** (1 / gamma)
+    return both_weights(belief, gamma, agent)[0]
 
 
 def utility(options, before, after, cost):
     """Eq. 12, for the keyword arguments of a Prospect."""
     agent = DEFAULTS | options
     r = np.minimum(np.floor(agent["bins"] * expit(before)), agent["bins"] - 1) / agent["bins"]
-    gain = weight(after, agent["gamma"], agent) * (1 - r) ** agent["alpha"]
-    loss = (
-        weight(-after, agent["gamma_loss"] or agent["gamma"], agent)
-        * agent["kappa"]
-        * r ** agent["beta"]
-    )
+    hope, fear = both_weights(after, agent["gamma"], agent)
+    if agent["gamma_loss"]:
+        fear = weight(-after, agent["gamma_loss"], agent)
+    gain = hope * (1 - r) ** agent["alpha"]
+    loss = fear * agent["kappa"] * r ** agent["beta"]
     price = agent["cost_weight"] * (agent["kappa"] if agent["cost_is_loss"] else 1)
     return gain - loss - price * cost ** (agent["cost_exponent"] or agent["beta"])
 
 
 def best_on_line(options, start, rate):
     """The greatest utility, and its cost, when each unit of cost adds `rate` to the belief."""
-    rises = np.r_[0, np.geomspace(1e-3, 1e4, 1500), np.linspace(-30, 60, 4500) - start]
+    rises = np.concatenate([RISES, BELIEFS - start])
     rises = rises[rises >= 0]
     values = utility(options, start, start + rises, rises / rate)
     return values.max(), rises[values.argmax()] / rate
@@ -50,7 +56,7 @@ def best_on_line(options, start, rate):
 
 def norm(steps, metric):
     metric = np.diag(metric) if np.ndim(metric) == 1 else metric
-    return np.sqrt(np.sum((steps @ np.asarray(metric)) * steps, axis=-1))
+    return np.sqrt(np.einsum("...i,...i", steps @ np.asarray(metric), steps))
 
 
 def random_metric(random, d, full):
