@@ -70,7 +70,8 @@ def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(t
     frame["home"] = pd.Categorical(np.where(frame.pop("checked") > 0.6, "own", "rent"))
     frame["id"], frame["when"] = [f"p{i}" for i in range(600)], pd.Timestamp("2024-01-01")
     frame.loc[:99, "claimed"], frame.loc[50:149, "home"] = np.nan, None
-    model = psf.StrategicClassifier(favourable="approved", rules={"home": {}}).fit(frame, y)
+    required = {name: {"cost_blank": np.inf} for name in ("claimed", "home")}
+    model = psf.StrategicClassifier(favourable="approved", rules=required).fit(frame, y)
     assert "'id', 'when'" in model.notes_[0]
     assert ((model.decision_function(frame) > 0) == (model.predict(frame) == "declined")).all()
     model.save(tmp_path)

@@ -181,14 +181,14 @@ def test_with_nowhere_to_cache_or_a_damaged_cache_a_run_is_only_slower(loans, tm
     for folder in {module.parent for module in package.rglob("*.py")}:
         (folder / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "PROSF_CACHE"], str(tmp_path / "loans.csv"))
-    environment = {"PATH": os.environ["PATH"], "NUMBA_OPT": "0", **nowhere}  # Quicker to compile.
+    environment = {"PATH": os.environ["PATH"], **nowhere}
 
     def reasons(**settings):
         command = "-m", "prosf_jax", "predict", "saved", "loans.csv", "--reasons"
         return python(*command, cwd=tmp_path, env=environment | settings)
 
     expected = prosf("predict", "saved", "loans.csv", "--reasons").stdout
-    assert reasons() == expected
+    assert reasons(NUMBA_OPT="0") == expected  # Quicker to compile, but never stored.
     assert reasons(NUMBA_CACHE_DIR="kernels") == expected
     (index,) = (tmp_path / "kernels").rglob("*.nbi")
     index.write_bytes(b"")

@@ -114,7 +114,10 @@ print(jax.jit(lambda x: x + 1)(1.0))
 def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
     jax.clear_caches()
     gc.collect()
-    monkeypatch.setattr(mappings, "MOST_MAPPINGS", mappings.count_mappings() + 2000)
+    headroom = 400  # About ten programs, as the tests compile them.
+    monkeypatch.setattr(mappings, "MOST_MAPPINGS", mappings.count_mappings() + headroom)
+    for name in "_INTERVAL", "_next_count", "_left_after_release":
+        monkeypatch.setattr(mappings, name, 0)
     model, agent = psf.Linear([1.0], 0.0), psf.Prospect(cost_weight=0.3, noise=0.05)
     counts = []
     for rows in range(1, 21):
@@ -122,4 +125,4 @@ def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
         assert jax.device_get(response.moved).all()
         counts.append(mappings.count_mappings())
     assert max(counts) < mappings.MOST_MAPPINGS + 1000
-    assert min(np.diff(counts)) < -1000
+    assert min(np.diff(counts)) < -headroom / 2
