@@ -56,13 +56,22 @@ def kernel(function: F) -> F:
     return compiled
 
 
-def subroutine(function: F) -> F:
+def subroutine(function: F, *, forceinline: bool = False) -> F:
     """For a function that only kernels call."""
-    return _compile(function, no_cpython_wrapper=True)
+    compiled = _compile(function, no_cpython_wrapper=True, forceinline=forceinline)
+    template_for = compiled.get_call_template
+
+    def for_any_constants(arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
+        """numba would compile it again for each constant, such as a counter's first value."""
+        return template_for(tuple(map(numba.types.unliteral, arguments)), keywords)
+
+    compiled.get_call_template = for_any_constants
+    return compiled
 
 
 def inline(function: F) -> F:
-    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+    """For one that is called so often that passing its arrays would take much of the time."""
+    return subroutine(function, forceinline=True)
 
 
 def portable(function: F) -> F:

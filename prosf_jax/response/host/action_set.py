@@ -149,7 +149,8 @@ class ActionSet:
         return *(getattr(self, name) for name in _BY_ROW), self.first_levels
 
     def take(self, rows: np.ndarray | slice) -> "ActionSet":
-        taken = {name: np.array(getattr(self, name)[rows], float, order="C") for name in _BY_ROW}
+        """In the one layout that kernels are compiled for. A slice may share its memory."""
+        taken = {name: np.require(getattr(self, name)[rows], float, "CW") for name in _BY_ROW}
         return ActionSet(**taken, columns=self.columns, power=self.power, rooted=self.rooted)
 
     def holding(self, entries: np.ndarray) -> "ActionSet":

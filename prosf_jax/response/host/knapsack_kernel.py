@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prosf_jax._execution.kernels import inline, kernel, subroutine
+from prosf_jax._execution.kernels import inline, kernel
 from prosf_jax.response.host.action_set import ActionSet
 from prosf_jax.response.host.query import Query, term_of, total_cost
 
@@ -213,7 +213,7 @@ def _list_cells(
     return size
 
 
-@subroutine
+@inline
 def _list_choices(
     query: Query, rows: _Rows, row: int, amount: float, ceiling: float, scratch: Scratch
 ) -> int:
@@ -298,7 +298,7 @@ def _next_corner(choices: np.ndarray, size: int, corner: int) -> int:
     return following
 
 
-@subroutine
+@inline
 def _list_events(query: Query, depth: int, scratch: Scratch) -> int:
     """Fill in the events and the rates. Returns the number of events."""
     events = scratch.events
@@ -336,7 +336,7 @@ def _list_events(query: Query, depth: int, scratch: Scratch) -> int:
     return count
 
 
-@subroutine
+@inline
 def _relax(
     budgeted: bool, events: np.ndarray, levels: np.ndarray, level: int, rate: float, left: float
 ) -> tuple[float, float, int, float]:
@@ -451,7 +451,7 @@ def _open_rate(events: np.ndarray, empties: np.ndarray, level: int, scratch: Scr
     return rate if rate >= 0 else _rate_from(events, scratch.open_levels, level, 0)
 
 
-@subroutine
+@inline
 def _branch(
     query: Query,
     events: np.ndarray,
