@@ -6,7 +6,7 @@ A cold one starts with empty caches.
 
 from collections.abc import Iterator
 from pathlib import Path
-from shutil import copytree
+from shutil import copytree, rmtree
 from statistics import median_low
 from tempfile import TemporaryDirectory
 
@@ -70,12 +70,15 @@ def _measure(source: Path, command: str, folder: Path, *, large: bool) -> dict[s
         arguments = ["-m", "prosf_jax", *command.format(table, data).split()]
         return run_python(source, arguments, folder, Path(cache))
 
-    with TemporaryDirectory() as empty, TemporaryDirectory() as warm:
+    with TemporaryDirectory() as empty, TemporaryDirectory() as warm, TemporaryDirectory() as kept:
         run_on("other", warm)
+        copytree(warm, kept, dirs_exist_ok=True)
         warm_runs = []
         for _ in range(_REPEATS):
-            with TemporaryDirectory() as copy:  # So that no run finds the programs of the last.
-                warm_runs.append(run_on("table", copytree(warm, copy, dirs_exist_ok=True)))
+            warm_runs.append(run_on("table", warm))
+            # No run may find the programs of the last. JAX's keys hold the folder, so it stays.
+            rmtree(warm)
+            copytree(kept, warm)
         runs = {"warm": median_low(warm_runs), "cold": run_on("table", empty)}
         return runs | {"large": run_on("large", warm)} if large else runs
 

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from prosf_jax._execution.progress import report_step
 
@@ -18,6 +20,13 @@ R = TypeVar("R")
 def usable_cores() -> int:
     """Fewer than the machine has, if this process is confined to some of them."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def in_background(function: Callable[[], R]) -> Iterator[Future[R]]:
+    """It runs beside the block, which waits for it. Idle BLAS threads would hog their cores."""
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        yield pool.submit(function)
 
 
 def map_threads(

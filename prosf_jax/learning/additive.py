@@ -211,8 +211,8 @@ def _descend(
 
     optimiser = default_optimiser(Linear(np.zeros(1), 0.0), steps)
     parameters = padded(*coordinates.standard_line(model.weights, model.bias))
-    signs = padded(form.signs, 0)
-    state = optimiser.init(parameters)
+    signs = jax.device_put(padded(form.signs, 0))
+    state = _first_state(optimiser, parameters)
     random = np.random.default_rng(seed)
     losses = np.zeros(steps)
     yield model, losses[:0]
@@ -232,6 +232,11 @@ def _descend(
         parameters = np.asarray(updated)
         model = Fitted(form, *coordinates.original_line(parameters[:count], parameters[count]))
         yield model, losses[: step + 1]
+
+
+@partial(jax.jit, static_argnums=0)
+def _first_state(optimiser: optax.GradientTransformation, parameters: Array) -> optax.OptState:
+    return optimiser.init(parameters)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import field
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -13,7 +14,7 @@ from jax import Array
 
 from prosf_jax._checks import Parameter
 from prosf_jax._functions import up_to_date
-from prosf_jax._pytree import STATIC, as_pytree, record
+from prosf_jax._pytree import STATIC, AnyArray, as_pytree, record
 from prosf_jax.learning.scored_options import (
     ScoredOption,
     at_frozen_responses,
@@ -58,14 +59,14 @@ class Objective(NamedTuple):
         else:
             options = [ScoredOption(data.score(model), 1.0)]
         chex.assert_equal_shape_suffix([options[0].score, data.favourable], 1)
-        losses = self.loss(signed_margins(options, data.favourable), softening.floor)
+        losses = self.loss(_signed_margins(options, data.favourable), softening.floor)
         # A score of 0 is accepted, so the sign of its margin would not say whether that is right.
         decided = [option._replace(score=jnp.where(option.score >= 0, 1, -1)) for option in options]
-        right = _expected(lambda margin: margin > 0, signed_margins(decided, data.favourable))
+        right = _expected(lambda margin: margin > 0, _signed_margins(decided, data.favourable))
         return losses, jnp.asarray(1 - right, losses.dtype)
 
 
-def signed_margins(options: list[ScoredOption], favourable: Array) -> Margins:
+def _signed_margins(options: list[ScoredOption], favourable: Array) -> Margins:
     margins: Margins = []
     for option in options:
         if option.label_if_accepted is None or option.label_if_rejected is None:
@@ -84,10 +85,25 @@ def _expected(function: Callable[[Array], Array], margins: Margins) -> Array:
 
 
 def _decision_loss(margins: Margins, floor: Parameter) -> Array:
-    """A negative log-likelihood at a floor of 0, which tends to the error rate as that grows."""
     right = _expected(jax.nn.sigmoid, margins)
-    least = jnp.finfo(margins[0][0].dtype).eps  # Keeps the logarithm finite with no floor.
-    return -(1 + floor) * jnp.log1p(jnp.maximum((right - 1) / (1 + floor), least - 1))
+    least = float(jnp.finfo(margins[0][0].dtype).eps)
+    return _floored_log_loss(right, floor, least, jnp)
+
+
+def _floored_log_loss(right: AnyArray, floor: Parameter, least: float, xp: ModuleType) -> Any:  # noqa: ANN401
+    """A negative log-likelihood at a floor of 0, which tends to the error rate as that grows.
+
+    The `least` chance keeps the logarithm finite with no floor.
+    """
+    return -(1 + floor) * xp.log1p(xp.maximum((right - 1) / (1 + floor), least - 1))
+
+
+def decision_loss_and_slope(right: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """In each row's chance of being `right`. On a small batch, calling JAX would take longer."""
+    least = float(np.finfo(np.float32).eps)
+    floored = (right + floor) / (1 + floor)
+    slope = np.where(floored > least, -1 / floored.clip(least), 0.0)
+    return _floored_log_loss(right, floor, least, np), slope
 
 
 def _cross_entropy(margins: Margins, _: Parameter) -> Array:

@@ -13,10 +13,10 @@ import numpy as np
 from jax import Array
 
 from prosf_jax._checks import Parameter
+from prosf_jax._odds import expit
 from prosf_jax.learning.cutoff import OfMoves, Reachable, choose_cutoff, for_each_type
 from prosf_jax.learning.history import Checkpoint
-from prosf_jax.learning.objectives import OBJECTIVES, signed_margins
-from prosf_jax.learning.scored_options import ScoredOption
+from prosf_jax.learning.objectives import decision_loss_and_slope
 from prosf_jax.learning.splitting import mean_accuracy, sample_rows, validation_split
 from prosf_jax.learning.training_set import TrainingSet
 from prosf_jax.models import Model
@@ -159,19 +159,9 @@ class SearchSet:
     def loss_and_slopes(self, reachable: Reachable, floor: Parameter) -> tuple[float, np.ndarray]:
         """The decision loss summed over the rows, and its slope in each of the reachable scores."""
         if_accepted = reachable.labels_on_entry(0.0, self.favourable)
-        arguments = reachable.scores, if_accepted, self.favourable, self.weight, self.shares, floor
-        loss, slopes = _loss_and_slopes(*(np.asarray(part, np.float32) for part in arguments))
-        return float(loss), np.asarray(slopes, float)
-
-
-@jax.jit
-@jax.value_and_grad
-def _loss_and_slopes(
-    scores: Array, if_accepted: Array, favourable: Array, weight: Array, shares: Array, floor: Array
-) -> Array:
-    options = [
-        ScoredOption(scores[:, index], share, if_accepted[:, index], favourable)
-        for index, share in enumerate(shares)
-    ]
-    margins = signed_margins(options, favourable)
-    return (weight * OBJECTIVES["decision"].loss(margins, floor)).sum()
+        if_rejected = ~self.favourable[:, np.newaxis]
+        accepted, rejected = expit(reachable.scores), expit(-reachable.scores)
+        right = (accepted * if_accepted + rejected * if_rejected) @ self.shares
+        losses, by_right = decision_loss_and_slope(right, float(floor))
+        by_score = self.shares * accepted * rejected * (if_accepted - if_rejected)
+        return self.weight @ losses, (self.weight * by_right)[:, np.newaxis] * by_score

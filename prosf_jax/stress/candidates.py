@@ -120,6 +120,10 @@ class Candidates:
     def _finished(self, model: TabularModel) -> TabularModel:
         return replace(self._trainer.calibrated(model).on_scale(self._scale), **self._memory)
 
+    def fit_starts(self) -> None:
+        """Do the work that the models share, so that they can then be fitted side by side."""
+        self._trainer.fit_starts()
+
     def baselines(self, *, safe: bool = True) -> dict[str, tuple[TabularModel, float]]:
         """The `simple_baselines`, each as an ordinary model and its cutoff."""
         people = self._people.population()

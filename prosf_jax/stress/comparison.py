@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prosf_jax._execution.progress import report_stage
+from prosf_jax._execution.threads import in_background
 from prosf_jax.data import Dataset
 from prosf_jax.data.dataset import latest_rows
 from prosf_jax.data.leaks import likely_leaks
@@ -259,12 +260,19 @@ def _train(candidates: Candidates, judged: np.ndarray, settings: ComparisonSetti
     people = settings.people
     stage = "Training against the mixed population"
     report_stage(stage, 0.05)
-    defended, history = candidates.defended(
-        progress=lambda done: report_stage(stage, 0.05 + 0.45 * done)
-    )
-    models = candidates.baselines()
-    if settings.kind == "linear":
-        models["rational"] = candidates.against_rational(), 0.0
+
+    def baselines() -> dict[str, tuple[TabularModel, float]]:
+        models = candidates.baselines()
+        if settings.kind == "linear":
+            models["rational"] = candidates.against_rational(), 0.0
+        return models
+
+    candidates.fit_starts()
+    with in_background(baselines) as others:
+        defended, history = candidates.defended(
+            progress=lambda done: report_stage(stage, 0.05 + 0.45 * done)
+        )
+    models = others.result()
     models["prosf"] = defended, defended.cutoff
 
     on_judged = candidates.on_rows(judged)

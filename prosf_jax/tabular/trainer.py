@@ -95,6 +95,10 @@ class TableTrainer:
     def partly_movable(self) -> bool:
         return bool(self._rows.movable.any() and not self._rows.movable.all())
 
+    def fit_starts(self) -> dict[str, Fitted]:
+        """The ordinary models from which descent begins. Boosting needs none."""
+        return {} if self._kind == "boosted" else self._ordinary
+
     def ordinary(self, frozen: bool = False) -> TabularModel:
         """Fitted to the rows as they stand; if `frozen`, to only the columns that cannot move."""
         models = self._ordinary_trees if self._kind == "boosted" else self._ordinary

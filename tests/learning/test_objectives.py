@@ -3,7 +3,10 @@ import numpy as np
 import pytest
 
 import prosf_jax as psf
+from prosf_jax.learning.cutoff import Reachable
 from prosf_jax.learning.logistic import logistic_regression
+from prosf_jax.learning.objectives import OBJECTIVES
+from prosf_jax.learning.search_set import SearchSet
 from tests.support import oracle
 
 KEY = jax.random.key(0)
@@ -82,3 +85,21 @@ def test_the_losses_tend_to_those_of_exact_responses():
     sharp = psf.Linear(model.weights * 1e4, model.bias * 1e4)
     error = 1 - psf.evaluate(model, *problem).accuracy
     assert psf.loss(sharp, *problem, floor=300.0).mean() == pytest.approx(float(error), abs=2e-3)
+
+
+@pytest.mark.parametrize("floor", [0.0, 0.03, 3.0])
+def test_the_hosts_decision_loss_has_the_value_and_gradient_of_the_cores(x64, floor):
+    random = np.random.default_rng(0)
+    scores, rise = random.normal(size=(50, 3)) * 3, random.random((50, 3))
+    good, weight, shares = random.random(50) < 0.5, random.random(50), np.array([0.2, 0.3, 0.5])
+    reachable = Reachable(scores, shares, scores.min(axis=1) - 1, random.normal(size=50), rise)
+    if_accepted = reachable.labels_on_entry(0.0, good)
+
+    def total(scores):
+        margins = [(scores.T, (shares * if_accepted).T), (-scores.T, np.outer(shares, ~good))]
+        return weight @ OBJECTIVES["decision"].loss(margins, floor)
+
+    rows = SearchSet(scores, good, weight, np.arange(50), (), np.zeros(3, int), rise, shares)
+    expected = jax.jit(jax.value_and_grad(total))(scores)
+    for ours, theirs in zip(rows.loss_and_slopes(reachable, floor), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-8)

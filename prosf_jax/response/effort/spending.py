@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from prosf_jax.agents import Agent, Rational, noise_of
@@ -20,9 +22,7 @@ class Spending(NamedTuple):
 def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None = None) -> Spending:
     """Distances are negative for accepted rows. `judged_from` sets other reference points."""
     if isinstance(agent, Rational):
-        # Its utility is linear in the cost, so one free move says what entering is worth.
-        entering = float(agent.utility(-1.0, 0.0, 1e-30))  # type: ignore[arg-type]
-        utility = entering - np.asarray(agent.cost_weight) * distance
+        utility = float(_worth_of_entering(agent)) - np.asarray(agent.cost_weight) * distance
         moves = (distance > 0) & (utility > -1)
         staying = np.where(distance > 0, -1.0, 1.0)
         solved = np.ones(len(distance), bool)
@@ -37,6 +37,12 @@ def spending(agent: Agent, distance: np.ndarray, judged_from: np.ndarray | None 
     rise, advantage, staying, solved = (np.asarray(part)[source] for part in plans)
     spend = np.where(advantage > 0, rise.astype(float) * noise, 0.0)
     return Spending(spend, staying + advantage.clip(0), solved)
+
+
+@jax.jit
+def _worth_of_entering(agent: Rational) -> jax.Array:
+    """Its utility is linear in the cost, so one move that is all but free says what that is."""
+    return agent.utility(*map(jnp.asarray, (-1.0, 0.0, 1e-30)))
 
 
 def is_gapless(agent: Agent) -> bool:

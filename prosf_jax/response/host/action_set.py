@@ -149,8 +149,7 @@ class ActionSet:
         return *(getattr(self, name) for name in _BY_ROW), self.first_levels
 
     def take(self, rows: np.ndarray | slice) -> "ActionSet":
-        """In the one layout that kernels are compiled for. A slice may share its memory."""
-        taken = {name: np.require(getattr(self, name)[rows], float, "CW") for name in _BY_ROW}
+        taken = {name: _for_kernels(getattr(self, name)[rows]) for name in _BY_ROW}
         return ActionSet(**taken, columns=self.columns, power=self.power, rooted=self.rooted)
 
     def holding(self, entries: np.ndarray) -> "ActionSet":
@@ -247,3 +246,9 @@ def beside_thresholds(
     below = np.where(at_zero, -LEAST_STEP * (thresholds < 0), below).astype(float)
     above = np.where(at_zero, LEAST_STEP * (thresholds >= 0), above).astype(float)
     return np.where(whole, np.floor(below), below), np.where(whole, np.ceil(above), above)
+
+
+def _for_kernels(array: np.ndarray) -> np.ndarray:
+    """In the one layout that they are compiled for. `np.require` takes longer to check that."""
+    is_ready = array.flags.carray and array.dtype == float
+    return array if is_ready else np.array(array, float, order="C")
