@@ -23,6 +23,7 @@ ORDER = [
     "learning",
     "graph",
     "society",
+    "_ranks",
     "_text",
     "_files",
     "report.note",

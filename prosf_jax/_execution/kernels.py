@@ -1,10 +1,12 @@
 """Decorators for the searches that numba compiles for the host. Import this only when one runs."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib.resources import files
+from inspect import getsource
 from pickle import UnpicklingError
+from types import FunctionType
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -22,11 +24,10 @@ class _OptionalCache(FunctionCache):
     """A cache that is damaged, or cannot be written, only makes the run slower."""
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
-        """numba watches only the kernel's own file, but it may call those beside it."""
-        folder = files(self._py_func.__module__.rpartition(".")[0])
-        sources = (file.read_bytes() for file in folder.iterdir() if file.name.endswith(".py"))
-        shared = sorted(crc32(source) for source in sources if b"_execution.kernels" in source)
-        return *super()._index_key(signature, codegen), *shared
+        """numba watches only the kernel's own file, and not those of what it calls."""
+        modules = {sys.modules[callee.__module__] for callee in _with_callees(self._py_func)}
+        digests = sorted(crc32(getsource(module).encode()) for module in modules)
+        return *super()._index_key(signature, codegen), *digests
 
     def load_overload(self, signature: object, context: object) -> object:
         """Without first loading the compiler, which is slow. No kernel needs its run-time."""
@@ -40,6 +41,15 @@ class _OptionalCache(FunctionCache):
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(*_UNUSABLE):
             super().save_overload(signature, compiled)
+
+
+def _with_callees(function: FunctionType) -> Iterator[FunctionType]:
+    yield function
+    for name in function.__code__.co_names:
+        named = function.__globals__.get(name)
+        callee = getattr(named, "py_func", named)
+        if isinstance(callee, FunctionType) and callee is not function:
+            yield from _with_callees(callee)
 
 
 # Counting references to the arrays would take most of the time, so no kernel allocates.
@@ -59,7 +69,9 @@ def kernel(function: F) -> F:
 def subroutine(function: F, *, forceinline: bool = False) -> F:
     """For a function that only kernels call."""
     compiled = _compile(function, no_cpython_wrapper=True, forceinline=forceinline)
-    template_for = compiled.get_call_template
+    template_for = getattr(compiled, "get_call_template", None)
+    if template_for is None:  # As under NUMBA_DISABLE_JIT.
+        return compiled
 
     def for_any_constants(arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
         """numba would compile it again for each constant, such as a counter's first value."""

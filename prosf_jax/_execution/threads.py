@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise, starmap
 from typing import TypeVar
 
@@ -16,17 +17,38 @@ from prosf_jax._execution.progress import report_step
 T = TypeVar("T")
 R = TypeVar("R")
 
+_ABANDONED: ContextVar[np.ndarray | None] = ContextVar("abandoned", default=None)
+
 
 def usable_cores() -> int:
     """Fewer than the machine has, if this process is confined to some of them."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def interruption_flag() -> np.ndarray:
+    """For a kernel to watch. Those of a task `in_background` share one."""
+    shared = _ABANDONED.get()
+    return np.zeros(1, bool) if shared is None else shared
+
+
 @contextmanager
 def in_background(function: Callable[[], R]) -> Iterator[Future[R]]:
-    """It runs beside the block, which waits for it. Idle BLAS threads would hog their cores."""
+    """It runs beside the block, which waits for it. An error or Ctrl-C cuts its searches short."""
+    abandoned = np.zeros(1, bool)
+
+    def run() -> R:
+        _ABANDONED.set(abandoned)
+        return function()
+
+    # Both cores are busy, and idle BLAS threads would hog them.
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
-        yield pool.submit(function)
+        try:
+            future = pool.submit(run)
+            yield future
+            wait([future])
+        except BaseException:
+            abandoned.fill(True)
+            raise
 
 
 def map_threads(
@@ -40,6 +62,8 @@ def map_threads(
     results = []
     try:
         for result in pool.map(function, items):
+            if interruption_flag()[0]:
+                raise CancelledError
             results.append(result)
             report_step(len(results) / len(items))
     except BaseException:

@@ -37,6 +37,7 @@ class Split:
         names: What each of the d features is.
         rules: The data set's rules, in the encoded units.
         cost: Euclidean distance in standard deviations, a change of category counting as one.
+            A held-out row whose level no training row has sets no indicator, and so pays √½.
     """
 
     x_train: np.ndarray

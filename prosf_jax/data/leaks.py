@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prosf_jax._ranks import auc
 from prosf_jax.data.remarks import independent_rows
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.data.schema.rulebook import RuleBook
@@ -63,17 +64,17 @@ def likely_leaks(frame: pd.DataFrame, favourable: np.ndarray, book: RuleBook) ->
             leak = _found(name, "is empty", counts.empty)
         leaks[name] = leak
         if is_ordered:
-            aucs[name] = _auc(counts.by_value)
+            aucs[name] = _either_way_auc(counts.by_value)
     for name, leak in _equal_for_one_outcome(frame, good, aucs):
         leaks[name] = leaks[name] or leak
     return [leak for name, leak in leaks.items() if leak and not book.about(name).known_in_advance]
 
 
-def _auc(by_value: np.ndarray) -> float:
+def _either_way_auc(by_value: np.ndarray) -> float:
     """In whichever direction it is the greater."""
     bad, good = by_value.T
-    area = good @ (np.cumsum(bad) - bad / 2) / max(good.sum() * bad.sum(), 1)
-    return float(max(area, 1 - area)) if good.any() and bad.any() else 0.5
+    area = auc(good, bad) if good.any() and bad.any() else 0.5
+    return max(area, 1 - area)
 
 
 def _ranks_perfectly(name: str, counts: _Counts, is_ordered: bool) -> Note | None:
@@ -86,8 +87,9 @@ def _ranks_perfectly(name: str, counts: _Counts, is_ordered: bool) -> Note | Non
     if max(balanced, accuracy * beats_constant) >= _NEARLY_PERFECT_ACCURACY:
         return Leak.PREDICTS(name=name, accuracy=accuracy)
     is_mostly_known = (counts.empty <= totals / 2).all()
-    if is_ordered and is_mostly_known and (auc := _auc(counts.by_value)) >= _NEARLY_PERFECT_AUC:
-        return Leak.RANKS(name=name, auc=auc)
+    area = _either_way_auc(counts.by_value) if is_ordered and is_mostly_known else 0.5
+    if area >= _NEARLY_PERFECT_AUC:
+        return Leak.RANKS(name=name, auc=area)
     return None
 
 
@@ -154,7 +156,7 @@ def _is_too_pure(counts: _Counts, outcome: int, held: int) -> bool:
     if totals[outcome] > totals[1 - outcome] or held == totals[outcome]:
         return False
     normal = NormalDist()
-    separation = 2**0.5 * normal.inv_cdf(min(_auc(counts.by_value), 0.999))
+    separation = 2**0.5 * normal.inv_cdf(min(_either_way_auc(counts.by_value), 0.999))
     share_of_others = normal.cdf(normal.inv_cdf(held / totals[outcome]) - separation)
     return bool(share_of_others * totals[1 - outcome] >= _BESIDE)
 

@@ -44,6 +44,9 @@ class Outcomes(NamedTuple):
         good: Any = favourable.astype(self.accepted.dtype)
         return Relabelled(good, good * self.accepted.clip(0, 1), good * self.cost)
 
+    def share_rejected(self, rows: np.ndarray) -> float:
+        return float(1 - self.accepted[rows].clip(0, 1).mean())
+
     def errors(self, favourable: Array | np.ndarray) -> tuple[Array, Array]:
         """Each row's chance of being wrongly accepted, and of being wrongly rejected."""
         # Shares that sum to 1 only up to rounding must not give an error below 0.

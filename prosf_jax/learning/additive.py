@@ -23,6 +23,7 @@ from prosf_jax.learning.loop import default_optimiser
 from prosf_jax.learning.objectives import OBJECTIVES
 from prosf_jax.learning.search_set import SearchSet
 from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.learning.training_set import is_partly_movable
 from prosf_jax.models import Linear
 from prosf_jax.response.host.action_set import Best, MovableColumn
 from prosf_jax.response.host.additive import AdditiveScore, Cells
@@ -75,7 +76,7 @@ class LinearForm:
             return Fitted(self, parameters[:-1], parameters[-1])
 
         masks = {"undefended": np.ones(len(self.signs), bool)}
-        if movable.any() and not movable.all():
+        if is_partly_movable(movable):
             masks["frozen"] = ~movable[self.sources]
         return dict(zip(masks, map_threads(fit, masks.values()), strict=True))
 
@@ -219,10 +220,9 @@ def _descend(
     for step in range(steps):
         batch = data.take(random.integers(len(data.x), size=_BATCH))
         standing, best = reaching.best(model, batch)
-        floor = OBJECTIVES["decision"].softening(step / steps).floor
-        loss, slopes = batch.loss_and_slopes(batch.reachable(standing, best), floor)
-        # The ridge gains on the rest as the floor rises, which keeps the scores from saturating.
-        scale = 1 / (_BATCH * (1 + floor))
+        softening = OBJECTIVES["decision"].softening(step / steps)
+        loss, slopes = batch.loss_and_slopes(batch.reachable(standing, best), softening.floor)
+        scale = 1 / (_BATCH * float(softening.divisor))
         losses[step] = scale * loss
         design = form.design(batch.moved(best.points).reshape(slopes.size, -1))
         by_weight = slopes.ravel().astype(design.dtype) @ design - slopes.sum() * centre

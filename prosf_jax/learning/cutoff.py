@@ -15,6 +15,13 @@ OfMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """A function of some rows' places in the table, and of one point for each."""
 
 
+class Improvement(NamedTuple):
+    """Each row's log-odds of being good, by its place; and how far a move raises them."""
+
+    odds: np.ndarray
+    rise: OfMoves
+
+
 class Reachable(NamedTuple):
     """What some rows can score.
 
@@ -31,6 +38,17 @@ class Reachable(NamedTuple):
     standing: np.ndarray | None = None
     odds: np.ndarray | None = None
     rise: np.ndarray | None = None
+
+    def with_real_changes(
+        self,
+        improvement: Improvement,
+        places: np.ndarray,
+        points: np.ndarray,
+        share: np.ndarray | float = 1.0,
+    ) -> "Reachable":
+        """If each type goes this `share` of the way to its point, from the row in each place."""
+        rise = for_each_type(improvement.rise, places, points)
+        return self._replace(odds=improvement.odds[places], rise=rise * share)
 
     def labels_on_entry(self, cutoff: float, favourable: np.ndarray) -> np.ndarray:
         """The (n, types) chances of being good after as much of the best move as entry takes."""

@@ -168,8 +168,7 @@ def _loss(
     if state.penalty is not None:
         whole, _ = batch.whole()
         loss += state.penalty(model, whole.x, whole.favourable, whole.places)
-    # The ridge counts for more as the floor rises, which keeps the scores from saturating.
-    total = loss / (1 + softening.floor) + state.ridge * _squared_weights(parameters) / 2
+    total = loss / softening.divisor + state.ridge * _squared_weights(parameters) / 2
     regrets = state.best_known - (1 - errors) if data.alternatives else state.regrets
     return total, regrets
 

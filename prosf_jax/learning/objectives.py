@@ -37,6 +37,11 @@ class Softening(NamedTuple):
     temperature: Parameter  # Of the smooth response.
     floor: Parameter  # Added to the chance of a right decision, to cap a hopeless row's loss.
 
+    @property
+    def divisor(self) -> Parameter:
+        """Of the loss. A ridge then gains on it as the floor rises, so scores do not saturate."""
+        return 1 + self.floor
+
 
 class Objective(NamedTuple):
     """What descent minimises."""

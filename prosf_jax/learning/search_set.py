@@ -6,7 +6,6 @@ that gives it stood still (Danskin's theorem), so a step of training needs only 
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +13,7 @@ from jax import Array
 
 from prosf_jax._checks import Parameter
 from prosf_jax._odds import expit
-from prosf_jax.learning.cutoff import OfMoves, Reachable, choose_cutoff, for_each_type
+from prosf_jax.learning.cutoff import Improvement, Reachable, choose_cutoff, for_each_type
 from prosf_jax.learning.history import Checkpoint
 from prosf_jax.learning.objectives import decision_loss_and_slope
 from prosf_jax.learning.splitting import mean_accuracy, sample_rows, validation_split
@@ -26,13 +25,6 @@ from prosf_jax.response.host.derivation import Derivation
 from prosf_jax.response.host.derived import with_derived
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.solvers.hosted import action_set_of
-
-
-class Improvement(NamedTuple):
-    """Each row's log-odds of being good, by its place; and how far a move raises them."""
-
-    odds: np.ndarray
-    rise: OfMoves
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +132,10 @@ class SearchSet:
         return self.wide.place(self.x, points)
 
     def reachable(self, standing: np.ndarray, best: Best) -> Reachable:
+        reachable = Reachable(best.scores, self.shares, standing)
         if self.improvement is None:
-            return Reachable(best.scores, self.shares, standing)
-        rise = for_each_type(self.improvement.rise, self.places, best.points)
-        odds = self.improvement.odds[self.places]
-        return Reachable(best.scores, self.shares, standing, odds, rise)
+            return reachable
+        return reachable.with_real_changes(self.improvement, self.places, best.points)
 
     def best_cutoff(self, reachable: Reachable) -> float:
         return choose_cutoff([reachable], self.favourable, self.weight, safe=self.safe)

@@ -120,13 +120,17 @@ class ModelSearch:
         self, name: str, step: int, model: Model, data: TrainingSet, *, exact: bool = True
     ) -> Checkpoint:
         scenarios = map(data.under, data.scenarios)
-        scored = without_output_bias(self._in_one_form(model, data))  # As `evaluate` will have it.
+        # In this form, `evaluate` of the trained model finds its programs compiled already.
+        scored = without_output_bias(self._in_one_form(model, data))
         right = [gamed_accuracy(scored, rows, self.noise_key, exact=exact) for rows in scenarios]
         penalty = self.schedule.penalty.on(model, data) if self.schedule.penalty else 0.0
         return Checkpoint(name, step, right[0], model, tuple(right), penalty)
 
     def _in_one_form(self, model: Model, data: TrainingSet) -> Model:
-        """A shift wraps a model that has no bias. If all are wrapped, they share their programs."""
+        """The same scores, in the form that any shift gives it, so that all share their programs.
+
+        A shift wraps a model that has no bias of its own.
+        """
         keeps_form = is_registered(shift_threshold, model) and not isinstance(model, Wrapper)
         if keeps_form or not self.safeguard:
             return model

@@ -47,10 +47,9 @@ def gamed_accuracy(model: Model, data: TrainingSet, key: Array, *, exact: bool =
     Unless it must be `exact`, that shortcut is taken with any solver.
     """
     if data.travel_decides and (data.problem.solver.capabilities.proves or not exact):
-        scores, chances = reachable_scores(model, data)
-        accepted = (scores >= 0) @ chances
-        wrong = np.where(data.favourable, 1 - accepted, accepted)
-        return mean_accuracy(1 - wrong, data.weight, data.total)
+        reachable = Reachable(*reachable_scores(model, data))
+        right = reachable.chance_right(0.0, np.asarray(data.favourable))
+        return mean_accuracy(right, data.weight, data.total)
     return _exact_accuracy(data.outcomes(model, key), data)
 
 

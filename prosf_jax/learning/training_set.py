@@ -176,7 +176,7 @@ class TrainingSet(Batch):
 
     @property
     def partly_movable(self) -> bool:
-        return bool(self.movable.any() and not self.movable.all())
+        return is_partly_movable(self.movable)
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -316,3 +316,8 @@ def check_trainable(model: object) -> None:
             "a model to train must be a pytree of floating-point arrays, such as a Linear, a flax "
             "or equinox module, or jax.tree_util.Partial(function, parameters)"
         )
+
+
+def is_partly_movable(movable: np.ndarray) -> bool:
+    """Only then is there a "frozen" model, of the features that cannot move."""
+    return bool(movable.any() and not movable.all())

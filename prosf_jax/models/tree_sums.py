@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from prosf_jax._execution.kernels import kernel
+from prosf_jax._execution.kernels import inline, kernel
+
+
+@inline
+def branch_taken(value: float, threshold: float) -> int:
+    """The place among a node's children: left, right, or that for an empty cell."""
+    return 2 if np.isnan(value) else int(value > threshold)
 
 
 @kernel
@@ -19,6 +25,5 @@ def add_leaves(
         for root in roots:
             node = root
             while input[node] >= 0:
-                value = rows[row, input[node]]
-                node = children[node, 2 if np.isnan(value) else int(value > threshold[node])]
+                node = children[node, branch_taken(rows[row, input[node]], threshold[node])]
             sums[row] += values[node]

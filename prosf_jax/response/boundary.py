@@ -75,10 +75,10 @@ def _search(instance: Instance, both_sides: bool) -> Move:
     return _search_for_given_sides(instance, both_sides)
 
 
-def _compiled_search(instance: Instance, both_sides: bool) -> Move:
+def _crossing(instance: Instance, both_sides: bool) -> Move:
     return instance._solver.cheapest_crossing(instance, both_sides=both_sides)
 
 
-_search_for_given_sides = jit_unless_on_host(_compiled_search, static=1)
+_search_for_given_sides = jit_unless_on_host(_crossing, static=1)
 # Where `both_sides` only marks the rows to search, one program serves either value.
-_search_for_any_sides = jit_unless_on_host(_compiled_search)
+_search_for_any_sides = jit_unless_on_host(_crossing)

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from prosf_jax._pytree import AnyArray
 from prosf_jax.actions import Cost, Rules, box_around, feature_masks
 from prosf_jax.actions.cost import cost_of_move
 from prosf_jax.response.effort.scan import solve_scalar
@@ -45,3 +46,10 @@ def spend_towards(cost: Cost, rules: Rules, row: Array, target: Array, spend: Ar
 
     factor = jax.lax.custom_root(excess, jnp.ones_like(spend), search, solve_scalar)
     return jnp.where(missing, jnp.nan, jnp.where(idle, origin, point(factor)))
+
+
+def ends_astray(
+    is_rejected: AnyArray, spend: AnyArray, distance: AnyArray, margin: AnyArray
+) -> AnyArray:
+    """Whether a row is accepted already or has paid to be, and yet its `margin` ends below 0."""
+    return (~is_rejected | (spend >= distance)) & (margin < 0)

@@ -132,7 +132,7 @@ def burden(game: Game, impact: Impact, groups: pd.Series | None) -> list[Burden]
         members.append((name, game.favourable & (groups == name).to_numpy(bool)))
     lines = []
     for name, rows in members:
-        rejected = float(1 - outcomes.accepted[rows].clip(0, 1).mean())
+        rejected = outcomes.share_rejected(rows)
         line = Burden(
             group=name,
             deserving=int(rows.sum()),
@@ -147,16 +147,21 @@ def burden(game: Game, impact: Impact, groups: pd.Series | None) -> list[Burden]
     return lines
 
 
+def edges_through(cutoff: float, low: float, high: float, bins: int) -> np.ndarray:
+    """Of about so many equal bins. The cutoff is an edge, so that no bar holds both decisions."""
+    width = (max(high, cutoff) - min(low, cutoff)) / bins or 1.0
+    first = min(np.floor((low - cutoff) / width), -1)
+    last = max(np.ceil((high - cutoff) / width), 1)
+    return cutoff + width * np.arange(first, last + 1)
+
+
 def histograms(game: Game, people: Population) -> dict[str, list[float]]:
     """Counts of scores by label, before and after. The end bins hold the tails."""
     cutoff, shown = game.model.cutoff.shown_value, game.model.cutoff.shown
     after = shown(np.asarray(game.respond(people).score))
     before = np.broadcast_to(shown(game.model.scores)[:, np.newaxis], after.shape)
     low, high = np.quantile(np.r_[before[:, -1], after[:, -1]], [0.01, 0.99])
-    width = (max(high, cutoff) - min(low, cutoff)) / _BINS or 1.0
-    # The cutoff is an edge, so that no bar holds both decisions.
-    first, last = np.floor((low - cutoff) / width), np.ceil((high - cutoff) / width)
-    edges = cutoff + width * np.arange(min(first, -1), max(last, 1) + 1)
+    edges = edges_through(cutoff, low, high, _BINS)
     counts = {"edges": edges}
     for when, scores in ("before", before), ("after", after):
         for label, rows in ("deserving", game.favourable), ("undeserving", ~game.favourable):

@@ -28,6 +28,7 @@ from prosf_jax.response.host.black_box import search_black_box
 from prosf_jax.response.host.derived import DerivedScore
 from prosf_jax.response.host.trees import TreeScore
 from prosf_jax.response.levers.outcome import label_after
+from prosf_jax.response.segment import ends_astray
 from prosf_jax.response.solver import is_proved
 from prosf_jax.stress.perceived import SECRETS, PerceivedModel, as_published
 from prosf_jax.stress.solving import solve_boundary
@@ -353,7 +354,7 @@ class Game:
         """The points and scores straight through the way in, or away from the way out.
 
         That line may leave the accepted region again. Someone who would end there stops at the way
-        in instead, or if accepted already, stays, as in the core's solvers.
+        in instead, or if accepted already, stays, as in the core's exact solvers.
         """
         actions = self.actions.take(rows)
         boundary = self._boundary.points[rows]
@@ -365,12 +366,11 @@ class Game:
             away = slopes / np.where(slopes > 0, actions.up, actions.down)
         target = np.where(rejected, boundary, actions.home + away * ~actions.whole)
         points = actions.spend_towards(target, spend)
-        enough = ~rejected[:, 0] | (spend >= self._boundary.cost[rows])
         scores = self.model.scores_at(rows, points)
         believed = self.model.cutoff.margin(scores)
         if self.secret:
             believed = self.perceived.margins(rows, points)
-        strays = enough & (believed < 0)
+        strays = ends_astray(rejected[:, 0], spend, self._boundary.cost[rows], believed)
         points[strays] = np.where(rejected, boundary, actions.home)[strays]
         scores[strays] = self.model.scores_at(rows[strays], points[strays])
         return points, scores

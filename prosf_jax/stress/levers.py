@@ -131,7 +131,7 @@ def secrecy(game: Game, people: Population) -> Secrecy:
     found = {
         "fakers_in": float((entered @ shares)[~good].mean()),
         "fall_short": float((short @ shares)[good].mean()),
-        "deserving_rejected": float(1 - outcomes.accepted.clip(0, 1)[good].mean()),
+        "deserving_rejected": outcomes.share_rejected(good),
         "false_acceptance_rate": errors["false_acceptance_rate"],
     }
     doubt = Doubt.of(game, people)

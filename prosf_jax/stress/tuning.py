@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-import scipy
 
+from prosf_jax._ranks import normal_quantiles
 from prosf_jax.agents import Population
-from prosf_jax.learning.cutoff import Reachable, choose_cutoff, for_each_type
+from prosf_jax.learning.cutoff import Improvement, Reachable, choose_cutoff
 from prosf_jax.learning.splitting import sample_rows
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.game import Game
@@ -53,11 +53,10 @@ def _reachable(game: Game, people: Population) -> Reachable:
         scores = _extrapolated(standing, model.cutoff.threshold, share, known)
         points = np.repeat(ways.points[:, np.newaxis], travels.shape[1], axis=1)
     reachable = Reachable(scores, np.array(people.shares, float), standing)
-    if game.truth.outcome is None:
+    if game.truth.outcome is None or game.truth.odds is None:
         return reachable
-    rise_at = partial(game.truth.outcome.rise, model.actions)
-    rise = for_each_type(rise_at, np.arange(len(standing)), points)
-    return reachable._replace(odds=game.truth.odds, rise=rise * share)
+    improvement = Improvement(game.truth.odds, partial(game.truth.outcome.rise, model.actions))
+    return reachable.with_real_changes(improvement, np.arange(len(standing)), points, share)
 
 
 def _extrapolated(
@@ -69,7 +68,7 @@ def _extrapolated(
     in normal quantiles, since the model's own scale may flatten out.
     """
     levels, counts = np.unique(np.append(standing, threshold), return_counts=True)
-    quantiles = scipy.special.ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+    quantiles = normal_quantiles(counts)
     start = np.interp(standing, levels, quantiles)[:, np.newaxis]
     gains = (np.interp(threshold, levels, quantiles) - start) * share
     gains[standing >= threshold] = np.median(gains[known], axis=0) if known.any() else 0.0

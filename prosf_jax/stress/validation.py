@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from prosf_jax._ranks import auc
 from prosf_jax.agents import Population
 from prosf_jax.data.schema.columns import numbers_of
 from prosf_jax.data.schema.encoding import Category
@@ -30,8 +31,8 @@ def separation(game: Game, people: Population | None) -> tuple[float, float]:
     oriented = game.model.cutoff.oriented(scores) - game.model.cutoff.threshold
     _, level = np.unique(np.where(abs(oriented) < 1e-9, 0.0, oriented).ravel(), return_inverse=True)
     good, bad = (np.bincount(level, (chance * shares).ravel()) for chance in (labels, 1 - labels))
-    good, bad = good / good.sum(), bad / bad.sum()
-    return float(good @ (np.cumsum(bad) - bad / 2)), float(np.abs(np.cumsum(bad - good)).max())
+    gaps = np.cumsum(bad / bad.sum() - good / good.sum())
+    return auc(good, bad), float(np.abs(gaps).max())
 
 
 def importances(model: LoweredModel) -> dict[str, float]:

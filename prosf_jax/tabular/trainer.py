@@ -17,10 +17,12 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.additive import Fitted, LinearForm, fit_additive
 from prosf_jax.learning.boosting import Boosting
 from prosf_jax.learning.card_form import MOST_BINS, CardForm
+from prosf_jax.learning.cutoff import Improvement
 from prosf_jax.learning.history import History
 from prosf_jax.learning.logistic import fit_calibration, fit_logistic
-from prosf_jax.learning.search_set import Improvement, SearchSet
+from prosf_jax.learning.search_set import SearchSet
 from prosf_jax.learning.training import TrainingOptions
+from prosf_jax.learning.training_set import is_partly_movable
 from prosf_jax.models.ensemble import Ensemble
 from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.tabular.actions import TableActions
@@ -93,11 +95,12 @@ class TableTrainer:
 
     @property
     def partly_movable(self) -> bool:
-        return bool(self._rows.movable.any() and not self._rows.movable.all())
+        return is_partly_movable(self._rows.movable)
 
-    def fit_starts(self) -> dict[str, Fitted]:
-        """The ordinary models from which descent begins. Boosting needs none."""
-        return {} if self._kind == "boosted" else self._ordinary
+    def fit_starts(self) -> None:
+        """Fit and keep the ordinary models from which descent begins. Boosting needs none."""
+        if self._kind != "boosted":
+            _ = self._ordinary
 
     def ordinary(self, frozen: bool = False) -> TabularModel:
         """Fitted to the rows as they stand; if `frozen`, to only the columns that cannot move."""

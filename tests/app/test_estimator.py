@@ -65,7 +65,7 @@ def test_a_dear_false_acceptance_is_made_less_often():
 
 
 @pytest.mark.slow
-def test_a_messy_frame_is_saved_loaded_and_never_gamed_through_its_empty_cells(tmp_path):
+def test_a_messy_frame_is_saved_loaded_and_its_required_cells_stay_as_full_as_they_were(tmp_path):
     frame, y = people(0)
     frame["home"] = pd.Categorical(np.where(frame.pop("checked") > 0.6, "own", "rent"))
     frame["id"], frame["when"] = [f"p{i}" for i in range(600)], pd.Timestamp("2024-01-01")

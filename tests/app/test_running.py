@@ -124,5 +124,5 @@ def test_a_loop_over_shapes_stays_clear_of_the_limit_on_mappings(monkeypatch):
         response = psf.best_response(model, np.full((rows, 1), -0.2), agent, psf.Mahalanobis([1.0]))
         assert jax.device_get(response.moved).all()
         counts.append(mappings.count_mappings())
-    assert max(counts) < mappings.MOST_MAPPINGS + 1000
+    assert counts[-1] < counts[0] + 19 * np.median(np.diff(counts)) - headroom / 2
     assert min(np.diff(counts)) < -headroom / 2

@@ -61,7 +61,7 @@ CASES = {
         {"integer": WHOLE},
         {"solver": KnapsackSolver((Beam(nodes=16, children=6, multipliers=4),))},
     ),
-    "scorecard": (card, psf.Mahalanobis, {}, {"solver": HostKnapsackSolver()}),
+    "scorecard": (card, psf.Mahalanobis, {}, {}),
     "trees": (trees, psf.Mahalanobis, {}, {}),
     "gradient": (lambda: random_network(np.random.default_rng(1), X, 4), psf.Mahalanobis, {}, {}),
     "menu": (

@@ -27,7 +27,7 @@ CASES = {
     "network, distance, noisy": (
         "network",
         psf.Population([(1, psf.Prospect(cost_weight=0.15, noise=0.2))], move_noise=0.3),
-        BRIEF,
+        None,
     ),
     "network, score": ("network", psf.Prospect(**OPTIONS), BRIEF),
     "menu": ("network", psf.Prospect(**OPTIONS), psf.FiniteChoice()),

@@ -12,6 +12,7 @@ import xgboost
 import prosf_jax as psf
 from benchmarks.tree_models import along_a_line, tree_table
 from prosf_jax._execution.progress import WATCHER
+from prosf_jax._execution.threads import in_background
 from prosf_jax.report.recommendation import Verdict
 from prosf_jax.response.host import tree_search
 from prosf_jax.response.host.action_set import Wanted
@@ -140,12 +141,18 @@ def test_a_search_reports_its_progress():
     assert any(0 < done < 1 for done in steps)
 
 
-@pytest.mark.parametrize("job", ["audit", "best_response"])
+@pytest.mark.parametrize("job", ["audit", "best_response", "in the background"])
 def test_ctrl_c_ends_a_search_that_would_take_days(job):
     game = game_of(fitted(30, 200, 6), 100, effort=1e9)
     arguments = psf.Trees.load(fitted(30, 200, 6)), game.actions.home, psf.Rational(cost_weight=0.1)
     cost, solver = psf.Mahalanobis(game.actions.up[0]), TreeSolver(effort=1e9)
+
+    def wait_for_audit():
+        with in_background(endless["audit"]):
+            pass
+
     endless = {
+        "in the background": wait_for_audit,
         "audit": lambda: game.decisions(PEOPLE.population()),
         "best_response": lambda: psf.best_response(*arguments, cost, solver=solver),
     }

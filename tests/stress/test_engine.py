@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,11 @@ import pytest
 
 import prosf_jax as psf
 from prosf_jax.data.dataset import hold_out
+from prosf_jax.data.schema.constraints import cost_and_rules
+from prosf_jax.data.schema.encoding import Encoder
+from prosf_jax.data.schema.rulebook import amend, guess
 from prosf_jax.stress import candidates
+from prosf_jax.tabular.actions import TableActions
 from tests.support.enumeration import RULES, borrowers
 
 TABLE = borrowers(600).drop_duplicates(["cards", "late", "bureau", "age"], ignore_index=True)
@@ -25,7 +30,7 @@ MODELS = {
 }
 
 
-@pytest.mark.long_running
+@pytest.mark.optimised
 @pytest.mark.parametrize(("kind", "improving"), [("linear", False), ("scorecard", True)])
 def test_an_audit_gives_the_figures_of_evaluate(kind, improving, x64):
     model = MODELS[kind]()
@@ -48,6 +53,19 @@ def test_an_audit_gives_the_figures_of_evaluate(kind, improving, x64):
     shown = audit.checks["false_acceptance_rate"][audit.checks["rates"].index(0.1)]
     assert shown == pytest.approx(float(checked.false_acceptance_rate), abs=1e-5)
     assert ("verify late" in [option["name"] for option in audit.options]) != improving
+
+
+@pytest.mark.parametrize("rule", [{"cost": 0.7}, {"order": [*"cab"], "cost_down": 2.0}])
+def test_the_core_and_the_engine_price_every_switch_of_level_alike(rule):
+    frame = pd.DataFrame({"grade": [*"abc"]})
+    encoder = Encoder.fit(frame, amend(guess(frame), {"grade": rule}, frame, ()))
+    actions = TableActions.of(frame, encoder).allowed
+    cost, _ = cost_and_rules(encoder, frame)
+    x = encoder.encode(frame)
+    for start, end in permutations(range(3), 2):
+        prices = (cost[start] if "order" in rule else cost).metric
+        engine = actions.cost(np.full((3, 1), end))[start]
+        assert np.sqrt(prices @ (x[end] - x[start]) ** 2) == pytest.approx(engine)
 
 
 @pytest.mark.parametrize("kind", ["linear", "scorecard", "boosted"])

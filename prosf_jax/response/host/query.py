@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline
+from prosf_jax._execution.threads import interruption_flag
 from prosf_jax.response.host.action_set import ActionSet
 
 
@@ -36,7 +37,7 @@ class Query(NamedTuple):
             tolerance=float(tolerance),
             travels=np.zeros(0),
             work=work,
-            interrupted=np.zeros(1, bool),
+            interrupted=interruption_flag(),
         )
 
 

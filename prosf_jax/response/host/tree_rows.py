@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prosf_jax._execution.kernels import inline, portable
+from prosf_jax.models.tree_sums import branch_taken
 from prosf_jax.response.host.query import Query, term_of
 
 ENDLESS = 1e100  # A cap that only an impossible move passes.
@@ -103,7 +104,7 @@ def cheapest_between(row: Row, column: int, low: float, high: float) -> tuple[fl
 
 @inline
 def child(forest: Forest, node: int, value: float) -> int:
-    return forest.children[node, 2 if np.isnan(value) else int(value > forest.threshold[node])]
+    return forest.children[node, branch_taken(value, forest.threshold[node])]
 
 
 @inline

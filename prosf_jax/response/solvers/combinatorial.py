@@ -19,6 +19,7 @@ from prosf_jax.response.effort.scan import bisect
 from prosf_jax.response.envelope import held_in_place
 from prosf_jax.response.host.action_set import Cheapest
 from prosf_jax.response.options import utilities
+from prosf_jax.response.segment import ends_astray
 from prosf_jax.response.solver import (
     OPTIMALITY_GAP,
     Capabilities,
@@ -82,12 +83,12 @@ class CombinatorialSolver(Solver):
         who would end there stops at that point instead, or if it was accepted already, stays.
         """
         move = super().follow_path(instance, spend)
-        enough = ~(instance.score < 0) | (spend >= boundary_of(instance).cost)
-        strays = enough & (move.score < 0)
+        distance = boundary_of(instance).cost
+        strays = ends_astray(instance.score < 0, spend, distance, move.score)
         if isinstance(model := of_row(instance.model), Stepwise):
             held = jax.vmap(model._held)
             strays |= (held(move.features) != held(instance.x)).any(axis=1)
-        fallback = select(enough, way_in(instance).features, instance.x)
+        fallback = select(spend >= distance, way_in(instance).features, instance.x)
         return instance.move_to(select(strays, fallback, move.features), move.converged)
 
     def maximise_utility(self, instance: Instance, agent: Agent, reference: Array) -> Move:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import scipy
 
+from prosf_jax._ranks import normal_quantiles
 from prosf_jax.data.schema.columns import is_number, numbers_of
 from prosf_jax.report.records import ColumnChange
 from prosf_jax.stress.monitoring.drift import Pooled
@@ -21,19 +21,18 @@ def drift_terms(frame: pd.DataFrame, is_now: np.ndarray, count: np.ndarray) -> n
     terms = [np.zeros((len(frame), 0))]
     for _, cells in frame.items():
         if is_number(cells):
-            terms.append(_normal_quantiles(numbers_of(cells), count * ~is_now)[:, np.newaxis])
+            terms.append(_in_normal_quantiles(numbers_of(cells), count * ~is_now)[:, np.newaxis])
             cells = cells.isna()
         terms.append(_indicators(cells, count * ~is_now)[1][:, 1:])
     return np.hstack(terms)
 
 
-def _normal_quantiles(values: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _in_normal_quantiles(values: np.ndarray, count: np.ndarray) -> np.ndarray:
     known = ~np.isnan(values) & (count > 0)
     if not known.any():
         return np.zeros(len(values))
     levels, level_of_row = np.unique(values[known], return_inverse=True)
-    people = np.bincount(level_of_row, count[known])
-    quantiles = scipy.special.ndtri((np.cumsum(people) - people / 2) / people.sum())
+    quantiles = normal_quantiles(np.bincount(level_of_row, count[known]))
     return np.nan_to_num(np.interp(values, levels, quantiles))
 
 

@@ -21,6 +21,7 @@ from prosf_jax.report.note import Note
 from prosf_jax.report.records import Gamed, HoleProfile, PileOutcomes
 from prosf_jax.report.rules import rules_in_words
 from prosf_jax.response.host.action_set import Wanted, check_effort
+from prosf_jax.stress.attribution import edges_through
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.monitoring import columns
 from prosf_jax.stress.monitoring.drift import Pooled
@@ -274,8 +275,7 @@ def _profile(rows: Pooled, found: HoleAndPile, unit: str) -> HoleProfile:
     past = np.where(rows.way_in > 0, -rows.way_in, rows.way_out)
     known = np.isfinite(past)
     low, high = np.quantile(past[known & ~rows.is_now], [0.02, 0.95])
-    width = (max(high, 0) - min(low, 0)) / (2 * _PROFILE_BINS) or 1.0
-    edges = width * np.arange(min(np.floor(low / width), -1), max(np.ceil(high / width), 1) + 1)
+    edges = edges_through(0.0, low, high, 2 * _PROFILE_BINS)
     weights = rows.weight * found.drift.expected
     weights *= rows.people / weights.sum()
     observed, expected = (
