@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from prosf_jax._execution.progress import report_step
 
@@ -23,6 +24,17 @@ _ABANDONED: ContextVar[np.ndarray | None] = ContextVar("abandoned", default=None
 def usable_cores() -> int:
     """Fewer than the machine has, if this process is confined to some of them."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For small matrices, or when our own threads fill the cores, which idle ones would hog."""
+    return _blas_libraries().limit(limits=1)
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    """NumPy's is among them. Looking is slow, and can deadlock while another thread imports."""
+    return ThreadpoolController()
 
 
 def interruption_flag() -> np.ndarray:
@@ -40,8 +52,7 @@ def in_background(function: Callable[[], R]) -> Iterator[Future[R]]:
         _ABANDONED.set(abandoned)
         return function()
 
-    # Both cores are busy, and idle BLAS threads would hog them.
-    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(1) as pool:
         try:
             future = pool.submit(run)
             yield future

@@ -12,9 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from threadpoolctl import threadpool_limits
 
-from prosf_jax._execution.threads import map_threads
+from prosf_jax._execution.threads import map_threads, one_blas_thread
 from prosf_jax.learning.coordinates import Coordinates, with_level_units
 from prosf_jax.learning.cutoff import Reachable
 from prosf_jax.learning.history import Checkpoint, History
@@ -180,7 +179,7 @@ def fit_additive(
                 yield validation.checkpoint(name, step, model.shifted(cutoff), reachable, cutoff)
 
     descents = {name: checkpoints_from(name) for name in starts}
-    with threadpool_limits(1):  # The matrices are small, and idle threads would hog the cores.
+    with one_blas_thread():
         first_rounds = map_threads(lambda descent: list(islice(descent, 2)), descents.values())
         checkpoints = [point for points in first_rounds for point in points]
         best = max((points[-1] for points in first_rounds), key=attrgetter("accuracy"))

@@ -15,6 +15,7 @@ from prosf_jax.data.schema.rulebook import RuleBook
 from prosf_jax.learning.history import History
 from prosf_jax.learning.training import TrainingOptions
 from prosf_jax.learning.undefended import simple_baselines
+from prosf_jax.response.effort.travels import travels_of
 from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
 from prosf_jax.stress.tuning import best_threshold
@@ -120,8 +121,9 @@ class Candidates:
     def _finished(self, model: TabularModel) -> TabularModel:
         return replace(self._trainer.calibrated(model).on_scale(self._scale), **self._memory)
 
-    def fit_starts(self) -> None:
+    def prepare(self) -> None:
         """Do the work that the models share, so that they can then be fitted side by side."""
+        travels_of(self._people.population())
         self._trainer.fit_starts()
 
     def baselines(self, *, safe: bool = True) -> dict[str, tuple[TabularModel, float]]:

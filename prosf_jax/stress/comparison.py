@@ -267,7 +267,7 @@ def _train(candidates: Candidates, judged: np.ndarray, settings: ComparisonSetti
             models["rational"] = candidates.against_rational(), 0.0
         return models
 
-    candidates.fit_starts()
+    candidates.prepare()
     with in_background(baselines) as others:
         defended, history = candidates.defended(
             progress=lambda done: report_stage(stage, 0.05 + 0.45 * done)
