@@ -211,7 +211,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
-        """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name."""
+        """A fitted classifier, from `save` or `prosf train --out`. It matches columns by name.
+
+        A model that a command saved predicts 1 for the favourable outcome, and 0 for the other.
+        """
         model = load_model(Path(folder))
         rules = {
             name: _stated(name, name not in model.levels, model.book) for name in model.card.numeric

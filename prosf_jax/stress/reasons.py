@@ -1,6 +1,7 @@
 """Why a saved model rejects a row, and the cheapest change that would get it accepted."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,10 @@ from prosf_jax.stress.game import Game
 from prosf_jax.stress.truth import Truth
 from prosf_jax.tabular.actions import TableActions
 from prosf_jax.tabular.importers.reader import read_model
+from prosf_jax.tabular.lowering import LoweredModel
 from prosf_jax.tabular.model import TabularModel
 from prosf_jax.tabular.reasons import REASONS, in_words, main_reasons, protected_reasons
+from prosf_jax.tabular.rounding import rounded_unfavourably
 
 _FURTHEST = 1e4  # The cost beyond which there is said to be no way in.
 
@@ -47,17 +50,41 @@ def explain(
 def _ways_in(
     model: TabularModel, frame: pd.DataFrame, rules: Given, rows: np.ndarray
 ) -> np.ndarray:
-    lowered = read_model(replace(model, fingerprints=()), frame, rules=rules).take(rows)
+    model = replace(model, fingerprints=())
+    lowered = read_model(model, frame, rules=rules).take(rows)
+    found = _cheapest_changes(model, lowered)
+    if not (rounded := rounded_unfavourably(model, lowered.actions, found.points)):
+        return found.text
+    cautious = frame.copy()
+    for name, cells in rounded.items():
+        column = numbers_of(frame[name]).copy()
+        column[rows] = cells
+        cautious[name] = column
+    book = lowered.actions.encoder.book
+    surer = _cheapest_changes(model, read_model(model, cautious, rules=book).take(rows))
+    return np.where(surer.moves[:, np.newaxis], surer.text, found.text)
+
+
+class _Changes(NamedTuple):
+    """For each row: its point, whether that is a move, and the way in and its cost as text."""
+
+    points: np.ndarray
+    moves: np.ndarray
+    text: np.ndarray
+
+
+def _cheapest_changes(model: TabularModel, lowered: LoweredModel) -> _Changes:
     tireless = Population([(1.0, Rational(cost_weight=2 / _FURTHEST))])
-    ways = Game(lowered, Truth(np.zeros(len(rows), bool)), tireless).ways_in
+    ways = Game(lowered, Truth(np.zeros(len(lowered.scores), bool)), tireless).ways_in
     has_way = np.isfinite(ways.cost)
     without = np.where(is_proved(ways.bound, _FURTHEST), "none", "none found")
-    text = np.where(has_way, _changes(model, lowered.actions, ways.points), without)
-    return np.column_stack([text, np.where(has_way, [f"{cost:.3g}" for cost in ways.cost], "")])
+    clauses = np.where(has_way, _in_fewest_digits(model, lowered.actions, ways.points), without)
+    costs = np.where(has_way, [f"{cost:.3g}" for cost in ways.cost], "")
+    return _Changes(ways.points, has_way & (ways.cost > 0), np.column_stack([clauses, costs]))
 
 
-def _changes(model: TabularModel, actions: TableActions, points: np.ndarray) -> list[str]:
-    """In the fewest digits with which the model, as saved, accepts the row."""
+def _in_fewest_digits(model: TabularModel, actions: TableActions, points: np.ndarray) -> list[str]:
+    """Each row's changes, in the fewest digits with which the model, as saved, accepts the row."""
     before = actions.frame
     after = actions.moved(np.arange(len(before)), points)
     changed = points != actions.allowed.home

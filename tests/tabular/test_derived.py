@@ -14,6 +14,7 @@ from prosf_jax.data.schema.describing import starter
 from prosf_jax.data.schema.formulas import Formula
 from prosf_jax.data.schema.rulebook import amend, guess
 from prosf_jax.stress.doubt import Doubt
+from prosf_jax.stress.reasons import explain
 from prosf_jax.tabular.aim import DecisionAim
 from prosf_jax.tabular.assumptions import Assumptions
 from prosf_jax.tabular.model import TabularModel
@@ -183,3 +184,19 @@ def test_a_bound_holds_in_any_units_where_a_formula_is_flat(unit):
     model = TabularModel(Scorecard(-0.2, terms), guess(frame), Assumptions())
     expected = 2 * np.hypot((0.8 - a).clip(0), (0.8 - b).clip(0))
     assert np.all(game_of(model, frame, rules=rules).ways_in.bound <= expected + 1e-6)
+
+
+@pytest.mark.parametrize("term", [PerUnit(-100.0, 0.0), PerRange((0.6,), (0.0, -100.0), 0.0, {})])
+def test_a_way_in_still_works_once_its_ratio_is_worked_out_and_rounded_again(term):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"limit": random.integers(5, 90, 200) * 1000.0})
+    frame["bill"] = (frame.limit * random.uniform(0.65, 1, 200)).round()
+    frame["usage"] = (frame.bill / frame.limit).round(2)
+    rules = {"limit": {"frozen": True}, "bill": {"lower": 0}, "usage": {"derived": "bill / limit"}}
+    terms = {"limit": PerUnit(0.0, 0.0), "bill": PerUnit(0.0, 0.0), "usage": term}
+    model = TabularModel(Scorecard(59.7, terms), amend(guess(frame), rules, frame), Assumptions())
+    bills = explain(model, frame, None, []).way_in.str.split().str[-1].astype(float)
+    usage = bills / frame.limit
+    for stored in usage, usage.round(2):
+        assert (model.margins(frame.assign(bill=bills, usage=stored)) >= 0).all()
+    assert usage.min() > 0.59

@@ -180,7 +180,12 @@ class _Search:
                 score = replace(score, derivation=score.derivation.near(actions, points, _NEAR))
             proposed = self._of_slopes if has_slopes else self._of_steps
             after = proposed(score, actions, rows, points, done)
-            is_new = (after != actions.home).any(axis=1) & (after != points).any(axis=1)
+            moves = (after != actions.home).any(axis=1)
+            is_new = moves & (after != points).any(axis=1)
+            # Rounding can leave a point on a step's very edge, where the linear formula passes it.
+            stuck = moves & ~is_new & np.isinf(self._prober.distance[rows])
+            if stuck.any():
+                self._go_further(rows[stuck], points[stuck])
             rows, points = rows[is_new], after[is_new]
             is_short = self._prober.ask(rows, points) < 0
             if not has_slopes:
