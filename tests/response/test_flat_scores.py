@@ -25,7 +25,7 @@ def each_shape(model):
     return {name: Partial(transformed, model, jnp.float32(i)) for i, name in enumerate(SHAPES)}
 
 
-@pytest.mark.slow
+@pytest.mark.long_running
 def test_a_logistic_score_on_spambase_cannot_hide(real_data):
     split = psf.data.load("spambase").split(seed=0)
     fitted = LogisticRegression(max_iter=1000).fit(split.x_train, split.y_train)
