@@ -224,7 +224,7 @@ def test_a_workbook_holds_formulas_which_libreoffice_works_out(exported):
     profile = f"-env:UserInstallation={exported.folder.as_uri()}/profile"
     command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "worked", book]
     subprocess.run(command, cwd=exported.folder, check=True, capture_output=True)
-    found = pd.read_excel(exported.folder / "worked/model.xlsx", engine="calamine")
+    found = pd.read_excel(exported.folder / "worked/model.xlsx", engine="openpyxl")
     found = found.drop(columns="score").rename(columns={"score.1": "score"})
     if exported.kind == "a card's file":  # A spreadsheet compares 15 digits, so 0.7999... ties.
         is_tie = np.isclose(found.score, 0.8)

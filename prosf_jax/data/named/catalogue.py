@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from python_calamine import CalamineWorkbook
 
 from prosf_jax import _checks
 from prosf_jax.data.dataset import Dataset
@@ -71,7 +72,9 @@ _SPAM_RUNS = [f"capital_run_length_{kind}" for kind in ("average", "longest", "t
 
 def _read_credit(path: Path) -> pd.DataFrame:
     if path.suffix == ".xls":
-        return pd.read_excel(path, header=1, engine="calamine")
+        with CalamineWorkbook.from_path(path) as book:
+            _, names, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+        return pd.DataFrame(rows, columns=names).astype("int64")
     return pd.read_csv(path, header=1)
 
 

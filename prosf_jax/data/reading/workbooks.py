@@ -86,7 +86,11 @@ def _filled(path: Path, rows: _Rows) -> dict[int, list[object]]:
 
 
 def _calamine_reader(book: CalamineWorkbook) -> Callable[[str], _Rows]:
-    return lambda name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    def read(name: str) -> _Rows:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        return sheet.to_python(skip_empty_area=False)
+
+    return read
 
 
 def _openpyxl_reader(raw: bytes) -> Callable[[str], _Rows]:
