@@ -98,5 +98,6 @@ def test_sample_weights_act_as_prices_and_rows_without_one_are_unused():
     spoilt = pd.concat([frame, 100 * frame[:50]]), np.r_[labels, labels[:50]]
     weighted = fit(*spoilt, np.r_[weights, np.zeros(50)]).decision_function(frame)
     np.testing.assert_array_equal(weighted, priced)
-    first, second = (fit(frame, labels, random_state=None).scorecard_ for _ in range(2))
-    assert not first.equals(second)
+    # Two seeds may well choose the same checkpoint, so it is the seeds that must differ.
+    first, second = (fit(frame, labels, random_state=None)._model for _ in range(2))
+    assert first.assumptions.seed != second.assumptions.seed
