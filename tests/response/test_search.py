@@ -82,8 +82,8 @@ def shortfalls(model, x, cost, price, points, rules=None, points_of=None):
     shared = [] if points is None else [ranked(model, points)]
     distances, utilities = [], []
     for i, row in enumerate(x):
-        own = [] if points_of is None else [ranked(model, points_of(row), starts[i])]
-        frontiers = [frontier(*options, row, starts[i], price) for options in shared + own]
+        of_row = [] if points_of is None else [ranked(model, points_of(row), starts[i])]
+        frontiers = [frontier(*options, row, starts[i], price) for options in shared + of_row]
         scores, costs = np.concatenate(frontiers, axis=1)
         nearest = costs[scores >= 0].min(initial=np.inf)
         if starts[i] < 0 and nearest < 3.9:

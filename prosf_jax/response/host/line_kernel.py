@@ -64,7 +64,7 @@ def _search_rows(
             distances[index] = _roughly_how_far(row, target)
         copy(inputs, row.inputs)
         for _ in range(min(_LINES, len(targets))):
-            nearest = _place_of_least(distances)
+            nearest = distances.argmin()
             distances[nearest] = np.inf
             for step in range(1, _POINTS + 1):
                 cost = _go_towards(row, targets[nearest], step / _POINTS, whole, point)
@@ -115,13 +115,3 @@ def _sum_at(forest: Forest, row: Row, point: np.ndarray, inputs: np.ndarray) -> 
     for root in forest.roots:
         total += leaf_at(forest, root, inputs)[0]
     return row.sign * total
-
-
-@inline
-def _place_of_least(values: np.ndarray) -> int:
-    """As `argmin`, which takes numba a second to compile."""
-    least = 0
-    for place in range(len(values)):
-        if values[place] < values[least]:
-            least = place
-    return least
